@@ -1,0 +1,53 @@
+// Package api holds what crosses the wire between a server and its users: requests,
+// answers and errors, as JSON over HTTP.
+//
+// Every route but the health check needs the header "Authorization: Bearer TOKEN".
+// In answers, an empty list is [] and an empty map is {}, never null.
+package api
+
+import "time"
+
+// Route is a method and a path, as net/http's ServeMux reads them.
+type Route string
+
+// The routes. {job} is an id, or a name that is unambiguous.
+const (
+	// HealthRoute answers 200 while the server can serve.
+	HealthRoute Route = "GET /healthz"
+	// StatusRoute answers with a Status.
+	StatusRoute Route = "GET /v1/status"
+	// PlanRoute takes a PlanRequest and answers with a Plan.
+	PlanRoute Route = "POST /v1/plan"
+	// ApplyRoute takes an ApplyRequest and answers with an ApplyResult.
+	ApplyRoute Route = "POST /v1/apply"
+	// SubmitRoute takes a SubmitRequest and answers with a list of Job, in the request's order.
+	SubmitRoute Route = "POST /v1/jobs"
+	// JobsRoute answers with a list of the live Job, by id. With all=true it adds finished ones.
+	JobsRoute Route = "GET /v1/jobs"
+	// JobRoute answers with a Job. With after=REVISION it first waits, for at most
+	// LongPoll, until the job's revision is another.
+	JobRoute Route = "GET /v1/jobs/{job}"
+	// CancelRoute answers with the Job. It leaves a finished job as it is.
+	CancelRoute Route = "POST /v1/jobs/{job}/cancel"
+	// LogsRoute takes task=N, attempt=N, offset=N and wait=BOOL as in LogQuery, and answers with a LogPage.
+	LogsRoute Route = "GET /v1/jobs/{job}/logs"
+	// NodesRoute answers with a list of Node, by name.
+	NodesRoute Route = "GET /v1/nodes"
+	// NodeRoute answers with a Node.
+	NodeRoute Route = "GET /v1/nodes/{node}"
+	// QueuesRoute answers with a list of Queue: each before its children, and siblings by name.
+	QueuesRoute Route = "GET /v1/queues"
+)
+
+// LongPoll is the longest that a server holds a request that waits for news.
+const LongPoll = 20 * time.Second
+
+// MaxRequestBytes is the size of the largest request body.
+const MaxRequestBytes = 128 << 20
+
+// Token is a secret that lets its holder call the API.
+type Token string
+
+// IdempotencyKey is a random text that a caller repeats when it retries a request, so
+// that the request takes effect once.
+type IdempotencyKey string

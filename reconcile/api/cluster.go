@@ -1,0 +1,80 @@
+package api
+
+import (
+	"time"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// ClusterID is a random identity that a cluster gets when its store is first used.
+type ClusterID string
+
+// Status is a cluster at a glance.
+type Status struct {
+	Name      string         `json:"name"`
+	ClusterID ClusterID      `json:"cluster_id"`
+	Version   schema.Version `json:"version"`
+	// AppliedAt, AppliedBy and Message describe the live version, if there is one.
+	AppliedAt time.Time       `json:"applied_at,omitzero"`
+	AppliedBy schema.UserName `json:"applied_by"`
+	Message   string          `json:"message"`
+	// Scheduling is false when a command has opened the data directory with no server running.
+	Scheduling     bool                     `json:"scheduling"`
+	Nodes          map[schema.NodeState]int `json:"nodes"`
+	SimulatedNodes int                      `json:"simulated_nodes"`
+	Jobs           map[schema.JobState]int  `json:"jobs"`
+	Capacity       schema.Amount            `json:"capacity"`
+	Allocated      schema.Amount            `json:"allocated"`
+}
+
+// Node is a node as users see it.
+type Node struct {
+	Name  schema.NodeName  `json:"name"`
+	State schema.NodeState `json:"state"`
+	// Message says why a node takes no work although its state is ready.
+	Message    string            `json:"message"`
+	Simulated  bool              `json:"simulated"`
+	Address    string            `json:"address"`
+	Pool       schema.PoolName   `json:"pool"`
+	Attributes schema.Attributes `json:"attributes"`
+	// Capacity is what the node offers under the configuration.
+	Capacity  schema.Amount `json:"capacity"`
+	Allocated schema.Amount `json:"allocated"`
+	Devices   []Device      `json:"devices"`
+}
+
+// Device is a device as users see it. Reason also says why a healthy one is excluded.
+type Device struct {
+	schema.Device
+	// Excluded devices are not handed out.
+	Excluded bool `json:"excluded"`
+	// Allocated is the part of the device that tasks hold, from 0 to 1.
+	Allocated float64        `json:"allocated"`
+	Jobs      []schema.JobID `json:"jobs"`
+}
+
+// Queue is a queue as users see it. Its own Share is that of the shared capacity.
+type Queue struct {
+	Name   schema.QueueName  `json:"name"`
+	Parent schema.QueueName  `json:"parent"`
+	State  schema.QueueState `json:"state"`
+	Share
+	RunningJobs int              `json:"running_jobs"`
+	PendingJobs int              `json:"pending_jobs"`
+	Partitions  []PartitionShare `json:"partitions"`
+}
+
+// Share is a queue's part of some capacity, with percentages resolved. It includes the queues below.
+type Share struct {
+	Guarantee schema.Amount `json:"guarantee"`
+	Limit     schema.Amount `json:"limit"`
+	Used      schema.Amount `json:"used"`
+	// Pending is what its waiting tasks ask for.
+	Pending schema.Amount `json:"pending"`
+}
+
+// PartitionShare is a queue's Share of one partition.
+type PartitionShare struct {
+	Pool schema.PoolName `json:"pool"`
+	Share
+}

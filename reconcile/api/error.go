@@ -1,0 +1,31 @@
+package api
+
+// Error is the body of every answer whose status is not 2xx.
+type Error struct {
+	Code    ErrorCode `json:"code"`
+	Message string    `json:"message"`
+}
+
+// Error implements error.
+func (e *Error) Error() string { return e.Message }
+
+// ErrorCode is the stable part of an Error.
+type ErrorCode string
+
+// The kinds of errors, with their HTTP status.
+const (
+	// Invalid (400) is a request that can never succeed as it is.
+	Invalid ErrorCode = "invalid"
+	// Unauthorized (401) is a missing or wrong token.
+	Unauthorized ErrorCode = "unauthorized"
+	// NotFound (404) is an unknown job, node or route.
+	NotFound ErrorCode = "not_found"
+	// Conflict (409) is a request that the cluster's present state rules out.
+	Conflict ErrorCode = "conflict"
+	// TooLarge (413) is a request beyond a stated limit.
+	TooLarge ErrorCode = "too_large"
+	// Internal (500) is a bug in the server.
+	Internal ErrorCode = "internal"
+	// Unavailable (503) is a server that cannot answer now. A retry may succeed.
+	Unavailable ErrorCode = "unavailable"
+)

@@ -1,0 +1,105 @@
+package api
+
+import (
+	"time"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// SubmitRequest submits jobs, all of them or none.
+type SubmitRequest struct {
+	Jobs []Submission   `json:"jobs"`
+	Key  IdempotencyKey `json:"key,omitempty"`
+}
+
+// Submission is one job to submit. With no user, it runs as the token's.
+type Submission struct {
+	Name schema.JobName `json:"name,omitempty"`
+	Spec schema.JobSpec `json:"spec"`
+}
+
+// Job is a job as users see it.
+type Job struct {
+	ID    schema.JobID     `json:"id"`
+	Name  schema.JobName   `json:"name"`
+	Queue schema.QueueName `json:"queue"`
+	User  schema.UserName  `json:"user"`
+	State schema.JobState  `json:"state"`
+	// Reason is set while some of its tasks wait, and Message then explains it.
+	// Otherwise Message says why the job ends or ended.
+	Reason   schema.ReasonCode `json:"reason"`
+	Message  string            `json:"message"`
+	Declared bool              `json:"declared"`
+	Priority int               `json:"priority"`
+	Replicas int               `json:"replicas"`
+	Command  []string          `json:"command"`
+	// Resources is what each task is charged.
+	Resources   schema.Amount `json:"resources"`
+	SubmittedAt time.Time     `json:"submitted_at"`
+	EndedAt     time.Time     `json:"ended_at,omitzero"`
+	// Tasks holds each task that has ever been placed, by index.
+	Tasks []Task `json:"tasks"`
+	// Revision is another whenever the job or one of its tasks has changed. The reason
+	// may change without it.
+	Revision Revision `json:"revision"`
+}
+
+// Revision is an opaque mark of a job's state.
+type Revision string
+
+// Task is a placed task's newest attempt.
+type Task struct {
+	Index   int              `json:"index"`
+	Attempt int              `json:"attempt"`
+	State   schema.TaskState `json:"state"`
+	Node    schema.NodeName  `json:"node"`
+	// Address is the node's, at which the task's ports are reached.
+	Address   string `json:"address"`
+	Simulated bool   `json:"simulated"`
+	// GPUs are indexes, and GPUIDs the same GPUs' ids.
+	GPUs    []int                                 `json:"gpus"`
+	GPUIDs  []schema.DeviceID                     `json:"gpu_ids"`
+	Devices map[schema.Resource][]schema.DeviceID `json:"devices"`
+	// Ports maps a name to its first number.
+	Ports map[schema.PortName]schema.Port `json:"ports"`
+	// ExitCode is null until the attempt has ended, and if no one saw its end.
+	ExitCode  *int      `json:"exit_code"`
+	Message   string    `json:"message"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+// LogQuery asks for a page of one attempt's output.
+type LogQuery struct {
+	Task int
+	// Attempt, if 0, is the newest.
+	Attempt int
+	// Offset is 0 or the NextOffset of an earlier page.
+	Offset int64
+	// Wait holds the answer, for at most LongPoll, until there is output or the attempt ends.
+	Wait bool
+}
+
+// LogPage is a part of an attempt's output.
+type LogPage struct {
+	Attempt    int        `json:"attempt"`
+	Chunks     []LogChunk `json:"chunks"`
+	NextOffset int64      `json:"next_offset"`
+	// Done says that the attempt has ended and no output follows this page.
+	Done bool `json:"done"`
+}
+
+// LogChunk is bytes that a task wrote to one stream.
+type LogChunk struct {
+	Stream Stream `json:"stream"`
+	Data   []byte `json:"data"`
+}
+
+// Stream is one of a task's two outputs.
+type Stream string
+
+// The streams.
+const (
+	Stdout Stream = "stdout"
+	Stderr Stream = "stderr"
+)

@@ -1,0 +1,100 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// PlanRequest asks what applying a configuration would change.
+type PlanRequest struct {
+	Spec *schema.Spec `json:"spec"`
+	// Replace names declared jobs that run anew even if they are unchanged.
+	Replace []schema.JobName `json:"replace,omitempty"`
+}
+
+// PlanFormatVersion is the version of the plan's JSON.
+const PlanFormatVersion = "1.0"
+
+// Plan is the difference between the live configuration and a desired one.
+type Plan struct {
+	FormatVersion string `json:"format_version"`
+	// Cluster is the live configuration's name, or the desired one's if that has none.
+	Cluster string `json:"cluster"`
+	Basis   Basis  `json:"basis"`
+	// ResourceChanges leaves unchanged objects out. It is ordered by type, then by name.
+	ResourceChanges []ResourceChange `json:"resource_changes"`
+	Warnings        []Warning        `json:"warnings"`
+}
+
+// Basis is the state of the cluster that a plan was made from.
+type Basis struct {
+	ClusterID ClusterID      `json:"cluster_id"`
+	Version   schema.Version `json:"version"`
+	Time      time.Time      `json:"time"`
+}
+
+// ResourceChange is the change to one declared object.
+type ResourceChange struct {
+	Address string           `json:"address"`
+	Type    schema.BlockType `json:"type"`
+	Name    string           `json:"name"`
+	Change  Change           `json:"change"`
+}
+
+// Change says what happens to an object. No value of a job's env appears in it.
+type Change struct {
+	// Actions is one action, or Delete and then Create for a job that is replaced.
+	Actions []Action `json:"actions"`
+	// Before and After are the object as JSON, or null where it does not exist.
+	Before json.RawMessage `json:"before"`
+	After  json.RawMessage `json:"after"`
+	// Arguments are those that differ. An object that is created or deleted lists those
+	// that are not at their default.
+	Arguments []ArgumentChange `json:"arguments"`
+	// Reason says why a job is replaced when no argument forces it.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Action is one step of a Change.
+type Action string
+
+// The actions.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	Delete Action = "delete"
+)
+
+// ArgumentChange is the change to one argument, or to one key of it.
+type ArgumentChange struct {
+	// Path is as in "guarantee.gpu" or "port.http.number".
+	Path string `json:"path"`
+	// Before and After are HCL on one line, or empty where the argument is not set.
+	// A value of env is "(sensitive)".
+	Before            string `json:"before"`
+	After             string `json:"after"`
+	ForcesReplacement bool   `json:"forces_replacement"`
+}
+
+// Warning is something legal that is probably a mistake.
+type Warning struct {
+	Address string `json:"address"`
+	Message string `json:"message"`
+}
+
+// ApplyRequest commits a configuration, whole or not at all.
+type ApplyRequest struct {
+	PlanRequest
+	// Basis is that of the plan that was approved. If another version has been applied
+	// since, the request is a Conflict.
+	Basis   Basis          `json:"basis"`
+	Message string         `json:"message,omitempty"`
+	Key     IdempotencyKey `json:"key,omitempty"`
+}
+
+// ApplyResult says what an apply did. One that changes nothing keeps the version.
+type ApplyResult struct {
+	Version schema.Version `json:"version"`
+}

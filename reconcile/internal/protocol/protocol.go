@@ -1,0 +1,118 @@
+// Package protocol holds the messages between an agent and a server. Agents only dial out.
+//
+// Both sides speak by level: every report and every answer is the whole truth, so a lost or
+// repeated message does no harm. An agent has one sync in flight at a time. When it has news,
+// it abandons that one, answer and all, and sends the next.
+package protocol
+
+import (
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Version is raised by a change that an older peer would misread. A server refuses any other.
+const Version = 1
+
+// The routes that agents call.
+const (
+	// SyncRoute takes a Report, makes it durable, and answers with Orders once their revision
+	// is not the report's, or else after a third of node_lost_after and at most api.LongPoll.
+	// It is also the node's heartbeat.
+	SyncRoute api.Route = "POST /v1/agent/nodes/{node}/sync"
+	// LogRequestsRoute answers with a list of LogRequest once there is one, or after api.LongPoll.
+	LogRequestsRoute api.Route = "POST /v1/agent/nodes/{node}/log-requests"
+	// LogAnswerRoute takes a LogAnswer, and answers with {}.
+	LogAnswerRoute api.Route = "POST /v1/agent/nodes/{node}/log-answers"
+)
+
+// AgentID is a random identity kept in an agent's directory. It tells a restarted agent
+// from another machine that uses the same name.
+type AgentID string
+
+// Report is the state of one node.
+type Report struct {
+	Protocol int     `json:"protocol"`
+	Agent    AgentID `json:"agent"`
+	// Cluster is the one that the agent's directory belongs to, or empty before its first
+	// Orders. Another cluster refuses the report, since job ids mean nothing there.
+	Cluster api.ClusterID `json:"cluster,omitempty"`
+	// Sequence rises with every report of an agent, over its restarts too. A server ignores
+	// the contents of a report that a later one has overtaken.
+	Sequence uint64 `json:"sequence"`
+	// Node is nil until discovery has ended. Until then, and while Leaving, the node gets no new task.
+	Node    *schema.Node `json:"node,omitempty"`
+	Leaving bool         `json:"leaving,omitempty"`
+	// Attempts holds each attempt that may have a process, and each ended one that the
+	// last Orders still assigned. Before its first Orders, an agent counts every attempt
+	// that it has not yet seen dropped from Orders as assigned.
+	Attempts []AttemptReport `json:"attempts"`
+	// Revision is that of the last Orders, or empty to be answered at once.
+	Revision Revision `json:"revision,omitempty"`
+}
+
+// AttemptReport is the state of one attempt on its node.
+type AttemptReport struct {
+	ID        schema.AttemptID `json:"id"`
+	StartedAt time.Time        `json:"started_at,omitzero"`
+	// Exit is set only once every process of the attempt is gone.
+	Exit *schema.Exit `json:"exit,omitempty"`
+}
+
+// Revision is an opaque mark of a node's Orders.
+type Revision string
+
+// Orders is everything that a node should be running.
+type Orders struct {
+	Cluster  api.ClusterID `json:"cluster"`
+	Revision Revision      `json:"revision"`
+	// Assignments holds each attempt on the node whose end is not stored. The agent stops
+	// every other attempt, and the node gets no new task until those are gone.
+	Assignments []Assignment `json:"assignments"`
+	// KeepFinished is how long the output of an attempt stays after its end.
+	KeepFinished schema.Duration `json:"keep_finished"`
+}
+
+// Assignment is one attempt to run. An agent starts an attempt at most once.
+type Assignment struct {
+	ID schema.AttemptID `json:"id"`
+	// Started says that the start is stored. An agent that does not know such an attempt
+	// reports it as lost.
+	Started bool `json:"started,omitempty"`
+	// Stop asks for SIGTERM now and SIGKILL after Grace. An attempt that has not started never does.
+	Stop  bool            `json:"stop,omitempty"`
+	Grace schema.Duration `json:"grace"`
+	// User is empty for the agent's default user.
+	User    schema.UserName    `json:"user,omitempty"`
+	ByAdmin bool               `json:"by_admin,omitempty"`
+	Command []string           `json:"command"`
+	Env     schema.Environment `json:"env,omitempty"`
+	EnvFile string             `json:"env_file,omitempty"`
+	Workdir string             `json:"workdir,omitempty"`
+	// Variables are those that the server sets: CLUSTERCTL_*, CUDA_VISIBLE_DEVICES and a gang's.
+	Variables  schema.Environment `json:"variables"`
+	Allocation schema.Allocation  `json:"allocation"`
+}
+
+// LogRequestID ties a LogAnswer to its LogRequest.
+type LogRequestID string
+
+// LogRequest asks a node for a page of output, as api.LogQuery does.
+type LogRequest struct {
+	ID      LogRequestID     `json:"id"`
+	Attempt schema.AttemptID `json:"attempt"`
+	Offset  int64            `json:"offset"`
+	// Wait is how long the agent may wait for output or for the attempt's end.
+	Wait schema.Duration `json:"wait"`
+	// Ended says that the attempt's end is stored. If not, an attempt that the agent does
+	// not know is about to arrive, and counts as one with no output yet.
+	Ended bool `json:"ended,omitempty"`
+}
+
+// LogAnswer is a page of output, or why there is none.
+type LogAnswer struct {
+	ID    LogRequestID `json:"id"`
+	Page  api.LogPage  `json:"page"`
+	Error string       `json:"error,omitempty"`
+}

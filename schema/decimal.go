@@ -1,0 +1,47 @@
+package schema
+
+import (
+	"fmt"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// The bounds on digits and exponent keep a short text from expanding into a huge number.
+var decimalPattern = regexp.MustCompile(`^[-+]?(\d{1,200}(\.\d{0,200})?|\.\d{1,200})([eE][-+]?\d{1,2})?$`)
+
+func parseRational(text string) (*big.Rat, bool) {
+	if !decimalPattern.MatchString(text) {
+		return nil, false
+	}
+	return new(big.Rat).SetString(text)
+}
+
+// parseDecimal returns text times scale, rounded down, and whether nothing was rounded away.
+func parseDecimal(text string, scale, largest int64) (scaled int64, exact bool, err error) {
+	number, ok := parseRational(text)
+	if !ok {
+		return 0, false, fmt.Errorf("%.40q is not a number", text)
+	}
+	if number.Sign() < 0 {
+		return 0, false, fmt.Errorf("%s is negative", text)
+	}
+	number.Mul(number, big.NewRat(scale, 1))
+	if number.Cmp(big.NewRat(largest, 1)) > 0 {
+		return 0, false, fmt.Errorf("%.40s is above the limit of %s", text, formatDecimal(largest/scale, 1))
+	}
+	return new(big.Int).Quo(number.Num(), number.Denom()).Int64(), number.IsInt(), nil
+}
+
+// formatDecimal writes scaled/scale exactly. The scale is a power of ten.
+func formatDecimal(scaled, scale int64) string {
+	if scaled < 0 {
+		return "-" + formatDecimal(-scaled, scale)
+	}
+	whole := strconv.FormatInt(scaled/scale, 10)
+	if scaled%scale == 0 {
+		return whole
+	}
+	return whole + "." + strings.TrimRight(strconv.FormatInt(scale+scaled%scale, 10)[1:], "0")
+}

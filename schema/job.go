@@ -1,0 +1,102 @@
+package schema
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// JobID numbers a cluster's jobs from 1, in the order of their arrival. In JSON it is text.
+type JobID uint64
+
+// ParseJobID reads an id as String writes it.
+func ParseJobID(text string) (JobID, error) {
+	number, err := strconv.ParseUint(text, 10, 64)
+	if err != nil || JobID(number).String() != text {
+		return 0, fmt.Errorf("%.40q is not a job id", text)
+	}
+	return JobID(number), nil
+}
+
+// String returns the id in decimals.
+func (id JobID) String() string { return strconv.FormatUint(uint64(id), 10) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (id JobID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (id *JobID) UnmarshalText(text []byte) (err error) {
+	*id, err = ParseJobID(string(text))
+	return err
+}
+
+// JobState is where a job is in its life.
+type JobState string
+
+// The states of a job.
+const (
+	JobPending   JobState = "pending"
+	JobRunning   JobState = "running"
+	JobSucceeded JobState = "succeeded"
+	JobFailed    JobState = "failed"
+	JobTimedOut  JobState = "timed_out"
+	JobCancelled JobState = "cancelled"
+	JobExpired   JobState = "expired"
+)
+
+// Finished reports whether a job in this state has ended for good.
+func (s JobState) Finished() bool { return s != JobPending && s != JobRunning }
+
+// Job is one run of a JobSpec.
+type Job struct {
+	ID   JobID   `json:"id"`
+	Name JobName `json:"name,omitempty"`
+	// Declared jobs come from a configuration, and the others were submitted.
+	Declared bool `json:"declared,omitempty"`
+	// ByAdmin says that an admin submitted or applied it.
+	ByAdmin bool `json:"by_admin,omitempty"`
+	// Spec is canonical, so it names its queue.
+	Spec        JobSpec   `json:"spec"`
+	SubmittedAt time.Time `json:"submitted_at"`
+	// Verdict is the state in which the job ends. It is set once that is certain, while
+	// tasks may still be stopping, and Message then says why.
+	Verdict JobState `json:"verdict,omitempty"`
+	Message string   `json:"message,omitempty"`
+	// EndedAt is set once there is a verdict and every process is gone.
+	EndedAt time.Time `json:"ended_at,omitzero"`
+	// Tasks holds, at its index, each task that has ever been placed.
+	Tasks []Task `json:"tasks,omitempty"`
+}
+
+// Finished reports whether the job has ended for good.
+func (j *Job) Finished() bool { return !j.EndedAt.IsZero() }
+
+// State returns the verdict of a finished job. A live job is running while a task holds room.
+func (j *Job) State() JobState {
+	if j.Finished() {
+		return j.Verdict
+	}
+	for index := range j.Tasks {
+		if j.Tasks[index].State.HoldsRoom() {
+			return JobRunning
+		}
+	}
+	return JobPending
+}
+
+// Label returns the job's name, or its id if it has none.
+func (j *Job) Label() string {
+	if j.Name != "" {
+		return string(j.Name)
+	}
+	return j.ID.String()
+}
+
+// Snapshot is everything that sways a scheduling decision, except the time.
+type Snapshot struct {
+	Spec *Spec
+	// Nodes are ordered by name.
+	Nodes []Node
+	// Jobs are the live jobs, ordered by id.
+	Jobs []Job
+}

@@ -1,0 +1,127 @@
+package schema
+
+// JobSpec is a job block. Submitted jobs take the same arguments.
+type JobSpec struct {
+	Description string      `json:"description,omitempty"`
+	Queue       QueueName   `json:"queue,omitempty"`
+	User        UserName    `json:"user,omitempty"`
+	Priority    int         `json:"priority,omitempty"`
+	Tags        []Tag       `json:"tags,omitempty"`
+	Command     []string    `json:"command"`
+	Env         Environment `json:"env,omitempty"`
+	EnvFile     string      `json:"env_file,omitempty"`
+	Workdir     string      `json:"workdir,omitempty"`
+	Replicas    int         `json:"replicas"`
+	Gang        bool        `json:"gang"`
+	// MaxParallel, if 0, lets all tasks run at once.
+	MaxParallel int                      `json:"max_parallel,omitempty"`
+	Resources   Amount                   `json:"resources,omitempty"`
+	GPUIndexes  []int                    `json:"gpu_indexes,omitempty"`
+	GPULink     GPULink                  `json:"gpu_link"`
+	Ports       map[PortName]PortRequest `json:"port,omitempty"`
+	Pool        PoolName                 `json:"pool,omitempty"`
+	Placements  []PlacementName          `json:"placement,omitempty"`
+	Constraints []Placement              `json:"constraint,omitempty"`
+	// TimeLimit, if 0, is the queue's.
+	TimeLimit Duration `json:"time_limit,omitempty"`
+	// MaxWait, if nil, is forever.
+	MaxWait *Duration `json:"max_wait,omitempty"`
+	// Grace, if nil, is the cluster's.
+	Grace       *Duration `json:"grace,omitempty"`
+	OnEvict     OnEvict   `json:"on_evict"`
+	Restart     Restart   `json:"restart"`
+	MaxRestarts int       `json:"max_restarts"`
+}
+
+// Environment maps the names of environment variables to their values.
+type Environment map[string]string
+
+// PortRequest is a port block: Count adjacent ports, from Number if that is not 0.
+type PortRequest struct {
+	Description string `json:"description,omitempty"`
+	Number      Port   `json:"number,omitempty"`
+	Count       int    `json:"count"`
+}
+
+// GPULink says how a task's GPUs must be joined.
+type GPULink string
+
+// The links that a task can insist on.
+const (
+	AnyLink    GPULink = "any"
+	NVLinkOnly GPULink = "nvlink"
+	SameNUMA   GPULink = "numa"
+)
+
+// OnEvict says what follows an eviction or a lost node.
+type OnEvict string
+
+// The answers to an eviction.
+const (
+	Requeue     OnEvict = "requeue"
+	FailOnEvict OnEvict = "fail"
+)
+
+// Restart says when a task that has exited runs again.
+type Restart string
+
+// The restart policies.
+const (
+	RestartNever     Restart = "never"
+	RestartOnFailure Restart = "on_failure"
+	RestartAlways    Restart = "always"
+)
+
+// NewJobSpec returns a job with every default and no command.
+func NewJobSpec() JobSpec {
+	return JobSpec{Replicas: 1, Gang: true, GPULink: AnyLink, OnEvict: Requeue, Restart: RestartNever, MaxRestarts: 3}
+}
+
+// UnmarshalJSON implements json.Unmarshaler. What data leaves out has its default.
+func (j *JobSpec) UnmarshalJSON(data []byte) error {
+	type fields JobSpec
+	*j = NewJobSpec()
+	return decodeOver(data, (*fields)(j))
+}
+
+// IsGang reports whether the job has several tasks that start, fail and are evicted together.
+func (j *JobSpec) IsGang() bool { return j.Gang && j.Replicas > 1 }
+
+// PoolOf returns the one pool that a job runs in: its own, or the default_pool of the
+// nearest queue that has one. It is empty for the shared capacity.
+func (s *Spec) PoolOf(job *JobSpec) PoolName {
+	pool := job.Pool
+	for _, name := range s.Lineage(job.Queue) {
+		if pool == "" {
+			pool = s.Queues[name].DefaultPool
+		}
+	}
+	return pool
+}
+
+// TimeLimitOf returns how long a job's tasks may run, or 0 for no limit: its own limit or the
+// nearest queue's default, and never more than the max_time_limit of a queue above it.
+func (s *Spec) TimeLimitOf(job *JobSpec) Duration {
+	limit, ceiling := job.TimeLimit, Duration(0)
+	for _, name := range s.Lineage(job.Queue) {
+		queue := s.Queues[name]
+		if limit == 0 {
+			limit = queue.DefaultTimeLimit
+		}
+		if queue.MaxTimeLimit != 0 && (ceiling == 0 || queue.MaxTimeLimit < ceiling) {
+			ceiling = queue.MaxTimeLimit
+		}
+	}
+	if ceiling != 0 && (limit == 0 || limit > ceiling) {
+		return ceiling
+	}
+	return limit
+}
+
+// GraceOf returns the time from SIGTERM to SIGKILL for a job's tasks.
+func (s *Spec) GraceOf(job *JobSpec) Duration {
+	if job.Grace != nil {
+		return *job.Grace
+	}
+	return s.Cluster.Preemption.Grace
+}

@@ -1,0 +1,78 @@
+package schema
+
+// Node is one machine as it describes itself, before the configuration says how to use it.
+type Node struct {
+	Name NodeName `json:"name"`
+	// Address is the host name or IP address at which others reach its tasks.
+	Address string `json:"address,omitempty"`
+	// Simulated nodes run nothing.
+	Simulated bool `json:"simulated,omitempty"`
+	// Resources holds its CPU and memory. GPUs and other devices are in Devices.
+	Resources  Amount     `json:"resources"`
+	Attributes Attributes `json:"attributes,omitempty"`
+	// Devices are ordered by type, then by index.
+	Devices []Device `json:"devices,omitempty"`
+	// GPULinks has a row and a column for each GPU, in the order of Devices. It is nil if unknown.
+	GPULinks [][]Link `json:"gpu_links,omitempty"`
+	// BusyPorts are held by programs on the host.
+	BusyPorts PortSet `json:"busy_ports,omitempty"`
+	// Lost is set once the node has been silent for too long. It then holds no task and no capacity.
+	Lost bool `json:"lost,omitempty"`
+	// Unavailable, if set, says why the node takes no new task for the moment.
+	Unavailable string `json:"unavailable,omitempty"`
+}
+
+// Attributes are the facts about a node that conditions test.
+type Attributes map[AttributeName]string
+
+// The attributes that clusterctl sets itself.
+const (
+	NameAttribute      AttributeName = "name"
+	PoolAttribute      AttributeName = "pool"
+	SimulatedAttribute AttributeName = "simulated"
+	OSAttribute        AttributeName = "os"
+	ArchAttribute      AttributeName = "arch"
+	KernelAttribute    AttributeName = "kernel"
+	CPUModelAttribute  AttributeName = "cpu_model"
+	GPUModelAttribute  AttributeName = "gpu_model"
+)
+
+// NodeState says whether a node takes work.
+type NodeState string
+
+// The states of a node.
+const (
+	NodeReady    NodeState = "ready"
+	NodeDraining NodeState = "draining"
+	NodeDrained  NodeState = "drained"
+	NodeLost     NodeState = "lost"
+)
+
+// DeviceID is a device's identity on its node, such as a GPU's UUID. Its index may change.
+type DeviceID string
+
+// Device is a GPU or another device that is handed out by id.
+type Device struct {
+	Type    Resource `json:"type"`
+	ID      DeviceID `json:"id"`
+	Index   int      `json:"index"`
+	Healthy bool     `json:"healthy"`
+	// Reason says why it is not healthy.
+	Reason string `json:"reason"`
+	// NUMANode is nil if unknown.
+	NUMANode *int `json:"numa_node,omitempty"`
+}
+
+// Link says how closely two GPUs are joined. More is closer.
+type Link int
+
+// The links between GPUs. Each NVLink beyond the first adds 1 to LinkNVLink.
+const (
+	LinkUnknown Link = iota
+	LinkAcrossSockets
+	LinkNUMANode
+	LinkHostBridge
+	LinkSeveralSwitches
+	LinkOneSwitch
+	LinkNVLink
+)

@@ -1,0 +1,77 @@
+package schema
+
+import "time"
+
+// Queue is a queue block. Queues form a tree, and jobs go to its leaves.
+type Queue struct {
+	Description string `json:"description,omitempty"`
+	// Parent is empty for a child of the root.
+	Parent            QueueName              `json:"parent,omitempty"`
+	Guarantee         Budget                 `json:"guarantee,omitzero"`
+	Limit             Budget                 `json:"limit,omitzero"`
+	Weight            float64                `json:"weight"`
+	Order             QueueOrder             `json:"order"`
+	UserLimit         Budget                 `json:"user_limit,omitzero"`
+	MaxRequest        Amount                 `json:"max_request,omitempty"`
+	MaxRunningJobs    *int                   `json:"max_running_jobs,omitempty"`
+	DefaultTimeLimit  Duration               `json:"default_time_limit,omitempty"`
+	MaxTimeLimit      Duration               `json:"max_time_limit,omitempty"`
+	MaxGrace          Duration               `json:"max_grace"`
+	MaxPriority       int                    `json:"max_priority,omitempty"`
+	Preemptible       bool                   `json:"preemptible"`
+	PreemptByPriority bool                   `json:"preempt_by_priority,omitempty"`
+	Partitions        map[PoolName]Partition `json:"partition,omitempty"`
+	DefaultPool       PoolName               `json:"default_pool,omitempty"`
+	Placements        []PlacementName        `json:"placement,omitempty"`
+	// Submit is who may submit. Nil is whoever the parent admits, and an empty list no one.
+	Submit []Submitter `json:"submit,omitzero"`
+	State  QueueState  `json:"state"`
+}
+
+// Partition admits a queue, and the queues below it, to a pool that is divided on its own.
+type Partition struct {
+	Description string `json:"description,omitempty"`
+	Guarantee   Budget `json:"guarantee,omitzero"`
+	Limit       Budget `json:"limit,omitzero"`
+}
+
+// Submitter is a user's name, or "group:NAME".
+type Submitter string
+
+// QueueOrder orders a queue's jobs of equal priority.
+type QueueOrder string
+
+// The orders of a queue.
+const (
+	FairOrder QueueOrder = "fair"
+	FIFOOrder QueueOrder = "fifo"
+)
+
+// QueueState says whether a queue, and every queue below it, takes and starts jobs.
+type QueueState string
+
+// The states of a queue.
+const (
+	QueueOpen   QueueState = "open"
+	QueueClosed QueueState = "closed"
+	QueuePaused QueueState = "paused"
+)
+
+// NewQueue returns a queue with every default.
+func NewQueue() Queue {
+	return Queue{Weight: 1, Order: FairOrder, MaxGrace: Duration(10 * time.Minute), Preemptible: true, State: QueueOpen}
+}
+
+// UnmarshalJSON implements json.Unmarshaler. What data leaves out has its default.
+func (q *Queue) UnmarshalJSON(data []byte) error {
+	type fields Queue
+	*q = NewQueue()
+	return decodeOver(data, (*fields)(q))
+}
+
+// Moved is a moved block: the live jobs of one queue go to another.
+type Moved struct {
+	Description string    `json:"description,omitempty"`
+	From        QueueName `json:"from"`
+	To          QueueName `json:"to"`
+}

@@ -1,0 +1,29 @@
+package schema
+
+// Reason says why a job waits.
+type Reason struct {
+	Code ReasonCode
+	// Message names the binding object and its numbers.
+	Message string
+}
+
+// ReasonCode is the stable part of a Reason.
+type ReasonCode string
+
+// The reasons to wait. A job has the first that applies.
+const (
+	ReasonReplacing      ReasonCode = "replacing"
+	ReasonBackoff        ReasonCode = "backoff"
+	ReasonQueuePaused    ReasonCode = "queue_paused"
+	ReasonNeverFits      ReasonCode = "never_fits"
+	ReasonMaxParallel    ReasonCode = "max_parallel"
+	ReasonMaxRunningJobs ReasonCode = "max_running_jobs"
+	ReasonQueueLimit     ReasonCode = "queue_limit"
+	ReasonUserLimit      ReasonCode = "user_limit"
+	ReasonResources      ReasonCode = "resources"
+	ReasonPlacement      ReasonCode = "placement"
+	ReasonPorts          ReasonCode = "ports"
+	ReasonFragmented     ReasonCode = "fragmented"
+	// ReasonNoServer is a job that could start, in a cluster where no server is scheduling.
+	ReasonNoServer ReasonCode = "no_server"
+)

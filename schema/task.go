@@ -1,0 +1,133 @@
+package schema
+
+import (
+	"fmt"
+	"time"
+)
+
+// TaskState is where a task is in its life.
+type TaskState string
+
+// The states of a task. A pending task has had an attempt, and waits for the next.
+const (
+	TaskPending   TaskState = "pending"
+	TaskStarting  TaskState = "starting"
+	TaskRunning   TaskState = "running"
+	TaskStopping  TaskState = "stopping"
+	TaskSucceeded TaskState = "succeeded"
+	TaskFailed    TaskState = "failed"
+	TaskTimedOut  TaskState = "timed_out"
+	TaskCancelled TaskState = "cancelled"
+)
+
+// HoldsRoom reports whether a task in this state has its allocation.
+func (s TaskState) HoldsRoom() bool {
+	return s == TaskStarting || s == TaskRunning || s == TaskStopping
+}
+
+// Task is one of a job's replicas.
+type Task struct {
+	Index int       `json:"index"`
+	State TaskState `json:"state"`
+	// Attempt is the newest attempt, and Earlier the last few before it, oldest first.
+	Attempt Attempt   `json:"attempt"`
+	Earlier []Attempt `json:"earlier,omitempty"`
+	// Restarts counts how often the restart policy has run the task again, and Streak how
+	// often since it last ran for a good while.
+	Restarts int `json:"restarts,omitempty"`
+	Streak   int `json:"streak,omitempty"`
+	// NotBefore is the end of its back-off.
+	NotBefore time.Time `json:"not_before,omitzero"`
+}
+
+// AttemptID names one run of one task. Attempts are numbered from 1.
+type AttemptID struct {
+	Job    JobID `json:"job"`
+	Task   int   `json:"task"`
+	Number int   `json:"number"`
+}
+
+// String returns the id as in "42.0.1".
+func (id AttemptID) String() string { return fmt.Sprintf("%d.%d.%d", id.Job, id.Task, id.Number) }
+
+// Attempt is one run of a task.
+type Attempt struct {
+	Number int `json:"number"`
+	Allocation
+	// PlacedAt is by the leader's clock, and time limits count from it.
+	PlacedAt time.Time `json:"placed_at"`
+	// StartedAt is by the node's clock. It is zero if no process has started.
+	StartedAt time.Time `json:"started_at,omitzero"`
+	// Stop is set once the scheduler has asked for the attempt to be stopped.
+	Stop *Stop `json:"stop,omitempty"`
+	// Exit is set once the attempt has ended.
+	Exit *Exit `json:"exit,omitempty"`
+}
+
+// Allocation is the room that one task has on one node.
+type Allocation struct {
+	Node NodeName `json:"node"`
+	// Resources is what the task is charged.
+	Resources Amount `json:"resources"`
+	// GPUs are ordered by index. A fraction has the one GPU that it shares.
+	GPUs    []GPUSlot               `json:"gpus,omitempty"`
+	Devices map[Resource][]DeviceID `json:"devices,omitempty"`
+	// Ports maps each of the job's ports to its first number.
+	Ports map[PortName]Port `json:"ports,omitempty"`
+	// MasterPort is a gang's meeting point. Only its task 0 has one.
+	MasterPort Port `json:"master_port,omitempty"`
+}
+
+// GPUSlot is an allocated GPU, with the index that it had when it was handed out.
+type GPUSlot struct {
+	ID    DeviceID `json:"id"`
+	Index int      `json:"index"`
+}
+
+// Stop is the scheduler's request to end an attempt.
+type Stop struct {
+	Cause   StopCause `json:"cause"`
+	Message string    `json:"message"`
+	At      time.Time `json:"at"`
+	Grace   Duration  `json:"grace"`
+}
+
+// StopCause says why an attempt is stopped.
+type StopCause string
+
+// The causes of a stop.
+const (
+	// StopCancelled is a job that was cancelled, removed or replaced.
+	StopCancelled StopCause = "cancelled"
+	// StopSurplus is a task beyond the job's replicas.
+	StopSurplus StopCause = "surplus"
+	// StopTimeLimit is a task that has run for its time limit.
+	StopTimeLimit StopCause = "time_limit"
+	// StopGang is a task whose gang has lost another.
+	StopGang StopCause = "gang"
+)
+
+// Exit is how an attempt ended. It exists only once every process of the attempt is gone,
+// or its node is lost.
+type Exit struct {
+	Kind ExitKind `json:"kind"`
+	// Code is the exit code, or 128 plus the signal's number. A command that could not be
+	// started has 127 if it was not found, and else 126. It means nothing for ExitLost.
+	Code int `json:"code"`
+	// Message explains anything but a plain exit.
+	Message string    `json:"message,omitempty"`
+	At      time.Time `json:"at"`
+}
+
+// ExitKind says who ended an attempt.
+type ExitKind string
+
+// The ways in which an attempt ends.
+const (
+	// ExitOwn is a command that ended, or failed to start, before any request to stop reached it.
+	ExitOwn ExitKind = "own"
+	// ExitStopped is an attempt that a request to stop ended, or kept from starting.
+	ExitStopped ExitKind = "stopped"
+	// ExitLost is an attempt whose end no one saw: its node was lost or restarted.
+	ExitLost ExitKind = "lost"
+)
