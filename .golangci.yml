@@ -1,0 +1,157 @@
+version: "2"
+
+run:
+  tests: true
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocritic
+    - nolintlint
+    - reassign
+    - revive
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    errcheck:
+      exclude-functions:
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Which of our packages each package may import. The longest matching prefix decides,
+    # and "$" ends an exact path. Tests may import more, except where a rule says otherwise.
+    depguard:
+      rules:
+        schema:
+          list-mode: lax
+          files: ["${config-path}/schema/**", "!$test"]
+          deny:
+            - pkg: github.com/clusterctl/clusterctl
+              desc: schema imports nothing of ours
+        config:
+          list-mode: lax
+          files: ["${config-path}/config/**", "!$test"]
+          allow:
+            - github.com/clusterctl/clusterctl/schema
+            - github.com/clusterctl/clusterctl/config
+          deny:
+            - pkg: github.com/clusterctl/clusterctl
+              desc: config knows only the vocabulary
+        planner:
+          list-mode: lax
+          files: ["${config-path}/reconcile/*.go", "!$test"]
+          allow:
+            - github.com/clusterctl/clusterctl/schema
+            - github.com/clusterctl/clusterctl/reconcile/api
+            - github.com/clusterctl/clusterctl/reconcile/internal/scheduler
+          deny:
+            - pkg: github.com/clusterctl/clusterctl
+              desc: the planner has no I/O
+        api:
+          list-mode: lax
+          files: ["${config-path}/reconcile/api/**", "!$test"]
+          allow:
+            - github.com/clusterctl/clusterctl/schema
+          deny:
+            - pkg: github.com/clusterctl/clusterctl
+              desc: the wire types know only the vocabulary
+        client:
+          list-mode: lax
+          files: ["${config-path}/reconcile/client/**", "!$test"]
+          allow:
+            - github.com/clusterctl/clusterctl/schema
+            - github.com/clusterctl/clusterctl/reconcile/api
+          deny:
+            - pkg: github.com/clusterctl/clusterctl
+              desc: the client knows only the wire types
+        server:
+          list-mode: lax
+          files: ["${config-path}/reconcile/server/**", "!$test"]
+          allow:
+            - github.com/clusterctl/clusterctl/schema
+            - github.com/clusterctl/clusterctl/reconcile$
+            - github.com/clusterctl/clusterctl/reconcile/api
+            - github.com/clusterctl/clusterctl/reconcile/internal
+            - github.com/clusterctl/clusterctl/reconcile/server
+          deny:
+            - pkg: github.com/clusterctl/clusterctl
+              desc: the server knows neither HCL nor agents
+        agent:
+          list-mode: lax
+          files: ["${config-path}/reconcile/agent/**", "!$test"]
+          allow:
+            - github.com/clusterctl/clusterctl/schema
+            - github.com/clusterctl/clusterctl/providers
+            - github.com/clusterctl/clusterctl/reconcile/agent
+            - github.com/clusterctl/clusterctl/reconcile/api
+            - github.com/clusterctl/clusterctl/reconcile/client
+            - github.com/clusterctl/clusterctl/reconcile/internal/protocol
+          deny:
+            - pkg: github.com/clusterctl/clusterctl
+              desc: an agent reaches the cluster only through the client
+        simulate:
+          list-mode: lax
+          files: ["${config-path}/reconcile/simulate/**", "!$test"]
+          allow:
+            - github.com/clusterctl/clusterctl/schema
+            - github.com/clusterctl/clusterctl/reconcile/internal/scheduler
+            - github.com/clusterctl/clusterctl/reconcile/simulate
+          deny:
+            - pkg: github.com/clusterctl/clusterctl
+              desc: a simulation needs only the scheduler
+        scheduler:
+          list-mode: lax
+          files: ["${config-path}/reconcile/internal/scheduler/**", "!$test"]
+          allow:
+            - github.com/clusterctl/clusterctl/schema
+            - github.com/clusterctl/clusterctl/reconcile/internal/scheduler
+          deny:
+            - pkg: github.com/clusterctl/clusterctl
+              desc: the scheduler is pure
+        store:
+          list-mode: lax
+          files: ["${config-path}/reconcile/internal/store/**", "!$test"]
+          allow:
+            - github.com/clusterctl/clusterctl/schema
+            - github.com/clusterctl/clusterctl/reconcile/internal/store
+          deny:
+            - pkg: github.com/clusterctl/clusterctl
+              desc: the store knows only the vocabulary
+        providers:
+          list-mode: lax
+          files: ["${config-path}/providers/**", "!$test"]
+          allow:
+            - github.com/clusterctl/clusterctl/schema
+            - github.com/clusterctl/clusterctl/providers
+          deny:
+            - pkg: github.com/clusterctl/clusterctl
+              desc: a provider knows only the vocabulary
+        invariant:
+          list-mode: lax
+          files: ["${config-path}/reconcile/internal/invariant/**"]
+          deny:
+            - pkg: github.com/clusterctl/clusterctl/reconcile/internal/scheduler
+              desc: the checker shares no logic with the scheduler, not even in its tests
+        etcd:
+          list-mode: lax
+          files: ["$all", "!${config-path}/reconcile/internal/store/**", "!$test"]
+          deny:
+            - pkg: go.etcd.io
+              desc: only the store knows etcd
+
+formatters:
+  enable:
+    - gofmt
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
