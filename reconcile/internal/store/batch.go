@@ -1,0 +1,90 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const (
+	// MaxObjectBytes bounds the JSON of a job's spec or of a node, so that its record fits a transaction.
+	MaxObjectBytes = 1 << 20
+	maxRecordBytes = MaxObjectBytes + 128<<10
+)
+
+// Batch is changes that are committed together. Each is copied as it is added, and a later
+// change to a record overrides an earlier one. The zero value is an empty batch.
+type Batch struct {
+	writes values
+	// firstVersion is the lowest version in the batch, or 0 if it holds none.
+	firstVersion schema.Version
+	err          error
+}
+
+// Empty reports whether committing the batch would do nothing.
+func (b *Batch) Empty() bool { return len(b.writes) == 0 && b.err == nil }
+
+func (b *Batch) set(key string, value []byte) {
+	if b.writes == nil {
+		b.writes = values{}
+	}
+	b.writes[key] = value
+}
+
+func put[Record any](b *Batch, key string, record Record) {
+	value, err := encode(record)
+	if len(value) > maxRecordBytes {
+		err = fmt.Errorf("%s has %d bytes, and a record may have %d", key, len(value), maxRecordBytes)
+	}
+	b.err = errors.Join(b.err, err)
+	b.set(key, value)
+}
+
+// PutVersion adds a version and makes it live. The commit fails unless it is the next one.
+func (b *Batch) PutVersion(version Version) {
+	if b.firstVersion == 0 {
+		b.firstVersion = version.Number
+	}
+	put(b, liveKey, liveRecord{version.Number})
+	spec, encodeErr := json.Marshal(version.Spec)
+	chunks, err := b.writes.putChunks(versionPrefix(version.Number), spec)
+	b.err = errors.Join(b.err, encodeErr, err)
+	put(b, versionKey(version.Number), versionRecord{version, chunks})
+}
+
+// SetNextJob stores the id that the next job gets.
+func (b *Batch) SetNextJob(id schema.JobID) { put(b, countersKey, countersRecord{id}) }
+
+// PutNode stores a node.
+func (b *Batch) PutNode(node Node) {
+	node.BusyPorts, node.Unavailable = nil, ""
+	put(b, nodePrefix+string(node.Name), node)
+}
+
+// PutJob stores all of a job but its tasks.
+func (b *Batch) PutJob(job *schema.Job) {
+	header := *job
+	header.Tasks = nil
+	put(b, jobKey(job.ID), header)
+}
+
+// PutTask stores one of a job's tasks.
+func (b *Batch) PutTask(job *schema.Job, index int) {
+	put(b, taskKey(job.ID, index), taskRecord{job.ID, job.Tasks[index]})
+}
+
+// DeleteJob removes a job and its tasks.
+func (b *Batch) DeleteJob(job *schema.Job) {
+	b.set(jobKey(job.ID), nil)
+	for index := range job.Tasks {
+		b.set(taskKey(job.ID, index), nil)
+	}
+}
+
+// PutReceipt stores a receipt.
+func (b *Batch) PutReceipt(receipt Receipt) { put(b, receiptPrefix+string(receipt.Key), receipt) }
+
+// DeleteReceipt removes a receipt.
+func (b *Batch) DeleteReceipt(key ReceiptKey) { b.set(receiptPrefix+string(key), nil) }

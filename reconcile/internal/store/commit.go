@@ -1,0 +1,183 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// The bounds of one transaction. They leave room for the sequence key within etcd's
+// defaults of 128 operations and 1.5 MiB.
+const (
+	maxOperations       = 127
+	maxTransactionBytes = 1280 << 10
+)
+
+const (
+	maxTries   = 4
+	retryPause = 100 * time.Millisecond
+)
+
+// ErrConflict is a transaction that found other records than the leader expected.
+var ErrConflict = errors.New("the store does not hold what this leader last read or wrote")
+
+// Commit stores a batch whole or not at all, however large it is. After an error it is not
+// known which, and the term is over: the next Load tells.
+func (t *Term) Commit(batch *Batch) error {
+	if batch.Empty() {
+		return nil
+	}
+	err := batch.err
+	if err == nil {
+		err = t.commit(batch)
+	}
+	if err != nil {
+		t.end(err)
+	}
+	return err
+}
+
+func (t *Term) commit(batch *Batch) error {
+	var guards []clientv3.Cmp
+	if number := batch.firstVersion; number > 0 {
+		guards = append(guards, clientv3.Compare(clientv3.CreateRevision(versionKey(number)), "=", 0))
+		if number > 1 {
+			guards = append(guards, clientv3.Compare(clientv3.CreateRevision(versionKey(number-1)), ">", 0))
+		}
+	}
+	groups := batch.writes.transactions()
+	if len(groups) == 1 {
+		return t.transact(groups[0], guards...)
+	}
+	if err := t.writeJournal(batch.writes, guards); err != nil {
+		return err
+	}
+	return t.rollForward(groups)
+}
+
+// writeJournal stores the writes out of sight, and then makes them real by storing their head.
+func (t *Term) writeJournal(writes values, guards []clientv3.Cmp) error {
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(writes); err != nil {
+		return err
+	}
+	chunks := values{}
+	count, err := chunks.putChunks(journalPrefix, encoded.Bytes())
+	if err != nil {
+		return err
+	}
+	head, err := encode(journalRecord{count})
+	if err != nil {
+		return err
+	}
+	for _, group := range chunks.transactions() {
+		if err := t.transact(group); err != nil {
+			return err
+		}
+	}
+	return t.transact([]clientv3.Op{clientv3.OpPut(journalKey, string(head))}, guards...)
+}
+
+// readJournal returns the writes of a journal that became real, and else none.
+func readJournal(journal values) (values, error) {
+	if journal[journalKey] == nil {
+		return values{}, nil
+	}
+	head, err := decode[journalRecord](journalKey, journal[journalKey])
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := journal.joinChunks(journalPrefix, head.Chunks)
+	if err != nil {
+		return nil, err
+	}
+	var writes values
+	if err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&writes); err != nil {
+		return nil, fmt.Errorf("%w: the journal: %w", ErrDamaged, err)
+	}
+	return writes, nil
+}
+
+// rollForward copies a journal's writes to their own keys, and removes it. Doing so twice is harmless.
+func (t *Term) rollForward(groups [][]clientv3.Op) error {
+	for _, group := range groups {
+		if err := t.transact(group); err != nil {
+			return err
+		}
+	}
+	return t.transact([]clientv3.Op{clientv3.OpDelete(journalPrefix, clientv3.WithPrefix())})
+}
+
+// transactions splits writes into groups that each fit one transaction.
+func (v values) transactions() [][]clientv3.Op {
+	var groups [][]clientv3.Op
+	size := 0
+	for _, key := range slices.Sorted(maps.Keys(v)) {
+		operation := clientv3.OpDelete(key)
+		if len(v[key]) > 0 {
+			operation = clientv3.OpPut(key, string(v[key]))
+		}
+		added := len(key) + len(v[key])
+		if len(groups) == 0 || len(groups[len(groups)-1]) == maxOperations || size+added > maxTransactionBytes {
+			groups, size = append(groups, nil), 0
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], operation)
+		size += added
+	}
+	return groups
+}
+
+// transact runs one transaction exactly once. A try that failed may still have been applied,
+// or may be yet. So each compares and moves the sequence key, which lets only one try
+// through, and shows the others that it did.
+func (t *Term) transact(operations []clientv3.Op, guards ...clientv3.Cmp) error {
+	t.transactions++
+	mark, err := encode(sequenceRecord{t.elected, t.transactions})
+	if err != nil {
+		return err
+	}
+	guards = append(guards,
+		clientv3.Compare(clientv3.ModRevision(leaderKey), "=", t.elected),
+		clientv3.Compare(clientv3.ModRevision(sequenceKey), "=", t.lastWrite))
+	response, err := t.send(guards, append(operations, clientv3.OpPut(sequenceKey, string(mark))))
+	if err != nil {
+		return err
+	}
+	if response.Succeeded {
+		t.lastWrite = response.Header.Revision
+		return nil
+	}
+	leader, sequence := response.Responses[0].GetResponseRange().Kvs, response.Responses[1].GetResponseRange().Kvs
+	switch {
+	case len(leader) == 0 || leader[0].ModRevision != t.elected:
+		return ErrDeposed
+	case len(sequence) == 0 || !bytes.Equal(sequence[0].Value, mark):
+		return ErrConflict
+	}
+	t.lastWrite = sequence[0].ModRevision
+	return nil
+}
+
+func (t *Term) send(guards []clientv3.Cmp, operations []clientv3.Op) (*clientv3.TxnResponse, error) {
+	for try := 1; t.ctx.Err() == nil; try++ {
+		ctx, cancel := context.WithTimeout(t.ctx, requestTimeout)
+		response, err := t.store.client.Txn(ctx).If(guards...).Then(operations...).
+			Else(clientv3.OpGet(leaderKey), clientv3.OpGet(sequenceKey)).Commit()
+		cancel()
+		if err == nil {
+			return response, nil
+		}
+		if try == maxTries {
+			return nil, fmt.Errorf("writing to etcd: %w", err)
+		}
+		time.Sleep(retryPause)
+	}
+	return nil, context.Cause(t.ctx)
+}

@@ -1,0 +1,189 @@
+package store
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Format is the version of the stored records. A change that an older program would
+// misread, or would drop when it rewrites a record, raises it.
+const Format = 1
+
+// The errors that no retry mends.
+var (
+	ErrNewerFormat = errors.New("the store was written by a newer clusterctl: upgrade this one")
+	ErrDamaged     = errors.New("the store is damaged")
+)
+
+const (
+	rootPrefix  = "/clusterctl/"
+	leaderKey   = rootPrefix + "leader"
+	sequenceKey = rootPrefix + "sequence"
+
+	journalPrefix = rootPrefix + "journal/"
+	journalKey    = journalPrefix + "head"
+
+	// Load reads everything below recordPrefix, but only the live version.
+	recordPrefix  = rootPrefix + "records/"
+	identityKey   = recordPrefix + "identity"
+	countersKey   = recordPrefix + "counters"
+	liveKey       = recordPrefix + "live"
+	nodePrefix    = recordPrefix + "nodes/"
+	jobPrefix     = recordPrefix + "jobs/"
+	taskPrefix    = recordPrefix + "tasks/"
+	receiptPrefix = recordPrefix + "receipts/"
+)
+
+func jobKey(id schema.JobID) string { return fmt.Sprintf("%s%020d", jobPrefix, uint64(id)) }
+
+func taskKey(id schema.JobID, index int) string {
+	return fmt.Sprintf("%s%020d/%010d", taskPrefix, uint64(id), index)
+}
+
+func versionPrefix(number schema.Version) string {
+	return fmt.Sprintf("%sversions/%020d/", rootPrefix, number)
+}
+
+func versionKey(number schema.Version) string { return versionPrefix(number) + "head" }
+
+func chunkKey(prefix string, index int) string { return fmt.Sprintf("%schunks/%06d", prefix, index) }
+
+// ClusterID is the random identity that a store gets from its first leader.
+type ClusterID string
+
+// Version is one applied configuration. It never changes.
+type Version struct {
+	Number    schema.Version  `json:"number"`
+	AppliedAt time.Time       `json:"applied_at"`
+	AppliedBy schema.UserName `json:"applied_by"`
+	Message   string          `json:"message,omitempty"`
+	Spec      *schema.Spec    `json:"-"`
+}
+
+// AgentID is the identity of the agent that holds a node's name.
+type AgentID string
+
+// Node is a registered node. Its BusyPorts and Unavailable are not stored.
+type Node struct {
+	schema.Node
+	// Agent is empty for a simulated node.
+	Agent AgentID `json:"agent,omitempty"`
+}
+
+// ReceiptKey is a request's idempotency key.
+type ReceiptKey string
+
+// Receipt is the result of a request that must take effect only once.
+type Receipt struct {
+	Key ReceiptKey `json:"key"`
+	// Digest tells a retry from another request with the same key.
+	Digest []byte    `json:"digest"`
+	At     time.Time `json:"at"`
+	// FirstJob is the id of a submit's first job. The others follow it.
+	FirstJob schema.JobID `json:"first_job,omitempty"`
+	// Version is the result of an apply.
+	Version schema.Version `json:"version,omitempty"`
+}
+
+type identityRecord struct {
+	Cluster ClusterID `json:"cluster"`
+}
+
+type countersRecord struct {
+	NextJob schema.JobID `json:"next_job"`
+}
+
+type liveRecord struct {
+	Version schema.Version `json:"version"`
+}
+
+type versionRecord struct {
+	Version
+	Chunks int `json:"chunks"`
+}
+
+type taskRecord struct {
+	Job schema.JobID `json:"job"`
+	schema.Task
+}
+
+type journalRecord struct {
+	Chunks int `json:"chunks"`
+}
+
+// sequenceRecord names the last transaction. No two have the same.
+type sequenceRecord struct {
+	Term   int64 `json:"term"`
+	Number int64 `json:"number"`
+}
+
+type envelope[Record any] struct {
+	Format int    `json:"format"`
+	Record Record `json:"record"`
+}
+
+func encode[Record any](record Record) ([]byte, error) {
+	return json.Marshal(envelope[Record]{Format, record})
+}
+
+func decode[Record any](key string, value []byte) (Record, error) {
+	var sealed envelope[Record]
+	err := json.Unmarshal(value, &sealed)
+	switch {
+	case sealed.Format > Format: // It is read first, so it is known even if the rest is not understood.
+		err = fmt.Errorf("%w (%s has format %d, and this program reads %d)", ErrNewerFormat, key, sealed.Format, Format)
+	case err != nil:
+		err = fmt.Errorf("%w: %s: %w", ErrDamaged, key, err)
+	case sealed.Format < 1:
+		err = fmt.Errorf("%w: %s has no format version", ErrDamaged, key)
+	}
+	return sealed.Record, err
+}
+
+// values maps keys to what they hold. Among writes, an empty value deletes its key.
+type values map[string][]byte
+
+const chunkBytes = 512 << 10
+
+// putChunks compresses data into chunks below prefix, and returns their number.
+func (v values) putChunks(prefix string, data []byte) (int, error) {
+	var compressed bytes.Buffer
+	writer, err := gzip.NewWriterLevel(&compressed, gzip.BestSpeed)
+	if err != nil {
+		return 0, err
+	}
+	_, err = writer.Write(data)
+	if err = errors.Join(err, writer.Close()); err != nil {
+		return 0, err
+	}
+	count := 0
+	for chunk := range slices.Chunk(compressed.Bytes(), chunkBytes) {
+		v[chunkKey(prefix, count)] = chunk
+		count++
+	}
+	return count, nil
+}
+
+// joinChunks undoes putChunks. A chunk that is missing or changed fails gzip's checksum.
+func (v values) joinChunks(prefix string, count int) (data []byte, err error) {
+	var compressed bytes.Buffer
+	for index := range count {
+		compressed.Write(v[chunkKey(prefix, index)])
+	}
+	reader, err := gzip.NewReader(&compressed)
+	if err == nil {
+		data, err = io.ReadAll(reader)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: the chunks of %s: %w", ErrDamaged, prefix, err)
+	}
+	return data, nil
+}

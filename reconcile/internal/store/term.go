@@ -1,0 +1,139 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// leaseTime is how long a leader that has died keeps the others waiting.
+const leaseTime = 4 * time.Second
+
+// ErrDeposed is the end of a term whose lease has run out, or whose place another has taken.
+var ErrDeposed = errors.New("this server is no longer the leader")
+
+// Term is one spell as the leader. Load comes before the first Commit, and Resign last.
+// Those three are for one goroutine.
+type Term struct {
+	store *Store
+	ctx   context.Context
+	end   context.CancelCauseFunc
+	// lease is NoLease with an embedded etcd. There the caller's lock proves that no other
+	// leader exists, so a leader key without a lease is free for the taking.
+	lease clientv3.LeaseID
+	// renewed is when the lease's last successful renewal was sent.
+	renewed atomic.Pointer[time.Time]
+	// elected and lastWrite are the revisions of the leader key and of the sequence key.
+	elected, lastWrite int64
+	transactions       int64
+}
+
+// Campaign returns once the caller leads. It calls waiting each time that it finds another
+// leader. The term does not end with ctx.
+func (s *Store) Campaign(ctx context.Context, waiting func()) (*Term, error) {
+	term := &Term{store: s}
+	term.ctx, term.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { term.end(ctx.Err()) })
+	defer stop()
+	err := term.takeLease()
+	for err == nil && term.elected == 0 {
+		err = term.stand(waiting)
+	}
+	if err != nil {
+		term.Resign()
+		return nil, fmt.Errorf("electing a leader in etcd: %w", err)
+	}
+	return term, nil
+}
+
+// stand takes the leader key, or else waits until it changes.
+func (t *Term) stand(waiting func()) error {
+	if err := t.store.checkFormat(t.ctx); err != nil {
+		return err
+	}
+	mark, err := encode(struct{}{})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(t.ctx, requestTimeout)
+	defer cancel()
+	response, err := t.store.client.Txn(ctx).
+		If(clientv3.Compare(clientv3.LeaseValue(leaderKey), "=", clientv3.NoLease)).
+		Then(clientv3.OpPut(leaderKey, string(mark), clientv3.WithLease(t.lease))).Commit()
+	if err != nil {
+		return err
+	}
+	if response.Succeeded {
+		t.elected = response.Header.Revision
+		return nil
+	}
+	waiting()
+	watchCtx, stopWatching := context.WithCancel(clientv3.WithRequireLeader(t.ctx))
+	defer stopWatching()
+	news := <-t.store.client.Watch(watchCtx, leaderKey, clientv3.WithRev(response.Header.Revision+1))
+	return errors.Join(news.Err(), context.Cause(t.ctx))
+}
+
+func (t *Term) takeLease() error {
+	if t.store.embedded != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(t.ctx, leaseTime)
+	defer cancel()
+	sent := time.Now()
+	grant, err := t.store.client.Grant(ctx, int64(leaseTime/time.Second))
+	if err != nil {
+		return err
+	}
+	t.lease = grant.ID
+	t.renewed.Store(&sent)
+	go t.keepLease()
+	return nil
+}
+
+func (t *Term) keepLease() {
+	const interval = leaseTime / 8
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for t.Err() == nil {
+		select {
+		case <-t.ctx.Done():
+		case <-ticker.C:
+			ctx, cancel := context.WithTimeout(t.ctx, leaseTime/2)
+			sent := time.Now()
+			if _, err := t.store.client.KeepAliveOnce(ctx, t.lease); err == nil {
+				t.renewed.Store(&sent)
+			}
+			cancel()
+		}
+	}
+}
+
+// Number is higher than that of every earlier term.
+func (t *Term) Number() int64 { return t.elected }
+
+// Done is closed when the term is over.
+func (t *Term) Done() <-chan struct{} { return t.ctx.Done() }
+
+// Err says why the term is over, or is nil. It goes by the clock, so a leader that wakes
+// from a pause learns at once that another may have taken over.
+func (t *Term) Err() error {
+	if renewed := t.renewed.Load(); renewed != nil && time.Since(*renewed) >= leaseTime {
+		t.end(ErrDeposed)
+	}
+	return context.Cause(t.ctx)
+}
+
+// Resign ends the term, and lets another server lead at once.
+func (t *Term) Resign() {
+	t.end(ErrDeposed)
+	if t.lease != clientv3.NoLease {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), leaseTime/4)
+		defer cancel()
+		_, _ = t.store.client.Revoke(ctx, t.lease) // If this fails, the lease runs out.
+	}
+}
