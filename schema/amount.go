@@ -28,7 +28,7 @@ type Quantity int64
 // Whole is one core or one GPU.
 const Whole Quantity = 1000
 
-// The largest quantities. They keep every sum over a cluster within 64 bits.
+// The largest quantities that an amount can hold. Those of one node or task are far lower.
 const (
 	maxCount       = 100_000_000
 	maxMemoryBytes = 1 << 60
@@ -70,11 +70,7 @@ func (r Resource) Format(quantity Quantity) string {
 
 // parseNumber reads cores, GPUs, bytes or devices.
 func (r Resource) parseNumber(text string) (Quantity, error) {
-	largest := int64(maxCount * r.Unit())
-	if r == Memory {
-		largest = maxMemoryBytes
-	}
-	scaled, exact, err := parseDecimal(text, int64(r.Unit()), largest)
+	scaled, exact, err := parseDecimal(text, int64(r.Unit()), int64(r.largest()))
 	switch {
 	case err != nil:
 		return 0, fmt.Errorf("%s: %w", r, err)
@@ -98,7 +94,7 @@ var memoryPattern = regexp.MustCompile(`^([-+]?[0-9.]+)\s*(?:([KMGTP])I?B?|(B))?
 func parseMemory(text string) (Quantity, error) {
 	parts := memoryPattern.FindStringSubmatch(strings.ToUpper(text))
 	if parts == nil {
-		return 0, fmt.Errorf(`%q is not an amount of memory: write a number and one of B, KiB, MiB, GiB, TiB and PiB, such as "4GiB"`, text)
+		return 0, fmt.Errorf(`%.40q is not an amount of memory: write a number and one of B, KiB, MiB, GiB, TiB and PiB, such as "4GiB"`, text)
 	}
 	number, prefix, hasUnit := parts[1], parts[2], parts[2]+parts[3] != ""
 	scale := int64(1)
@@ -107,10 +103,13 @@ func parseMemory(text string) (Quantity, error) {
 	}
 	bytes, exact, err := parseDecimal(number, scale, maxMemoryBytes)
 	if err != nil {
-		return 0, fmt.Errorf("memory %q: %w", text, err)
+		return 0, fmt.Errorf("memory %.40q: %w", text, err)
 	}
 	if !hasUnit && (bytes != 0 || !exact) {
 		return 0, fmt.Errorf(`memory needs a unit: write "%sMiB" or "%sGiB"`, number, number)
+	}
+	if bytes == 0 && !exact {
+		return 0, fmt.Errorf("memory %.40q is less than a byte", text)
 	}
 	return Quantity(bytes), nil
 }

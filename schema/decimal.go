@@ -36,12 +36,12 @@ func parseDecimal(text string, scale, largest int64) (scaled int64, exact bool, 
 
 // formatDecimal writes scaled/scale exactly. The scale is a power of ten.
 func formatDecimal(scaled, scale int64) string {
-	if scaled < 0 {
-		return "-" + formatDecimal(-scaled, scale)
-	}
-	whole := strconv.FormatInt(scaled/scale, 10)
-	if scaled%scale == 0 {
+	whole, fraction := strconv.FormatInt(scaled/scale, 10), scaled%scale
+	if fraction == 0 {
 		return whole
 	}
-	return whole + "." + strings.TrimRight(strconv.FormatInt(scale+scaled%scale, 10)[1:], "0")
+	if fraction < 0 {
+		whole, fraction = "-"+strings.TrimPrefix(whole, "-"), -fraction
+	}
+	return whole + "." + strings.TrimRight(strconv.FormatInt(scale+fraction, 10)[1:], "0")
 }

@@ -30,6 +30,9 @@ var (
 // Matcher returns the test of whether the pattern names a node, or says why it is no pattern.
 // Ranges are never expanded, so their size costs nothing.
 func (p HostPattern) Matcher() (func(NodeName) bool, error) {
+	if len(p) > maxPatternBytes {
+		return nil, fmt.Errorf("a host pattern is at most %d bytes long, and this one has %d", maxPatternBytes, len(p))
+	}
 	var parts []hostPart
 	for rest := string(p); rest != "" || len(parts) == 0; {
 		text := hostPartPattern.FindString(rest)

@@ -3,6 +3,9 @@ package schema
 import (
 	"fmt"
 	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Each kind of object has a name type of its own, so that one cannot stand in for another.
@@ -43,6 +46,41 @@ func CheckName[Name ~string](name Name) error {
 	}
 	if !namePattern.MatchString(string(name)) {
 		return fmt.Errorf(`%q is not a name: start with a letter or digit, and go on with letters, digits, ".", "_" and "-"`, name)
+	}
+	return nil
+}
+
+var deviceTypePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*/[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+// CheckDeviceType says why name cannot name a device type, or returns nil.
+func CheckDeviceType(name Resource) error {
+	if len(name) > MaxNameBytes || !deviceTypePattern.MatchString(string(name)) {
+		return fmt.Errorf(`%.80q is not a device type: write the vendor's domain in lower case and a kind, such as "nec.com/ve"`, name)
+	}
+	return nil
+}
+
+// isPrintable reports whether text is 1 to MaxNameBytes bytes that a terminal shows as they are.
+func isPrintable(text string) bool {
+	return text != "" && len(text) <= MaxNameBytes && utf8.ValidString(text) &&
+		!strings.ContainsFunc(text, func(character rune) bool { return !unicode.IsPrint(character) })
+}
+
+// isWord reports whether text is printable, and holds no space and none of the separators.
+func isWord(text, separators string) bool {
+	return isPrintable(text) && !strings.ContainsAny(text, " "+separators)
+}
+
+func checkUserName(name UserName) error {
+	if !isWord(string(name), ":/,") || name[0] == '-' {
+		return fmt.Errorf(`%.80q is not the name of a user or a group: write it without spaces, ":", "/", "," or a leading "-"`, name)
+	}
+	return nil
+}
+
+func checkAttributeName(name AttributeName) error {
+	if !isPrintable(string(name)) || strings.TrimSpace(string(name)) != string(name) {
+		return fmt.Errorf("%.80q is not an attribute's name: write 1 to %d bytes of printable text, with no space at either end", name, MaxNameBytes)
 	}
 	return nil
 }

@@ -63,11 +63,21 @@ func ParsePortSet(text string) (PortSet, error) {
 			return nil, fmt.Errorf(`%.40q is not a port from 1 to %d, or a range of them such as "9000-9100"`, part, MaxPort)
 		}
 		if first > last {
-			return nil, fmt.Errorf(`the port range %q is reversed: write "%d-%d"`, part, last, first)
+			return nil, fmt.Errorf(`the port range %.40q is reversed: write "%d-%d"`, part, last, first)
 		}
 		spans = append(spans, PortSpan{Port(first), Port(last)})
 	}
 	return NewPortSet(spans...), nil
+}
+
+// check says why the set holds something other than ports.
+func (p PortSet) check() error {
+	for _, span := range p {
+		if span.First < 1 || span.First > span.Last || span.Last > MaxPort {
+			return fmt.Errorf("%s is not a range of ports from 1 to %d", span, MaxPort)
+		}
+	}
+	return nil
 }
 
 // Covers reports whether every port of span is in the set.

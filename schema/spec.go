@@ -66,11 +66,11 @@ func (s *Spec) DefaultQueue() QueueName {
 }
 
 // Lineage returns a queue's name and then those of its ancestors, nearest first.
-// It ends at an unknown queue, and before a cycle repeats.
+// It ends at an unknown queue, before a cycle repeats, and once it is longer than a valid one.
 func (s *Spec) Lineage(name QueueName) []QueueName {
 	queues := s.EffectiveQueues()
 	var lineage []QueueName
-	for queue, known := queues[name]; known && !slices.Contains(lineage, name); queue, known = queues[name] {
+	for queue, known := queues[name]; known && len(lineage) <= maxQueueDepth && !slices.Contains(lineage, name); queue, known = queues[name] {
 		lineage, name = append(lineage, name), queue.Parent
 	}
 	return lineage
