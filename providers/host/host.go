@@ -1,0 +1,12 @@
+// Package host provides what every machine has: CPU, memory, an operating system and ports.
+package host
+
+import "github.com/clusterctl/clusterctl/providers"
+
+// New returns the provider of this machine's CPU, memory, basic attributes and busy ports.
+// It finds them on Linux only.
+func New() providers.Provider { return provider{} }
+
+type provider struct{}
+
+func (provider) Name() string { return "host" }

@@ -1,0 +1,50 @@
+// Package agent makes one node match its assignments: it reports what the machine has, and
+// starts and stops tasks as the server orders. It runs on Linux only.
+package agent
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/clusterctl/clusterctl/providers"
+	"github.com/clusterctl/clusterctl/reconcile/client"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Options say which node an agent is, and how it runs tasks. Client and Dir are required.
+type Options struct {
+	Client *client.Client
+	// Dir holds the agent's identity, and its tasks' records and output. It is private to
+	// the agent's account, and serves one agent at a time.
+	Dir string
+	// WorkDir is where a task with no workdir gets a folder of its own. The default is /var/tmp.
+	WorkDir string
+	// Name is the node's, and Advertise the address at which others reach its tasks. The
+	// default of each is the host name.
+	Name      schema.NodeName
+	Advertise string
+	// Attributes win over those that providers find.
+	Attributes schema.Attributes
+	// DefaultUser is whom a root agent runs a job as that names no user. The default is nobody.
+	DefaultUser schema.UserName
+	// AllowRoot lets a root agent run tasks as root and as other system accounts.
+	AllowRoot bool
+	// BesideServer says that the agent's account is a server's too, and can read the
+	// cluster's secrets. An admin's jobs may then run as it, and no others.
+	BesideServer bool
+	Providers    []providers.Provider
+	// Logger, if nil, discards.
+	Logger *slog.Logger
+	// Ready, if set, is called once, when the server has first taken the node's inventory.
+	Ready func()
+}
+
+// Run is the agent. It waits out any absence of the server. It returns nil once ctx has ended,
+// or else an error that no retry mends. Tasks run on either way, and the next Run in the
+// same directory adopts them. The program must call Supervise.
+func Run(ctx context.Context, options Options) error { return run(ctx, options) }
+
+// Supervise must be the first call in main, and in TestMain, of a program that calls Run,
+// which executes that program again for each task. In such a process Supervise does its job
+// and exits. In any other it returns at once.
+func Supervise() { supervise() }
