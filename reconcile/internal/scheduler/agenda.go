@@ -1,0 +1,143 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/shares"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// branch is a queue in one partition. During a pass, the branches together are the agenda:
+// the lines that are still to be tried, and which of them is next.
+//
+// A line is filed under its covered depth (see shares.Account.CoveredDepth), since a queue
+// that is below its guarantee goes first only with the jobs that the guarantee is about.
+type branch struct {
+	account  *shares.Account
+	parent   *branch
+	children []*branch
+	// users is each user's use of a leaf.
+	users map[schema.UserName]vector.Vector
+	// open counts the lines on the agenda here and below, by covered depth up to the branch's own.
+	open []int
+	// turns holds a leaf's users that have lines on the agenda, by covered depth.
+	turns  []heap.Heap[*turn]
+	turnOf map[turnKey]*turn
+}
+
+// turn is one user's lines at one covered depth of a leaf.
+type turn struct {
+	heap.Slot
+	// share is 0 in a queue with the order "fifo".
+	share float64
+	lines heap.Heap[*line]
+}
+
+type turnKey struct {
+	user  schema.UserName
+	depth int
+}
+
+// Before implements heap.Item.
+func (t *turn) Before(other *turn) bool {
+	a, b := t.lines.Top().jobs[0], other.lines.Top().jobs[0]
+	return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(t.share, other.share), cmp.Compare(a.ID, b.ID)) < 0
+}
+
+func (p *partition) growBranch(account *shares.Account, parent *branch) *branch {
+	b := &branch{
+		account: account, parent: parent, users: make(map[schema.UserName]vector.Vector),
+		open: make([]int, account.Depth+1), turns: make([]heap.Heap[*turn], account.Depth+1), turnOf: make(map[turnKey]*turn),
+	}
+	p.branches[account] = b
+	for _, child := range account.Children {
+		b.children = append(b.children, p.growBranch(child, b))
+	}
+	return b
+}
+
+func (b *branch) count(depth, change int) {
+	for ; b != nil; b = b.parent {
+		b.open[min(depth, b.account.Depth)] += change
+	}
+}
+
+// hasOpen reports whether a line here or below is covered down to depth, which is at most the branch's.
+func (b *branch) hasOpen(depth int) bool {
+	return slices.ContainsFunc(b.open[depth:], func(count int) bool { return count > 0 })
+}
+
+// putOnAgenda files a line that is not empty, by its first job and its user's present share.
+func (p *partition) putOnAgenda(l *line) {
+	b := l.key.branch
+	key := turnKey{l.key.user, b.account.CoveredDepth(l.key.shape.total)}
+	t := b.turnOf[key]
+	if t == nil {
+		t = &turn{share: p.userShare(l.jobs[0])}
+		b.turnOf[key] = t
+	}
+	t.lines.Put(l)
+	b.turns[key.depth].Put(t)
+	b.count(key.depth, 1)
+}
+
+func (p *partition) userShare(j *job) float64 {
+	if used := j.branch.users[j.Spec.User]; used != nil && j.queue.Order == schema.FairOrder {
+		return p.tree.Share(used)
+	}
+	return 0
+}
+
+// reorderUser follows a change in the share of a job's user.
+func (p *partition) reorderUser(j *job) {
+	for depth := range j.branch.turns {
+		if t := j.branch.turnOf[turnKey{j.Spec.User, depth}]; t != nil {
+			t.share = p.userShare(j)
+			j.branch.turns[depth].Put(t)
+		}
+	}
+}
+
+// takeNext takes the line that is next off the agenda, or returns nil.
+func (p *partition) takeNext() *line {
+	b, depth := p.branches[p.tree.Root], 0
+	if !b.hasOpen(0) {
+		return nil
+	}
+	for len(b.children) > 0 {
+		if owed := b.first(b.account.Depth+1, (*shares.Account).Below, shares.CompareOwed); owed != nil {
+			b, depth = owed, owed.account.Depth
+		} else {
+			b = b.first(depth, func(*shares.Account) bool { return true }, shares.CompareShares)
+		}
+	}
+	var next *turn
+	for candidate := depth; candidate < len(b.turns); candidate++ {
+		if turns := &b.turns[candidate]; turns.Len() > 0 && (next == nil || turns.Top().Before(next)) {
+			next, depth = turns.Top(), candidate
+		}
+	}
+	b.turns[depth].Remove(next)
+	l := next.lines.Top()
+	if next.lines.Remove(l); next.lines.Len() > 0 {
+		b.turns[depth].Put(next)
+	} else {
+		delete(b.turnOf, turnKey{l.key.user, depth})
+	}
+	b.count(depth, -1)
+	return l
+}
+
+// first returns the first of the eligible children that have a line covered down to depth.
+func (b *branch) first(depth int, eligible func(*shares.Account) bool, compare func(a, b *shares.Account) int) *branch {
+	var first *branch
+	for _, child := range b.children {
+		if eligible(child.account) && child.hasOpen(depth) && (first == nil || compare(child.account, first.account) < 0) {
+			first = child
+		}
+	}
+	return first
+}

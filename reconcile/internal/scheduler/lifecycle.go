@@ -1,0 +1,169 @@
+package scheduler
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Started records that an attempt's process runs. A stale or repeated report is ignored.
+func (s *Scheduler) Started(id schema.AttemptID, at time.Time) {
+	a := s.find(id)
+	if a == nil || !a.task().Attempt.StartedAt.IsZero() {
+		return
+	}
+	task := a.task()
+	task.Attempt.StartedAt = at
+	if task.State == schema.TaskStarting {
+		task.State = schema.TaskRunning
+	}
+	s.journal.happened(Started, a)
+}
+
+// Ended records that every process of an attempt is gone, which frees its room.
+// A stale or repeated report is ignored.
+func (s *Scheduler) Ended(now time.Time, id schema.AttemptID, exit schema.Exit) {
+	if a := s.find(id); a != nil {
+		s.end(now, a, exit)
+	}
+}
+
+// Cancel stops a live job's tasks, and ends it once they are gone.
+func (s *Scheduler) Cancel(now time.Time, id schema.JobID, message string) {
+	if j := s.jobs[id]; j != nil && j.Verdict == "" {
+		s.conclude(now, j, schema.JobCancelled, message)
+	}
+}
+
+// conclude gives a job its verdict, and lets no task of it go on.
+func (s *Scheduler) conclude(now time.Time, j *job, verdict schema.JobState, message string) {
+	j.Verdict, j.Message = verdict, message
+	s.journal.jobChanged(j.Job)
+	for index := range j.Tasks {
+		if j.Tasks[index].State == schema.TaskPending {
+			s.setFinal(j, index, schema.TaskCancelled)
+		}
+	}
+	s.stopAll(now, j, schema.StopCancelled, message)
+	s.review(now, j)
+}
+
+func (s *Scheduler) stopAll(now time.Time, j *job, cause schema.StopCause, message string) {
+	for _, index := range slices.Sorted(maps.Keys(j.attempts)) {
+		s.stop(now, j.attempts[index], cause, message)
+	}
+}
+
+// stop asks for an attempt to end. The first cause stands.
+func (s *Scheduler) stop(now time.Time, a *attempt, cause schema.StopCause, message string) {
+	task := a.task()
+	if task.Attempt.Stop != nil {
+		return
+	}
+	s.clearTimeLimit(a)
+	task.State = schema.TaskStopping
+	task.Attempt.Stop = &schema.Stop{Cause: cause, Message: message, At: now, Grace: s.spec.GraceOf(&a.job.Spec)}
+	s.journal.happened(StopAsked, a)
+}
+
+// resize follows a change of replicas in place.
+func (s *Scheduler) resize(now time.Time, j *job) {
+	if j.Verdict != "" || j.Spec.IsGang() {
+		return
+	}
+	for index := range j.Tasks {
+		switch state, surplus := j.Tasks[index].State, index >= j.Spec.Replicas; {
+		case surplus && state.HoldsRoom():
+			s.stop(now, j.attempts[index], schema.StopSurplus, fmt.Sprintf("replicas was lowered to %d", j.Spec.Replicas))
+		case surplus && state == schema.TaskPending:
+			s.setFinal(j, index, schema.TaskCancelled)
+		case !surplus && state == schema.TaskCancelled:
+			s.setPending(j, index, time.Time{})
+		}
+	}
+	s.review(now, j)
+}
+
+func (s *Scheduler) end(now time.Time, a *attempt, exit schema.Exit) {
+	j, task := a.job, a.task()
+	s.detach(a)
+	task.Attempt.Exit = &exit
+	s.journal.happened(Ended, a)
+	ending := endingOf(&task.Attempt)
+	s.setFinal(j, a.index, ending.state())
+	switch {
+	case j.Verdict != "":
+	case a.index >= j.Spec.Replicas:
+		if ending.state() != schema.TaskSucceeded || j.Spec.Restart == schema.RestartAlways {
+			s.setFinal(j, a.index, schema.TaskCancelled)
+		}
+	case !j.Spec.IsGang():
+		s.follow(now, j, a.index, ending)
+	case len(j.attempts) == 0:
+		_, worst := worstTask(j.Tasks)
+		for index := range j.Tasks {
+			s.follow(now, j, index, worst)
+		}
+	case ending != succeeded || j.Spec.Restart == schema.RestartAlways:
+		if ending != released {
+			s.stopAll(now, j, schema.StopGang, describeEnd(j, task))
+		}
+	}
+	s.review(now, j)
+}
+
+// The back-off before a restart doubles from the first to the longest. A task that has run
+// for a good while starts again from the first.
+const (
+	firstBackoff   = time.Second
+	longestBackoff = 5 * time.Minute
+	goodWhile      = 10 * time.Minute
+)
+
+// follow runs a task again, if the job's policies say so after such an ending.
+func (s *Scheduler) follow(now time.Time, j *job, index int, ending ending) {
+	task, policy := &j.Tasks[index], j.Spec.Restart
+	switch {
+	case ending == timedOut:
+	case ending == interrupted && j.Spec.OnEvict == schema.FailOnEvict:
+	case ending == interrupted || ending == released && !j.Spec.IsGang():
+		s.setPending(j, index, time.Time{})
+	case policy == schema.RestartAlways || policy == schema.RestartOnFailure && ending == failed && task.Restarts < j.Spec.MaxRestarts:
+		if now.Sub(task.Attempt.PlacedAt) >= goodWhile {
+			task.Streak = 0
+		}
+		s.setPending(j, index, now.Add(min(firstBackoff<<min(task.Streak, 20), longestBackoff)))
+		task.Restarts++
+		task.Streak++
+	}
+}
+
+func (s *Scheduler) setPending(j *job, index int, notBefore time.Time) {
+	s.unindexPending(j, index)
+	j.Tasks[index].State, j.Tasks[index].NotBefore = schema.TaskPending, notBefore
+	s.indexPending(j, index)
+	s.journal.taskChanged(j.Job, index)
+}
+
+func (s *Scheduler) setFinal(j *job, index int, state schema.TaskState) {
+	s.unindexPending(j, index)
+	j.Tasks[index].State, j.Tasks[index].NotBefore = state, time.Time{}
+	s.journal.taskChanged(j.Job, index)
+}
+
+// review puts a job where it now belongs, and ends it if no task runs or waits.
+func (s *Scheduler) review(now time.Time, j *job) {
+	s.refile(j)
+	if len(j.attempts) > 0 || j.waitingTasks() > 0 {
+		return
+	}
+	if j.Verdict == "" {
+		j.Verdict, j.Message = verdictOf(j)
+	}
+	j.EndedAt = now
+	s.journal.jobChanged(j.Job)
+	s.unindexJob(j)
+}

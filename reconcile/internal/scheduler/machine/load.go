@@ -1,0 +1,141 @@
+package machine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Load is what some tasks take of one machine. The zero value is an idle machine.
+type Load struct {
+	cpu, memory schema.Quantity
+	// devices holds the thousandths taken of each device. It may be shorter than Node.Devices.
+	devices []schema.Quantity
+	ports   []schema.PortSpan
+}
+
+// Add puts a task on the load.
+func (l *Load) Add(grant *Grant) {
+	l.count(grant, 1)
+	l.ports = append(l.ports, grant.ports...)
+}
+
+// Remove takes a task off the load.
+func (l *Load) Remove(grant *Grant) {
+	l.count(grant, -1)
+	for _, span := range grant.ports {
+		index := slices.Index(l.ports, span)
+		l.ports = slices.Delete(l.ports, index, index+1)
+	}
+}
+
+func (l *Load) count(grant *Grant, sign schema.Quantity) {
+	l.cpu += sign * grant.cpu
+	l.memory += sign * grant.memory
+	for _, taken := range grant.devices {
+		l.reach(taken.position + 1)
+		l.devices[taken.position] += sign * taken.part
+	}
+}
+
+func (l *Load) reach(length int) {
+	if missing := length - len(l.devices); missing > 0 {
+		l.devices = append(l.devices, make([]schema.Quantity, missing)...)
+	}
+}
+
+// Clone returns a load that can change on its own.
+func (l *Load) Clone() *Load {
+	return &Load{cpu: l.cpu, memory: l.memory, devices: slices.Clone(l.devices), ports: slices.Clone(l.ports)}
+}
+
+// Device returns the thousandths taken of the device at a position.
+func (l *Load) Device(position int) schema.Quantity {
+	if position >= len(l.devices) {
+		return 0
+	}
+	return l.devices[position]
+}
+
+// Room is what a load leaves free, without saying which devices and ports.
+type Room struct {
+	// Free counts whole devices and GPUs only.
+	Free vector.Vector
+	// Pieces is what is free of each GPU that fractions share, smallest first.
+	Pieces []schema.Quantity
+	// Sharing says whether fractions are placed here.
+	Sharing bool
+}
+
+// Room returns what a load leaves free. A limit on GPUs counts every GPU that has a task.
+func (m *Machine) Room(load *Load) Room {
+	room := Room{Free: slices.Clone(m.Offered), Sharing: m.GPUPolicy.Sharing}
+	room.Free[vector.CPU] -= load.cpu
+	room.Free[vector.Memory] -= load.memory
+	for axis, positions := range m.usable {
+		for _, position := range positions {
+			taken := load.Device(position)
+			if taken > 0 {
+				room.Free[axis] -= m.axes[axis].Unit()
+			}
+			if 0 < taken && taken < schema.Whole && room.Sharing {
+				room.Pieces = append(room.Pieces, schema.Whole-taken)
+			}
+		}
+	}
+	if room.Free[vector.GPU] < 0 {
+		room.Pieces = nil
+	}
+	for axis, free := range room.Free {
+		room.Free[axis] = max(free, 0)
+	}
+	slices.SortFunc(room.Pieces, cmp.Compare)
+	return room
+}
+
+// IsFraction reports whether a need is for a part of one GPU.
+func IsFraction(need vector.Vector) bool { return need[vector.GPU]%schema.Whole != 0 }
+
+// Holds reports whether the room has space for one task. It is Count above 0, without dividing.
+func (r *Room) Holds(need vector.Vector) bool {
+	for axis, quantity := range need {
+		if quantity > r.Free[axis] && (axis != vector.GPU || len(r.Pieces) == 0 || quantity > r.Pieces[len(r.Pieces)-1]) {
+			return false
+		}
+	}
+	return r.Sharing || !IsFraction(need)
+}
+
+// Count returns for how many tasks the room has space, up to most.
+func (r *Room) Count(need vector.Vector, most int) int {
+	count := schema.Quantity(most)
+	for axis, quantity := range need {
+		switch {
+		case quantity == 0:
+		case axis != vector.GPU || !IsFraction(need):
+			count = min(count, r.Free[axis]/quantity)
+		case !r.Sharing:
+			return 0
+		default:
+			fractions := r.Free[axis] / schema.Whole * (schema.Whole / quantity)
+			for _, piece := range r.Pieces {
+				fractions += piece / quantity
+			}
+			count = min(count, fractions)
+		}
+	}
+	return int(count)
+}
+
+// Total returns what is free of a resource, pieces of GPUs included.
+func (r *Room) Total(axis vector.Axis) schema.Quantity {
+	total := r.Free[axis]
+	if axis == vector.GPU {
+		for _, piece := range r.Pieces {
+			total += piece
+		}
+	}
+	return total
+}

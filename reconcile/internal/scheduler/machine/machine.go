@@ -1,0 +1,80 @@
+// Package machine does the arithmetic of one node: what it offers, what its tasks take, and
+// which devices and ports one more task would get.
+package machine
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/gpuset"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/layout"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Machine is a node under a configuration. It never changes. Its devices are numbered by
+// their position in Node.Devices.
+type Machine struct {
+	Node schema.Node
+	layout.Use
+	Offered vector.Vector
+	// Excluded says, for each device, why it is not handed out, or is empty.
+	Excluded []string
+
+	axes vector.Axes
+	// usable holds, for each axis, the devices that are not excluded.
+	usable   [][]int
+	firstGPU int
+	topology gpuset.Topology
+}
+
+// New applies a configuration to a valid node.
+func New(node schema.Node, pools *layout.Layout, axes vector.Axes) *Machine {
+	m := &Machine{
+		Node: node, Use: pools.Use(&node), Offered: axes.Zero(), Excluded: make([]string, len(node.Devices)),
+		axes: axes, usable: make([][]int, len(axes)), topology: gpuset.Topology{Links: node.GPULinks},
+	}
+	has := axes.Vector(node.Resources)
+	for position, device := range node.Devices {
+		axis := slices.Index(axes, device.Type)
+		if m.Excluded[position] = m.exclusion(device, axis); m.Excluded[position] == "" {
+			m.usable[axis] = append(m.usable[axis], position)
+			has[axis] += device.Type.Unit()
+		}
+		if axis == vector.GPU {
+			m.firstGPU = position - len(m.topology.NUMANodes)
+			numaNode := -1
+			if device.NUMANode != nil {
+				numaNode = *device.NUMANode
+			}
+			m.topology.NUMANodes = append(m.topology.NUMANodes, numaNode)
+		}
+	}
+	for axis, resource := range axes {
+		m.Offered[axis] = m.Offer(resource, has[axis])
+	}
+	m.Offered[vector.GPU] -= m.Offered[vector.GPU] % schema.Whole
+	return m
+}
+
+func (m *Machine) exclusion(device schema.Device, axis vector.Axis) string {
+	allowed := m.GPUPolicy.Allowed
+	switch {
+	case !device.Healthy && device.Reason != "":
+		return device.Reason
+	case !device.Healthy:
+		return "not healthy"
+	case axis < 0:
+		return "no device_type block declares its type"
+	case axis == vector.GPU && allowed != nil &&
+		!slices.Contains(allowed, schema.GPURef(device.ID)) && !slices.Contains(allowed, schema.GPURef(strconv.Itoa(device.Index))):
+		return "not allowed by the node's gpu_policy"
+	default:
+		return ""
+	}
+}
+
+// Position returns where a device is in Node.Devices, or -1 if the node no longer has it.
+func (m *Machine) Position(kind schema.Resource, id schema.DeviceID) int {
+	return slices.IndexFunc(m.Node.Devices, func(device schema.Device) bool { return device.ID == id && device.Type == kind })
+}

@@ -1,0 +1,151 @@
+package scheduler
+
+import (
+	"cmp"
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/shares"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// partition is a set of nodes that is divided on its own: one pool, or the shared capacity.
+type partition struct {
+	// name is empty for the shared capacity.
+	name schema.PoolName
+	tree *shares.Tree
+	// capacity may be ahead of the tree's, until resolveShares.
+	capacity vector.Vector
+	branches map[*shares.Account]*branch
+	nodes    map[*node]struct{}
+	// classes holds the nodes that take work, in no order.
+	classes    []*class
+	classByKey map[string]*class
+	// changed lists the nodes whose room has changed since the last pass began.
+	changed []*node
+	// stuck lists the shapes for which the last search found no place.
+	stuck []*shape
+	lines map[lineKey]*line
+}
+
+// class is the nodes that have the same room, so that they are judged once.
+type class struct {
+	key     string
+	index   int
+	offered vector.Vector
+	room    machine.Room
+	// members are ordered by name.
+	members []*node
+}
+
+func (s *Scheduler) buildPartitions() {
+	names := []schema.PoolName{""}
+	for _, name := range slices.Sorted(maps.Keys(s.spec.NodePools)) {
+		if s.spec.NodePools[name].Partition {
+			names = append(names, name)
+		}
+	}
+	for _, name := range names {
+		p := &partition{
+			name: name, tree: shares.NewTree(s.spec, s.axes, name), capacity: s.axes.Zero(),
+			branches: make(map[*shares.Account]*branch), nodes: make(map[*node]struct{}),
+			classByKey: make(map[string]*class), lines: make(map[lineKey]*line),
+		}
+		p.growBranch(p.tree.Root, nil)
+		s.partitions = append(s.partitions, p)
+	}
+	s.resolveUserLimits()
+}
+
+// partitionOf returns the partition that holds a pool's nodes.
+func (s *Scheduler) partitionOf(pool schema.PoolName) *partition {
+	index, found := slices.BinarySearchFunc(s.partitions, pool, func(p *partition, name schema.PoolName) int { return cmp.Compare(p.name, name) })
+	if !found {
+		index = 0
+	}
+	return s.partitions[index]
+}
+
+// resolveShares brings guarantees and limits up to date with the capacity present.
+func (s *Scheduler) resolveShares() {
+	changed := false
+	for _, p := range s.partitions {
+		if !slices.Equal(p.capacity, p.tree.Root.Guarantee) {
+			p.tree.SetCapacity(p.capacity)
+			changed = true
+		}
+	}
+	if changed {
+		s.resolveUserLimits()
+	}
+}
+
+func (s *Scheduler) resolveUserLimits() {
+	for _, q := range s.queues {
+		if q.userLimit != nil {
+			s.resolveUserLimit(q)
+		}
+	}
+}
+
+// classify moves a node to the class of its present room.
+func (p *partition) classify(n *node) {
+	p.declassify(n)
+	n.room = n.Room(&n.load)
+	if !n.changed {
+		n.changed, p.changed = true, append(p.changed, n)
+	}
+	if !n.takesWork() {
+		return
+	}
+	key := classKey(make([]byte, 0, 128), n)
+	c := p.classByKey[string(key)]
+	if c == nil {
+		c = &class{key: string(key), index: len(p.classes), offered: n.Offered, room: n.room}
+		p.classes, p.classByKey[c.key] = append(p.classes, c), c
+	}
+	index, _ := slices.BinarySearchFunc(c.members, n, compareNodes)
+	c.members, n.class = slices.Insert(c.members, index, n), c
+}
+
+func (p *partition) declassify(n *node) {
+	c := n.class
+	if c == nil {
+		return
+	}
+	index, _ := slices.BinarySearchFunc(c.members, n, compareNodes)
+	c.members, n.class = removeAt(c.members, index), nil
+	if len(c.members) == 0 {
+		last := p.classes[len(p.classes)-1]
+		p.classes[c.index], last.index = last, c.index
+		p.classes = p.classes[:len(p.classes)-1]
+		delete(p.classByKey, c.key)
+	}
+}
+
+// removeAt takes the first item off a slice without moving the rest, which is the common case.
+func removeAt[Item any](items []*Item, index int) []*Item {
+	if index == 0 {
+		items[0] = nil
+		return items[1:]
+	}
+	return slices.Delete(items, index, index+1)
+}
+
+// classKey also tells pools and GPU models apart, since most filters do.
+func classKey(key []byte, n *node) []byte {
+	key = append(append(key, n.Pool...), 0)
+	key = append(append(key, n.Attributes[schema.GPUModelAttribute]...), 0)
+	if n.room.Sharing {
+		key[len(key)-1] = 1
+	}
+	for _, quantities := range [][]schema.Quantity{n.Offered, n.room.Free, n.room.Pieces} {
+		for _, quantity := range quantities {
+			key = binary.AppendUvarint(key, uint64(quantity))
+		}
+	}
+	return key
+}

@@ -1,0 +1,150 @@
+// Package scheduler decides where and when tasks run, and owns the life of every live job.
+//
+// It is pure: it has no clock, randomness, goroutine or I/O, and no result depends on the
+// order of a map. Its caller tells it of each change, calls Schedule, and carries out what
+// TakeChanges returns. Everything beyond the Snapshot is an index, so a scheduler that is
+// built from a snapshot decides as the one that made it.
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/layout"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Scheduler is the indexed state of a cluster. It is not safe for concurrent use.
+type Scheduler struct {
+	spec   *schema.Spec
+	axes   vector.Axes
+	layout *layout.Layout
+	queues map[schema.QueueName]*queue
+	// partitions starts with the shared capacity. The rest are ordered by name.
+	partitions []*partition
+	nodes      map[schema.NodeName]*node
+	jobs       map[schema.JobID]*job
+	// declared holds the live declared jobs of each name, oldest first.
+	declared map[schema.JobName][]*job
+	shapes   map[shapeKey]*shape
+	filters  map[filterKey]*filter
+	// timers fire before a pass, and deadlines after it.
+	timers, deadlines heap.Heap[*timer]
+	// inventory counts the changes of nodes, and so dates what is cached about them.
+	inventory int
+	// settled says that nothing has changed since the last pass.
+	settled bool
+	journal journal
+}
+
+// New builds a scheduler from a valid configuration, and the nodes and live jobs under it.
+// It changes nothing in the snapshot.
+func New(snapshot schema.Snapshot) *Scheduler {
+	s := empty(snapshot.Spec, snapshot.Nodes)
+	for _, record := range snapshot.Jobs {
+		s.Submit(record)
+	}
+	s.journal = journal{}
+	return s
+}
+
+func empty(spec *schema.Spec, nodes []schema.Node) *Scheduler {
+	s := &Scheduler{
+		spec: spec, axes: vector.NewAxes(spec), layout: layout.New(spec),
+		nodes: make(map[schema.NodeName]*node, len(nodes)), jobs: make(map[schema.JobID]*job),
+		declared: make(map[schema.JobName][]*job), shapes: make(map[shapeKey]*shape), filters: make(map[filterKey]*filter),
+	}
+	s.buildQueues()
+	s.buildPartitions()
+	for _, record := range nodes {
+		s.indexNode(record)
+	}
+	return s
+}
+
+// Spec returns the live configuration.
+func (s *Scheduler) Spec() *schema.Spec { return s.spec }
+
+// Snapshot returns a copy of the state that another goroutine may use.
+func (s *Scheduler) Snapshot() schema.Snapshot {
+	snapshot := schema.Snapshot{Spec: s.spec, Nodes: s.nodeRecords(), Jobs: make([]schema.Job, len(s.jobs))}
+	for index, record := range s.Jobs() {
+		snapshot.Jobs[index] = *record
+		snapshot.Jobs[index].Tasks = slices.Clone(record.Tasks)
+	}
+	return snapshot
+}
+
+func (s *Scheduler) nodeRecords() []schema.Node {
+	records := make([]schema.Node, len(s.nodes))
+	for index, name := range slices.Sorted(maps.Keys(s.nodes)) {
+		records[index] = s.nodes[name].Node
+	}
+	return records
+}
+
+// Reconfigure makes a valid configuration live. Updates holds the live jobs that change in
+// place. Running tasks keep their room, whatever the new rules say.
+func (s *Scheduler) Reconfigure(now time.Time, spec *schema.Spec, updates map[schema.JobID]schema.JobSpec) {
+	records, journal := s.Jobs(), s.journal
+	*s = *empty(spec, s.nodeRecords())
+	s.journal = journal
+	var updated []*job
+	for _, record := range records {
+		update, isUpdated := updates[record.ID]
+		if isUpdated {
+			record.Spec = update
+			s.journal.jobChanged(record)
+		}
+		if j := s.indexJob(record); isUpdated {
+			updated = append(updated, j)
+		}
+	}
+	for _, j := range updated {
+		s.resize(now, j)
+	}
+}
+
+// Submit adds a job that has its id, a canonical spec and its time of submission.
+// A declared job waits until the older declared jobs of its name have ended.
+func (s *Scheduler) Submit(record schema.Job) {
+	record.Tasks = slices.Clone(record.Tasks)
+	s.indexJob(&record)
+	s.journal.jobChanged(&record)
+}
+
+// Job returns a live job, or nil. The caller must not change it, nor keep it past the next change.
+func (s *Scheduler) Job(id schema.JobID) *schema.Job {
+	if j := s.jobs[id]; j != nil {
+		return j.Job
+	}
+	return nil
+}
+
+// Jobs returns the live jobs by id, on the same terms as Job.
+func (s *Scheduler) Jobs() []*schema.Job {
+	records := make([]*schema.Job, 0, len(s.jobs))
+	for _, j := range s.jobs {
+		records = append(records, j.Job)
+	}
+	slices.SortFunc(records, func(a, b *schema.Job) int { return cmp.Compare(a.ID, b.ID) })
+	return records
+}
+
+// Schedule fires the timers that are due and places all that can be placed.
+// A job whose max_wait ends now has this last chance.
+func (s *Scheduler) Schedule(now time.Time) {
+	s.fire(now, &s.timers)
+	if !s.settled {
+		s.resolveShares()
+		for _, partition := range s.partitions {
+			s.pass(now, partition)
+		}
+		s.settled = true
+	}
+	s.fire(now, &s.deadlines)
+}

@@ -1,0 +1,220 @@
+// Package shares divides one capacity among a tree of queues. It resolves guarantees and
+// limits, and says which of two queues is next.
+package shares
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Tree is the accounts of the shared capacity, or of one partition.
+type Tree struct {
+	Root     *Account
+	accounts map[schema.QueueName]*Account
+	axes     vector.Axes
+	// shareBy is the axis that shares are measured on, or negative for the dominant one.
+	shareBy vector.Axis
+}
+
+// Account is one queue's part of a Tree. Its vectors include those of the accounts below.
+type Account struct {
+	// Name is empty for the root.
+	Name     schema.QueueName
+	Parent   *Account
+	Children []*Account
+	// Depth is 0 for the root.
+	Depth int
+	// Guarantee is 0, and Limit is vector.Unlimited, where there is none.
+	Guarantee, Limit vector.Vector
+	// Ceiling is what percentages of the limit are of: the nearest limit, or else the capacity.
+	Ceiling vector.Vector
+	Used    vector.Vector
+	// Shrunk lists the resources of which the parent cannot cover the whole guarantee.
+	Shrunk []schema.Resource
+
+	tree     *Tree
+	declared schema.Partition
+	weight   float64
+	// level and share are derived from Used.
+	level, share float64
+}
+
+// NewTree returns the accounts of a partition, or of the shared capacity if partition is
+// empty. A partition has the queues that name it, and the leaves below those.
+func NewTree(spec *schema.Spec, axes vector.Axes, partition schema.PoolName) *Tree {
+	tree := &Tree{accounts: make(map[schema.QueueName]*Account), axes: axes, shareBy: slices.Index(axes, spec.Cluster.ShareBy)}
+	queues := spec.EffectiveQueues()
+	children := make(map[schema.QueueName][]schema.QueueName)
+	for _, name := range slices.Sorted(maps.Keys(queues)) {
+		children[queues[name].Parent] = append(children[queues[name].Parent], name)
+	}
+	var grow func(parent *Account, below schema.QueueName)
+	grow = func(parent *Account, below schema.QueueName) {
+		for _, name := range children[below] {
+			queue := queues[name]
+			declared, named := queue.Partitions[partition]
+			if partition == "" {
+				declared, named = schema.Partition{Guarantee: queue.Guarantee, Limit: queue.Limit}, true
+			}
+			if named || len(children[name]) == 0 && parent != tree.Root {
+				grow(tree.open(parent, name, declared, queue.Weight), name)
+			} else {
+				grow(parent, name)
+			}
+		}
+	}
+	tree.Root = tree.open(nil, "", schema.Partition{}, 1)
+	grow(tree.Root, "")
+	tree.SetCapacity(axes.Zero())
+	return tree
+}
+
+func (t *Tree) open(parent *Account, name schema.QueueName, declared schema.Partition, weight float64) *Account {
+	account := &Account{
+		Name: name, Parent: parent, tree: t, declared: declared, weight: weight,
+		Guarantee: t.axes.Zero(), Limit: t.axes.Zero(), Ceiling: t.axes.Zero(), Used: t.axes.Zero(),
+	}
+	if parent != nil {
+		account.Depth = parent.Depth + 1
+		parent.Children = append(parent.Children, account)
+		t.accounts[name] = account
+	}
+	return account
+}
+
+// Account returns a queue's account, or nil if it is not admitted here.
+func (t *Tree) Account(name schema.QueueName) *Account { return t.accounts[name] }
+
+// SetCapacity resolves every guarantee and limit anew.
+func (t *Tree) SetCapacity(capacity vector.Vector) {
+	copy(t.Root.Guarantee, capacity)
+	copy(t.Root.Ceiling, capacity)
+	for axis := range t.axes {
+		t.Root.Limit[axis] = vector.Unlimited
+	}
+	t.Root.resolveChildren()
+}
+
+func (a *Account) resolveChildren() {
+	for _, child := range a.Children {
+		child.Shrunk = nil
+	}
+	for axis, resource := range a.tree.axes {
+		var promised schema.Quantity
+		for _, child := range a.Children {
+			guarantee, _ := child.declared.Guarantee.Portion(resource)
+			child.Guarantee[axis] = guarantee.Of(a.Guarantee[axis])
+			promised += min(child.Guarantee[axis], vector.Unlimited-promised)
+			child.Limit[axis], child.Ceiling[axis] = vector.Unlimited, a.Ceiling[axis]
+			if limit, limited := child.declared.Limit.Portion(resource); limited {
+				child.Limit[axis] = limit.Of(a.Ceiling[axis])
+				child.Ceiling[axis] = child.Limit[axis]
+			}
+		}
+		for _, child := range a.Children {
+			if promised > a.Guarantee[axis] && child.Guarantee[axis] > 0 {
+				child.Guarantee[axis] = scale(child.Guarantee[axis], a.Guarantee[axis], promised)
+				child.Shrunk = append(child.Shrunk, resource)
+			}
+		}
+	}
+	for _, child := range a.Children {
+		child.measure()
+		child.resolveChildren()
+	}
+}
+
+// scale returns quantity * part / whole, for a part below the whole, without overflow.
+func scale(quantity, part, whole schema.Quantity) schema.Quantity {
+	high, low := bits.Mul64(uint64(quantity), uint64(part))
+	quotient, _ := bits.Div64(high, low, uint64(whole))
+	return schema.Quantity(quotient)
+}
+
+// Charge adds need so many times to the use of the account and of those above it.
+func (a *Account) Charge(need vector.Vector, times int) {
+	for ; a != nil; a = a.Parent {
+		a.Used.Add(need, times)
+		a.measure()
+	}
+}
+
+func (a *Account) measure() {
+	a.share = a.tree.Share(a.Used) / a.weight
+	a.level = math.Inf(1)
+	if slices.Max(a.Guarantee) > 0 {
+		a.level = highestRatio(a.Used, a.Guarantee)
+	}
+}
+
+// Share returns the part of the capacity that a use stands for.
+func (t *Tree) Share(used vector.Vector) float64 {
+	if axis := t.shareBy; axis >= 0 {
+		return highestRatio(used[axis:axis+1], t.Root.Guarantee[axis:axis+1])
+	}
+	return highestRatio(used, t.Root.Guarantee)
+}
+
+func highestRatio(parts, wholes vector.Vector) float64 {
+	var highest float64
+	for axis, whole := range wholes {
+		if whole > 0 {
+			highest = max(highest, float64(parts[axis])/float64(whole))
+		}
+	}
+	return highest
+}
+
+// Below reports whether the account uses less than its guarantee.
+func (a *Account) Below() bool { return a.level < 1 }
+
+// Covers reports whether need asks for a resource of which the account has a guarantee.
+func (a *Account) Covers(need vector.Vector) bool {
+	for axis, guarantee := range a.Guarantee {
+		if guarantee > 0 && need[axis] > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// CoveredDepth returns the depth down to which every account above this one, and then
+// this one, covers need. Below that depth, a task with that need counts as borrowed.
+func (a *Account) CoveredDepth(need vector.Vector) int {
+	depth := a.Depth
+	for ; a.Parent != nil; a = a.Parent {
+		if !a.Covers(need) {
+			depth = a.Depth - 1
+		}
+	}
+	return depth
+}
+
+// CompareOwed orders siblings that are below their guarantees: the lowest level first.
+func CompareOwed(a, b *Account) int {
+	return cmp.Or(cmp.Compare(a.level, b.level), CompareShares(a, b))
+}
+
+// CompareShares orders siblings by share over weight, and then by name.
+func CompareShares(a, b *Account) int {
+	if order := cmp.Compare(a.share, b.share); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.Name, b.Name)
+}
+
+// OverLimit returns the nearest account, from this one up, whose limit leaves no room for need.
+func (a *Account) OverLimit(need vector.Vector) (*Account, vector.Axis) {
+	for ; a != nil; a = a.Parent {
+		if axis, overflows := vector.Overflow(a.Used, need, a.Limit); overflows {
+			return a, axis
+		}
+	}
+	return nil, 0
+}

@@ -1,0 +1,89 @@
+// Package vector holds amounts as integers at fixed positions, which is how the scheduler
+// adds and compares them.
+package vector
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Axis is a resource's position in a Vector.
+type Axis = int
+
+// The axes of the built-in resources. Device types follow, by name.
+const (
+	CPU Axis = iota
+	Memory
+	GPU
+)
+
+// Unlimited stands in a Vector of limits for a resource that has none.
+const Unlimited schema.Quantity = math.MaxInt64
+
+// Axes names the resource at each position.
+type Axes []schema.Resource
+
+// NewAxes returns the resources that a configuration hands out.
+func NewAxes(spec *schema.Spec) Axes {
+	return append(Axes{schema.CPU, schema.Memory, schema.GPU}, slices.Sorted(maps.Keys(spec.DeviceTypes))...)
+}
+
+// Vector is a quantity for each of some Axes.
+type Vector []schema.Quantity
+
+// Zero returns a new vector of zeros.
+func (a Axes) Zero() Vector { return make(Vector, len(a)) }
+
+// Vector converts an amount. It leaves out resources that have no axis.
+func (a Axes) Vector(amount schema.Amount) Vector {
+	vector := a.Zero()
+	for axis, resource := range a {
+		vector[axis] = amount[resource]
+	}
+	return vector
+}
+
+// Amount converts a vector, less the quantities that equal omitted.
+func (a Axes) Amount(vector Vector, omitted schema.Quantity) schema.Amount {
+	amount := make(schema.Amount)
+	for axis, quantity := range vector {
+		if quantity != omitted {
+			amount[a[axis]] = quantity
+		}
+	}
+	return amount
+}
+
+// Add adds other to v so many times. A negative number of times subtracts.
+func (v Vector) Add(other Vector, times int) {
+	for axis, quantity := range other {
+		v[axis] += quantity * schema.Quantity(times)
+	}
+}
+
+// Times returns a new vector that is v so many times.
+func (v Vector) Times(times int) Vector {
+	product := make(Vector, len(v))
+	product.Add(v, times)
+	return product
+}
+
+// Overflow returns the first axis on which need asks for more than is left of limit after used.
+func Overflow(used, need, limit Vector) (axis Axis, overflows bool) {
+	for axis, quantity := range need {
+		if quantity > 0 && quantity > limit[axis]-used[axis] {
+			return axis, true
+		}
+	}
+	return 0, false
+}
+
+// AddCapped adds other to v, and stops at Unlimited. Waiting jobs can ask for any amount.
+func (v Vector) AddCapped(other Vector) {
+	for axis, quantity := range other {
+		v[axis] += min(quantity, Unlimited-v[axis])
+	}
+}
