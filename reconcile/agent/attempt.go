@@ -1,0 +1,162 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// startTimeout bounds each of the two steps of a start that can hang: finding the user, and
+// reaching the job's files.
+const startTimeout = 30 * time.Second
+
+// attempt is one that the agent reports. A goroutine of its own sees it through.
+type attempt struct {
+	id     schema.AttemptID
+	dir    string
+	status atomic.Pointer[protocol.AttemptReport]
+	// grace is that of the last assignment, or nil if this run of the agent has seen none.
+	grace atomic.Pointer[schema.Duration]
+	// stop closes stopping.
+	stop     func()
+	stopping chan struct{}
+	// isAssigned belongs to the goroutine that syncs.
+	isAssigned bool
+}
+
+func (a *agent) track(id schema.AttemptID) *attempt {
+	tracked := &attempt{id: id, dir: a.directory.AttemptDir(id), stopping: make(chan struct{}), isAssigned: true}
+	tracked.stop = sync.OnceFunc(func() { close(tracked.stopping) })
+	tracked.status.Store(&protocol.AttemptReport{ID: id})
+	a.attempts[id] = tracked
+	return tracked
+}
+
+// adopt takes over an attempt of an earlier run.
+func (a *agent) adopt(ctx context.Context, id schema.AttemptID) {
+	attempt := a.track(id)
+	a.workers.Go(func() { a.follow(ctx, attempt, supervisor.Adopt(attempt.dir)) })
+}
+
+// begin takes on an assignment that is new to this run.
+func (a *agent) begin(ctx context.Context, assignment protocol.Assignment) {
+	attempt := a.track(assignment.ID)
+	a.workers.Go(func() {
+		user, exit := a.admit(ctx, attempt, assignment)
+		if ctx.Err() != nil {
+			return // It is not claimed, so the next run starts it.
+		}
+		err := a.directory.Claim(attempt.id)
+		if errors.Is(err, fs.ErrExist) {
+			a.follow(ctx, attempt, supervisor.Adopt(attempt.dir))
+			return
+		}
+		var handle *supervisor.Handle
+		if exit == nil && err == nil {
+			handle, err = supervisor.Start(attempt.dir, supervisor.Plan{Assignment: assignment, Account: user, WorkDir: a.WorkDir, StartTimeout: startTimeout})
+		}
+		if handle != nil {
+			a.follow(ctx, attempt, handle)
+			return
+		}
+		if exit == nil {
+			exit = supervisor.FailedStart(fmt.Errorf("the agent of %s cannot start tasks, so tell its operator: %w", a.Name, err))
+		}
+		record := supervisor.Record{Exit: exit}
+		// Nothing ran, so a record that cannot be stored is no loss.
+		_ = record.Save(attempt.dir)
+		a.publish(attempt, record)
+	})
+}
+
+// admit returns the account to start an attempt as, or the exit of one that must not start.
+func (a *agent) admit(ctx context.Context, attempt *attempt, assignment protocol.Assignment) (account.Account, *schema.Exit) {
+	switch {
+	case assignment.Started:
+		return account.Account{}, supervisor.Lost("its node has no record of it")
+	case assignment.Stop:
+		return account.Account{}, supervisor.StoppedEarly()
+	}
+	var user account.Account
+	outcome := make(chan error, 1)
+	go func() {
+		var err error
+		user, err = a.policy.Resolve(assignment.User, assignment.ByAdmin)
+		outcome <- err
+	}()
+	var err error
+	select {
+	case err = <-outcome:
+		if err == nil {
+			return user, nil
+		}
+	case <-attempt.stopping:
+		return account.Account{}, supervisor.StoppedEarly()
+	case <-time.After(startTimeout):
+		err = fmt.Errorf("its user was not found within %s: check the directory service of %s", startTimeout, a.Name)
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	return account.Account{}, supervisor.FailedStart(err)
+}
+
+// follow publishes an attempt's start and end, and passes on a stop.
+func (a *agent) follow(ctx context.Context, attempt *attempt, handle *supervisor.Handle) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-attempt.stopping:
+			a.persist(ctx, attempt, func() error { return handle.Stop(attempt.grace.Load()) })
+		case <-ctx.Done():
+		}
+	}()
+	onNews := func() {
+		if attempt.status.Load().StartedAt.IsZero() {
+			if startedAt := supervisor.ReadRecord(attempt.dir).StartedAt; !startedAt.IsZero() {
+				a.publish(attempt, supervisor.Record{StartedAt: startedAt})
+			}
+		}
+		a.readers.wake(attempt.id)
+	}
+	a.persist(ctx, attempt, func() error {
+		record, err := handle.Wait(ctx, onNews)
+		if err == nil {
+			// Otherwise the ports that it listened on would pass for a stranger's.
+			a.inventory.RefreshPorts(ctx)
+			a.publish(attempt, record)
+		}
+		return err
+	})
+}
+
+// persist repeats a step until it works or ctx ends. Only a lack of descriptors or a faulty disk makes one fail.
+func (a *agent) persist(ctx context.Context, attempt *attempt, step func() error) {
+	var retry backOff
+	for err := step(); err != nil && ctx.Err() == nil; err = step() {
+		if retry == 0 {
+			a.Logger.Warn("cannot reach a task's supervisor, and keeps trying", "attempt", attempt.id.String(), "error", err)
+		}
+		retry.wait(ctx)
+	}
+}
+
+func (a *agent) publish(attempt *attempt, record supervisor.Record) {
+	attempt.status.Store(&protocol.AttemptReport{ID: attempt.id, StartedAt: record.StartedAt, Exit: record.Exit})
+	a.news.raise()
+	if exit := record.Exit; exit != nil {
+		a.readers.wake(attempt.id)
+		a.Logger.Info("task ended", "attempt", attempt.id.String(), "kind", exit.Kind, "code", exit.Code, "message", exit.Message)
+	}
+}

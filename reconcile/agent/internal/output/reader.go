@@ -1,0 +1,100 @@
+package output
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+)
+
+// Page is a part of the output, of at most about 1 MiB.
+type Page struct {
+	Chunks []api.LogChunk
+	// Next is the offset of what follows, and More says that something may do so already.
+	Next int64
+	More bool
+}
+
+// Read returns the output in dir from offset on. A line on stderr stands in for what was
+// dropped. end is what the Writer's Close returned, or 0 if that is not known.
+func Read(dir string, offset, end int64) (Page, error) {
+	starts, err := segmentStarts(dir)
+	if err != nil {
+		return Page{}, err
+	}
+	page := Page{Next: offset}
+	for index, start := range starts {
+		isLast := index == len(starts)-1
+		if !isLast && starts[index+1] <= offset {
+			continue
+		}
+		segment, err := os.ReadFile(segmentPath(dir, start))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // The writer has just dropped it.
+		}
+		if err != nil {
+			return Page{}, err
+		}
+		page.addSegment(start, segment)
+		if len(page.Chunks) > 0 && !isLast {
+			page.More = true
+			return page, nil
+		}
+	}
+	page.skipTo(end)
+	return page, nil
+}
+
+func segmentStarts(dir string) ([]int64, error) {
+	entries, err := os.ReadDir(dir)
+	var starts []int64
+	for _, entry := range entries {
+		number, isSegment := strings.CutPrefix(entry.Name(), segmentPrefix)
+		if start, err := strconv.ParseInt(number, 10, 64); isSegment && err == nil {
+			starts = append(starts, start)
+		}
+	}
+	slices.Sort(starts)
+	return starts, err
+}
+
+// addSegment adds the whole frames that lie beyond p.Next.
+func (p *Page) addSegment(position int64, segment []byte) {
+	for len(segment) >= headerBytes {
+		header := binary.BigEndian.Uint32(segment)
+		stream, length := streamOf[header>>lengthBits], int(header&(1<<lengthBits-1))
+		if stream == "" || length > len(segment)-headerBytes {
+			return
+		}
+		data := segment[headerBytes:][:length]
+		p.skipTo(position)
+		if seen := p.Next - position; seen < int64(length) {
+			p.add(stream, data[seen:])
+			p.Next = position + int64(length)
+		}
+		position, segment = position+int64(length), segment[headerBytes+length:]
+	}
+}
+
+func (p *Page) skipTo(offset int64) {
+	if offset > p.Next {
+		p.add(api.Stderr, fmt.Appendf(nil,
+			"[clusterctl: %d bytes of output were dropped here: a node keeps the newest %d MiB, and less while its disk is full]\n",
+			offset-p.Next, MaxStoredBytes>>20))
+		p.Next = offset
+	}
+}
+
+func (p *Page) add(stream api.Stream, data []byte) {
+	if len(p.Chunks) == 0 || p.Chunks[len(p.Chunks)-1].Stream != stream {
+		p.Chunks = append(p.Chunks, api.LogChunk{Stream: stream})
+	}
+	last := &p.Chunks[len(p.Chunks)-1]
+	last.Data = append(last.Data, data...)
+}

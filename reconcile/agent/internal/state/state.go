@@ -1,0 +1,178 @@
+//go:build linux
+
+// Package state is an agent's directory:
+//
+//	agent.json     its format version and identity
+//	lock           held by the agent that uses it
+//	open/ID        an empty file for each attempt, from before its start until the server has its end
+//	attempts/ID/   each attempt's record and output, until they expire
+//
+// An agent that starts reads only open, so old attempts cost it nothing.
+package state
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// formatVersion covers all that is in the directory, and the pipes to supervisors.
+const formatVersion = 1
+
+const (
+	identityFile   = "agent.json"
+	openFolder     = "open"
+	attemptsFolder = "attempts"
+	// lockWait lets a killed agent finish dying.
+	lockWait = 500 * time.Millisecond
+	// leastFreeBytes is the room below which the disk counts as full.
+	leastFreeBytes = 1 << 20
+)
+
+// Identity is what an agent remembers of itself.
+type Identity struct {
+	Format  int              `json:"format"`
+	Agent   protocol.AgentID `json:"agent"`
+	Node    schema.NodeName  `json:"node"`
+	Cluster api.ClusterID    `json:"cluster,omitempty"`
+	// FirstSequence is where the reports of the agent's latest run began.
+	FirstSequence uint64 `json:"first_sequence"`
+}
+
+// Directory is a locked agent's directory. Its methods on attempts are safe for concurrent use.
+type Directory struct {
+	Path     string
+	Identity Identity
+	lock     *flock.Flock
+}
+
+// Open locks the directory at path for a new run of the node's agent, and makes it if need be.
+func Open(path string, node schema.NodeName) (*Directory, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	d := &Directory{Path: path, lock: flock.New(filepath.Join(path, "lock"))}
+	// A newer format must be refused before even the lock is made.
+	if err := d.readIdentity(); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	if _, err := d.lock.TryLockContext(ctx, lockWait/25); errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("another agent is using %s: stop it, or give this one another directory", path)
+	} else if err != nil {
+		return nil, err
+	}
+	if err := d.beginRun(node); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+// Close lets another agent have the directory.
+func (d *Directory) Close() error { return d.lock.Unlock() }
+
+func (d *Directory) readIdentity() error {
+	path := filepath.Join(d.Path, identityFile)
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	// A field whose type has changed does not keep the format from being read.
+	err = json.Unmarshal(content, &d.Identity)
+	if d.Identity.Format > formatVersion {
+		return fmt.Errorf("%s has format %d, and this clusterctl knows only up to %d: use a newer one", d.Path, d.Identity.Format, formatVersion)
+	}
+	if err != nil || d.Identity.Agent == "" {
+		return fmt.Errorf("%s is damaged: restore it, or give the agent another directory", path)
+	}
+	return nil
+}
+
+func (d *Directory) beginRun(node schema.NodeName) error {
+	if err := d.readIdentity(); err != nil {
+		return err
+	}
+	if err := errors.Join(os.Chmod(d.Path, 0o700),
+		os.MkdirAll(filepath.Join(d.Path, openFolder), 0o700), os.MkdirAll(filepath.Join(d.Path, attemptsFolder), 0o700)); err != nil {
+		return err
+	}
+	open, err := d.OpenAttempts()
+	if err != nil {
+		return err
+	}
+	earlier := d.Identity
+	if earlier.Agent == "" {
+		d.Identity.Agent = protocol.AgentID(rand.Text())
+	} else if earlier.Node != node && len(open) > 0 {
+		return fmt.Errorf("%s holds tasks of the node %s, which would be stopped as strays of %s: keep the name with --name %[2]s", d.Path, earlier.Node, node)
+	}
+	d.Identity.Format, d.Identity.Node = formatVersion, node
+	// The stored number keeps sequences rising if the clock is set back, and the clock does if the disk is full.
+	const reportsPerRun = 1 << 32
+	d.Identity.FirstSequence = max(earlier.FirstSequence+reportsPerRun, uint64(max(0, time.Now().UnixNano())))
+	err = d.saveIdentity()
+	if errors.Is(err, syscall.ENOSPC) && earlier.Node == node {
+		return nil
+	}
+	return err
+}
+
+// Join ties the directory to a cluster for good.
+func (d *Directory) Join(cluster api.ClusterID) error {
+	d.Identity.Cluster = cluster
+	return d.saveIdentity()
+}
+
+func (d *Directory) saveIdentity() error {
+	content, err := json.Marshal(d.Identity)
+	if err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(filepath.Join(d.Path, identityFile), content, 0o600, renameio.WithTempDir(d.Path)); err != nil {
+		return err
+	}
+	return syncFolder(d.Path)
+}
+
+// IsFull reports whether the disk has no room to record a new attempt.
+func (d *Directory) IsFull() bool {
+	var disk syscall.Statfs_t
+	if syscall.Statfs(d.Path, &disk) != nil || disk.Blocks == 0 {
+		return false
+	}
+	free := disk.Bavail
+	if os.Geteuid() == 0 {
+		free = disk.Bfree
+	}
+	return free*uint64(disk.Bsize) < leastFreeBytes
+}
+
+func syncFolder(path string) error {
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}

@@ -1,0 +1,99 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/output"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+)
+
+// lastReads bounds the reading after the task's end, when only a stranger that was handed a
+// pipe can still write. It empties two pipes of the largest size that a user may set.
+const lastReads = 2 * (1 << 20 / output.MaxWriteBytes)
+
+// capture copies a task's two pipes to the disk. It uses epoll, which alone tells which of
+// them had data first.
+type capture struct {
+	// stdout and stderr are the task's ends.
+	stdout, stderr *os.File
+	epoll          int
+	streams        map[int32]api.Stream
+	// ending is closed to wake the copy when the task is gone.
+	ending *os.File
+	end    chan int64
+}
+
+func startCapture(dir string, owner account.Account) (*capture, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	c := &capture{epoll: epoll, streams: map[int32]api.Stream{}, end: make(chan int64)}
+	for stream, file := range map[api.Stream]**os.File{api.Stdout: &c.stdout, api.Stderr: &c.stderr, "": &c.ending} {
+		if *file, err = c.addPipe(stream); err != nil {
+			return nil, err
+		}
+	}
+	if os.Geteuid() == 0 {
+		// Only a pipe's owner may open it again, as scripts do by the name /dev/stderr.
+		if err := errors.Join(c.stdout.Chown(owner.UID, owner.GID), c.stderr.Chown(owner.UID, owner.GID)); err != nil {
+			return nil, err
+		}
+	}
+	go c.copy(output.NewWriter(dir))
+	return c, nil
+}
+
+func (c *capture) addPipe(stream api.Stream) (*os.File, error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return nil, err
+	}
+	c.streams[int32(ends[0])] = stream
+	return os.NewFile(uintptr(ends[1]), "pipe"), errors.Join(unix.SetNonblock(ends[0], true), c.arm(unix.EPOLL_CTL_ADD, ends[0]))
+}
+
+// arm asks for one event, so that a pipe that was just read queues up behind the other.
+func (c *capture) arm(operation, pipe int) error {
+	return unix.EpollCtl(c.epoll, operation, pipe, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(pipe)})
+}
+
+func (c *capture) copy(writer *output.Writer) {
+	buffer, events := make([]byte, output.MaxWriteBytes), make([]unix.EpollEvent, 1)
+	const forever, atOnce = -1, 0
+	for timeout, readsLeft := forever, lastReads+len(c.streams); readsLeft > 0; {
+		ready, err := unix.EpollWait(c.epoll, events, timeout)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if ready <= 0 {
+			break
+		}
+		pipe, stream := int(events[0].Fd), c.streams[events[0].Fd]
+		if stream == "" {
+			timeout = atOnce
+		} else if length, _ := unix.Read(pipe, buffer); length != 0 {
+			_ = c.arm(unix.EPOLL_CTL_MOD, pipe)
+			if length > 0 {
+				writer.Write(stream, buffer[:length])
+				announce()
+			}
+		}
+		if timeout == atOnce {
+			readsLeft--
+		}
+	}
+	c.end <- writer.Close()
+}
+
+// finish stores what is left in the pipes, and returns the offset of the output's end.
+func (c *capture) finish() int64 {
+	closeAll(c.ending)
+	return <-c.end
+}

@@ -1,0 +1,151 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const (
+	// stopsPipe carries a stopRequest a line to the supervisor.
+	stopsPipe = "stops"
+	// newsPipe carries a byte from the supervisor whenever there is more to read in the directory.
+	newsPipe = "news"
+)
+
+type stopRequest struct {
+	Grace *schema.Duration `json:"grace"`
+}
+
+// Handle is the agent's hold on one attempt's supervisor, living or not.
+type Handle struct {
+	dir string
+	// child is nil unless this process started the supervisor.
+	child *exec.Cmd
+}
+
+// Adopt returns the handle of an attempt that an earlier agent started, or was about to.
+func Adopt(dir string) *Handle { return &Handle{dir: dir} }
+
+// Start starts a supervisor in dir, which is empty and has an absolute path. After an error nothing runs.
+func Start(dir string, plan Plan) (*Handle, error) {
+	encoded, err := json.Marshal(plan)
+	if err != nil {
+		return nil, err
+	}
+	if err := (Record{}).Save(dir); err != nil {
+		return nil, err
+	}
+	stops, stopsErr := makePipe(filepath.Join(dir, stopsPipe))
+	news, newsErr := makePipe(filepath.Join(dir, newsPipe))
+	defer closeAll(stops, news)
+	if err := errors.Join(stopsErr, newsErr); err != nil {
+		return nil, err
+	}
+	child := supervisorRole.command(dir, stops, news)
+	input, err := child.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := child.Start(); err != nil {
+		return nil, err
+	}
+	// A supervisor that does not get its whole plan exits, which Wait then sees.
+	_, _ = input.Write(encoded)
+	_ = input.Close()
+	return &Handle{dir: dir, child: child}, nil
+}
+
+func makePipe(path string) (*os.File, error) {
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		return nil, &fs.PathError{Op: "mkfifo", Path: path, Err: err}
+	}
+	return os.OpenFile(path, os.O_RDWR, 0)
+}
+
+// Stop has the supervisor send SIGTERM, and SIGKILL after grace, or if that is nil after the
+// plan's. A later request can only bring the SIGKILL forward.
+func (h *Handle) Stop(grace *schema.Duration) error {
+	pipe, err := os.OpenFile(filepath.Join(h.dir, stopsPipe), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	if err == nil {
+		err = errors.Join(json.NewEncoder(pipe).Encode(stopRequest{Grace: grace}), pipe.Close())
+	}
+	if errors.Is(err, syscall.ENXIO) || errors.Is(err, syscall.EPIPE) || errors.Is(err, fs.ErrNotExist) {
+		return nil // The supervisor is gone.
+	}
+	return err
+}
+
+// Wait returns the record with its exit, once every process of the attempt is gone. Until then
+// it calls news whenever the record or the output may have grown. After an error, nothing is
+// known of the attempt, and Wait may be called again.
+func (h *Handle) Wait(ctx context.Context, news func()) (Record, error) {
+	if err := h.awaitSupervisor(ctx, news); err != nil {
+		if child := h.child; child != nil {
+			h.child = nil
+			go func() { _ = child.Wait() }()
+		}
+		return Record{}, err
+	}
+	if h.child != nil {
+		_ = h.child.Wait()
+	}
+	content, err := os.ReadFile(filepath.Join(h.dir, recordFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Record{}, err
+	}
+	var record Record
+	if json.Unmarshal(content, &record) == nil && record.Exit != nil {
+		return record, nil
+	}
+	return h.recoverLost(ctx, record)
+}
+
+func (h *Handle) awaitSupervisor(ctx context.Context, news func()) error {
+	pipe, err := os.OpenFile(filepath.Join(h.dir, newsPipe), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer closeAll(pipe)
+	defer context.AfterFunc(ctx, func() { closeAll(pipe) })()
+	for buffer := make([]byte, 1024); err == nil; _, err = pipe.Read(buffer) {
+		news()
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return fmt.Errorf("watching the supervisor: %w", err)
+}
+
+// recoverLost does the rest of the work of a supervisor that died.
+func (h *Handle) recoverLost(ctx context.Context, record Record) (Record, error) {
+	if err := record.Process.killLeftovers(ctx); err != nil {
+		return Record{}, err
+	}
+	switch record.Process.BootID {
+	case "":
+		record.Exit = Lost("its start was cut short")
+	case bootID():
+		record.Exit = Lost("its supervisor died")
+	default:
+		record.Exit = Lost("its node was restarted")
+	}
+	record.Folder.removeIfEmpty()
+	// If this fails, the next agent comes to the same verdict.
+	_ = record.Save(h.dir)
+	return record, nil
+}

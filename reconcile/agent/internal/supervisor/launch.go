@@ -1,0 +1,181 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/envfile"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// launchOrder is what a supervisor tells its launcher. The workdir is always set.
+type launchOrder struct {
+	Plan
+	Process process `json:"process"`
+}
+
+// launchReport is what a launcher says: that it now runs the command, or why it cannot.
+type launchReport struct {
+	StartedAt time.Time `json:"started_at,omitzero"`
+	Code      int       `json:"code,omitempty"`
+	Failure   string    `json:"failure,omitempty"`
+}
+
+// send returns the launcher's last report, once it has become the command or has ended.
+func (o launchOrder) send(orders, reports *os.File) (last launchReport) {
+	defer closeAll(orders, reports)
+	// A launcher that does not get its order reports nothing.
+	_ = json.NewEncoder(orders).Encode(o)
+	for decoder := json.NewDecoder(reports); ; {
+		var report launchReport
+		if decoder.Decode(&report) != nil {
+			return last
+		}
+		last = report
+	}
+}
+
+// launcher is the state of a launcher process.
+type launcher struct {
+	launchOrder
+	reports *os.File
+}
+
+// launch becomes the command, or exits. Until it has dropped its privileges, it touches nothing that the job names.
+func launch() {
+	orders, reports := inheritPipes()
+	l := &launcher{reports: reports}
+	if json.NewDecoder(orders).Decode(&l.launchOrder) != nil {
+		os.Exit(codeCannotRun)
+	}
+	l.Process.takeMark()
+	if err := become(l.Account); err != nil {
+		l.fail(codeCannotRun, "cannot become the user %s: %v", l.Account.Name, err)
+	}
+	time.AfterFunc(l.StartTimeout, func() {
+		l.fail(codeCannotRun, "not started after %s: see that its workdir, env_file and program can be read on the node without waiting", l.StartTimeout)
+	})
+	if err := os.Chdir(l.Assignment.Workdir); err != nil {
+		l.fail(codeCannotRun, "cannot enter the workdir %.200q as %s: %v; name a folder that this user can enter on the node",
+			l.Assignment.Workdir, l.Account.Name, withoutPath(err))
+	}
+	environment, err := l.environment()
+	if err != nil {
+		l.fail(codeCannotRun, "the env_file %.200q must be a file of NAME=value lines that %s can read on the node: %v",
+			l.Assignment.EnvFile, l.Account.Name, withoutPath(err))
+	}
+	l.execute(l.command(environment), environment)
+}
+
+func (l *launcher) report(report launchReport) { _ = json.NewEncoder(l.reports).Encode(report) }
+
+// fail exits. Other users can read its message, which so holds no value of the environment.
+func (l *launcher) fail(code int, format string, arguments ...any) {
+	l.report(launchReport{Code: code, Failure: fmt.Sprintf(format, arguments...)})
+	os.Exit(code)
+}
+
+func become(user account.Account) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	return errors.Join(syscall.Setgroups(user.Groups), syscall.Setgid(user.GID), syscall.Setuid(user.UID))
+}
+
+func (l *launcher) defaults() schema.Environment {
+	return schema.Environment{"HOME": l.Account.Home, "USER": string(l.Account.Name), "PATH": defaultPath}
+}
+
+func (l *launcher) environment() (schema.Environment, error) {
+	environment := l.defaults()
+	if l.Assignment.EnvFile != "" {
+		file, err := os.Open(l.Assignment.EnvFile)
+		if err != nil {
+			return nil, err
+		}
+		defer closeAll(file)
+		secrets, err := envfile.Read(file)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(environment, secrets)
+	}
+	maps.Copy(environment, l.Assignment.Env)
+	maps.Copy(environment, l.Assignment.Variables)
+	return environment, nil
+}
+
+// command replaces $(NAME) for the variables that clusterctl sets. Any other is a shell's to read.
+func (l *launcher) command(environment schema.Environment) []string {
+	var pairs []string
+	for _, variables := range []schema.Environment{l.defaults(), l.Assignment.Variables} {
+		for name := range variables {
+			pairs = append(pairs, "$("+name+")", environment[name])
+		}
+	}
+	replacer := strings.NewReplacer(pairs...)
+	command := slices.Clone(l.Assignment.Command)
+	for index, word := range command {
+		command[index] = replacer.Replace(word)
+	}
+	return command
+}
+
+func (l *launcher) execute(command []string, environment schema.Environment) {
+	if len(command) == 0 {
+		l.fail(codeNotFound, "the job has no command")
+	}
+	name := l.Assignment.Command[0]
+	_ = os.Setenv("PATH", environment["PATH"])
+	program, err := exec.LookPath(command[0])
+	switch {
+	case err == nil, errors.Is(err, exec.ErrDot): // A relative PATH is the user's own choice.
+	case !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, fs.ErrNotExist):
+		l.fail(codeCannotRun, "cannot run %.200q as %s: %v; name a file that this user may execute", name, l.Account.Name, withoutPath(err))
+	case strings.Contains(name, " "):
+		l.fail(codeNotFound, "%.200q was not found: a command runs without a shell, so give each word apart, or use sh -c", name)
+	default:
+		l.fail(codeNotFound, "%.200q was not found: install it on the node, give its full path, or set PATH in the job's env", name)
+	}
+	var entries []string
+	for _, variable := range slices.Sorted(maps.Keys(environment)) {
+		entries = append(entries, variable+"="+environment[variable])
+	}
+	l.report(launchReport{StartedAt: time.Now()})
+	err = syscall.Exec(program, command, entries)
+	l.fail(codeCannotRun, "cannot run %.200q: %s", name, explainExec(err))
+}
+
+func explainExec(err error) string {
+	switch {
+	case errors.Is(err, syscall.ENOENT):
+		return "its interpreter is missing; check its #! line, which must not end in CRLF"
+	case errors.Is(err, syscall.ENOEXEC):
+		return "it is not a program for this node; a script needs a first line such as #!/bin/sh"
+	case errors.Is(err, syscall.E2BIG):
+		return "its arguments and environment are too long; Linux takes at most 128 KiB in each one"
+	}
+	return err.Error()
+}
+
+// withoutPath returns the system's bare error, if err has one.
+func withoutPath(err error) error {
+	if bare, ok := errors.AsType[syscall.Errno](err); ok {
+		return bare
+	}
+	return err
+}

@@ -1,0 +1,143 @@
+//go:build linux
+
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/inventory"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/state"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const (
+	defaultWorkDir = "/var/tmp"
+
+	refreshInterval = 5 * time.Second
+	// discoverTimeout allows for a GPU driver that is loaded by the first call.
+	discoverTimeout = time.Minute
+	portsTimeout    = 2 * time.Second
+)
+
+// agent is one run of Run.
+type agent struct {
+	Options
+	policy    account.Policy
+	directory *state.Directory
+	inventory *inventory.Inventory
+	expiry    *expiry
+	readers   logReaders
+	// news says that the report may have changed.
+	news signal
+	// workers are waited for before the directory is unlocked.
+	workers sync.WaitGroup
+
+	// The rest belongs to the goroutine that syncs.
+	attempts map[schema.AttemptID]*attempt
+	sequence uint64
+	revision protocol.Revision
+	isReady  bool
+}
+
+// signal wakes one goroutine. Raising it never blocks, and twice is as good as once.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func supervise() { supervisor.Main() }
+
+func run(ctx context.Context, options Options) (err error) {
+	a, err := newAgent(options)
+	if err != nil {
+		return err
+	}
+	if a.directory, err = state.Open(a.Dir, a.Name); err != nil {
+		return fmt.Errorf("opening the agent's directory: %w", err)
+	}
+	defer func() { err = errors.Join(err, a.directory.Close()) }()
+	open, err := a.directory.OpenAttempts()
+	if err != nil {
+		return err
+	}
+	a.sequence, a.expiry = a.directory.Identity.FirstSequence, newExpiry(a.directory, a.Logger)
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer a.workers.Wait()
+	defer cancel()
+	for _, id := range open {
+		a.adopt(ctx, id)
+	}
+	a.workers.Go(func() { a.inventory.Run(ctx) })
+	a.workers.Go(func() { a.serveLogs(ctx) })
+	// Removing a large folder must not hold up a shutdown, and may be cut short at any point.
+	go a.expiry.run(ctx)
+	if err := a.syncForever(ctx); err != nil {
+		return err
+	}
+	a.leave(ctx)
+	return nil
+}
+
+func newAgent(options Options) (*agent, error) {
+	if err := options.complete(); err != nil {
+		return nil, err
+	}
+	a := &agent{Options: options, news: newSignal(), attempts: map[schema.AttemptID]*attempt{}}
+	a.policy = account.Policy{AgentUID: os.Geteuid(), DefaultUser: a.DefaultUser, AllowRoot: a.AllowRoot, BesideServer: a.BesideServer}
+	switch {
+	case a.policy.AgentUID != 0 && (a.DefaultUser != "" || a.AllowRoot):
+		a.Logger.Warn("--default-user and --allow-root have no effect: an agent that is not root runs every task as itself")
+	case a.DefaultUser != "":
+		if _, err := a.policy.Resolve("", true); err != nil {
+			return nil, fmt.Errorf("the default user: %w", err)
+		}
+	}
+	var err error
+	a.inventory, err = inventory.New(inventory.Options{
+		Base:      schema.Node{Name: a.Name, Address: a.Advertise, Attributes: a.Attributes},
+		Providers: a.Providers, Interval: refreshInterval, DiscoverTimeout: discoverTimeout, PortsTimeout: portsTimeout,
+		Changed: a.news.raise, Logger: a.Logger,
+	})
+	return a, err
+}
+
+// complete checks the options, and fills in their defaults.
+func (o *Options) complete() error {
+	if o.Client == nil || o.Dir == "" {
+		return errors.New("an agent needs a client and a directory")
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return fmt.Errorf("reading the host name: %w", err)
+	}
+	o.Name, o.Advertise = cmp.Or(o.Name, schema.NodeName(host)), cmp.Or(o.Advertise, host)
+	if err := schema.CheckName(o.Name); err != nil {
+		return fmt.Errorf("give the node another name with --name: %w", err)
+	}
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	if o.WorkDir != "" {
+		if err := os.MkdirAll(o.WorkDir, 0o755); err != nil {
+			return fmt.Errorf("making the directory for tasks' folders: %w", err)
+		}
+	}
+	o.WorkDir, err = filepath.Abs(cmp.Or(o.WorkDir, defaultWorkDir))
+	return err
+}

@@ -1,0 +1,209 @@
+//go:build linux
+
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/client"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const (
+	// callTimeout ends a call whose connection has died in silence.
+	callTimeout  = api.LongPoll + 10*time.Second
+	leaveTimeout = time.Second
+
+	firstRetryPause   = 50 * time.Millisecond
+	longestRetryPause = 2 * time.Second
+)
+
+// errOvertaken ends a sync whose report is no longer the truth.
+var errOvertaken = errors.New("there is news")
+
+// syncForever reports and obeys until ctx ends, or the server refuses the agent for good.
+func (a *agent) syncForever(ctx context.Context) error {
+	var retry backOff
+	for {
+		report := a.report()
+		orders, err := a.sync(ctx, report)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, errOvertaken):
+		case isRefusal(err):
+			return fmt.Errorf("the server refuses the node %s, whose directory is %s: %w", a.Name, a.directory.Path, err)
+		case err != nil:
+			if retry == 0 {
+				a.Logger.Warn("cannot report to the server; tasks run on, and the agent keeps trying", "error", err)
+			}
+			a.revision = ""
+			retry.wait(ctx)
+		default:
+			if retry != 0 {
+				a.Logger.Info("the server answers again")
+			}
+			retry = 0
+			if err := a.obey(ctx, orders); err != nil {
+				return err
+			}
+			if report.Node != nil && !a.isReady {
+				a.becomeReady()
+			}
+		}
+	}
+}
+
+func isRefusal(err error) bool {
+	refusal, ok := errors.AsType[*api.Error](err)
+	return ok && slices.Contains([]api.ErrorCode{api.Unauthorized, api.Conflict, api.Invalid}, refusal.Code)
+}
+
+func (a *agent) becomeReady() {
+	a.isReady = true
+	if a.Ready != nil {
+		a.Ready()
+	}
+}
+
+// report returns the present truth, with no sequence number.
+func (a *agent) report() protocol.Report {
+	identity := a.directory.Identity
+	report := protocol.Report{Protocol: protocol.Version, Agent: identity.Agent, Cluster: identity.Cluster}
+	// The node is read last, so that its ports were listed after every end in the report.
+	report.Attempts = a.reviewAttempts()
+	report.Node = a.inventory.Node()
+	if report.Node != nil && a.directory.IsFull() {
+		report.Node = new(*report.Node)
+		report.Node.Unavailable = "the disk of its agent's directory is full"
+	}
+	// The first inventory is to be answered at once.
+	if a.isReady || report.Node == nil {
+		report.Revision = a.revision
+	}
+	return report
+}
+
+// reviewAttempts settles those that have ended and are no longer assigned, and returns the rest.
+func (a *agent) reviewAttempts() []protocol.AttemptReport {
+	reports := []protocol.AttemptReport{}
+	for id, attempt := range a.attempts {
+		if status := *attempt.status.Load(); status.Exit == nil || attempt.isAssigned {
+			reports = append(reports, status)
+		} else {
+			a.settle(id, status.Exit.At)
+		}
+	}
+	slices.SortFunc(reports, func(a, b protocol.AttemptReport) int {
+		return cmp.Or(cmp.Compare(a.ID.Job, b.ID.Job), cmp.Compare(a.ID.Task, b.ID.Task), cmp.Compare(a.ID.Number, b.ID.Number))
+	})
+	return reports
+}
+
+// sync sends a report and waits for the answer, or for news.
+func (a *agent) sync(ctx context.Context, report protocol.Report) (protocol.Orders, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var orders protocol.Orders
+	outcome := make(chan error, 1)
+	go func(numbered protocol.Report) {
+		var err error
+		orders, err = call[protocol.Orders](ctx, a, protocol.SyncRoute, numbered)
+		outcome <- err
+	}(a.number(report))
+	for {
+		select {
+		case err := <-outcome:
+			return orders, err
+		case <-a.news:
+			if !reflect.DeepEqual(a.report(), report) {
+				return protocol.Orders{}, errOvertaken
+			}
+		}
+	}
+}
+
+func (a *agent) number(report protocol.Report) protocol.Report {
+	a.sequence++
+	report.Sequence = a.sequence
+	return report
+}
+
+// leave makes one try at telling the server to place nothing more here.
+func (a *agent) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
+	defer cancel()
+	report := a.number(a.report())
+	report.Leaving, report.Revision = true, ""
+	if _, err := call[protocol.Orders](ctx, a, protocol.SyncRoute, report); err != nil {
+		a.Logger.Debug("the server was not told that the agent leaves", "error", err)
+	}
+}
+
+// obey starts and stops attempts, without waiting for any.
+func (a *agent) obey(ctx context.Context, orders protocol.Orders) error {
+	if a.directory.Identity.Cluster == "" {
+		if err := a.directory.Join(orders.Cluster); err != nil {
+			return fmt.Errorf("recording the agent's cluster: %w", err)
+		}
+	}
+	if orders.Cluster != a.directory.Identity.Cluster {
+		return fmt.Errorf("%s belongs to another cluster than the server's: name the right server, or give the agent another directory", a.directory.Path)
+	}
+	a.revision = orders.Revision
+	a.expiry.setKeep(time.Duration(orders.KeepFinished))
+	assigned := make(map[schema.AttemptID]bool, len(orders.Assignments))
+	for _, assignment := range orders.Assignments {
+		assigned[assignment.ID] = true
+		if a.attempts[assignment.ID] == nil {
+			a.begin(ctx, assignment)
+		}
+		attempt := a.attempts[assignment.ID]
+		attempt.grace.Store(new(assignment.Grace))
+		if assignment.Stop {
+			attempt.stop()
+		}
+	}
+	for id, attempt := range a.attempts {
+		if attempt.isAssigned = assigned[id]; !attempt.isAssigned {
+			attempt.stop()
+		}
+	}
+	return nil
+}
+
+func (a *agent) settle(id schema.AttemptID, endedAt time.Time) {
+	delete(a.attempts, id)
+	if err := a.directory.Settle(id); err != nil {
+		a.Logger.Warn("cannot close an attempt's record", "attempt", id.String(), "error", err)
+	}
+	a.expiry.add(id, endedAt)
+}
+
+func call[Answer, Body any](ctx context.Context, a *agent, route api.Route, body Body) (Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return client.Call[Answer](ctx, a.Client, client.Request{Route: route, Name: string(a.Name), Body: body})
+}
+
+// backOff is the last pause between retries, or 0 after a success.
+type backOff time.Duration
+
+// wait pauses for a random time, so that a cluster's agents do not all return at once.
+func (b *backOff) wait(ctx context.Context) {
+	pause := min(max(2*time.Duration(*b), firstRetryPause), longestRetryPause)
+	*b = backOff(pause)
+	select {
+	case <-time.After(pause/2 + rand.N(pause/2)):
+	case <-ctx.Done():
+	}
+}
