@@ -1,0 +1,135 @@
+package reconcile
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// object is one of schema's declared objects, such as a Queue, or nil where there is none.
+type object any
+
+// change is the change to one declared object.
+type change struct {
+	address       schema.Address
+	before, after object
+	arguments     []argumentChange
+	// replaced and reason are for jobs only.
+	replaced bool
+	reason   string
+}
+
+type argumentChange struct {
+	api.ArgumentChange
+	isDescription bool
+}
+
+// name returns the object's own argument or block that the change is in.
+func (a argumentChange) name() string {
+	if end := strings.IndexAny(a.Path, ".["); end >= 0 {
+		return a.Path[:end]
+	}
+	return a.Path
+}
+
+// diffSpecs returns the objects that differ, and the jobs in replace, by type and name.
+func diffSpecs(live, desired *schema.Spec, replace []schema.JobName) []change {
+	changes := slices.Concat(
+		diffObjects(schema.ClusterBlock, clusterBlocks(live), clusterBlocks(desired), schema.NewCluster()),
+		diffObjects(schema.DeviceTypeBlock, live.DeviceTypes, desired.DeviceTypes, schema.DeviceType{}),
+		diffObjects(schema.GPUPolicyBlock, live.GPUPolicies, desired.GPUPolicies, schema.NewGPUPolicy()),
+		diffObjects(schema.PortRangeBlock, live.PortRanges, desired.PortRanges, schema.PortRange{}),
+		diffObjects(schema.NodePoolBlock, live.NodePools, desired.NodePools, schema.NodePool{}),
+		diffObjects(schema.NodeBlock, live.Nodes, desired.Nodes, schema.NodeSettings{}),
+		diffObjects(schema.PlacementBlock, live.Placements, desired.Placements, schema.Placement{}),
+		diffObjects(schema.QueueBlock, live.Queues, desired.Queues, schema.NewQueue()),
+		diffObjects(schema.JobBlock, live.Jobs, desired.Jobs, schema.NewJobSpec()),
+	)
+	for _, name := range replace {
+		if job, exists := live.Jobs[name]; exists {
+			changes = append(changes, change{address: jobAddress(name), before: job, after: job})
+		}
+	}
+	// Of two changes to one job, the real one comes first and stays.
+	slices.SortStableFunc(changes, func(a, b change) int {
+		return cmp.Or(cmp.Compare(a.address.Type, b.address.Type), cmp.Compare(a.address.Name, b.address.Name))
+	})
+	return slices.CompactFunc(changes, func(a, b change) bool { return a.address == b.address })
+}
+
+func jobAddress(name schema.JobName) schema.Address {
+	return schema.Address{Type: schema.JobBlock, Name: string(name)}
+}
+
+// clusterBlocks counts a cluster block that is all defaults as absent.
+func clusterBlocks(spec *schema.Spec) map[string]schema.Cluster {
+	if reflect.DeepEqual(spec.Cluster, schema.NewCluster()) {
+		return nil
+	}
+	return map[string]schema.Cluster{"": spec.Cluster}
+}
+
+func diffObjects[Name ~string, Object object](block schema.BlockType, live, desired map[Name]Object, defaults Object) []change {
+	var changes []change
+	usual := flatten(defaults)
+	for name, after := range desired {
+		address := schema.Address{Type: block, Name: string(name)}
+		before, exists := live[name]
+		if !exists {
+			changes = append(changes, change{address: address, after: after, arguments: diffCreated(usual, flatten(after))})
+		} else if !reflect.DeepEqual(before, after) {
+			if arguments := diffArguments(flatten(before), flatten(after)); len(arguments) > 0 {
+				changes = append(changes, change{address: address, before: before, after: after, arguments: arguments})
+			}
+		}
+	}
+	for name, before := range live {
+		if _, stays := desired[name]; !stays {
+			arguments := diffCreated(usual, flatten(before))
+			for index := range arguments {
+				arguments[index].Before, arguments[index].After = arguments[index].After, ""
+			}
+			changes = append(changes, change{address: schema.Address{Type: block, Name: string(name)}, before: before, arguments: arguments})
+		}
+	}
+	return changes
+}
+
+// diffCreated returns the arguments of a new object that are not at their default.
+func diffCreated(usual, created []argument) []argumentChange {
+	changes := diffArguments(usual, created)
+	for index := range changes {
+		changes[index].Before, changes[index].After = "", cmp.Or(changes[index].After, "null")
+	}
+	return changes
+}
+
+// diffArguments returns the arguments that differ, in the order of the object's fields.
+func diffArguments(before, after []argument) []argumentChange {
+	type pair struct{ before, after argument }
+	var pairs []pair
+	positions := make(map[string]int, len(before))
+	for _, argument := range before {
+		positions[argument.path] = len(pairs)
+		pairs = append(pairs, pair{before: argument})
+	}
+	for _, argument := range after {
+		if position, found := positions[argument.path]; found {
+			pairs[position].after = argument
+		} else {
+			pairs = append(pairs, pair{after: argument})
+		}
+	}
+	pairs = slices.DeleteFunc(pairs, func(p pair) bool { return p.before.value == p.after.value || p.before.implied || p.after.implied })
+	slices.SortStableFunc(pairs, func(a, b pair) int { return cmp.Or(a.after, a.before).field - cmp.Or(b.after, b.before).field })
+	changes := make([]argumentChange, len(pairs))
+	for index, p := range pairs {
+		either := cmp.Or(p.after, p.before)
+		changes[index] = argumentChange{api.ArgumentChange{Path: either.path, Before: p.before.shown(), After: p.after.shown()}, either.isDescription}
+	}
+	return changes
+}

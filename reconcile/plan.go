@@ -1,0 +1,120 @@
+// Package reconcile is the planner. From a desired configuration and the live state of a
+// cluster it works out what an apply would change. It has no clock and no I/O.
+package reconcile
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Live is the state of a cluster. The planner only reads it.
+type Live struct {
+	// Basis names the state. An apply takes its Time from the plan that was approved.
+	Basis    api.Basis
+	Snapshot schema.Snapshot
+	// Runs holds the newest run of each declared job.
+	Runs map[schema.JobName]Run
+}
+
+// Run is one run of a declared job.
+type Run struct {
+	ID schema.JobID
+	// EndedAt is zero while the run is live.
+	EndedAt time.Time
+}
+
+// Actions are what an apply does.
+type Actions struct {
+	// Changed is false if the apply has nothing to do.
+	Changed bool
+	// Cancel holds the runs of the declared jobs that are removed or replaced.
+	Cancel []Cancellation
+	// Update holds the live runs that change in place.
+	Update map[schema.JobID]schema.JobSpec
+	// Start names, in order, the declared jobs that get a new run.
+	Start []schema.JobName
+}
+
+// Cancellation ends a run, unless it has finished.
+type Cancellation struct {
+	ID      schema.JobID
+	Message string
+}
+
+// Plan says what applying a request would change. Its spec must be valid and canonical.
+// A request that the cluster rules out gives an *api.Error.
+func Plan(live Live, request api.PlanRequest) (api.Plan, error) {
+	changes, actions, err := resolve(live, request)
+	if err != nil {
+		return api.Plan{}, err
+	}
+	plan := api.Plan{
+		FormatVersion:   api.PlanFormatVersion,
+		Cluster:         cmp.Or(live.Snapshot.Spec.Cluster.Name, request.Spec.Cluster.Name),
+		Basis:           live.Basis,
+		ResourceChanges: make([]api.ResourceChange, len(changes)),
+		Warnings:        warnings(live.Snapshot.Nodes, request.Spec, changes, actions),
+	}
+	for index, change := range changes {
+		if plan.ResourceChanges[index], err = change.describe(); err != nil {
+			return api.Plan{}, err
+		}
+	}
+	return plan, nil
+}
+
+// Resolve returns the actions that carry out Plan's answer to the same request, or the same error.
+func Resolve(live Live, request api.PlanRequest) (Actions, error) {
+	_, actions, err := resolve(live, request)
+	return actions, err
+}
+
+func resolve(live Live, request api.PlanRequest) ([]change, Actions, error) {
+	if err := checkRequest(live.Snapshot.Spec, request); err != nil {
+		return nil, Actions{}, err
+	}
+	changes := diffSpecs(live.Snapshot.Spec, request.Spec, request.Replace)
+	actions := decideJobs(live, request, changes)
+	return changes, actions, checkCluster(live.Snapshot, request.Spec, actions)
+}
+
+func (c change) describe() (api.ResourceChange, error) {
+	described := api.Change{Actions: c.actions(), Arguments: make([]api.ArgumentChange, len(c.arguments)), Reason: c.reason}
+	for index, argument := range c.arguments {
+		described.Arguments[index] = argument.ArgumentChange
+	}
+	var err error
+	if described.Before, err = objectJSON(c.before); err == nil {
+		described.After, err = objectJSON(c.after)
+	}
+	return api.ResourceChange{Address: c.address.String(), Type: c.address.Type, Name: c.address.Name, Change: described}, err
+}
+
+func (c change) actions() []api.Action {
+	switch {
+	case c.before == nil:
+		return []api.Action{api.Create}
+	case c.after == nil:
+		return []api.Action{api.Delete}
+	case c.replaced:
+		return []api.Action{api.Delete, api.Create}
+	default:
+		return []api.Action{api.Update}
+	}
+}
+
+func objectJSON(value object) (json.RawMessage, error) {
+	if job, isJob := value.(schema.JobSpec); isJob {
+		hidden := make(schema.Environment, len(job.Env))
+		for name := range job.Env {
+			hidden[name] = sensitive
+		}
+		job.Env = hidden
+		value = job
+	}
+	return json.Marshal(value)
+}
