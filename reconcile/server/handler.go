@@ -1,0 +1,174 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"runtime/debug"
+	"slices"
+	"strconv"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/relay"
+)
+
+// call is one request that has been let in.
+type call struct {
+	*http.Request
+	query  url.Values
+	caller caller
+	leader *leader.Leader
+	logs   *relay.Relay
+}
+
+// endpoint returns the JSON of its answer to a call.
+type endpoint func(*call) ([]byte, error)
+
+var statuses = map[api.ErrorCode]int{
+	api.Invalid:      http.StatusBadRequest,
+	api.Unauthorized: http.StatusUnauthorized,
+	api.NotFound:     http.StatusNotFound,
+	api.Conflict:     http.StatusConflict,
+	api.TooLarge:     http.StatusRequestEntityTooLarge,
+	api.Internal:     http.StatusInternalServerError,
+	api.Unavailable:  http.StatusServiceUnavailable,
+}
+
+func refuse(code api.ErrorCode, format string, arguments ...any) error {
+	return &api.Error{Code: code, Message: fmt.Sprintf(format, arguments...)}
+}
+
+func (s *Server) newHandler() http.Handler {
+	unknown := route{"/", viewerRole, func(c *call) ([]byte, error) {
+		return nil, refuse(api.NotFound, "the server has no route %.20s %.300q", c.Method, c.URL.Path)
+	}}
+	mux := http.NewServeMux()
+	for _, route := range append(slices.Clone(routes), unknown) {
+		mux.HandleFunc(string(route.pattern), func(writer http.ResponseWriter, request *http.Request) {
+			body, err := s.serve(route, request)
+			s.respond(writer, body, err)
+		})
+	}
+	return mux
+}
+
+func (s *Server) serve(route route, request *http.Request) (body []byte, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("%v", value)
+			s.options.Logger.Error("panic in a request", "route", route.pattern, "stack", string(debug.Stack()))
+		}
+	}()
+	caller, err := s.authorize(request, route.needs)
+	if err != nil {
+		return nil, err
+	}
+	current := s.leader.Load()
+	if s.ctx.Err() != nil {
+		return nil, refuse(api.Unavailable, "this server is stopping")
+	}
+	if current == nil {
+		return nil, refuse(api.Unavailable, "this server is not the leader; it takes over once etcd has no other")
+	}
+	ctx, cancel := context.WithTimeout(request.Context(), requestTimeout)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)()
+	return route.serve(&call{Request: request.WithContext(ctx), caller: caller, leader: current, logs: &s.logs})
+}
+
+func (s *Server) respond(writer http.ResponseWriter, body []byte, err error) {
+	status := http.StatusOK
+	if err != nil {
+		refusal, expected := errors.AsType[*api.Error](err)
+		if !expected {
+			s.options.Logger.Error("a request failed", "error", err)
+			refusal = &api.Error{Code: api.Internal, Message: "a bug in the server: " + err.Error()}
+		}
+		status = statuses[refusal.Code]
+		body, _ = json.Marshal(refusal) // Two texts always encode.
+	}
+	if status == http.StatusUnauthorized {
+		writer.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	writer.Header().Set("Content-Type", "application/json")
+	writer.Header().Set("X-Content-Type-Options", "nosniff")
+	writer.WriteHeader(status)
+	_, _ = writer.Write(append(body, '\n')) // It fails only for a caller that has gone.
+}
+
+// answer makes an endpoint that takes the named query parameters and no others.
+func answer[Answer any](serve func(*call) (Answer, error), parameters ...string) endpoint {
+	return func(c *call) (body []byte, err error) {
+		if c.query, err = url.ParseQuery(c.URL.RawQuery); err != nil {
+			return nil, refuse(api.Invalid, "the request's query: %.300v", err)
+		}
+		for name := range c.query {
+			if !slices.Contains(parameters, name) {
+				return nil, refuse(api.Invalid, "this route has no parameter %.300q", name)
+			}
+		}
+		result, err := serve(c)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(result)
+	}
+}
+
+// exchange makes an endpoint that takes a body of at most maxBytes.
+func exchange[Request, Answer any](maxBytes int64, serve func(*call, Request) (Answer, error)) endpoint {
+	return answer(func(c *call) (result Answer, err error) {
+		var request Request
+		if c.ContentLength > maxBytes {
+			err = &http.MaxBytesError{Limit: maxBytes}
+		} else {
+			err = decodeStrictly(http.MaxBytesReader(nil, c.Body, maxBytes), &request)
+		}
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			return result, refuse(api.TooLarge, "the request is larger than the limit of %d MiB", maxBytes>>20)
+		}
+		if err != nil {
+			return result, refuse(api.Invalid, "the request's JSON: %.500v", err)
+		}
+		return serve(c, request)
+	})
+}
+
+func decodeStrictly[Request any](body io.Reader, request *Request) error {
+	decoder := json.NewDecoder(body)
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(request); err != nil {
+		return err
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return errors.Join(errors.New("more follows the first value"), err)
+	}
+	return nil
+}
+
+func (c *call) flag(name string) (bool, error) {
+	if !c.query.Has(name) {
+		return false, nil
+	}
+	value, err := strconv.ParseBool(c.query.Get(name))
+	if err != nil {
+		return false, refuse(api.Invalid, "%s is true or false, not %.40q", name, c.query.Get(name))
+	}
+	return value, nil
+}
+
+func (c *call) number(name string, bits int) (int64, error) {
+	if !c.query.Has(name) {
+		return 0, nil
+	}
+	value, err := strconv.ParseUint(c.query.Get(name), 10, bits)
+	if err != nil {
+		return 0, refuse(api.Invalid, "%s is a whole number from 0 to %d, not %.40q", name, uint64(1)<<bits-1, c.query.Get(name))
+	}
+	return int64(value), nil
+}

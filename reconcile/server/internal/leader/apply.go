@@ -1,0 +1,163 @@
+package leader
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const (
+	maxMessageBytes = 4096
+	maxProblems     = 50
+)
+
+// Plan says what an apply would change. The loop only lends it a copy of the state.
+func (l *Leader) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, error) {
+	if err := l.prepare(request.Spec); err != nil {
+		return api.Plan{}, err
+	}
+	live, err := visit(ctx, l, nil, func(s *state) (reconcile.Live, error) { return s.copyLive(), nil })
+	if err != nil {
+		return api.Plan{}, err
+	}
+	return reconcile.Plan(live, request)
+}
+
+// Apply commits a configuration, and all that it does to declared jobs.
+func (l *Leader) Apply(ctx context.Context, user schema.UserName, request api.ApplyRequest) (api.ApplyResult, error) {
+	if len(request.Message) > maxMessageBytes {
+		return api.ApplyResult{}, refuse(api.TooLarge, "an apply's message is at most %d bytes long", maxMessageBytes)
+	}
+	if err := l.prepare(request.Spec); err != nil {
+		return api.ApplyResult{}, err
+	}
+	receipt, err := blankReceipt(request.Key, request)
+	if err != nil {
+		return api.ApplyResult{}, err
+	}
+	write := func(s *state) error {
+		return s.once(receipt, func() error {
+			err := s.apply(user, request)
+			receipt.Version = s.live.Number
+			return err
+		})
+	}
+	return visit(ctx, l, write, func(*state) (api.ApplyResult, error) { return api.ApplyResult{Version: receipt.Version}, nil })
+}
+
+// prepare validates a spec and makes it canonical.
+func (l *Leader) prepare(spec *schema.Spec) error {
+	if spec == nil {
+		return refuse(api.Invalid, "the request has no spec")
+	}
+	if err := invalid(spec.Validate()); err != nil {
+		return err
+	}
+	spec.Canonicalize()
+	if spec.Cluster.Remote && !l.state.Scheduling {
+		return refuse(api.Invalid, "the configuration sets cluster.remote, so it is not for the local data directory: name its server with --server or CLUSTERCTL_SERVER")
+	}
+	for name, job := range spec.Jobs {
+		if err := checkSize("job."+string(name), job); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func invalid(problems []schema.Problem) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	var lines []string
+	for _, problem := range problems[:min(len(problems), maxProblems)] {
+		lines = append(lines, problem.Error())
+	}
+	if len(problems) > maxProblems {
+		lines = append(lines, fmt.Sprintf("and %d more", len(problems)-maxProblems))
+	}
+	return refuse(api.Invalid, "%s", strings.Join(lines, "\n"))
+}
+
+func checkSize[Object schema.JobSpec | schema.Node](what string, object Object) error {
+	encoded, err := json.Marshal(object)
+	if err != nil {
+		return refuse(api.Invalid, "%s cannot be stored: %v", what, err)
+	}
+	if len(encoded) > store.MaxObjectBytes {
+		return refuse(api.TooLarge, "%s takes %d bytes as JSON, and the limit is %d", what, len(encoded), store.MaxObjectBytes)
+	}
+	return nil
+}
+
+func (s *state) copyLive() reconcile.Live {
+	live := reconcile.Live{
+		Basis:    api.Basis{ClusterID: s.cluster, Version: s.live.Number, Time: s.now},
+		Snapshot: s.scheduler.Snapshot(),
+		Runs:     make(map[schema.JobName]reconcile.Run, len(s.live.Spec.Jobs)),
+	}
+	for name := range s.live.Spec.Jobs {
+		run := reconcile.Run{ID: s.jobs.runs[name]}
+		if job := s.job(run.ID); job != nil {
+			run.EndedAt = job.EndedAt
+		}
+		live.Runs[name] = run
+	}
+	return live
+}
+
+func (s *state) checkBasis(basis api.Basis) error {
+	switch {
+	case basis.ClusterID == "" || basis.Time.IsZero():
+		return refuse(api.Invalid, "an apply needs the basis of its plan")
+	case basis.ClusterID != s.cluster:
+		return refuse(api.Conflict, "the plan was made for another cluster: plan again")
+	case basis.Version > s.live.Number:
+		return refuse(api.Conflict, "the plan was made from version %d, and the cluster has only version %d: plan again", basis.Version, s.live.Number)
+	case basis.Version != s.live.Number:
+		return refuse(api.Conflict, "the plan was made from version %d, and %s has since applied version %d (at %s): plan again",
+			basis.Version, s.live.AppliedBy, s.live.Number, s.live.AppliedAt.Format(time.RFC3339))
+	}
+	return nil
+}
+
+func (s *state) apply(user schema.UserName, request api.ApplyRequest) error {
+	if err := s.checkBasis(request.Basis); err != nil {
+		return err
+	}
+	s.collect()
+	live := s.copyLive()
+	live.Basis = request.Basis
+	actions, err := reconcile.Resolve(live, request.PlanRequest)
+	if err != nil || !actions.Changed {
+		return err
+	}
+	for _, cancellation := range actions.Cancel {
+		if entry := s.jobs.entries[cancellation.ID]; entry != nil && entry.finished != nil {
+			s.jobs.finish(entry.finished) // It may expire from now on.
+		} else {
+			s.scheduler.Cancel(s.now, cancellation.ID, cancellation.Message)
+		}
+	}
+	before := s.live.Spec
+	s.live = store.Version{Number: s.live.Number + 1, AppliedAt: s.now, AppliedBy: user, Message: request.Message, Spec: request.Spec}
+	s.draft.batch.PutVersion(s.live)
+	s.scheduler.Reconfigure(s.now, request.Spec, actions.Update)
+	for _, name := range actions.Start {
+		s.submit(schema.Job{Name: name, Declared: true, ByAdmin: true, Spec: request.Spec.Jobs[name]})
+	}
+	if request.Spec.Cluster.NodeLostAfter != before.Cluster.NodeLostAfter {
+		s.watch.restart() // The agents have been reporting at the old pace.
+	}
+	for _, node := range s.nodes {
+		s.draft.signals = append(s.draft.signals, &node.orders)
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package leader
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const (
+	// maxExpiriesPerRound keeps a backlog of old jobs from holding up requests.
+	maxExpiriesPerRound = 1000
+	// leastKeep lets those who wait for a job see its end, however short keep_finished is.
+	leastKeep = schema.Duration(time.Second)
+)
+
+// jobIndex knows every stored job. The live ones themselves are the scheduler's.
+type jobIndex struct {
+	entries map[schema.JobID]*jobEntry
+	named   map[schema.JobName]map[schema.JobID]bool
+	// runs holds the newest run of each job that is, or was, declared.
+	runs map[schema.JobName]schema.JobID
+	// expiring holds finished jobs, by their end.
+	expiring []*schema.Job
+}
+
+type jobEntry struct {
+	changes signal
+	// finished is nil while the job is live. It never changes afterwards.
+	finished *schema.Job
+}
+
+func newJobIndex(jobs []schema.Job) jobIndex {
+	index := jobIndex{
+		entries: make(map[schema.JobID]*jobEntry, len(jobs)),
+		named:   map[schema.JobName]map[schema.JobID]bool{},
+		runs:    map[schema.JobName]schema.JobID{},
+	}
+	for _, job := range jobs {
+		index.add(&job)
+		if job.Finished() {
+			index.entries[job.ID].finished = &job
+			index.expiring = append(index.expiring, &job)
+		}
+	}
+	slices.SortFunc(index.expiring, byEnd)
+	return index
+}
+
+func byEnd(a, b *schema.Job) int {
+	return cmp.Or(a.EndedAt.Compare(b.EndedAt), cmp.Compare(a.ID, b.ID))
+}
+
+// add takes jobs in the order of their ids.
+func (x *jobIndex) add(job *schema.Job) {
+	x.entries[job.ID] = new(jobEntry)
+	if job.Name != "" {
+		if x.named[job.Name] == nil {
+			x.named[job.Name] = map[schema.JobID]bool{}
+		}
+		x.named[job.Name][job.ID] = true
+	}
+	if job.Declared {
+		x.runs[job.Name] = job.ID
+	}
+}
+
+func (x *jobIndex) finish(job *schema.Job) {
+	x.entries[job.ID].finished = job
+	if at, found := slices.BinarySearchFunc(x.expiring, job, byEnd); !found {
+		x.expiring = slices.Insert(x.expiring, at, job)
+	}
+}
+
+func (x *jobIndex) remove(job *schema.Job) {
+	delete(x.entries, job.ID)
+	delete(x.named[job.Name], job.ID)
+	if len(x.named[job.Name]) == 0 {
+		delete(x.named, job.Name)
+	}
+	if x.runs[job.Name] == job.ID {
+		delete(x.runs, job.Name)
+	}
+}
+
+// job returns a live or finished job, or nil.
+func (s *state) job(id schema.JobID) *schema.Job {
+	if entry := s.jobs.entries[id]; entry != nil && entry.finished != nil {
+		return entry.finished
+	}
+	return s.scheduler.Job(id)
+}
+
+// findJob returns the id of the job that an id or a name refers to.
+func (s *state) findJob(reference string) (schema.JobID, error) {
+	if id, err := schema.ParseJobID(reference); err == nil && s.jobs.entries[id] != nil {
+		return id, nil
+	}
+	name := schema.JobName(reference)
+	ids := slices.Sorted(maps.Keys(s.jobs.named[name]))
+	if len(ids) == 0 {
+		return 0, refuse(api.NotFound, "there is no job %.300q", reference)
+	}
+	live := slices.DeleteFunc(slices.Clone(ids), func(id schema.JobID) bool { return s.jobs.entries[id].finished != nil })
+	run := s.jobs.runs[name]
+	switch {
+	case len(live) == 0:
+		return ids[len(ids)-1], nil
+	case len(live) == 1:
+		return live[0], nil
+	case slices.Contains(live, run):
+		return run, nil
+	default:
+		return 0, refuse(api.Conflict, "%d live jobs are named %s: use one of the ids %s", len(live), name, listIDs(live))
+	}
+}
+
+func listIDs(ids []schema.JobID) string {
+	const maxListed = 50
+	var texts []string
+	for _, id := range ids[:min(len(ids), maxListed)] {
+		texts = append(texts, id.String())
+	}
+	if len(ids) > maxListed {
+		texts = append(texts, "...")
+	}
+	return strings.Join(texts, ", ")
+}
+
+func (s *state) nextExpiry() (time.Time, bool) {
+	if len(s.jobs.expiring) == 0 {
+		return time.Time{}, false
+	}
+	return max(s.live.Spec.Cluster.KeepFinished, leastKeep).After(s.jobs.expiring[0].EndedAt), true
+}
+
+// expireJobs removes old finished jobs. The current run of a declared job stays, as the record
+// that it has run, and is queued again by the apply that removes or replaces it.
+func (s *state) expireJobs() {
+	for range maxExpiriesPerRound {
+		if at, set := s.nextExpiry(); !set || at.After(s.now) {
+			return
+		}
+		job := s.jobs.expiring[0]
+		s.jobs.expiring[0], s.jobs.expiring = nil, s.jobs.expiring[1:]
+		if _, declared := s.live.Spec.Jobs[job.Name]; !declared || s.jobs.runs[job.Name] != job.ID {
+			s.draft.signals = append(s.draft.signals, &s.jobs.entries[job.ID].changes)
+			s.draft.batch.DeleteJob(job)
+			s.jobs.remove(job)
+		}
+	}
+}

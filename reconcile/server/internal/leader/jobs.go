@@ -1,0 +1,157 @@
+package leader
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const maxJobsPerSubmit = 10_000
+
+// Submit accepts all of a request's jobs, or none. They are the user's unless they name another.
+func (l *Leader) Submit(ctx context.Context, user schema.UserName, request api.SubmitRequest) ([]api.Job, error) {
+	if len(request.Jobs) == 0 {
+		return nil, refuse(api.Invalid, "the request has no job")
+	}
+	if len(request.Jobs) > maxJobsPerSubmit {
+		return nil, refuse(api.TooLarge, "one request submits at most %d jobs, and this one has %d", maxJobsPerSubmit, len(request.Jobs))
+	}
+	for _, submission := range request.Jobs {
+		if err := checkSize("a job", submission.Spec); err != nil {
+			return nil, err
+		}
+	}
+	receipt, err := blankReceipt(request.Key, request)
+	if err != nil {
+		return nil, err
+	}
+	write := func(s *state) error {
+		return s.once(receipt, func() error {
+			receipt.FirstJob = s.nextJob
+			return s.submitAll(user, request.Jobs)
+		})
+	}
+	return visit(ctx, l, write, func(s *state) ([]api.Job, error) {
+		views := make([]api.Job, len(request.Jobs))
+		for index := range views {
+			id := receipt.FirstJob + schema.JobID(index)
+			if s.job(id) == nil {
+				return nil, refuse(api.NotFound, "the request was carried out before, and its job %s has finished and expired", id)
+			}
+			views[index] = s.viewJob(id)
+		}
+		return views, nil
+	})
+}
+
+func (s *state) submitAll(user schema.UserName, submissions []api.Submission) error {
+	jobs := make([]schema.Job, len(submissions))
+	var problems []schema.Problem
+	for index, submission := range submissions {
+		submission.Spec.User = cmp.Or(submission.Spec.User, user)
+		problems = append(problems, s.live.Spec.ValidateJob(submission.Name, &submission.Spec)...)
+		if len(problems) == 0 {
+			jobs[index] = schema.Job{Name: submission.Name, ByAdmin: true, Spec: s.live.Spec.CanonicalJob(submission.Spec)}
+		}
+	}
+	if err := invalid(problems); err != nil {
+		return err
+	}
+	for index := range jobs {
+		if err := admit(s.live.Spec, &jobs[index].Spec); err != nil {
+			return err
+		}
+	}
+	for _, job := range jobs {
+		s.submit(job)
+	}
+	return nil
+}
+
+// admit applies the rules of a queue that bind submitted jobs and not declared ones.
+func admit(spec *schema.Spec, job *schema.JobSpec) error {
+	queues := spec.EffectiveQueues()
+	for _, name := range spec.Lineage(job.Queue) {
+		switch {
+		case queues[name].State != schema.QueueClosed:
+		case name == job.Queue:
+			return refuse(api.Conflict, "queue %s is closed to new jobs", name)
+		default:
+			return refuse(api.Conflict, "queue %s is closed to new jobs, and queue %s is below it", name, job.Queue)
+		}
+	}
+	leaf := queues[job.Queue]
+	if job.Priority > leaf.MaxPriority {
+		return refuse(api.Invalid, "priority %d is above queue %s's max_priority of %d", job.Priority, job.Queue, leaf.MaxPriority)
+	}
+	if job.Grace != nil && *job.Grace > leaf.MaxGrace {
+		return refuse(api.Invalid, "a grace of %s is above queue %s's max_grace of %s", job.Grace, job.Queue, leaf.MaxGrace)
+	}
+	return nil
+}
+
+func (s *state) submit(job schema.Job) {
+	job.ID, job.SubmittedAt = s.nextJob, s.now
+	s.nextJob++
+	s.draft.batch.SetNextJob(s.nextJob)
+	s.jobs.add(&job)
+	s.noteJob(job.ID).header = true
+	s.scheduler.Submit(job)
+}
+
+// Cancel ends the job with that id or name.
+func (l *Leader) Cancel(ctx context.Context, user schema.UserName, reference string) (api.Job, error) {
+	var id schema.JobID
+	write := func(s *state) (err error) {
+		s.collect()
+		if id, err = s.findJob(reference); err == nil && !s.job(id).Finished() {
+			s.scheduler.Cancel(s.now, id, "cancelled by "+cmp.Or(string(user), "an admin"))
+		}
+		return err
+	}
+	return visit(ctx, l, write, func(s *state) (api.Job, error) { return s.viewJob(id), nil })
+}
+
+// Jobs returns the live jobs, or all, by id.
+func (l *Leader) Jobs(ctx context.Context, all bool) ([]api.Job, error) {
+	return visit(ctx, l, nil, func(s *state) ([]api.Job, error) {
+		views := []api.Job{}
+		if all {
+			for _, id := range slices.Sorted(maps.Keys(s.jobs.entries)) {
+				views = append(views, s.viewJob(id))
+			}
+			return views, nil
+		}
+		for _, job := range s.scheduler.Jobs() {
+			views = append(views, s.viewJob(job.ID))
+		}
+		return views, nil
+	})
+}
+
+// Job returns the job with that id or name. If its revision is after, it first waits for another.
+func (l *Leader) Job(ctx context.Context, reference string, after api.Revision) (api.Job, error) {
+	var news <-chan struct{}
+	read := func(s *state) (api.Job, error) {
+		id, err := s.findJob(reference)
+		if err != nil {
+			return api.Job{}, err
+		}
+		job := s.viewJob(id)
+		if job.Revision == after {
+			news = s.jobs.entries[id].changes.next()
+		}
+		return job, nil
+	}
+	job, err := visit(ctx, l, nil, read)
+	if news == nil {
+		return job, err
+	}
+	l.await(ctx, news, api.LongPoll)
+	reference = job.ID.String()
+	return visit(ctx, l, nil, read)
+}

@@ -1,0 +1,205 @@
+// Package leader is one term of a leading server: its state, and the one goroutine that owns it.
+//
+// The loop takes every waiting request, lets each change the state, schedules, commits one
+// batch, and only then lets each read the state and answer. So no one sees what is not durable.
+// Waiting for news, planning and encoding happen on the callers' goroutines.
+package leader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/simulated"
+)
+
+// maxRequestsPerRound keeps a flood of requests from putting off their answers for ever.
+const maxRequestsPerRound = 4096
+
+// Options say how a Leader behaves.
+type Options struct {
+	// Scheduling is false for a command that has opened the store with no server. Nothing is
+	// then placed, lost or expired.
+	Scheduling bool
+	Fleet      simulated.Fleet
+	Logger     *slog.Logger
+}
+
+// Leader answers requests for as long as its term lasts. It is safe for concurrent use.
+// Its methods' errors are *api.Error.
+type Leader struct {
+	term     *store.Term
+	state    *state
+	requests chan *request
+	// stopped is closed when Run has returned.
+	stopped chan struct{}
+}
+
+// request is one visit to the loop.
+type request struct {
+	// write, if not nil, changes the state. If it fails, it has changed nothing.
+	write func(*state) error
+	// read runs once the state is durable. What it hands out must not change with the state.
+	read func(*state) error
+	err  error
+	done chan struct{}
+}
+
+// New loads the store, and makes the first round of decisions.
+func New(term *store.Term, options Options) (*Leader, error) {
+	stored, err := term.Load()
+	if err != nil {
+		return nil, err
+	}
+	leader := &Leader{term: term, requests: make(chan *request), stopped: make(chan struct{})}
+	err = guard(options.Logger, func() error {
+		leader.state = newState(stored, term.Number(), options)
+		return leader.state.joinFleet()
+	})
+	if err == nil {
+		err = leader.round(nil)
+	}
+	return leader, err
+}
+
+// Run is the loop. It returns why the state can no longer be trusted, or nil once ctx ends.
+func (l *Leader) Run(ctx context.Context) error {
+	defer close(l.stopped)
+	for {
+		var alarm <-chan time.Time
+		if delay, due := l.state.nextAlarm(); due {
+			alarm = time.After(delay)
+		}
+		var requests []*request
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-l.term.Done():
+			return l.term.Err()
+		case <-alarm:
+		case first := <-l.requests:
+			requests = append(requests, first)
+		}
+		if err := l.round(l.takeWaiting(requests)); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *Leader) takeWaiting(requests []*request) []*request {
+	for len(requests) < maxRequestsPerRound {
+		select {
+		case next := <-l.requests:
+			requests = append(requests, next)
+		default:
+			return requests
+		}
+	}
+	return requests
+}
+
+// round answers every one of the requests.
+func (l *Leader) round(requests []*request) error {
+	err := guard(l.state.Logger, func() error {
+		l.state.begin()
+		for _, request := range requests {
+			if request.write != nil {
+				request.err = request.write(l.state)
+			}
+		}
+		return errors.Join(l.term.Commit(l.state.settle()), l.term.Err())
+	})
+	if err == nil {
+		l.state.publish()
+	}
+	for _, request := range requests {
+		if err != nil {
+			request.err = interrupted(err)
+		} else if request.err == nil {
+			request.err = guard(l.state.Logger, func() error { return request.read(l.state) })
+		}
+		close(request.done)
+	}
+	return err
+}
+
+func interrupted(cause error) error {
+	if bug, isBug := errors.AsType[*api.Error](cause); isBug {
+		return bug
+	}
+	if errors.Is(cause, store.ErrDeposed) {
+		cause = store.ErrDeposed
+	}
+	return refuse(api.Unavailable, "the request may or may not have taken effect: %.1000v", cause)
+}
+
+// guard turns a panic into an error.
+func guard(logger *slog.Logger, run func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			logger.Error("panic in the leader's loop", "value", value, "stack", string(debug.Stack()))
+			err = refuse(api.Internal, "a bug in the server: %v", value)
+		}
+	}()
+	return run()
+}
+
+func refuse(code api.ErrorCode, format string, arguments ...any) error {
+	return &api.Error{Code: code, Message: fmt.Sprintf(format, arguments...)}
+}
+
+// visit runs write and read in the loop, as the fields of request describe.
+func visit[Answer any](ctx context.Context, l *Leader, write func(*state) error, read func(*state) (Answer, error)) (Answer, error) {
+	var answer Answer
+	visitor := &request{write: write, done: make(chan struct{}), read: func(s *state) (err error) {
+		answer, err = read(s)
+		return err
+	}}
+	select {
+	case l.requests <- visitor:
+		<-visitor.done
+		return answer, visitor.err
+	case <-l.stopped:
+		return answer, refuse(api.Unavailable, "this server is stopping, or is no longer the leader")
+	case <-ctx.Done():
+		return answer, refuse(api.Unavailable, "the server is stopping, or is too busy to take the request")
+	}
+}
+
+// await waits for news, for at most limit. It is false only if the time ran out.
+func (l *Leader) await(ctx context.Context, news <-chan struct{}, limit time.Duration) bool {
+	select {
+	case <-time.After(limit):
+		return false
+	case <-news:
+	case <-l.stopped:
+	case <-ctx.Done():
+	}
+	return true
+}
+
+// signal counts the changes to one thing, and wakes those who wait for the next.
+type signal struct {
+	count   uint64
+	waiting chan struct{}
+}
+
+func (s *signal) next() <-chan struct{} {
+	if s.waiting == nil {
+		s.waiting = make(chan struct{})
+	}
+	return s.waiting
+}
+
+func (s *signal) raise() {
+	s.count++
+	if s.waiting != nil {
+		close(s.waiting)
+		s.waiting = nil
+	}
+}

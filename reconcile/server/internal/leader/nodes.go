@@ -1,0 +1,106 @@
+package leader
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/simulated"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// ErrNameTaken is a simulated node that has the name of a real one.
+var ErrNameTaken = errors.New("a simulated node cannot take the name of a real one")
+
+// node is a node as the scheduler was last told of it, and how its agent is reached.
+type node struct {
+	store.Node
+	// sequence is that of the newest report to this leader.
+	sequence uint64
+	orders   signal
+}
+
+func (s *state) lostAfter() time.Duration { return time.Duration(s.live.Spec.Cluster.NodeLostAfter) }
+
+// addressOf returns where a node's tasks are reached.
+func (s *state) addressOf(name schema.NodeName) string {
+	if node := s.nodes[name]; node != nil {
+		return cmp.Or(node.Address, string(name))
+	}
+	return string(name)
+}
+
+// restoreNode takes in a stored node, and returns it as the scheduler should see it.
+func (s *state) restoreNode(record store.Node) schema.Node {
+	if s.Scheduling && !record.Lost && !s.Fleet.Has(record.Name) {
+		s.watch.hear(record.Name)
+		record.Unavailable = "its agent has not yet reported to this server"
+		if record.Simulated {
+			record.Unavailable = "it is not among this server's simulated nodes"
+		}
+	}
+	s.nodes[record.Name] = &node{Node: record}
+	return record.Node
+}
+
+func (s *state) joinFleet() error {
+	for _, name := range slices.Sorted(maps.Keys(s.Fleet)) {
+		if known := s.nodes[name]; known != nil && !known.Simulated {
+			return fmt.Errorf("%w: %s", ErrNameTaken, name)
+		}
+		s.setNode(store.Node{Node: s.Fleet[name]})
+		simulated.Resume(s.now, s.scheduler, name)
+	}
+	return nil
+}
+
+// setNode tells the scheduler and the store of whatever is news to them.
+func (s *state) setNode(next store.Node) *node {
+	known := s.nodes[next.Name]
+	if known == nil {
+		known = new(node)
+		s.nodes[next.Name] = known
+	}
+	if !sameRecord(known.Node, next) {
+		s.draft.batch.PutNode(next)
+	} else if known.Unavailable == next.Unavailable && slices.Equal(known.BusyPorts, next.BusyPorts) {
+		return known
+	}
+	known.Node = next
+	s.scheduler.SetNode(s.now, next.Node)
+	return known
+}
+
+// sameRecord reports whether two nodes are stored alike.
+func sameRecord(a, b store.Node) bool {
+	for _, node := range []*store.Node{&a, &b} {
+		node.BusyPorts, node.Unavailable = nil, ""
+		if len(node.Resources) == 0 {
+			node.Resources = nil
+		}
+		if len(node.Attributes) == 0 {
+			node.Attributes = nil
+		}
+		if len(node.Devices) == 0 {
+			node.Devices = nil
+		}
+		if len(node.GPULinks) == 0 {
+			node.GPULinks = nil
+		}
+	}
+	return reflect.DeepEqual(a, b)
+}
+
+func (s *state) loseSilentNodes() {
+	for _, name := range s.watch.takeSilent(s.lostAfter()) {
+		s.Logger.Warn("node lost", "node", name, "silent_for", s.live.Spec.Cluster.NodeLostAfter.String())
+		record := s.nodes[name].Node
+		record.Lost, record.Unavailable, record.BusyPorts = true, "", nil
+		s.setNode(record)
+	}
+}

@@ -1,0 +1,157 @@
+package leader
+
+import (
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// state is all that a leader knows. Only its loop touches it.
+type state struct {
+	Options
+	cluster   api.ClusterID
+	term      int64
+	live      store.Version
+	scheduler *scheduler.Scheduler
+	nextJob   schema.JobID
+	jobs      jobIndex
+	nodes     map[schema.NodeName]*node
+	watch     silenceWatch
+	receipts  receipts
+	// now is the time of the present round.
+	now   time.Time
+	draft draft
+	// explainer serves one round's reads.
+	explainer *scheduler.Explainer
+}
+
+// draft is what the present round has changed.
+type draft struct {
+	batch store.Batch
+	jobs  map[schema.JobID]*jobChange
+	// signals are raised once the batch is durable.
+	signals []*signal
+}
+
+type jobChange struct {
+	header bool
+	tasks  []int
+}
+
+func newState(stored *store.State, term int64, options Options) *state {
+	s := &state{
+		Options: options, cluster: api.ClusterID(stored.Cluster), term: term, live: stored.Live, nextJob: stored.NextJob,
+		jobs: newJobIndex(stored.Jobs), nodes: map[schema.NodeName]*node{}, receipts: newReceipts(stored.Receipts),
+		now: time.Now().UTC(),
+	}
+	snapshot := stored.Snapshot()
+	for index, record := range stored.Nodes {
+		snapshot.Nodes[index] = s.restoreNode(record)
+	}
+	s.scheduler = scheduler.New(snapshot)
+	return s
+}
+
+func (s *state) begin() {
+	s.now, s.explainer = time.Now().UTC(), nil
+	if s.Scheduling {
+		s.watch.advance(time.Now(), s.lostAfter())
+		s.expireJobs()
+	}
+}
+
+// settle makes every decision that follows from the round's writes, and returns what to commit.
+func (s *state) settle() *store.Batch {
+	s.loseSilentNodes()
+	s.collect()
+	for again := s.Scheduling; again; {
+		s.scheduler.Schedule(s.now)
+		again = s.collect()
+	}
+	for id, change := range s.draft.jobs {
+		job := s.job(id)
+		if change.header {
+			s.draft.batch.PutJob(job)
+		}
+		slices.Sort(change.tasks)
+		for _, index := range slices.Compact(change.tasks) {
+			s.draft.batch.PutTask(job, index)
+		}
+	}
+	return &s.draft.batch
+}
+
+// collect brings the draft and the index of jobs up to date with the scheduler, and lets
+// simulated nodes react. It reports whether one did.
+func (s *state) collect() (reacted bool) {
+	for events := s.takeChanges(); len(events) > 0; events = s.takeChanges() {
+		for _, event := range events {
+			reacted = reacted || s.Fleet.Has(event.Allocation.Node)
+			s.Fleet.React(s.now, s.scheduler, event)
+		}
+	}
+	return reacted
+}
+
+// takeChanges adds the scheduler's changes to the draft, and returns its events.
+func (s *state) takeChanges() []scheduler.Event {
+	changes, events := s.scheduler.TakeChanges()
+	for _, change := range changes {
+		noted := s.noteJob(change.Job.ID)
+		noted.header = noted.header || change.Header
+		noted.tasks = append(noted.tasks, change.Tasks...)
+		if change.Job.Finished() {
+			s.jobs.finish(change.Job)
+		}
+	}
+	for _, event := range events {
+		if node := s.nodes[event.Allocation.Node]; node != nil {
+			s.draft.signals = append(s.draft.signals, &node.orders)
+		}
+	}
+	return events
+}
+
+func (s *state) noteJob(id schema.JobID) *jobChange {
+	if s.draft.jobs == nil {
+		s.draft.jobs = map[schema.JobID]*jobChange{}
+	}
+	if s.draft.jobs[id] == nil {
+		s.draft.jobs[id] = new(jobChange)
+		s.draft.signals = append(s.draft.signals, &s.jobs.entries[id].changes)
+	}
+	return s.draft.jobs[id]
+}
+
+// publish wakes those who wait for what has just been committed.
+func (s *state) publish() {
+	for _, signal := range s.draft.signals {
+		signal.raise()
+	}
+	s.draft = draft{}
+}
+
+// nextAlarm returns how soon the loop has work that no request brings.
+func (s *state) nextAlarm() (delay time.Duration, due bool) {
+	if !s.Scheduling {
+		return 0, false
+	}
+	var delays []time.Duration
+	if at, set := s.scheduler.NextTimer(); set {
+		delays = append(delays, time.Until(at))
+	}
+	if at, set := s.nextExpiry(); set {
+		delays = append(delays, time.Until(at))
+	}
+	if at, set := s.watch.nextLook(s.lostAfter()); set {
+		delays = append(delays, time.Until(at))
+	}
+	if len(delays) == 0 {
+		return 0, false
+	}
+	return slices.Min(delays), true
+}

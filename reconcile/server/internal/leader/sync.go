@@ -1,0 +1,156 @@
+package leader
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const maxAgentIDBytes = 128
+
+// Sync takes an agent's report, and returns its orders once they are news or a heartbeat is due.
+func (l *Leader) Sync(ctx context.Context, name schema.NodeName, report protocol.Report) (protocol.Orders, error) {
+	if err := checkReport(name, report); err != nil {
+		return protocol.Orders{}, err
+	}
+	var news <-chan struct{}
+	var hold time.Duration
+	read := func(s *state) (protocol.Orders, error) {
+		hold = min(heartbeatInterval(s.lostAfter()), api.LongPoll)
+		node := s.nodes[name]
+		if node == nil || node.Agent != store.AgentID(report.Agent) {
+			return s.blankOrders(0), nil
+		}
+		news = node.orders.next()
+		return s.ordersFor(node), nil
+	}
+	orders, err := visit(ctx, l, func(s *state) error { return s.takeReport(name, report) }, read)
+	if err != nil || orders.Revision != report.Revision {
+		return orders, err
+	}
+	if !l.await(ctx, news, hold) && l.term.Err() == nil {
+		return orders, nil
+	}
+	return visit(ctx, l, nil, read)
+}
+
+func checkReport(name schema.NodeName, report protocol.Report) error {
+	if report.Protocol != protocol.Version {
+		return refuse(api.Invalid, "the agent speaks protocol %d and the server %d: run the same release of clusterctl on both", report.Protocol, protocol.Version)
+	}
+	if err := schema.CheckName(name); err != nil {
+		return refuse(api.Invalid, "the node's name: %v", err)
+	}
+	if report.Agent == "" || len(report.Agent) > maxAgentIDBytes {
+		return refuse(api.Invalid, "an agent's id has 1 to %d bytes", maxAgentIDBytes)
+	}
+	for _, attempt := range report.Attempts {
+		if !plausible(attempt) {
+			return refuse(api.Invalid, "attempt %s has an unknown kind of exit, or a time outside the years 1 to 9999", attempt.ID)
+		}
+	}
+	node := report.Node
+	if node == nil {
+		return nil
+	}
+	if node.Name != name || node.Simulated || node.Lost {
+		return refuse(api.Invalid, "an agent reports the node in its path, and as neither simulated nor lost")
+	}
+	if err := node.Validate(); err != nil {
+		return refuse(api.Invalid, "node %s: %v", name, err)
+	}
+	return checkSize("node "+string(name), *node)
+}
+
+// plausible keeps out what could not be stored, which would fail the commit for everyone.
+func plausible(attempt protocol.AttemptReport) bool {
+	storable := func(at time.Time) bool {
+		_, err := at.MarshalJSON()
+		return err == nil
+	}
+	exit := attempt.Exit
+	return storable(attempt.StartedAt) && (exit == nil ||
+		storable(exit.At) && (exit.Kind == schema.ExitOwn || exit.Kind == schema.ExitStopped || exit.Kind == schema.ExitLost))
+}
+
+func (s *state) checkReporter(name schema.NodeName, report protocol.Report) error {
+	known := s.nodes[name]
+	switch {
+	case !s.Scheduling:
+		return refuse(api.Unavailable, "no server is running")
+	case report.Cluster != "" && report.Cluster != s.cluster:
+		return refuse(api.Conflict, "the agent's directory belongs to another cluster: name that cluster's server, or give the agent a new directory")
+	case known == nil:
+		return nil
+	case known.Simulated:
+		return refuse(api.Conflict, "%s is the name of a simulated node: give the agent another with --name", name)
+	case known.Agent != store.AgentID(report.Agent) && !known.Lost:
+		return refuse(api.Conflict, "another agent holds the name %s: choose another with --name, or wait until that node is lost (after %s of silence)",
+			name, s.live.Spec.Cluster.NodeLostAfter)
+	}
+	return nil
+}
+
+func (s *state) takeReport(name schema.NodeName, report protocol.Report) error {
+	if err := s.checkReporter(name, report); err != nil {
+		return err
+	}
+	known := s.nodes[name]
+	next := store.Node{Agent: store.AgentID(report.Agent)}
+	isHolder := known != nil && known.Agent == next.Agent
+	switch {
+	case isHolder && report.Sequence < known.sequence:
+		return nil
+	case report.Node != nil:
+		next.Node = *report.Node
+	case isHolder:
+		next.Node = known.Node.Node
+	default:
+		return nil // A node is registered with its first inventory.
+	}
+	if !isHolder || known.Lost {
+		s.Logger.Info("node joined", "node", name)
+	}
+	next.Lost, next.Unavailable = false, s.takeAttempts(name, report)
+	s.setNode(next).sequence = report.Sequence
+	s.watch.hear(name)
+	return nil
+}
+
+// takeAttempts passes on what has started and ended, and says why the node takes no new task, if so.
+func (s *state) takeAttempts(name schema.NodeName, report protocol.Report) (unavailable string) {
+	assigned := map[schema.AttemptID]bool{}
+	for _, id := range s.scheduler.AttemptsOn(name) {
+		assigned[id] = true
+	}
+	for _, attempt := range report.Attempts {
+		if !assigned[attempt.ID] {
+			if attempt.Exit == nil {
+				unavailable = "it is stopping tasks that are no longer assigned to it"
+			}
+			continue
+		}
+		if !attempt.StartedAt.IsZero() {
+			s.scheduler.Started(attempt.ID, attempt.StartedAt)
+		}
+		if attempt.Exit != nil {
+			exit := *attempt.Exit
+			exit.Message = strings.ToValidUTF8(exit.Message[:min(len(exit.Message), maxMessageBytes)], "")
+			s.scheduler.Ended(s.now, attempt.ID, exit)
+		}
+	}
+	switch {
+	case report.Leaving:
+		return "its agent has stopped"
+	case report.Node == nil:
+		return "its agent is still discovering its hardware"
+	case unavailable == "":
+		return report.Node.Unavailable
+	}
+	return unavailable
+}

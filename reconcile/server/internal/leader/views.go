@@ -1,0 +1,156 @@
+package leader
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Status returns the cluster at a glance.
+func (l *Leader) Status(ctx context.Context) (api.Status, error) {
+	return visit(ctx, l, nil, func(s *state) (api.Status, error) {
+		status := api.Status{
+			Name: s.live.Spec.Cluster.Name, ClusterID: s.cluster, Scheduling: s.Scheduling,
+			Version: s.live.Number, AppliedAt: s.live.AppliedAt, AppliedBy: s.live.AppliedBy, Message: s.live.Message,
+			Nodes: map[schema.NodeState]int{}, Jobs: map[schema.JobState]int{}, Capacity: schema.Amount{}, Allocated: schema.Amount{},
+		}
+		for _, node := range s.scheduler.Nodes() {
+			status.Nodes[node.State]++
+			if node.Node.Simulated {
+				status.SimulatedNodes++
+			}
+			if !node.Node.Lost {
+				addTo(status.Capacity, node.Offered)
+				addTo(status.Allocated, node.Allocated)
+			}
+		}
+		for id := range s.jobs.entries {
+			status.Jobs[s.job(id).State()]++
+		}
+		return status, nil
+	})
+}
+
+func addTo(sum, amount schema.Amount) {
+	for resource, quantity := range amount {
+		sum[resource] += quantity
+	}
+}
+
+// Nodes returns every node, by name.
+func (l *Leader) Nodes(ctx context.Context) ([]api.Node, error) {
+	return visit(ctx, l, nil, func(s *state) ([]api.Node, error) { return viewAll(s.scheduler.Nodes(), viewNode), nil })
+}
+
+// Node returns one node.
+func (l *Leader) Node(ctx context.Context, name schema.NodeName) (api.Node, error) {
+	return visit(ctx, l, nil, func(s *state) (api.Node, error) {
+		status, found := s.scheduler.Node(name)
+		if !found {
+			return api.Node{}, refuse(api.NotFound, "there is no node %.300q", name)
+		}
+		return viewNode(status), nil
+	})
+}
+
+// Queues returns every queue, each before its children.
+func (l *Leader) Queues(ctx context.Context) ([]api.Queue, error) {
+	return visit(ctx, l, nil, func(s *state) ([]api.Queue, error) { return viewAll(s.scheduler.Queues(), viewQueue), nil })
+}
+
+func viewNode(status scheduler.NodeStatus) api.Node {
+	return api.Node{
+		Name: status.Node.Name, State: status.State, Message: status.Message, Simulated: status.Node.Simulated,
+		Address: status.Node.Address, Pool: status.Pool, Attributes: copyOf(status.Attributes),
+		Capacity: status.Offered, Allocated: status.Allocated, Devices: viewAll(status.Devices, viewDevice),
+	}
+}
+
+func viewDevice(status scheduler.DeviceStatus) api.Device {
+	device := api.Device{Device: status.Device, Excluded: status.Excluded != "", Allocated: status.Allocated, Jobs: append([]schema.JobID{}, status.Jobs...)}
+	if device.Reason == "" {
+		device.Reason = status.Excluded
+	}
+	return device
+}
+
+func viewQueue(status scheduler.QueueStatus) api.Queue {
+	return api.Queue{
+		Name: status.Name, Parent: status.Parent, State: status.State, Share: viewShare(status.Shared),
+		RunningJobs: status.RunningJobs, PendingJobs: status.PendingJobs,
+		Partitions: viewAll(slices.Sorted(maps.Keys(status.Partitions)), func(pool schema.PoolName) api.PartitionShare {
+			return api.PartitionShare{Pool: pool, Share: viewShare(status.Partitions[pool])}
+		}),
+	}
+}
+
+func viewShare(share scheduler.Share) api.Share {
+	return api.Share{Guarantee: share.Guarantee, Limit: share.Limit, Used: share.Used, Pending: share.Pending}
+}
+
+func (s *state) viewJob(id schema.JobID) api.Job {
+	job := s.job(id)
+	view := api.Job{
+		ID: id, Name: job.Name, Queue: job.Spec.Queue, User: job.Spec.User, State: job.State(), Message: job.Message,
+		Declared: job.Declared, Priority: job.Spec.Priority, Replicas: job.Spec.Replicas, Command: job.Spec.Command,
+		Resources: s.live.Spec.Cluster.Charge(job.Spec.Resources), SubmittedAt: job.SubmittedAt, EndedAt: job.EndedAt,
+		Tasks:    viewAll(job.Tasks, s.viewTask),
+		Revision: api.Revision(fmt.Sprintf("%d.%d.%d", s.term, id, s.jobs.entries[id].changes.count)),
+	}
+	if job.Finished() {
+		return view
+	}
+	if s.explainer == nil {
+		s.explainer = s.scheduler.Explainer(s.now)
+	}
+	if reason, waits := s.explainer.Reason(id); waits {
+		view.Reason, view.Message = reason.Code, reason.Message
+	}
+	return view
+}
+
+func (s *state) viewTask(task schema.Task) api.Task {
+	attempt := &task.Attempt
+	view := api.Task{
+		Index: task.Index, Attempt: attempt.Number, State: task.State, Node: attempt.Node, Address: s.addressOf(attempt.Node),
+		GPUs:    viewAll(attempt.GPUs, func(slot schema.GPUSlot) int { return slot.Index }),
+		GPUIDs:  viewAll(attempt.GPUs, func(slot schema.GPUSlot) schema.DeviceID { return slot.ID }),
+		Devices: copyOf(attempt.Devices), Ports: copyOf(attempt.Ports), StartedAt: attempt.StartedAt,
+	}
+	if node := s.nodes[attempt.Node]; node != nil {
+		view.Simulated = node.Simulated
+	}
+	if attempt.Stop != nil {
+		view.Message = attempt.Stop.Message
+	}
+	if exit := attempt.Exit; exit != nil {
+		view.EndedAt = exit.At
+		if view.Message == "" || exit.Kind != schema.ExitStopped {
+			view.Message = exit.Message
+		}
+		if exit.Kind != schema.ExitLost {
+			view.ExitCode = new(exit.Code)
+		}
+	}
+	return view
+}
+
+// viewAll never returns nil, which would be null in JSON. Nor does copyOf.
+func viewAll[Item, View any](items []Item, view func(Item) View) []View {
+	views := make([]View, len(items))
+	for index, item := range items {
+		views[index] = view(item)
+	}
+	return views
+}
+
+func copyOf[Map ~map[Key]Value, Key comparable, Value any](original Map) Map {
+	copied := make(Map, len(original))
+	maps.Copy(copied, original)
+	return copied
+}

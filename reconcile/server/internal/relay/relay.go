@@ -1,0 +1,158 @@
+// Package relay carries requests for tasks' output to agents, which only dial out, and
+// their answers back. It keeps no output.
+package relay
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const (
+	// MaxWait is the longest Wait of a request. It is short because a request that was handed
+	// to a dead connection shows only by its silence.
+	MaxWait = 4 * time.Second
+	// patience is how long after its Wait a request is handed out again.
+	patience = time.Second
+
+	maxOpenPerNode = 1024
+	maxOpen        = 16384
+)
+
+// Relay is safe for concurrent use. The zero value is ready.
+type Relay struct {
+	mutex     sync.Mutex
+	mailboxes map[schema.NodeName]*mailbox
+	open      int
+}
+
+// mailbox exists while a request or a poll of its node is open.
+type mailbox struct {
+	requests []*request
+	// poll wakes the node's newest poll. An older one is most likely on a dead connection.
+	poll chan struct{}
+}
+
+type request struct {
+	protocol.LogRequest
+	handedOut bool
+	answer    chan protocol.LogAnswer
+}
+
+// Ask gives a request to a node's agent, again if need be, and waits at most api.LongPoll for the answer.
+func (r *Relay) Ask(ctx context.Context, node schema.NodeName, query protocol.LogRequest) (protocol.LogAnswer, error) {
+	query.ID = protocol.LogRequestID(rand.Text())
+	asked := &request{LogRequest: query, answer: make(chan protocol.LogAnswer, 1)}
+	if !r.add(node, asked) {
+		return protocol.LogAnswer{}, &api.Error{Code: api.Unavailable, Message: "too many requests for output are open: try again"}
+	}
+	defer r.remove(node, asked)
+	ctx, cancel := context.WithTimeout(ctx, api.LongPoll)
+	defer cancel()
+	for {
+		select {
+		case answer := <-asked.answer:
+			return answer, nil
+		case <-time.After(time.Duration(query.Wait) + patience):
+			r.with(node, func(box *mailbox) { box.offer(asked) })
+		case <-ctx.Done():
+			return protocol.LogAnswer{}, &api.Error{Code: api.Unavailable, Message: fmt.Sprintf("the output is on node %s, whose agent does not answer", node)}
+		}
+	}
+}
+
+// Poll returns the requests that wait for a node, once there is one. It returns none after
+// api.LongPoll, and when ctx ends.
+func (r *Relay) Poll(ctx context.Context, node schema.NodeName) []protocol.LogRequest {
+	ctx, cancel := context.WithTimeout(ctx, api.LongPoll)
+	defer cancel()
+	wake := make(chan struct{}, 1)
+	wake <- struct{}{}
+	r.with(node, func(box *mailbox) { box.poll = wake })
+	defer r.with(node, func(box *mailbox) {
+		if box.poll == wake {
+			box.poll = nil
+		}
+	})
+	taken := []protocol.LogRequest{}
+	for len(taken) == 0 {
+		select {
+		case <-wake:
+			r.with(node, func(box *mailbox) { taken = box.take() })
+		case <-ctx.Done():
+			return taken
+		}
+	}
+	return taken
+}
+
+// Answer passes an answer on. One that comes late, twice or from another node is dropped.
+func (r *Relay) Answer(node schema.NodeName, answer protocol.LogAnswer) {
+	r.with(node, func(box *mailbox) {
+		for _, asked := range box.requests {
+			if asked.ID == answer.ID && len(asked.answer) == 0 {
+				asked.answer <- answer
+			}
+		}
+	})
+}
+
+func (r *Relay) add(node schema.NodeName, asked *request) (added bool) {
+	r.with(node, func(box *mailbox) {
+		if added = r.open < maxOpen && len(box.requests) < maxOpenPerNode; added {
+			r.open++
+			box.requests = append(box.requests, asked)
+			box.offer(asked)
+		}
+	})
+	return added
+}
+
+func (r *Relay) remove(node schema.NodeName, asked *request) {
+	r.with(node, func(box *mailbox) {
+		r.open--
+		box.requests = slices.DeleteFunc(box.requests, func(other *request) bool { return other == asked })
+	})
+}
+
+func (r *Relay) with(node schema.NodeName, use func(*mailbox)) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.mailboxes == nil {
+		r.mailboxes = map[schema.NodeName]*mailbox{}
+	}
+	if r.mailboxes[node] == nil {
+		r.mailboxes[node] = new(mailbox)
+	}
+	box := r.mailboxes[node]
+	use(box)
+	if len(box.requests) == 0 && box.poll == nil {
+		delete(r.mailboxes, node)
+	}
+}
+
+func (m *mailbox) offer(asked *request) {
+	asked.handedOut = false
+	select {
+	case m.poll <- struct{}{}:
+	default:
+	}
+}
+
+func (m *mailbox) take() []protocol.LogRequest {
+	taken := []protocol.LogRequest{}
+	for _, asked := range m.requests {
+		if !asked.handedOut {
+			asked.handedOut = true
+			taken = append(taken, asked.LogRequest)
+		}
+	}
+	return taken
+}

@@ -1,0 +1,87 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/simulated"
+)
+
+// campaignPause separates a term that has failed from the next campaign.
+const campaignPause = 500 * time.Millisecond
+
+// join opens the store, and returns once the server leads or has found that another does.
+func (s *Server) join(ctx context.Context, fleet simulated.Fleet) (err error) {
+	etcd := s.options.Etcd
+	s.store, err = store.Open(ctx, store.Options{
+		Dir: s.options.EtcdDir, Endpoints: etcd.Endpoints, CAFile: etcd.CAFile, CertFile: etcd.CertFile, KeyFile: etcd.KeyFile,
+	})
+	if err != nil {
+		return err
+	}
+	ready := make(chan struct{})
+	s.workers.Go(func() { s.fail(s.lead(fleet, ready)) })
+	select {
+	case <-ready:
+		return nil
+	case err := <-s.failed:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// lead serves one term after another, until the server closes or no new term could help.
+// Any error before it closes ready is of that kind.
+func (s *Server) lead(fleet simulated.Fleet, ready chan<- struct{}) error {
+	started := false
+	announce := sync.OnceFunc(func() {
+		started = true
+		close(ready)
+	})
+	for {
+		err := s.serveTerm(fleet, announce)
+		if !started || s.ctx.Err() != nil ||
+			errors.Is(err, store.ErrNewerFormat) || errors.Is(err, store.ErrDamaged) || errors.Is(err, leader.ErrNameTaken) {
+			return err
+		}
+		s.options.Logger.Warn("not leading; will campaign again", "error", err)
+		select {
+		case <-time.After(campaignPause):
+		case <-s.store.Stopped():
+			return errors.New("the embedded etcd has stopped")
+		case <-s.ctx.Done():
+			return s.ctx.Err()
+		}
+	}
+}
+
+func (s *Server) serveTerm(fleet simulated.Fleet, announce func()) error {
+	waited := false
+	term, err := s.store.Campaign(s.ctx, func() {
+		if !waited {
+			s.options.Logger.Info("another server leads; waiting to take over")
+		}
+		waited = true
+		announce()
+	})
+	if err != nil {
+		return err
+	}
+	defer term.Resign()
+	current, err := leader.New(term, leader.Options{Scheduling: s.options.Listen != "", Fleet: fleet, Logger: s.options.Logger})
+	if err != nil {
+		return err
+	}
+	if waited {
+		s.options.Logger.Info("took over as the leader")
+	}
+	s.leader.Store(current)
+	defer s.leader.Store(nil)
+	announce()
+	return current.Run(s.ctx)
+}
