@@ -1,0 +1,105 @@
+//go:build linux
+
+package output
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/agenttest"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+)
+
+// transcript reads all pages from offset on, and marks each change of stream.
+func transcript(t *testing.T, dir string, offset, end int64) string {
+	t.Helper()
+	var text strings.Builder
+	var stream api.Stream
+	for more := true; more; {
+		page, err := Read(dir, offset, end)
+		agenttest.Must(t, err)
+		before := text.Len()
+		for _, chunk := range page.Chunks {
+			if chunk.Stream != stream {
+				stream = chunk.Stream
+				fmt.Fprintf(&text, "<%s>", stream)
+			}
+			text.Write(chunk.Data)
+		}
+		if size := text.Len() - before; size > segmentBytes+1024 {
+			t.Errorf("a page has %d bytes", size)
+		}
+		offset, more = page.Next, page.More
+	}
+	return text.String()
+}
+
+func notice(dropped int64) string {
+	return fmt.Sprintf("<stderr>[clusterctl: %d bytes of output were dropped here: a node keeps the newest 64 MiB, and less while its disk is full]\n", dropped)
+}
+
+func TestAnyOffsetCanBeRead(t *testing.T) {
+	dir := t.TempDir()
+	writer := NewWriter(dir)
+	writer.Write(api.Stdout, []byte("ab"))
+	writer.Write(api.Stderr, []byte("\x00\xff"))
+	writer.Write(api.Stdout, []byte("c"))
+	end := writer.Close()
+	for offset, want := range map[int64]string{0: "<stdout>ab<stderr>\x00\xff<stdout>c", 3: "<stderr>\xff<stdout>c", 5: "", 99: ""} {
+		if got := transcript(t, dir, offset, end); got != want {
+			t.Errorf("from %d: got %q, want %q", offset, got, want)
+		}
+	}
+}
+
+func TestTheNewestIsKeptAndTheRestAccountedFor(t *testing.T) {
+	dir := t.TempDir()
+	writer := NewWriter(dir)
+	var all []byte
+	for block := 0; len(all) < MaxStoredBytes+3*segmentBytes; block++ {
+		data := bytes.Repeat([]byte{byte(block)}, MaxWriteBytes)
+		writer.Write(api.Stdout, data)
+		all = append(all, data...)
+	}
+	end := writer.Close()
+	starts, err := segmentStarts(dir)
+	agenttest.Must(t, err)
+	if kept := end - starts[0]; kept > MaxStoredBytes || kept < MaxStoredBytes*9/10 {
+		t.Errorf("%d bytes are kept", kept)
+	}
+	if got := transcript(t, dir, 0, end); got != notice(starts[0])+"<stdout>"+string(all[starts[0]:]) {
+		t.Errorf("got %d bytes that start with %.150q", len(got), got)
+	}
+}
+
+func TestWhatTheDiskRefusesIsAccountedFor(t *testing.T) {
+	dir := t.TempDir()
+	writer := NewWriter(dir)
+	refuse := func(data string) {
+		writer.closeSegment()
+		agenttest.Must(t, os.Symlink("/dev/full", segmentPath(dir, writer.written)))
+		writer.Write(api.Stdout, []byte(data))
+	}
+	writer.Write(api.Stdout, []byte("before"))
+	refuse("lost")
+	writer.Write(api.Stdout, []byte("after"))
+	refuse("the end")
+	if got, want := transcript(t, dir, 0, writer.Close()), "<stdout>before"+notice(4)+"<stdout>after"+notice(7); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAFrameCutShortIsNotRead(t *testing.T) {
+	dir := t.TempDir()
+	writer := NewWriter(dir)
+	writer.Write(api.Stdout, []byte("whole"))
+	writer.Write(api.Stdout, []byte("torn"))
+	writer.Close()
+	agenttest.Must(t, os.Truncate(segmentPath(dir, 0), 2*headerBytes+7))
+	if got := transcript(t, dir, 0, 0); got != "<stdout>whole" {
+		t.Errorf("got %q", got)
+	}
+}
