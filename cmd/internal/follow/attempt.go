@@ -1,0 +1,90 @@
+package follow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/client"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const (
+	// maxNodeOutage is how long the output of an ended attempt is asked of a node that is away.
+	maxNodeOutage = 10 * time.Second
+	// pollPause is the time between questions, where tasks are too many to hold one open for each.
+	pollPause = time.Second
+)
+
+// copyAttempt goes on after a warning if the output cannot be read.
+func (r *reading) copyAttempt(ctx context.Context, task api.Task, attempt int) error {
+	if task.Simulated && attempt == task.Attempt {
+		r.streams.Warnf("task %d of job %s is on the simulated node %s, which runs nothing. --require 'node.simulated != true' keeps a job on real nodes",
+			task.Index, r.id, task.Node)
+		return nil
+	}
+	sink := r.newSink(task.Index)
+	err := r.copyPages(ctx, schema.AttemptID{Job: r.id, Task: task.Index, Number: attempt}, sink)
+	if err = cmp.Or(sink.flush(), err); err == nil || ctx.Err() != nil || errors.Is(err, ErrCannotWrite) {
+		return err
+	}
+	r.incomplete.Store(true)
+	r.streams.Warnf("cannot read the output of job %s, task %d, attempt %d: %v", r.id, task.Index, attempt, err)
+	return nil
+}
+
+func (r *reading) copyPages(ctx context.Context, id schema.AttemptID, sink *sink) error {
+	job, _ := r.job.get()
+	query := api.LogQuery{Task: id.Task, Attempt: id.Number, Wait: r.following && (!r.prefixed || job.Replicas <= maxRequests)}
+	for {
+		page, err := r.patientPage(ctx, id, query)
+		if err != nil {
+			return err
+		}
+		for _, chunk := range page.Chunks {
+			if err := sink.write(chunk); err != nil {
+				return fmt.Errorf("%w: %w", ErrCannotWrite, err)
+			}
+		}
+		caughtUp := page.NextOffset == query.Offset
+		if page.Done || caughtUp && !r.following {
+			return nil
+		}
+		if caughtUp && !query.Wait {
+			if err := pause(ctx, pollPause); err != nil {
+				return err
+			}
+		}
+		query.Offset = page.NextOffset
+	}
+}
+
+// patientPage, when following, waits for a server or a node that is away. While the attempt
+// is live, the bound is that of the job's watch, or the time until its node counts as lost.
+func (r *reading) patientPage(ctx context.Context, id schema.AttemptID, query api.LogQuery) (api.LogPage, error) {
+	lastAnswer, lastHope := time.Now(), time.Now()
+	for {
+		r.requests <- struct{}{}
+		page, err := r.client.Logs(ctx, r.id, query)
+		<-r.requests
+		if !r.following || !client.IsTemporary(err) {
+			return page, err
+		}
+		serverAnswered := errors.As(err, new(*api.Error))
+		if serverAnswered {
+			lastAnswer = time.Now()
+		}
+		if !serverAnswered || r.job.isLive(id) {
+			lastHope = time.Now()
+		}
+		if time.Since(lastAnswer) > maxOutage || time.Since(lastHope) > maxNodeOutage {
+			return page, err
+		}
+		if err := pause(ctx, retryPause); err != nil {
+			return page, err
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package render
+
+import (
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// maxTasksInRow is how many of a job's tasks its row in the table names.
+const maxTasksInRow = 3
+
+// Jobs returns a row for each job: where it runs, why it waits, or how it ended.
+func Jobs(jobs []api.Job, now time.Time) string {
+	rows := table{{"ID", "NAME", "QUEUE", "USER", "STATE", "AGE", "TASKS", "GPU", "WHERE OR WHY"}}
+	for _, job := range jobs {
+		var placed []api.Task
+		for _, task := range job.Tasks {
+			if task.State.HoldsRoom() {
+				placed = append(placed, task)
+			}
+		}
+		gpus := ""
+		if each := job.Resources[schema.GPU]; each > 0 {
+			gpus = schema.GPU.Format(each * schema.Quantity(job.Replicas))
+		}
+		rows.add(job.ID.String(), string(job.Name), string(job.Queue), string(job.User), string(job.State), age(now.Sub(job.SubmittedAt)),
+			fmt.Sprintf("%d/%d", len(placed), job.Replicas), gpus, joinSet("; ", places(placed), why(job)))
+	}
+	return rows.String()
+}
+
+// JobsFooter returns the totals of the table of jobs.
+func JobsFooter(jobs []api.Job) string {
+	counts := make(map[schema.JobState]int)
+	for _, job := range jobs {
+		counts[job.State]++
+	}
+	return "Jobs: " + jobTally(counts) + "."
+}
+
+// JobLabel returns a job's id, and its name if it has one: "42 (train)".
+func JobLabel(job api.Job) string {
+	if job.Name == "" {
+		return job.ID.String()
+	}
+	return fmt.Sprintf("%s (%s)", job.ID, console.Safe(job.Name))
+}
+
+// Outcome says in a line how a job stands: "Job 42 (train) failed: task 0 exited with 3".
+func Outcome(job api.Job) string {
+	state := string(job.State)
+	switch job.State {
+	case schema.JobTimedOut:
+		state = "timed out"
+	case schema.JobCancelled:
+		state = "was cancelled"
+	case schema.JobPending, schema.JobRunning:
+		state = "is " + state
+	}
+	return console.Safe(joinSet(": ", "Job "+JobLabel(job)+" "+state, job.Message))
+}
+
+func why(job api.Job) string { return joinSet(": ", string(job.Reason), job.Message) }
+
+func places(tasks []api.Task) string {
+	var parts []string
+	for _, task := range tasks[:min(len(tasks), maxTasksInRow)] {
+		parts = append(parts, joinSet(" ", string(task.Node), simulatedMark(task.Simulated), heldDevices(task), addresses(task)))
+	}
+	if len(tasks) > maxTasksInRow {
+		parts = append(parts, fmt.Sprintf("and %d more", len(tasks)-maxTasksInRow))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func heldDevices(task api.Task) string {
+	var parts []string
+	if len(task.GPUs) > 0 {
+		parts = append(parts, "gpu "+spans(task.GPUs))
+	}
+	for _, kind := range slices.Sorted(maps.Keys(task.Devices)) {
+		if kind != schema.GPU {
+			parts = append(parts, string(kind)+" "+joinTexts(task.Devices[kind], ","))
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+func addresses(task api.Task) string {
+	host := task.Address
+	if host == "" {
+		host = string(task.Node)
+	}
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(task.Ports)) {
+		parts = append(parts, string(name)+"="+net.JoinHostPort(host, strconv.Itoa(int(task.Ports[name]))))
+	}
+	return strings.Join(parts, " ")
+}
+
+// Job returns all that is known of one job.
+func Job(job api.Job) string {
+	origin := "submitted"
+	if job.Declared {
+		origin = "declared in the configuration"
+	}
+	var words []string
+	for _, word := range job.Command {
+		words = append(words, schema.Quote(word))
+	}
+	var fields table
+	fields.field("Job", JobLabel(job)+", "+origin)
+	fields.field("State", joinSet(": ", string(job.State), why(job)))
+	fields.field("Queue", string(job.Queue))
+	fields.field("User", string(job.User))
+	fields.field("Priority", strconv.Itoa(job.Priority))
+	fields.field("Command", "["+strings.Join(words, ", ")+"]")
+	fields.field("Tasks", joinSet(", each with ", strconv.Itoa(job.Replicas), amount(job.Resources)))
+	fields.field("Submitted", moment(job.SubmittedAt))
+	fields.field("Ended", moment(job.EndedAt))
+	return joinSet("\n", fields.String(), tasks(job.Tasks))
+}
+
+func tasks(list []api.Task) string {
+	if len(list) == 0 {
+		return ""
+	}
+	rows := table{{"TASK", "ATTEMPT", "STATE", "NODE", "DEVICES", "ADDRESSES", "STARTED", "EXIT", "MESSAGE"}}
+	for _, task := range list {
+		exit := ""
+		if task.ExitCode != nil {
+			exit = strconv.Itoa(*task.ExitCode)
+		}
+		rows.add(strconv.Itoa(task.Index), strconv.Itoa(task.Attempt), string(task.State), joinSet(" ", string(task.Node), simulatedMark(task.Simulated)),
+			heldDevices(task), addresses(task), moment(task.StartedAt), exit, task.Message)
+	}
+	return rows.String()
+}

@@ -1,0 +1,123 @@
+package render
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// deviceState is a word for a device's state, and the mark that draws it.
+type deviceState struct{ word, mark string }
+
+var (
+	free     = deviceState{"free", "."}
+	used     = deviceState{"used", "#"}
+	shared   = deviceState{"shared", "+"}
+	excluded = deviceState{"excluded", "x"}
+)
+
+func stateOf(device api.Device) deviceState {
+	switch {
+	case device.Excluded || !device.Healthy:
+		return excluded
+	case device.Allocated == 0:
+		return free
+	case device.Allocated < 1 || len(device.Jobs) > 1:
+		return shared
+	default:
+		return used
+	}
+}
+
+// Nodes returns a row for each node, with what is allocated of what it offers.
+func Nodes(nodes []api.Node) string {
+	rows := table{{"NAME", "STATE", "POOL", "CPU", "MEMORY", "GPU", "GPUS", "MODEL", "NOTE"}}
+	for _, node := range nodes {
+		part := func(resource schema.Resource) string { return fraction(resource, node.Allocated, node.Capacity) }
+		rows.add(string(node.Name), string(node.State), string(node.Pool), part(schema.CPU), part(schema.Memory), part(schema.GPU),
+			drawGPUs(node), node.Attributes[schema.GPUModelAttribute], nodeNote(node))
+	}
+	return rows.String()
+}
+
+// NodesFooter returns the totals of the table of nodes, and the key to its marks.
+func NodesFooter(nodes []api.Node) string {
+	counts, simulated, hasGPUs := make(map[schema.NodeState]int), 0, false
+	for _, node := range nodes {
+		counts[node.State]++
+		hasGPUs = hasGPUs || drawGPUs(node) != ""
+		if node.Simulated {
+			simulated++
+		}
+	}
+	footer := "Nodes: " + nodeTally(counts, simulated) + "."
+	if hasGPUs {
+		footer += " GPUs:"
+		for _, state := range []deviceState{free, used, shared, excluded} {
+			footer += fmt.Sprintf(" [%s] %s", state.mark, state.word)
+		}
+	}
+	return footer
+}
+
+func drawGPUs(node api.Node) string {
+	var marks strings.Builder
+	for _, device := range node.Devices {
+		if device.Type == schema.GPU {
+			marks.WriteString(stateOf(device).mark)
+		}
+	}
+	if marks.Len() == 0 {
+		return ""
+	}
+	return "[" + marks.String() + "]"
+}
+
+func nodeNote(node api.Node) string {
+	others := maps.Clone(node.Capacity)
+	maps.DeleteFunc(others, func(resource schema.Resource, _ schema.Quantity) bool { return !resource.IsDeviceType() })
+	return joinSet("; ", simulatedMark(node.Simulated), usage(node.Allocated, others), node.Message)
+}
+
+func simulatedMark(simulated bool) string {
+	if simulated {
+		return "(simulated)"
+	}
+	return ""
+}
+
+// Node returns all that is known of one node.
+func Node(node api.Node) string {
+	var fields table
+	fields.field("Node", joinSet(" ", string(node.Name), simulatedMark(node.Simulated)))
+	fields.field("State", joinSet(": ", string(node.State), node.Message))
+	fields.field("Address", node.Address)
+	fields.field("Pool", string(node.Pool))
+	fields.field("Allocated", usage(node.Allocated, node.Capacity))
+	attributes := table{{"ATTRIBUTE", "VALUE"}}
+	for _, name := range slices.Sorted(maps.Keys(node.Attributes)) {
+		attributes.add(string(name), node.Attributes[name])
+	}
+	return joinSet("\n", fields.String(), attributes.String(), devices(node.Devices))
+}
+
+func devices(list []api.Device) string {
+	if len(list) == 0 {
+		return ""
+	}
+	rows := table{{"DEVICE", "INDEX", "ID", "STATE", "ALLOCATED", "JOBS", "REASON"}}
+	for _, device := range list {
+		var jobs []string
+		for _, id := range device.Jobs {
+			jobs = append(jobs, id.String())
+		}
+		rows.add(string(device.Type), strconv.Itoa(device.Index), string(device.ID), stateOf(device).word,
+			strconv.FormatFloat(device.Allocated, 'g', 3, 64), strings.Join(jobs, ","), device.Reason)
+	}
+	return rows.String()
+}

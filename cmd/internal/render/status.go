@@ -1,0 +1,39 @@
+package render
+
+import (
+	"fmt"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Status returns the cluster at place at a glance.
+func Status(status api.Status, place string) string {
+	var fields table
+	if status.Version == 0 {
+		fields.field("Applied", "nothing yet")
+	} else {
+		fields.field("Applied", joinSet(" by ", moment(status.AppliedAt), string(status.AppliedBy)))
+	}
+	fields.field("Message", status.Message)
+	if !status.Scheduling {
+		fields.field("Scheduling", "off, since no server is running")
+	}
+	fields.field("Nodes", nodeTally(status.Nodes, status.SimulatedNodes))
+	fields.field("Jobs", jobTally(status.Jobs))
+	fields.field("Allocated", usage(status.Allocated, status.Capacity))
+	return heading(status.Name, place, status.Version) + "\n\n" + fields.String()
+}
+
+func nodeTally(counts map[schema.NodeState]int, simulated int) string {
+	text := tally(counts, schema.NodeReady, schema.NodeDraining, schema.NodeDrained, schema.NodeLost)
+	if simulated > 0 {
+		text += fmt.Sprintf(" (%d simulated)", simulated)
+	}
+	return text
+}
+
+func jobTally(counts map[schema.JobState]int) string {
+	return tally(counts, schema.JobRunning, schema.JobPending,
+		schema.JobSucceeded, schema.JobFailed, schema.JobTimedOut, schema.JobCancelled, schema.JobExpired)
+}
