@@ -55,8 +55,8 @@ func (provider) BusyPorts(context.Context) (schema.PortSet, error) {
 	if err != nil {
 		return nil, err
 	}
-	tcp4, tcp4Err := proc.NetTCP()
-	tcp6, tcp6Err := proc.NetTCP6()
+	tcp4, tcp4Err := proc.NetTCP()  //nolint:staticcheck // Its successor needs the kernel module tcp_diag, which not every host has.
+	tcp6, tcp6Err := proc.NetTCP6() //nolint:staticcheck // Likewise.
 	udp4, udp4Err := proc.NetUDP()
 	udp6, udp6Err := proc.NetUDP6()
 	if err := errors.Join(tcp4Err, udp4Err, unlessAbsent(tcp6Err), unlessAbsent(udp6Err)); err != nil {

@@ -80,11 +80,11 @@ func (a *agent) readPage(request protocol.LogRequest) (api.LogPage, error) {
 	stored, err := output.Read(dir, max(0, request.Offset), record.OutputEnd)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && request.Ended:
-		return page, fmt.Errorf("the node %s has no output of this attempt: it never started there, or keep_finished has passed", a.Name)
+		return page, errors.New("the attempt left no output here: it never started, or keep_finished has passed")
 	case errors.Is(err, fs.ErrNotExist):
 		return page, nil
 	case err != nil:
-		return page, fmt.Errorf("the node %s cannot read the output: %w", a.Name, err)
+		return page, fmt.Errorf("cannot read the output: %w", err)
 	}
 	page.Chunks, page.NextOffset = append(page.Chunks, stored.Chunks...), stored.Next
 	page.Done = !stored.More && (record.Exit != nil || request.Ended)

@@ -50,7 +50,7 @@ func Main() {
 		if supervise(os.Args[1]) != nil {
 			os.Exit(1)
 		}
-		os.Exit(0)
+		syscall.Exit(0) // Under the race detector, os.Exit(0) would hold up the task's end for a second.
 	case role(os.Args[0]) == launcherRole:
 		launch()
 	}
