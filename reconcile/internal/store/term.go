@@ -33,7 +33,7 @@ type Term struct {
 }
 
 // Campaign returns once the caller leads. It calls waiting each time that it finds another
-// leader. The term does not end with ctx.
+// leader alive, and not for one whose lease is only running out. The term does not end with ctx.
 func (s *Store) Campaign(ctx context.Context, waiting func()) (*Term, error) {
 	term := &Term{store: s}
 	term.ctx, term.end = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -63,7 +63,8 @@ func (t *Term) stand(waiting func()) error {
 	defer cancel()
 	response, err := t.store.client.Txn(ctx).
 		If(clientv3.Compare(clientv3.LeaseValue(leaderKey), "=", clientv3.NoLease)).
-		Then(clientv3.OpPut(leaderKey, string(mark), clientv3.WithLease(t.lease))).Commit()
+		Then(clientv3.OpPut(leaderKey, string(mark), clientv3.WithLease(t.lease))).
+		Else(clientv3.OpGet(leaderKey)).Commit()
 	if err != nil {
 		return err
 	}
@@ -71,11 +72,29 @@ func (t *Term) stand(waiting func()) error {
 		t.elected = response.Header.Revision
 		return nil
 	}
-	waiting()
-	watchCtx, stopWatching := context.WithCancel(clientv3.WithRequireLeader(t.ctx))
-	defer stopWatching()
-	news := <-t.store.client.Watch(watchCtx, leaderKey, clientv3.WithRev(response.Header.Revision+1))
-	return errors.Join(news.Err(), context.Cause(t.ctx))
+	holder := clientv3.LeaseID(response.Responses[0].GetResponseRange().Kvs[0].Lease)
+	return t.awaitVacancy(holder, response.Header.Revision, waiting)
+}
+
+func (t *Term) awaitVacancy(holder clientv3.LeaseID, revision int64, waiting func()) error {
+	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(t.ctx))
+	defer cancel()
+	changes := t.store.client.Watch(ctx, leaderKey, clientv3.WithRev(revision+1))
+	// etcd gives a lease's time in whole seconds, so it takes over one to see that none renews it.
+	ticker := time.NewTicker(1100 * time.Millisecond)
+	defer ticker.Stop()
+	for {
+		select {
+		case change := <-changes:
+			return errors.Join(change.Err(), context.Cause(t.ctx))
+		case <-ticker.C:
+			lease, err := t.store.client.TimeToLive(ctx, holder)
+			if err == nil && time.Duration(lease.TTL+1)*time.Second >= leaseTime {
+				ticker.Stop()
+				waiting()
+			}
+		}
+	}
 }
 
 func (t *Term) takeLease() error {

@@ -60,9 +60,8 @@ func TestLeaseOfADeadLeaderRunsOutAndALiveOneDoesNot(t *testing.T) {
 	survivor, _ := lead(t, open(t, living))
 	firstRenewal := survivor.renewed.Load()
 	dead, _ := lead(t, open(t, dying))
-	elected := standBy(t, open(t, dying))
 	dead.end(errors.New("killed"))
-	(<-elected).Resign()
+	must(open(t, dying).Campaign(t.Context(), func() { t.Error("a dead leader was taken for a live one") }))(t).Resign()
 	if err := survivor.Err(); err != nil || !survivor.renewed.Load().After(*firstRenewal) {
 		t.Errorf("a live leader did not keep its lease: %v", err)
 	}
