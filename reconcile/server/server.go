@@ -71,7 +71,7 @@ type Server struct {
 	close   func() error
 }
 
-// Start returns once the server answers, as the leader or as one that waits to take over.
+// Start returns once the server answers: as the leader, or as one that waits behind a live leader.
 // ctx bounds only the start.
 func Start(ctx context.Context, options Options) (*Server, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))

@@ -16,10 +16,18 @@ import (
 const (
 	maxMessageBytes = 4096
 	maxProblems     = 50
+	// maxPlans bounds the copies of the state that exist at once. More plans wait their turn.
+	maxPlans = 4
 )
 
 // Plan says what an apply would change. The loop only lends it a copy of the state.
 func (l *Leader) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, error) {
+	select {
+	case l.plans <- struct{}{}:
+		defer func() { <-l.plans }()
+	case <-ctx.Done():
+		return api.Plan{}, refuse(api.Unavailable, "the server is busy with other plans")
+	}
 	if err := l.prepare(request.Spec); err != nil {
 		return api.Plan{}, err
 	}

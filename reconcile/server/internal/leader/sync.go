@@ -62,7 +62,7 @@ func checkReport(name schema.NodeName, report protocol.Report) error {
 		return refuse(api.Invalid, "an agent reports the node in its path, and as neither simulated nor lost")
 	}
 	if err := node.Validate(); err != nil {
-		return refuse(api.Invalid, "node %s: %v", name, err)
+		return refuse(api.Invalid, "%v", err)
 	}
 	return checkSize("node "+string(name), *node)
 }

@@ -21,7 +21,7 @@ func NewFleet(nodes []schema.Node) (Fleet, error) {
 	fleet := make(Fleet, len(nodes))
 	for _, node := range nodes {
 		if err := node.Validate(); err != nil {
-			return nil, fmt.Errorf("the simulated node %.300q: %w", node.Name, err)
+			return nil, fmt.Errorf("simulated %w", err)
 		}
 		if fleet.Has(node.Name) {
 			return nil, fmt.Errorf("two simulated nodes are named %s", node.Name)

@@ -1,0 +1,97 @@
+package leader
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func newLeader(t *testing.T) (*Leader, *store.Store) {
+	records, err := store.Open(t.Context(), store.Options{Dir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = records.Close() })
+	term, err := records.Campaign(t.Context(), func() {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	leader, err := New(term, Options{Scheduling: true, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return leader, records
+}
+
+func submitOne(s *state) error {
+	spec := schema.NewJobSpec()
+	spec.Command = []string{"work"}
+	return s.submitAll("ada", []api.Submission{{Spec: spec}})
+}
+
+func isInternal(err error) bool {
+	refusal, refused := errors.AsType[*api.Error](err)
+	return refused && refusal.Code == api.Internal
+}
+
+func TestPanicInAWriteEndsTheTermAndStoresNothing(t *testing.T) {
+	leader, records := newLeader(t)
+	ended := make(chan error)
+	go func() { ended <- leader.Run(t.Context()) }()
+	if _, err := visit(t.Context(), leader, nil, func(*state) (int, error) { panic("in a read") }); !isInternal(err) {
+		t.Errorf("a panic in a read gave %v", err)
+	}
+	halfDone := func(s *state) error { panic(fmt.Sprint("after a change ", submitOne(s))) }
+	if _, err := visit(t.Context(), leader, halfDone, func(*state) (int, error) { return 0, nil }); !isInternal(err) {
+		t.Errorf("a panic in a write gave %v", err)
+	}
+	if err := <-ended; err == nil {
+		t.Error("the loop gave no reason for its end")
+	}
+	if stored, err := records.Load(t.Context()); err != nil || len(stored.Jobs) != 0 {
+		t.Errorf("the store holds %+v, %v", stored, err)
+	}
+}
+
+func TestWaitingJobsSetNoAlarm(t *testing.T) {
+	leader, _ := newLeader(t)
+	submit := &request{write: submitOne, read: func(*state) error { return nil }, done: make(chan struct{})}
+	if err := errors.Join(leader.round([]*request{submit}), submit.err); err != nil {
+		t.Fatal(err)
+	}
+	if delay, due := leader.state.nextAlarm(); due {
+		t.Errorf("the loop would wake after %v", delay)
+	}
+}
+
+func TestReceiptsAreBoundedInNumberAndAge(t *testing.T) {
+	s := &state{receipts: newReceipts(nil), now: noon}
+	acts := 0
+	record := func(key store.ReceiptKey) {
+		if err := s.once(&store.Receipt{Key: key}, func() error { acts++; return nil }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	record("old")
+	s.now = noon.Add(receiptLife - time.Second)
+	record("young")
+	record("old")
+	s.now = noon.Add(receiptLife)
+	record("newest")
+	if _, kept := s.receipts.byKey["old"]; kept || acts != 3 || len(s.receipts.byKey) != 2 {
+		t.Errorf("after %d acts, it keeps %v", acts, s.receipts.oldestFirst)
+	}
+	for index := range maxReceipts {
+		s.receipts.add(store.Receipt{Key: store.ReceiptKey(fmt.Sprint(index)), At: s.now})
+	}
+	record("one more")
+	if len(s.receipts.byKey) != maxReceipts {
+		t.Errorf("it keeps %d", len(s.receipts.byKey))
+	}
+}

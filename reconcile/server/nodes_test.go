@@ -1,0 +1,152 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"testing"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const impatient = `"cluster": {"node_lost_after": "1s"}`
+
+// lose waits until every node is lost, and then gives nodes their usual time again.
+func (h *harness) lose() {
+	h.t.Helper()
+	h.apply(impatient)
+	eventually(h.t, "the nodes are lost", func() bool { return len(h.stored().Nodes) > 0 && h.stored().Nodes[0].Lost })
+	h.apply("")
+}
+
+func TestTaskFromOrdersToExit(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	node := h.join(gpuNode("n1", 2))
+	held := node.report
+	held.Revision = node.sync().Revision
+	news := meanwhile(t, func() (protocol.Orders, error) { return node.send(held) })
+	h.submit("", `, "resources": {"gpu": 2}, "port": {"web-ui.v2": {"number": 8080, "count": 1}}, "env": {"A": "b"}, "workdir": "/w"`)
+	assignment := news().Assignments[0]
+	assignment.Allocation = schema.Allocation{}
+	id := schema.AttemptID{Job: 1, Number: 1}
+	expect(t, assignment, protocol.Assignment{
+		ID: id, Grace: schema.NewCluster().Preemption.Grace, User: "ada", ByAdmin: true,
+		Command: []string{"work"}, Env: schema.Environment{"A": "b"}, Workdir: "/w",
+		Variables: schema.Environment{
+			"CLUSTERCTL_JOB": "1", "CLUSTERCTL_JOB_ID": "1", "CLUSTERCTL_TASK": "0", "CLUSTERCTL_ATTEMPT": "1", "CLUSTERCTL_REPLICAS": "1",
+			"CLUSTERCTL_NODE": "n1", "CLUSTERCTL_PORT_WEB_UI_V2": "8080", "CUDA_VISIBLE_DEVICES": "GPU-n1-0,GPU-n1-1",
+		},
+	})
+	expect(t, node.sync(running(id)).Assignments[0].Started, true)
+
+	h.join(gpuNode("n2", 0)).sync(exited(id, schema.ExitOwn, 0))
+	expect(t, h.job("1").State, schema.JobRunning)
+
+	expect(t, node.sync(exited(id, schema.ExitOwn, 3)).Assignments, []protocol.Assignment{})
+	job := h.job("1")
+	expect(t, fmt.Sprint(job.State, " ", *job.Tasks[0].ExitCode), "failed 3")
+}
+
+func TestGangLearnsWhereToMeet(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	agents := map[schema.NodeName]*agent{"n1": h.join(gpuNode("n1", 1)), "n2": h.join(gpuNode("n2", 1))}
+	tasks := h.submit("gang", `, "replicas": 2, "resources": {"gpu": 1}`).Tasks
+	port := h.stored().Jobs[0].Tasks[0].Attempt.MasterPort
+	for rank, task := range tasks {
+		variables := agents[task.Node].sync().Assignments[0].Variables
+		expect(t, []string{variables["CLUSTERCTL_JOB"], variables["CLUSTERCTL_HOSTS"], variables["NODE_RANK"], variables["MASTER_ADDR"], variables["MASTER_PORT"]},
+			[]string{"gang", tasks[0].Address + "," + tasks[1].Address, strconv.Itoa(rank), tasks[0].Address, strconv.Itoa(int(port))})
+	}
+	expect(t, len(tasks) == 2 && port != 0, true)
+}
+
+func TestWhenANodeTakesNoWork(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	inventory := gpuNode("n1", 0)
+	node := h.agent("a", inventory)
+	node.report.Node = nil
+	node.sync()
+	expect(t, must(h.Nodes(t.Context()))(t), []api.Node{})
+	node.report.Node = &inventory
+	node.sync()
+
+	h = h.restart(unchanged)
+	node.harness = h
+	expect(t, h.submit("", "").State, schema.JobPending)
+	expect(t, h.node("n1").Message, "its agent has not yet reported to this server")
+
+	node.report.Node = nil
+	expect(t, len(node.sync().Assignments), 0)
+	expect(t, h.node("n1").Message, "its agent is still discovering its hardware")
+	overtaken := node.report
+
+	node.report.Node, node.report.Leaving = &inventory, true
+	expect(t, len(node.sync().Assignments), 0)
+	expect(t, h.node("n1").Message, "its agent has stopped")
+
+	node.report.Leaving = false
+	expect(t, len(node.sync().Assignments), 1)
+	must(node.send(overtaken))(t)
+	expect(t, h.node("n1").Message, "")
+}
+
+func TestLostNodeComesBack(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	node := h.join(gpuNode("n1", 1))
+	h.submit("", `, "resources": {"gpu": 1}`)
+	old := node.sync().Assignments[0].ID
+	node.sync(running(old))
+	h.lose()
+	job := h.job("1")
+	expect(t, fmt.Sprint(h.node("n1").State, " ", job.State, " ", job.Tasks[0].ExitCode), "lost pending <nil>")
+	expectRefusal(t, errorOf(h.Logs(t.Context(), 1, api.LogQuery{})), api.Conflict, "n1, which is lost")
+
+	expect(t, len(node.sync(running(old)).Assignments), 0)
+	expect(t, h.node("n1").Message, "it is stopping tasks that are no longer assigned to it")
+	expect(t, node.sync(exited(old, schema.ExitStopped, 143)).Assignments[0].ID.Number, 2)
+	expect(t, h.stored().Nodes[0].Lost, false)
+}
+
+func TestANameHasOneHolder(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t, gpuNode("sim", 0)))
+	first, second := h.join(gpuNode("n1", 0)), h.agent("second", gpuNode("n1", 4))
+	expectRefusal(t, errorOf(second.trySync()), api.Conflict, "another agent holds the name n1")
+	expectRefusal(t, errorOf(h.agent("third", gpuNode("sim", 0)).trySync()), api.Conflict, "simulated")
+	h.lose()
+	second.sync()
+	expect(t, len(h.node("n1").Devices), 4)
+	expect(t, h.node("sim").State, schema.NodeReady)
+	expectRefusal(t, errorOf(first.trySync()), api.Conflict, "another agent")
+
+	expect(t, h.server.Close(), nil)
+	clashing := h.server.options
+	clashing.SimulatedNodes = []schema.Node{gpuNode("n1", 0)}
+	if _, err := Start(t.Context(), clashing); !errors.Is(err, leader.ErrNameTaken) {
+		t.Errorf("a simulated node with a real one's name gave %v", err)
+	}
+}
+
+func TestSimulatedNodeThatIsNoLongerListed(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t, gpuNode("a", 2)))
+	h.submit("moves", `, "resources": {"gpu": 1}`)
+	h.submit("stops", `, "resources": {"gpu": 1}`)
+	h = h.restart(func(o *Options) { o.SimulatedNodes = nil })
+	expect(t, must(h.Cancel(t.Context(), 2))(t).Tasks[0].State, schema.TaskStopping)
+	h = h.restart(func(o *Options) { o.SimulatedNodes = []schema.Node{gpuNode("a", 2)} })
+	expect(t, h.states(), []string{"1 moves running", "2 stops cancelled"})
+
+	h = h.restart(func(o *Options) { o.SimulatedNodes = []schema.Node{gpuNode("b", 1)} })
+	expect(t, h.job("moves").Tasks[0].Node, "a")
+	h.lose()
+	task := h.job("moves").Tasks[0]
+	expect(t, fmt.Sprint(task.Node, " ", task.Attempt, " ", task.State), "b 2 running")
+}
