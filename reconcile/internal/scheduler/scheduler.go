@@ -139,12 +139,19 @@ func (s *Scheduler) Jobs() []*schema.Job {
 // A job whose max_wait ends now has this last chance.
 func (s *Scheduler) Schedule(now time.Time) {
 	s.fire(now, &s.timers)
-	if !s.settled {
-		s.resolveShares()
-		for _, partition := range s.partitions {
-			s.pass(now, partition)
-		}
-		s.settled = true
-	}
+	s.settle(now)
 	s.fire(now, &s.deadlines)
+	// Others may have waited for a job that has just expired.
+	s.settle(now)
+}
+
+func (s *Scheduler) settle(now time.Time) {
+	if s.settled {
+		return
+	}
+	s.resolveShares()
+	for _, partition := range s.partitions {
+		s.pass(now, partition)
+	}
+	s.settled = true
 }

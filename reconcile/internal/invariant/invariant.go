@@ -1,0 +1,52 @@
+// Package invariant states what must hold in every cluster, and checks a snapshot against it.
+//
+// It shares no logic with the scheduler. It works everything out from the snapshot in the
+// plainest way, so that a mistake in one shows up in the other.
+package invariant
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Scope says what is checked beyond what always holds: that no device or port is given out
+// twice, that each task has the devices that it asked for, and that gangs are whole.
+type Scope struct {
+	// IsNew picks the attempts that were placed under the snapshot's configuration and
+	// capacity. Those must obey every limit and rule; older ones may have outlived them.
+	IsNew func(schema.AttemptID) bool
+	// Settled says that the scheduler has just run, so that no waiting job may be able to start.
+	Settled bool
+}
+
+// Everything is the scope for a settled cluster whose configuration and nodes never changed.
+func Everything() Scope {
+	return Scope{IsNew: func(schema.AttemptID) bool { return true }, Settled: true}
+}
+
+// maxReported keeps the report of a thoroughly broken cluster readable.
+const maxReported = 20
+
+// Check returns the violations in a snapshot, or nil.
+func Check(snapshot schema.Snapshot, scope Scope) error {
+	c := newCluster(snapshot)
+	c.checkExclusive()
+	c.checkGangs()
+	for _, t := range c.tasks {
+		if scope.IsNew != nil && scope.IsNew(t.id()) {
+			c.checkPlacement(t)
+		}
+	}
+	if scope.Settled {
+		c.checkNoneCouldStart()
+	}
+	return errors.Join(c.violations...)
+}
+
+func (c *cluster) violated(format string, arguments ...any) {
+	if len(c.violations) < maxReported {
+		c.violations = append(c.violations, fmt.Errorf(format, arguments...))
+	}
+}

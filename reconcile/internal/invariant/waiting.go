@@ -1,0 +1,134 @@
+package invariant
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// checkNoneCouldStart finds waiting jobs for which there surely is room.
+func (c *cluster) checkNoneCouldStart() {
+	for index := range c.Jobs {
+		job := &c.Jobs[index]
+		tasks := nextTasks(job)
+		if tasks == 0 {
+			continue
+		}
+		charge := c.Spec.Cluster.Charge(job.Spec.Resources)
+		if c.barred(job, charge) != "" || c.overLimit(job, charge, tasks) != "" {
+			continue
+		}
+		rules, fitting := c.rules(job), map[string]int{}
+		for _, h := range c.hosts {
+			count := h.fitting(job, charge, tasks)
+			if count == 0 || c.unfit(job, rules, h) != "" {
+				continue
+			}
+			model := gangModel(charge, h)
+			if fitting[model] += count; fitting[model] >= tasks {
+				c.violated("job %s waits, though it could start, on node %s", job.ID, h.Name)
+				break
+			}
+		}
+	}
+}
+
+// nextTasks returns how many tasks a job would place next, which is 0 if none waits but in back-off.
+func nextTasks(job *schema.Job) int {
+	ready := max(job.Spec.Replicas-len(job.Tasks), 0)
+	for _, t := range job.Tasks {
+		if t.State == schema.TaskPending && t.NotBefore.IsZero() {
+			ready++
+		}
+	}
+	switch {
+	case job.Verdict != "":
+		return 0
+	case !job.Spec.IsGang():
+		return min(ready, 1)
+	case ready == job.Spec.Replicas:
+		return ready
+	default:
+		return 0
+	}
+}
+
+// fitting returns how many of a job's tasks surely fit on the host, up to most.
+func (h *host) fitting(job *schema.Job, charge schema.Amount, most int) int {
+	for resource, each := range charge {
+		if resource != schema.GPU {
+			most = min(most, int(h.spare(resource)/each))
+		}
+	}
+	if most > 0 && charge[schema.GPU] > 0 {
+		most = min(most, h.fittingGPUs(job, charge[schema.GPU]))
+	}
+	if most > 0 && (len(job.Spec.Ports) > 0 || job.Spec.IsGang()) {
+		most = h.fittingPorts(job, most)
+	}
+	return max(most, 0)
+}
+
+func (h *host) fittingGPUs(job *schema.Job, each schema.Quantity) int {
+	var idle []schema.DeviceID
+	fractions, spare := 0, h.spare(schema.GPU)
+	for _, gpu := range h.usable {
+		if gpu.Type != schema.GPU || job.Spec.GPUIndexes != nil && !slices.Contains(job.Spec.GPUIndexes, gpu.Index) {
+			continue
+		}
+		if share := h.shares[deviceKey{schema.GPU, gpu.ID}]; share == 0 {
+			idle = append(idle, gpu.ID)
+		} else {
+			fractions += int((schema.Whole - share) / each)
+		}
+	}
+	whole, count := min(len(idle), int(spare/schema.Whole)), int(each/schema.Whole)
+	switch {
+	case spare < 0 || count == 0 && !h.policy.Sharing:
+		return 0
+	case count == 0:
+		return fractions + whole*int(schema.Whole/each)
+	case count == 1 || job.Spec.GPULink == schema.AnyLink:
+		return whole / count
+	default:
+		// How many more fit on an island depends on which GPUs its first task gets.
+		large := slices.DeleteFunc(h.islands(idle, job.Spec.GPULink), func(size int) bool { return size < count })
+		return min(len(large), whole/count)
+	}
+}
+
+// fittingPorts gives each task its fixed ports, and then one run that is long enough for all
+// its free ones. It leaves a gang's master port on every host.
+func (h *host) fittingPorts(job *schema.Job, most int) int {
+	taken, run := maps.Clone(h.ports), 0
+	for _, block := range job.Spec.Ports {
+		if block.Number == 0 {
+			run += block.Count
+			continue
+		}
+		most = 1
+		for port := block.Number; port < block.Number+schema.Port(block.Count); port++ {
+			if taken[port]++; taken[port] > 1 || !h.mayUse(port, true) {
+				return 0
+			}
+		}
+	}
+	master, longest := 0, 0
+	if job.Spec.IsGang() {
+		master = 1
+	}
+	for _, span := range h.freePorts() {
+		length := 0
+		for port := span.First; port <= span.Last && longest < run*most+master; port++ {
+			if length++; !h.mayUse(port, false) || taken[port] > 0 {
+				length = 0
+			}
+			longest = max(longest, length)
+		}
+	}
+	for most > 0 && longest < run*most+master {
+		most--
+	}
+	return most
+}

@@ -1,0 +1,114 @@
+package scheduler_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+var seeds = flag.Int("seeds", 40, "how many random clusters TestRandomClusters drives")
+
+const stepsPerSeed = 150
+
+// TestRandomClusters holds, after every step, what world.schedule checks. To repeat one
+// cluster, pass -run TestRandomClusters/seed=N$ with a -seeds above N.
+func TestRandomClusters(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprintf("seed=%d", seed), func(t *testing.T) {
+			t.Parallel()
+			w, d := newWorld(t), dice{rand.New(rand.NewPCG(uint64(seed), 0))}
+			w.Reconfigure(w.now, d.spec(), nil)
+			for range 6 {
+				w.SetNode(w.now, d.node())
+			}
+			for range stepsPerSeed {
+				for range 1 + d.IntN(3) {
+					d.step(w)
+				}
+				w.schedule()
+				w.expectReasons()
+			}
+			w.expectCleanEnd()
+		})
+	}
+}
+
+func (d dice) step(w *world) {
+	jobs := w.Jobs()
+	running := w.holding(func(_ *schema.Job, task *schema.Task) bool { return task.State != schema.TaskStopping })
+	stopping := w.holding(func(_ *schema.Job, task *schema.Task) bool { return task.State == schema.TaskStopping })
+	switch roll := d.IntN(100); {
+	case roll < 36 && len(jobs) < 40:
+		name := sometimes[schema.JobName](d, 10, "service", "batch")
+		w.submit(name, d.job(w.Spec()), name != "")
+	case roll < 50 && len(running) > 0:
+		w.exit(pick(d, running...), pick(d, schema.ExitOwn, schema.ExitOwn, schema.ExitOwn, schema.ExitLost), pick(d, 0, 0, 1))
+	case roll < 68 && len(stopping) > 0:
+		w.exit(pick(d, stopping...), pick(d, schema.ExitStopped, schema.ExitStopped, schema.ExitStopped, schema.ExitOwn), pick(d, 0, 143))
+	case roll < 72 && len(running) > 0:
+		w.Started(pick(d, running...), w.now)
+	case roll < 77 && len(jobs) > 0:
+		w.Cancel(w.now, pick(d, jobs...).ID, "cancelled")
+	case roll < 81:
+		node := d.node()
+		node.Lost, node.Unavailable = d.chance(20), sometimes(d, 10, "still discovering")
+		w.SetNode(w.now, node)
+	case roll < 83:
+		w.Reconfigure(w.now, d.spec(), d.updates(jobs))
+	default:
+		w.now = w.now.Add(pick(d, time.Second, 30*time.Second, 3*time.Minute))
+	}
+}
+
+// updates changes some jobs in the ways that need no replacement.
+func (d dice) updates(jobs []*schema.Job) map[schema.JobID]schema.JobSpec {
+	updates := map[schema.JobID]schema.JobSpec{}
+	for _, job := range jobs {
+		if spec := job.Spec; d.chance(20) {
+			spec.Priority, spec.Queue = d.IntN(3), pick[schema.QueueName](d, "a", "b", "c", "d")
+			if !spec.Gang {
+				spec.Replicas = 1 + d.IntN(4)
+			}
+			updates[job.ID] = spec
+		}
+	}
+	return updates
+}
+
+func (w *world) expectReasons() {
+	explainer := w.Explainer(w.now)
+	for _, job := range w.Jobs() {
+		reason, waits := explainer.Reason(job.ID)
+		if job.State() == schema.JobPending && !waits || waits && (reason.Message == "" || reason.Code == schema.ReasonNoServer) {
+			w.t.Fatalf("job %s waits with the reason %q", job.ID, reason)
+		}
+	}
+}
+
+// expectCleanEnd cancels everything, and expects every job to end and nothing to stay charged.
+func (w *world) expectCleanEnd() {
+	for _, job := range w.Jobs() {
+		w.Cancel(w.now, job.ID, "cancelled")
+	}
+	for _, id := range w.holding(func(*schema.Job, *schema.Task) bool { return true }) {
+		w.exit(id, schema.ExitStopped, 143)
+	}
+	w.schedule()
+	for _, job := range w.stored {
+		if !job.State().Finished() {
+			w.t.Errorf("job %s is stored as %s", job.ID, job.State())
+		}
+	}
+	for _, queue := range w.Queues() {
+		if len(queue.Shared.Used) > 0 || queue.RunningJobs > 0 {
+			w.t.Errorf("queue %s still counts %s and %d jobs", queue.Name, queue.Shared.Used, queue.RunningJobs)
+		}
+	}
+	if at, pending := w.NextTimer(); pending {
+		w.t.Errorf("a timer for %s outlives every job", at)
+	}
+}

@@ -1,0 +1,137 @@
+package scheduler_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/invariant"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// world drives a scheduler as a server does, and checks it at every step.
+type world struct {
+	*scheduler.Scheduler
+	t   *testing.T
+	now time.Time
+	// stored is every job as TakeChanges has told it, which is all that a store would have.
+	stored map[schema.JobID]*schema.Job
+	lastID schema.JobID
+}
+
+func newWorld(t *testing.T) *world {
+	return &world{Scheduler: scheduler.New(schema.Snapshot{Spec: schema.NewSpec()}), t: t, now: epoch, stored: map[schema.JobID]*schema.Job{}}
+}
+
+func (w *world) submit(name schema.JobName, spec schema.JobSpec, declared bool) {
+	w.lastID++
+	w.Submit(schema.Job{ID: w.lastID, Name: name, Declared: declared, Spec: w.Spec().CanonicalJob(spec), SubmittedAt: w.now})
+}
+
+// schedule runs the scheduler, and returns what has changed since the last call. It fails the
+// test if an invariant breaks, if a scheduler rebuilt from the snapshot decides otherwise, or
+// if a change was not reported.
+func (w *world) schedule() ([]scheduler.Change, []scheduler.Event) {
+	w.t.Helper()
+	rebuilt := scheduler.New(w.Snapshot())
+	rebuilt.Schedule(w.now)
+	w.Schedule(w.now)
+	snapshot := w.Snapshot()
+	w.expectSame("a rebuilt scheduler decides otherwise", snapshot.Jobs, rebuilt.Snapshot().Jobs)
+
+	changes, events := w.TakeChanges()
+	placed := map[schema.AttemptID]bool{}
+	for _, event := range events {
+		placed[event.Attempt] = placed[event.Attempt] || event.Kind == scheduler.Placed
+	}
+	if err := invariant.Check(snapshot, invariant.Scope{IsNew: func(id schema.AttemptID) bool { return placed[id] }, Settled: true}); err != nil {
+		dump := filepath.Join(w.t.ArtifactDir(), "snapshot.json")
+		encoded, _ := json.Marshal(snapshot)
+		w.t.Fatalf("%v\nwith -artifacts, the snapshot stays in %s (%v)", err, dump, os.WriteFile(dump, encoded, 0o644))
+	}
+	w.store(changes)
+	stored := make([]schema.Job, len(snapshot.Jobs))
+	for index, job := range snapshot.Jobs {
+		stored[index] = *w.stored[job.ID]
+	}
+	w.expectSame("the reported changes do not add up to the state", snapshot.Jobs, stored)
+	if next, pending := w.NextTimer(); pending && !next.After(w.now) {
+		w.t.Fatalf("a timer for %s is still due", next)
+	}
+	return changes, events
+}
+
+func (w *world) expectSame(complaint string, want, got []schema.Job) {
+	w.t.Helper()
+	if !reflect.DeepEqual(want, got) {
+		w.t.Fatalf("%s:\n%s", complaint, cmp.Diff(want, got))
+	}
+}
+
+func (w *world) store(changes []scheduler.Change) {
+	for _, change := range changes {
+		if w.stored[change.Job.ID] == nil {
+			w.stored[change.Job.ID] = new(schema.Job)
+		}
+		stored := w.stored[change.Job.ID]
+		if tasks := stored.Tasks; change.Header {
+			*stored = *change.Job
+			stored.Tasks = tasks
+		}
+		for _, index := range change.Tasks {
+			if index == len(stored.Tasks) {
+				stored.Tasks = append(stored.Tasks, schema.Task{})
+			}
+			stored.Tasks[index] = change.Job.Tasks[index]
+		}
+	}
+}
+
+// holding returns the attempts that hold room and meet a test.
+func (w *world) holding(test func(*schema.Job, *schema.Task) bool) []schema.AttemptID {
+	var ids []schema.AttemptID
+	for _, job := range w.Jobs() {
+		for index := range job.Tasks {
+			if task := &job.Tasks[index]; task.State.HoldsRoom() && test(job, task) {
+				ids = append(ids, schema.AttemptID{Job: job.ID, Task: index, Number: task.Attempt.Number})
+			}
+		}
+	}
+	return ids
+}
+
+func (w *world) exit(id schema.AttemptID, kind schema.ExitKind, code int) {
+	w.Ended(w.now, id, schema.Exit{Kind: kind, Code: code, At: w.now})
+}
+
+func devices(kind schema.Resource, count int) []schema.Device {
+	list := make([]schema.Device, count)
+	for index := range list {
+		list[index] = schema.Device{Type: kind, ID: schema.DeviceID(fmt.Sprintf("id%d", index)), Index: index, Healthy: true}
+	}
+	return list
+}
+
+// joinIslands makes each run of so many GPUs an NVLink island on a NUMA node of its own.
+func joinIslands(node *schema.Node, gpus, size int) {
+	node.GPULinks = make([][]schema.Link, gpus)
+	for row := range gpus {
+		node.GPULinks[row] = make([]schema.Link, gpus)
+		for column := range gpus {
+			if node.GPULinks[row][column] = schema.LinkAcrossSockets; row/size == column/size {
+				node.GPULinks[row][column] = schema.LinkNVLink
+			}
+		}
+		node.GPULinks[row][row] = schema.LinkUnknown
+		node.Devices[row].NUMANode = new(row / size)
+	}
+}
