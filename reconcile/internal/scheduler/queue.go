@@ -82,7 +82,8 @@ func (q *queue) countRunningJob(change int) {
 
 // nearest returns the first queue, from this one up, that meets a test.
 func (q *queue) nearest(test func(*queue) bool) *queue {
-	for ; q != nil && !test(q); q = q.parent {
+	for q != nil && !test(q) {
+		q = q.parent
 	}
 	return q
 }

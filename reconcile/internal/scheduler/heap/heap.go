@@ -6,7 +6,8 @@ import "container/heap"
 // Slot records an item's place. Embed it in the item, which can then be in one Heap at a time.
 type Slot struct{ place int }
 
-func (s *Slot) slot() *Slot { return s }
+// HeapSlot makes the embedding struct an Item.
+func (s *Slot) HeapSlot() *Slot { return s }
 
 // Queued reports whether the item is in a heap.
 func (s *Slot) Queued() bool { return s.place > 0 }
@@ -15,7 +16,7 @@ func (s *Slot) Queued() bool { return s.place > 0 }
 type Item[T any] interface {
 	// Before must be a strict total order, so that no result depends on the order of insertion.
 	Before(other T) bool
-	slot() *Slot
+	HeapSlot() *Slot
 }
 
 // Heap keeps its first item at the top. The zero value is empty.
@@ -29,7 +30,7 @@ func (h *Heap[T]) Top() T { return h.items[0] }
 
 // Put adds an item, or moves one whose order has changed.
 func (h *Heap[T]) Put(item T) {
-	if slot := item.slot(); slot.Queued() {
+	if slot := item.HeapSlot(); slot.Queued() {
 		heap.Fix(&h.items, slot.place-1)
 	} else {
 		heap.Push(&h.items, item)
@@ -38,7 +39,7 @@ func (h *Heap[T]) Put(item T) {
 
 // Remove takes an item out, if it is in.
 func (h *Heap[T]) Remove(item T) {
-	if slot := item.slot(); slot.Queued() {
+	if slot := item.HeapSlot(); slot.Queued() {
 		heap.Remove(&h.items, slot.place-1)
 	}
 }
@@ -50,19 +51,19 @@ func (s items[T]) Less(a, b int) bool { return s[a].Before(s[b]) }
 
 func (s items[T]) Swap(a, b int) {
 	s[a], s[b] = s[b], s[a]
-	s[a].slot().place, s[b].slot().place = a+1, b+1
+	s[a].HeapSlot().place, s[b].HeapSlot().place = a+1, b+1
 }
 
 func (s *items[T]) Push(value any) {
 	item := value.(T)
 	*s = append(*s, item)
-	item.slot().place = len(*s)
+	item.HeapSlot().place = len(*s)
 }
 
 func (s *items[T]) Pop() any {
 	var none T
 	last := len(*s) - 1
-	(*s)[last].slot().place = 0
+	(*s)[last].HeapSlot().place = 0
 	(*s)[last], *s = none, (*s)[:last]
 	return nil
 }
