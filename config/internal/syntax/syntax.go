@@ -1,0 +1,56 @@
+// Package syntax parses HCL, having first made sure from its tokens that the parser
+// can neither overflow its stack nor take minutes.
+package syntax
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
+
+// MaxFileMiB is the size of the largest file or expression.
+const MaxFileMiB = 8
+
+// ParseFile returns the body of a file, or its mistakes.
+func ParseFile(filename, source string) (*hclsyntax.Body, hcl.Diagnostics) {
+	if mistake := checkLimits(filename, source, true); mistake != nil {
+		return nil, hcl.Diagnostics{mistake}
+	}
+	file, mistakes := hclsyntax.ParseConfig([]byte(source), filename, hcl.InitialPos)
+	if body, isNative := file.Body.(*hclsyntax.Body); isNative && !mistakes.HasErrors() {
+		return body, nil
+	}
+	return nil, withoutEchoes(mistakes)
+}
+
+// ParseExpression returns one expression, or its mistakes.
+func ParseExpression(filename, source string) (hclsyntax.Expression, hcl.Diagnostics) {
+	if mistake := checkLimits(filename, source, false); mistake != nil {
+		return nil, hcl.Diagnostics{mistake}
+	}
+	expression, mistakes := hclsyntax.ParseExpression([]byte(source), filename, hcl.InitialPos)
+	if mistakes.HasErrors() {
+		return nil, withoutEchoes(mistakes)
+	}
+	return expression, nil
+}
+
+// Mistake returns a diagnostic whose detail is formatted.
+func Mistake(subject hcl.Range, summary, format string, values ...any) *hcl.Diagnostic {
+	return &hcl.Diagnostic{Severity: hcl.DiagError, Summary: summary, Detail: fmt.Sprintf(format, values...), Subject: &subject}
+}
+
+// withoutEchoes keeps one mistake a line, and none after an open quote, which turns
+// the rest of the file inside out.
+func withoutEchoes(mistakes hcl.Diagnostics) hcl.Diagnostics {
+	line := func(mistake *hcl.Diagnostic) int { return cmp.Or(mistake.Subject, &hcl.Range{}).Start.Line }
+	slices.SortStableFunc(mistakes, func(a, b *hcl.Diagnostic) int { return cmp.Compare(line(a), line(b)) })
+	if quote := slices.IndexFunc(mistakes, func(mistake *hcl.Diagnostic) bool { return mistake.Summary == "Invalid multi-line string" }); quote >= 0 {
+		mistakes = mistakes[:quote+1]
+		mistakes[quote].Detail = "Close the quote on this line. For text of several lines, write \\n or a heredoc (<<EOT)."
+	}
+	return slices.CompactFunc(mistakes, func(a, b *hcl.Diagnostic) bool { return line(a) == line(b) })
+}
