@@ -1,0 +1,185 @@
+// Package table reads fleets from CSV, as spreadsheets save it. What it cannot read with
+// certainty it refuses, naming the file, the row and the column.
+package table
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/clusterctl/clusterctl/config/internal/text"
+)
+
+const (
+	maxFileMiB = 64
+	maxColumns = 1024
+	// maxTitleRows may stand above the header.
+	maxTitleRows = 10
+)
+
+// sheet is a table with a header, whatever its columns mean.
+type sheet struct {
+	filename  string
+	separator rune
+	// header holds the columns' names in lower case, with "_" for spaces. A column with no name is empty throughout.
+	header row
+	// rows are not blank, and each has a cell for each column.
+	rows []row
+}
+
+type row struct {
+	// line is where the row starts in the file.
+	line  int
+	cells []string
+}
+
+// readSheet reads a table that has a column named key, by which it knows the header and the separator.
+func readSheet(filename string, r io.Reader, key string, maxRows int) (*sheet, error) {
+	s := &sheet{filename: filename}
+	content, err := text.Read(r, maxFileMiB)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", text.Printable(filename), err)
+	}
+	reader := s.findHeader(strings.ReplaceAll(content, "\r", "\n"), key)
+	if reader == nil {
+		return nil, fmt.Errorf("%s: no header: the first row must name the columns, %q among them, separated by commas, semicolons or tabs", text.Printable(filename), key)
+	}
+	if err := s.checkHeader(); err != nil {
+		return nil, err
+	}
+	for {
+		next, err := nextRow(reader)
+		if errors.Is(err, io.EOF) {
+			return s, nil
+		} else if malformed, isParse := errors.AsType[*csv.ParseError](err); isParse {
+			return nil, s.errorAt(row{line: malformed.StartLine}, -1, "%v: put the whole cell in quotes, and double each quote within it", malformed.Err)
+		} else if err != nil {
+			return nil, err
+		}
+		if len(s.rows) == maxRows {
+			return nil, s.errorAt(next, -1, "the limit is %d rows", maxRows)
+		}
+		if err := s.add(next); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// findHeader returns a reader of the rows below the header, or nil. Above it there may be titles of one cell.
+func (s *sheet) findHeader(content, key string) *csv.Reader {
+	// With any separator, a lone cell "name" passes for a header, so the widest header wins.
+	var best *csv.Reader
+	for _, separator := range ",;\t" {
+		reader := csv.NewReader(strings.NewReader(content))
+		reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
+		for range maxTitleRows + 1 {
+			candidate, err := nextRow(reader)
+			if err != nil {
+				break
+			}
+			for column, name := range candidate.cells {
+				candidate.cells[column] = strings.Join(strings.Fields(strings.ToLower(name)), "_")
+			}
+			if slices.Contains(candidate.cells, key) && len(candidate.cells) > len(s.header.cells) {
+				s.separator, s.header, best = separator, candidate, reader
+			}
+			if best == reader || filled(candidate.cells) > 1 {
+				break
+			}
+		}
+	}
+	return best
+}
+
+// nextRow returns the next row that is not blank, with its cells trimmed.
+func nextRow(reader *csv.Reader) (row, error) {
+	for {
+		cells, err := reader.Read()
+		if err != nil {
+			return row{}, err
+		}
+		for column, cell := range cells {
+			cells[column] = strings.TrimSpace(cell)
+		}
+		if filled(cells) > 0 {
+			line, _ := reader.FieldPos(0)
+			return row{line, cells}, nil
+		}
+	}
+}
+
+func filled(cells []string) (count int) {
+	for _, cell := range cells {
+		if cell != "" {
+			count++
+		}
+	}
+	return count
+}
+
+func (s *sheet) checkHeader() error {
+	for s.header.cells[len(s.header.cells)-1] == "" {
+		s.header.cells = s.header.cells[:len(s.header.cells)-1]
+	}
+	if len(s.header.cells) > maxColumns {
+		return s.errorAt(s.header, -1, "the limit is %d columns", maxColumns)
+	}
+	for column, name := range s.header.cells {
+		if name != "" && s.column(name) != column {
+			return s.errorAt(s.header, column, "two columns have this name: rename or remove one")
+		}
+		if strings.ContainsAny(name, ",;") {
+			return s.errorAt(s.header, column, "the name holds a comma or a semicolon: use one separator throughout")
+		}
+	}
+	return nil
+}
+
+func (s *sheet) add(next row) error {
+	width := len(s.header.cells)
+	if len(next.cells) < width {
+		return s.errorAt(next, -1, "the header has %d cells, and this row %d: give it a cell for each column, or remove it", width, len(next.cells))
+	}
+	for column, cell := range next.cells {
+		if cell != "" && (column >= width || s.header.cells[column] == "") {
+			return s.errorAt(next, column, "%.40q is under no name: name the column, or put quotes around a cell that holds %q", cell, s.separator)
+		}
+		if strings.Contains(cell, "\n") {
+			return s.errorAt(next, column, "the cell runs over several lines: look for a stray quote")
+		}
+	}
+	s.rows = append(s.rows, row{next.line, next.cells[:width]})
+	return nil
+}
+
+// column returns the position of a column, or -1.
+func (s *sheet) column(name string) int { return slices.Index(s.header.cells, name) }
+
+// errorAt returns an error about a cell, or about the whole row if column is -1.
+func (s *sheet) errorAt(at row, column int, format string, values ...any) error {
+	place := fmt.Sprintf("%s, row %d", s.filename, at.line)
+	if column >= 0 && column < len(s.header.cells) && s.header.cells[column] != "" {
+		place += fmt.Sprintf(", column %.80q", s.header.cells[column])
+	} else if column >= 0 {
+		place += fmt.Sprintf(", column %d", column+1)
+	}
+	return errors.New(text.Printable(place + ": " + fmt.Sprintf(format, values...)))
+}
+
+var groupedPattern = regexp.MustCompile(`^[1-9]\d{0,2}([.,])\d{3}(\D|$)`)
+
+// decimal returns a cell that starts with a number, with a point for its decimal comma. It
+// refuses 1,024, and 1.024 too where the separator suggests that points may group thousands.
+func (s *sheet) decimal(cell string) (string, error) {
+	if parts := groupedPattern.FindStringSubmatch(cell); parts != nil && (parts[1] == "," || s.separator != ',') {
+		return "", fmt.Errorf("%.40q may be thousands or a fraction: write thousands without a separator, and a fraction with a fourth decimal", cell)
+	}
+	if strings.Count(cell, ",") == 1 && !strings.Contains(cell, ".") {
+		return strings.Replace(cell, ",", ".", 1), nil
+	}
+	return cell, nil
+}
