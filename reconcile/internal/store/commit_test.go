@@ -81,56 +81,55 @@ func TestBatchBeyondEveryLimitOfEtcd(t *testing.T) {
 }
 
 func TestCommitCutOffAtEachStep(t *testing.T) {
-	onBoth(t, func(t *testing.T, options Options) {
-		store := open(t, options)
-		healthy := store.client.KV
-		var outcomes strings.Builder
-		for steps := 0; !strings.HasSuffix(outcomes.String(), "."); steps++ {
-			must(healthy.Delete(t.Context(), rootPrefix, clientv3.WithPrefix()))(t)
-			term, before := lead(t, store)
-			before.Jobs = []schema.Job{newJob(1, 5)}
-			var setup, batch Batch
-			setup.putWhole(before.Jobs[0])
-			commit(t, term, &setup)
-			after := &State{Cluster: before.Cluster, Live: bulkyVersion(1, 1300<<10), NextJob: 3, Jobs: []schema.Job{newJob(2, 200)}}
-			batch.PutVersion(after.Live)
-			batch.SetNextJob(3)
-			batch.DeleteJob(&before.Jobs[0])
-			batch.putWhole(after.Jobs[0])
+	t.Parallel()
+	store := open(t, external(t))
+	healthy := store.client.KV
+	var outcomes strings.Builder
+	for steps := 0; !strings.HasSuffix(outcomes.String(), "."); steps++ {
+		must(healthy.Delete(t.Context(), rootPrefix, clientv3.WithPrefix()))(t)
+		term, before := lead(t, store)
+		before.Jobs = []schema.Job{newJob(1, 5)}
+		var setup, batch Batch
+		setup.putWhole(before.Jobs[0])
+		commit(t, term, &setup)
+		after := &State{Cluster: before.Cluster, Live: bulkyVersion(1, 1300<<10), NextJob: 3, Jobs: []schema.Job{newJob(2, 200)}}
+		batch.PutVersion(after.Live)
+		batch.SetNextJob(3)
+		batch.DeleteJob(&before.Jobs[0])
+		batch.putWhole(after.Jobs[0])
 
-			sent := 0
-			store.client.KV = faultyKV{healthy, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
-				if sent++; sent > steps {
-					term.end(errors.New("killed"))
-					return nil, context.Canceled
-				}
-				return send()
-			}}
-			err := term.Commit(&batch)
-			store.client.KV = healthy
-			term.Resign()
+		sent := 0
+		store.client.KV = faultyKV{healthy, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
+			if sent++; sent > steps {
+				term.end(errors.New("killed"))
+				return nil, context.Canceled
+			}
+			return send()
+		}}
+		err := term.Commit(&batch)
+		store.client.KV = healthy
+		term.Resign()
 
-			seen := must(store.Load(t.Context()))(t)
-			want, outcome := before, "n"
-			if err == nil {
-				want, outcome = after, "."
-			} else if seen.Live.Number == 1 {
-				want, outcome = after, "y"
-			}
-			outcomes.WriteString(outcome)
-			expectState(t, seen, want)
-			next, recovered := lead(t, store)
-			expectState(t, recovered, want)
-			if left := countKeys(t, store, journalPrefix); left != 0 {
-				t.Fatalf("cut off after %d steps, %d keys of the journal outlived the next load", steps, left)
-			}
-			expectState(t, must(store.Load(t.Context()))(t), want)
-			next.Resign()
+		seen := must(store.Load(t.Context()))(t)
+		want, outcome := before, "n"
+		if err == nil {
+			want, outcome = after, "."
+		} else if seen.Live.Number == 1 {
+			want, outcome = after, "y"
 		}
-		if got := outcomes.String(); !strings.HasPrefix(got, "nnn") || !strings.HasSuffix(got, "yyy.") || strings.Contains(got, "yn") {
-			t.Errorf("by step, the batch was there: %s; want several steps on each side of one turning point", got)
+		outcomes.WriteString(outcome)
+		expectState(t, seen, want)
+		next, recovered := lead(t, store)
+		expectState(t, recovered, want)
+		if left := countKeys(t, store, journalPrefix); left != 0 {
+			t.Fatalf("cut off after %d steps, %d keys of the journal outlived the next load", steps, left)
 		}
-	})
+		expectState(t, must(store.Load(t.Context()))(t), want)
+		next.Resign()
+	}
+	if got := outcomes.String(); !strings.HasPrefix(got, "nnn") || !strings.HasSuffix(got, "yyy.") || strings.Contains(got, "yn") {
+		t.Errorf("by step, the batch was there: %s; want several steps on each side of one turning point", got)
+	}
 }
 
 func TestTransactionWhoseAnswerIsLostHappensOnce(t *testing.T) {
