@@ -36,14 +36,13 @@ func IsTemporary(err error) bool {
 	return errors.As(err, new(*unreachableError))
 }
 
-var errNoAnswer = errors.New("no answer")
-
 // retry sends a request that is safe to repeat, a few times if need be. It does not insist on
-// a server that was down from the start, or that let a request time out.
+// a server that was down from the start, or that was slow to fail.
 func retry[Answer any](ctx context.Context, c *Client, timeout time.Duration, request Request) (Answer, error) {
+	lastTry := time.Now().Add(c.timeout / 2)
 	for try := 1; ; try++ {
 		answer, err := callWithin[Answer](ctx, c, timeout, request)
-		if !IsTemporary(err) || errors.Is(err, errNoAnswer) || try == 1 && neverConnected(err) || try == maxTries {
+		if !IsTemporary(err) || time.Now().After(lastTry) || try == 1 && neverConnected(err) || try == maxTries {
 			return answer, err
 		}
 		select {
@@ -62,7 +61,7 @@ func callWithin[Answer any](ctx context.Context, c *Client, timeout time.Duratio
 	case err != nil && ctx.Err() != nil:
 		err = ctx.Err()
 	case err != nil && limited.Err() != nil:
-		err = &unreachableError{server: c.server, cause: fmt.Errorf("%w within %s", errNoAnswer, timeout)}
+		err = &unreachableError{server: c.server, cause: fmt.Errorf("no answer within %s", timeout)}
 	}
 	return answer, err
 }

@@ -1,0 +1,16 @@
+// Command clusterctl plans and applies a shared cluster's configuration, and schedules its jobs.
+package main
+
+import (
+	"os"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/command"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/reconcile/agent"
+)
+
+func main() {
+	agent.Supervise()
+	defer console.ExitOnPanic()
+	os.Exit(command.Execute(os.Args[1:], console.Standard()))
+}

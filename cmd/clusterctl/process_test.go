@@ -1,0 +1,103 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"syscall"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+type (
+	processesKey struct{}
+	testKey      struct{}
+	processes    map[string]*process
+)
+
+// process is a program that a script has spawned.
+type process struct {
+	command *exec.Cmd
+	ended   chan struct{}
+	result  error
+}
+
+func (p *process) hasEnded() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+func spawned(ts *testscript.TestScript) processes { return ts.Value(processesKey{}).(processes) }
+
+func spawn(ts *testscript.TestScript, arguments []string) {
+	name, command := arguments[0], exec.Command(arguments[1], arguments[2:]...)
+	command.Dir = ts.MkAbs(".")
+	for _, variable := range []string{"PATH", "HOME", "TMPDIR", "GORACE", "CLUSTERCTL_SERVER", "CLUSTERCTL_TOKEN", "CLUSTERCTL_DATA_DIR"} {
+		command.Env = append(command.Env, variable+"="+ts.Getenv(variable))
+	}
+	stdout, outErr := os.Create(ts.MkAbs(name + ".out"))
+	stderr, errErr := os.Create(ts.MkAbs(name + ".err"))
+	ts.Check(errors.Join(outErr, errErr))
+	command.Stdout, command.Stderr = stdout, stderr
+	ts.Check(errors.Join(command.Start(), stdout.Close(), stderr.Close()))
+	started := &process{command: command, ended: make(chan struct{})}
+	go func() {
+		started.result = command.Wait()
+		close(started.ended)
+	}()
+	spawned(ts)[name] = started
+	ts.Defer(func() {
+		_ = command.Process.Kill() // It may have ended.
+		<-started.ended
+	})
+}
+
+func serve(ts *testscript.TestScript, arguments []string) {
+	endpoint := ts.MkAbs(".clusterctl/endpoint")
+	stale, _ := os.Stat(endpoint)
+	spawn(ts, append([]string{"server", "clusterctl", "server", "--listen", "127.0.0.1:0"}, arguments...))
+	started := spawned(ts)["server"]
+	isReady := func() bool {
+		fresh, err := os.Stat(endpoint)
+		return err == nil && (stale == nil || !fresh.ModTime().Equal(stale.ModTime()))
+	}
+	if !eventually(func() bool { return isReady() || started.hasEnded() }) || started.hasEnded() {
+		ts.Fatalf("the server did not get ready:\n%s", ts.ReadFile("server.err"))
+	}
+}
+
+func sendSignal(ts *testscript.TestScript, arguments []string) {
+	number := map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}[arguments[1]]
+	ts.Check(spawned(ts)[arguments[0]].command.Process.Signal(number))
+}
+
+func reap(ts *testscript.TestScript, arguments []string) {
+	name := arguments[0]
+	ended := eventually(spawned(ts)[name].hasEnded)
+	fmt.Fprint(ts.Stdout(), ts.ReadFile(name+".out"))
+	fmt.Fprint(ts.Stderr(), ts.ReadFile(name+".err"))
+	if !ended {
+		ts.Fatalf("%s did not end", name)
+	}
+	checkExit(ts, spawned(ts)[name].result, arguments[1])
+}
+
+func startEtcd(ts *testscript.TestScript, _ []string) {
+	requireEtcd(ts)
+	spawn(ts, []string{"etcd", "etcd", "--data-dir", "stock-etcd", "--listen-peer-urls", "http://127.0.0.1:0",
+		"--listen-client-urls", "http://127.0.0.1:0", "--advertise-client-urls", "http://127.0.0.1:0"})
+	serving := regexp.MustCompile(`serving client traffic insecurely.*"address":"([0-9.:]+)"|serving insecure client requests on ([0-9.:]+)`)
+	var found []string
+	if !eventually(func() bool { found = serving.FindStringSubmatch(ts.ReadFile("etcd.err")); return found != nil }) {
+		ts.Fatalf("etcd did not start:\n%s", ts.ReadFile("etcd.err"))
+	}
+	ts.Setenv("ETCD", "http://"+found[1]+found[2])
+}

@@ -1,0 +1,112 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/datadir"
+	"github.com/clusterctl/clusterctl/providers"
+	"github.com/clusterctl/clusterctl/providers/host"
+	"github.com/clusterctl/clusterctl/reconcile/agent"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func newAgent(target *connect.Target, streams *console.Console) *cobra.Command {
+	flags := newAgentFlags()
+	command := &cobra.Command{
+		Use:   "agent",
+		Short: "Make this machine a node",
+		Long: `Offer this machine to a server, and run the tasks that it assigns. The agent keeps its state in
+agent/NAME of the data directory. SIGINT and SIGTERM stop it: its tasks run on, and it adopts
+them when it starts again.`,
+		Example: `  clusterctl agent --name second --attribute rack=r2
+  clusterctl agent --server http://127.0.0.1:7640 --token-file token --data-dir /var/lib/clusterctl-agent`,
+		Args: between(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx, stop := untilSignal(command.Context())
+			defer stop()
+			return runAgent(ctx, target, streams, flags)
+		},
+	}
+	command.Flags().AddFlagSet(flags.flags)
+	return command
+}
+
+func runAgent(ctx context.Context, target *connect.Target, streams *console.Console, flags *agentFlags) error {
+	dir, err := target.Dir()
+	if err != nil {
+		return err
+	}
+	options, err := flags.resolve(dir, streams.Logger())
+	if err != nil {
+		return err
+	}
+	cluster, err := target.DialKeepingState(ctx, streams)
+	if err != nil {
+		return err
+	}
+	if err := dir.Create(); err != nil {
+		return err
+	}
+	options.Client = cluster.Client
+	return agent.Run(ctx, options)
+}
+
+// untilSignal ends the context at the first SIGINT or SIGTERM. A second kills the process.
+func untilSignal(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+// agentFlags are the flags of agent, which server --with-agent takes too.
+type agentFlags struct {
+	flags   *pflag.FlagSet
+	options agent.Options
+}
+
+func newAgentFlags() *agentFlags {
+	a := &agentFlags{flags: pflag.NewFlagSet("agent", pflag.ContinueOnError)}
+	a.options.Attributes = schema.Attributes{}
+	a.flags.Func("name", "the node's `NAME` [the host name]", setName(&a.options.Name))
+	a.flags.StringVar(&a.options.Advertise, "advertise", "", "the `ADDRESS` at which others reach this node's tasks")
+	a.flags.Func("attribute", "an attribute of the node, as `NAME=VALUE` (repeatable)", func(text string) error {
+		name, value, found := strings.Cut(text, "=")
+		if !found || name == "" {
+			return errors.New("write NAME=VALUE")
+		}
+		a.options.Attributes[schema.AttributeName(name)] = value
+		return nil
+	})
+	a.flags.StringVar((*string)(&a.options.DefaultUser), "default-user", "", "the `USER` that a root agent runs a job as when it names none [nobody]")
+	a.flags.BoolVar(&a.options.AllowRoot, "allow-root", false, "let jobs run as root and as other system accounts")
+	a.flags.StringVar(&a.options.WorkDir, "work-dir", "", "the `DIRECTORY` for the folders of tasks that name no workdir")
+	return a
+}
+
+// resolve returns the agent's options, all but its client.
+func (a *agentFlags) resolve(dir datadir.Dir, logger *slog.Logger) (agent.Options, error) {
+	options := a.options
+	if options.Name == "" {
+		name, err := os.Hostname()
+		if err = cmp.Or(err, schema.CheckName(name)); err != nil {
+			return options, fmt.Errorf("the host name cannot name this node, so pass --name: %w", err)
+		}
+		options.Name = schema.NodeName(name)
+	}
+	options.Dir, options.Logger, options.Providers = dir.AgentDir(options.Name), logger, []providers.Provider{host.New()}
+	err := makeAbsolute(&options.WorkDir)
+	return options, err
+}

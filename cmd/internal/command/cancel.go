@@ -1,0 +1,54 @@
+package command
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func newCancel(target *connect.Target, streams *console.Console) *cobra.Command {
+	return &cobra.Command{
+		Use:   "cancel JOB...",
+		Short: "Stop jobs",
+		Long: `Cancel jobs, each named by its id or by a name that is unambiguous. Their tasks get SIGTERM,
+and SIGKILL after the grace. It returns at once: wait tells when they are gone.
+If any JOB is unknown, none is cancelled.`,
+		Example: "  clusterctl cancel 42 train",
+		Args:    atLeastOne,
+		RunE: func(command *cobra.Command, arguments []string) error {
+			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				return cancelJobs(command.Context(), cluster, streams, arguments)
+			})
+		},
+	}
+}
+
+func cancelJobs(ctx context.Context, cluster connect.Cluster, streams *console.Console, references []string) error {
+	jobs, err := findJobs(ctx, cluster, references)
+	if err != nil {
+		return err
+	}
+	for _, before := range jobs {
+		job, err := cluster.Cancel(ctx, before.ID)
+		if err != nil {
+			return err
+		}
+		result := "is stopping"
+		switch {
+		case job.State == schema.JobCancelled && !before.State.Finished():
+			result = "was cancelled"
+		case job.State.Finished():
+			result = fmt.Sprintf("had already ended (%s)", job.State)
+		}
+		if err := streams.Print(fmt.Sprintf("Job %s %s.\n", render.JobLabel(job), result)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package command
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/config"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+)
+
+func TestSingleDashSpellings(t *testing.T) {
+	for given, want := range map[string]string{
+		"apply -auto-approve -input=false dir -no-color": "apply --auto-approve --input=false dir --no-color",
+		"-data-dir -plan plan -var-file=f -var -a=b":     "--data-dir -plan plan --var-file=f --var -a=b",
+		"apply --message -json -json":                    "apply --message -json --json",
+		"logs -f 1 -task 0":                              "logs -f 1 --task 0",
+		"submit -priority -1 -- find -name x":            "submit --priority -1 -- find -name x",
+		"run -cpu 1 find -name x":                        "run --cpu 1 find -name x",
+		"nosuch -json":                                   "nosuch --json",
+	} {
+		got := withDoubleDashes(newRoot(console.Standard()), strings.Fields(given))
+		if strings.Join(got, " ") != want {
+			t.Errorf("%q became %q, want %q", given, got, want)
+		}
+	}
+}
+
+func TestEverythingLaterIsRefused(t *testing.T) {
+	var lines [][]string
+	for _, name := range laterCommands {
+		lines = append(lines, []string{name, "argument", "--flag"}, []string{"help", name})
+	}
+	for name, flags := range laterFlags {
+		for _, flag := range flags {
+			lines = append(lines, []string{name, "--" + flag + "=1", "--help"})
+		}
+	}
+	for _, line := range lines {
+		var stdout, stderr strings.Builder
+		code := Execute(line, &console.Console{Out: &stdout, Err: &stderr})
+		if code != 1 || stdout.Len() > 0 || !strings.Contains(stderr.String(), "not yet supported") {
+			t.Errorf("%q: code %d, stdout %q, stderr %q", line, code, &stdout, &stderr)
+		}
+	}
+}
+
+func parseJob(flags ...string) (api.Submission, error) {
+	job := newJobFlags()
+	if err := job.flags.Parse(flags); err != nil {
+		return api.Submission{}, err
+	}
+	return job.submission([]string{"true"})
+}
+
+func TestJobFlagsMirrorTheJobBlock(t *testing.T) {
+	t.Setenv("PATH", "/bin")
+	submission, err := parseJob(strings.Fields(`--name n --queue q --user u --priority -2 --description d
+		--cpu 0.5 --memory 1g --gpu 2 --device a.com/b=3 --port http --port ssh=2222 --port many:4 --array 5 --max-parallel 2
+		--gpu-indexes 0,1 --gpu-link numa --pool p --placement a,b --placement c --require node.rack=="r1"
+		--time-limit 1d --max-wait 0s --grace 5s --on-evict fail --restart on_failure --max-restarts 7
+		--env A=b --env-file /secrets --workdir /work`)...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	file := filepath.Join(t.TempDir(), "job.hcl")
+	if err := os.WriteFile(file, []byte(`job "n" {
+		queue = "q"
+		user = "u"
+		priority = -2
+		description = "d"
+		resources = { cpu = 0.5, memory = "1GiB", gpu = 2, "a.com/b" = 3 }
+		port "http" {}
+		port "ssh" { number = 2222 }
+		port "many" { count = 4 }
+		replicas = 5
+		gang = false
+		max_parallel = 2
+		gpu_indexes = [0, 1]
+		gpu_link = "numa"
+		pool = "p"
+		placement = ["a", "b", "c"]
+		constraint { require = node.rack == "r1" }
+		time_limit = "24h"
+		max_wait = "0s"
+		grace = "5s"
+		on_evict = "fail"
+		restart = "on_failure"
+		max_restarts = 7
+		env = { A = "b", PATH = "/bin" }
+		env_file = "/secrets"
+		workdir = "/work"
+		command = ["true"]
+	}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	jobs, err := config.LoadJobs(file, config.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if want := (api.Submission{Name: jobs[0].Name, Spec: jobs[0].Spec}); !reflect.DeepEqual(submission, want) {
+		t.Errorf("the flags give\n%+v\nand the block\n%+v", submission, want)
+	}
+}
+
+func TestBadJobFlags(t *testing.T) {
+	for flags, want := range map[string]string{
+		"--port 8080":               "needs a name",
+		"--port a=0":                "whole number",
+		"--port a:x":                "whole number",
+		"--port a --port a=2000":    "twice",
+		"--device gpu=1":            "device type",
+		"--array 0":                 "whole number",
+		"--env SURELY_NOT_SET_HERE": "not set",
+		"--env A=\xff":              "UTF-8",
+		"--queue=":                  "not a name",
+		"--time-limit 5":            "not a duration",
+	} {
+		if _, err := parseJob(strings.Fields(flags)...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: error = %v, want %q", flags, err, want)
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package command
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/google/renameio/v2/maybe"
+	"github.com/spf13/cobra"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/config"
+)
+
+func newFmt(streams *console.Console) *cobra.Command {
+	var check bool
+	command := &cobra.Command{
+		Use:   "fmt [DIR]",
+		Short: "Rewrite a configuration in the standard layout",
+		Long: `Rewrite the *.hcl files of a directory, or one file, in the standard layout, and list those
+that changed. If any file has a syntax error, none is rewritten.`,
+		Example: "  clusterctl fmt\n  clusterctl fmt --check examples/quickstart",
+		Args:    between(0, 1),
+		RunE: func(_ *cobra.Command, arguments []string) error {
+			return formatFiles(streams, configurationPath(arguments), check)
+		},
+	}
+	command.Flags().BoolVar(&check, "check", false, "change nothing: list the files that would change, and exit 1 if there are any")
+	return command
+}
+
+func formatFiles(streams *console.Console, path string, check bool) error {
+	files, err := config.Files(path)
+	if err != nil {
+		return err
+	}
+	changed, err := reformatted(streams, files)
+	if err != nil {
+		return err
+	}
+	for _, file := range slices.Sorted(maps.Keys(changed)) {
+		if !check {
+			if err := rewrite(file, changed[file]); err != nil {
+				return err
+			}
+		}
+		if err := streams.Print(console.Safe(file) + "\n"); err != nil {
+			return err
+		}
+	}
+	if check && len(changed) > 0 {
+		return fmt.Errorf("%s not formatted: run `clusterctl fmt`", render.Count(len(changed), "file"))
+	}
+	return nil
+}
+
+// reformatted returns the new content of each file that would change. It reports every file that it cannot format.
+func reformatted(streams *console.Console, files []string) (changed map[string][]byte, failure error) {
+	changed = make(map[string][]byte)
+	for _, file := range files {
+		var formatted []byte
+		source, err := readSource(file)
+		if err == nil {
+			formatted, err = config.Format(file, source)
+		}
+		if err != nil {
+			report(streams, err)
+			failure = exitFailure
+		} else if !bytes.Equal(source, formatted) {
+			changed[file] = formatted
+		}
+	}
+	return changed, failure
+}
+
+// maxSourceMiB is the size of the largest file of a configuration.
+const maxSourceMiB = 8
+
+func readSource(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	source, err := io.ReadAll(io.LimitReader(file, maxSourceMiB<<20+1))
+	if len(source) > maxSourceMiB<<20 {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxSourceMiB)
+	}
+	return source, err
+}
+
+// rewrite replaces a file whole or not at all, and keeps its mode and any link to it.
+func rewrite(file string, content []byte) error {
+	file, err := filepath.EvalSymlinks(file)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(file)
+	if err != nil {
+		return err
+	}
+	return maybe.WriteFile(file, content, info.Mode().Perm())
+}

@@ -1,0 +1,216 @@
+package command
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/pflag"
+
+	"github.com/clusterctl/clusterctl/config"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// jobFlags are the flags of run and submit, which mirror the job block.
+type jobFlags struct {
+	flags    *pflag.FlagSet
+	name     schema.JobName
+	spec     schema.JobSpec
+	required []string
+}
+
+func newJobFlags() *jobFlags {
+	j := &jobFlags{flags: pflag.NewFlagSet("job", pflag.ContinueOnError), spec: schema.NewJobSpec()}
+	j.spec.Resources, j.spec.Env, j.spec.Ports = schema.Amount{}, schema.Environment{}, map[schema.PortName]schema.PortRequest{}
+	j.flags.SortFlags = false
+	j.registerIdentity()
+	j.registerResources()
+	j.registerPlacement()
+	j.registerLife()
+	j.registerProcess()
+	return j
+}
+
+func (j *jobFlags) registerIdentity() {
+	j.flags.Func("name", "the job's `NAME`", setName(&j.name))
+	j.flags.Func("queue", "the `QUEUE` [the cluster's default]", setName(&j.spec.Queue))
+	j.flags.StringVar((*string)(&j.spec.User), "user", "", "the `USER` to run as [the token's]")
+	j.flags.IntVar(&j.spec.Priority, "priority", 0, "a higher `NUMBER` goes first in its queue")
+	j.flags.StringVar(&j.spec.Description, "description", "", "`TEXT` to keep with the job")
+}
+
+func (j *jobFlags) registerResources() {
+	j.flags.Func("cpu", "`CORES` for each task, such as 0.5", j.setResource(schema.CPU))
+	j.flags.Func("memory", "`AMOUNT` of memory for each task, such as 4GiB", j.setResource(schema.Memory))
+	j.flags.Func("gpu", "`COUNT` of GPUs for each task, or a fraction of one", j.setResource(schema.GPU))
+	j.flags.Func("device", "other devices for each task, as `TYPE=N` (repeatable)", j.addDevice)
+	j.flags.Func("port", "a port, as `NAME[=NUMBER][:COUNT]` [a free one] (repeatable)", j.addPort)
+	j.flags.IntVar(&j.spec.Replicas, "replicas", 1, "`N` tasks")
+	j.flags.BoolVar(&j.spec.Gang, "gang", true, "the tasks start and fail together")
+	j.flags.Func("array", "`N` tasks that are no gang", func(text string) (err error) {
+		j.spec.Gang = false
+		j.spec.Replicas, err = wholeNumber(text)
+		return err
+	})
+	j.flags.IntVar(&j.spec.MaxParallel, "max-parallel", 0, "run at most `N` tasks of an array at a time [all]")
+}
+
+func (j *jobFlags) registerPlacement() {
+	j.flags.IntSliceVar(&j.spec.GPUIndexes, "gpu-indexes", nil, "exactly these GPUs of a node, as a `LIST` such as 0,1")
+	j.flags.StringVar((*string)(&j.spec.GPULink), "gpu-link", string(j.spec.GPULink), "the `LINK` that must join a task's GPUs: any, nvlink or numa")
+	j.flags.Func("pool", "the one node `POOL` to run in", setName(&j.spec.Pool))
+	j.flags.Func("placement", "obey the placement rule with this `NAME` (repeatable)", func(list string) error {
+		for name := range strings.SplitSeq(list, ",") {
+			j.spec.Placements = append(j.spec.Placements, schema.PlacementName(name))
+		}
+		return nil
+	})
+	j.flags.StringArrayVar(&j.required, "require", nil, "a `CONDITION` on the node, such as 'node.gpu_model == \"A100\"' (repeatable)")
+}
+
+func (j *jobFlags) registerLife() {
+	j.flags.Func("time-limit", "stop a task for good after this `DURATION` [the queue's]", func(text string) (err error) {
+		j.spec.TimeLimit, err = schema.ParseDuration(text)
+		return err
+	})
+	j.flags.Func("max-wait", "expire if not started within this `DURATION`; 0s is now or never [forever]", setDuration(&j.spec.MaxWait))
+	j.flags.Func("grace", "the `DURATION` from SIGTERM to SIGKILL [the cluster's]", setDuration(&j.spec.Grace))
+	j.flags.StringVar((*string)(&j.spec.OnEvict), "on-evict", string(j.spec.OnEvict), "the `ACTION` after a lost node: requeue or fail")
+	j.flags.StringVar((*string)(&j.spec.Restart), "restart", string(j.spec.Restart), "`WHEN` a task that exits runs again: never, on_failure or always")
+	j.flags.IntVar(&j.spec.MaxRestarts, "max-restarts", j.spec.MaxRestarts, "restart at most `N` times on failure")
+}
+
+func (j *jobFlags) registerProcess() {
+	j.flags.Func("env", "set `NAME[=VALUE]`; a NAME alone passes on your own value (repeatable)", j.addEnv)
+	j.flags.StringVar(&j.spec.EnvFile, "env-file", "", "a `FILE` of secrets, read on the node")
+	j.flags.StringVar(&j.spec.Workdir, "workdir", ".", "the `DIRECTORY` to run in; \"\" is an empty one of the task's own")
+}
+
+func setName[Name ~string](target *Name) func(string) error {
+	return func(text string) error {
+		*target = Name(text)
+		return schema.CheckName(text)
+	}
+}
+
+func setDuration(target **schema.Duration) func(string) error {
+	return func(text string) error {
+		duration, err := schema.ParseDuration(text)
+		*target = &duration
+		return err
+	}
+}
+
+func wholeNumber(text string) (int, error) {
+	number, err := strconv.Atoi(text)
+	if err != nil || number < 1 {
+		return 0, fmt.Errorf("%.40q is not a whole number from 1 up", text)
+	}
+	return number, nil
+}
+
+func (j *jobFlags) setResource(resource schema.Resource) func(string) error {
+	return func(text string) (err error) {
+		j.spec.Resources[resource], err = resource.Parse(text)
+		return err
+	}
+}
+
+func (j *jobFlags) addDevice(text string) error {
+	kind, count, found := strings.Cut(text, "=")
+	if !found || !schema.Resource(kind).IsDeviceType() {
+		return errors.New("write a declared device type and a count, such as nec.com/ve=2")
+	}
+	return j.setResource(schema.Resource(kind))(count)
+}
+
+func (j *jobFlags) addPort(text string) (err error) {
+	text, count, hasCount := strings.Cut(text, ":")
+	name, number, hasNumber := strings.Cut(text, "=")
+	if _, taken := j.spec.Ports[schema.PortName(name)]; taken {
+		return fmt.Errorf("the port %q is given twice", name)
+	}
+	if _, err := strconv.Atoi(name); err == nil {
+		return fmt.Errorf("a port needs a name: write, say, http=%s", name)
+	}
+	request := schema.PortRequest{Count: 1}
+	if hasNumber {
+		first, err := wholeNumber(number)
+		if err != nil {
+			return err
+		}
+		request.Number = schema.Port(first)
+	}
+	if hasCount {
+		request.Count, err = wholeNumber(count)
+	}
+	j.spec.Ports[schema.PortName(name)] = request
+	return err
+}
+
+func (j *jobFlags) addEnv(text string) error {
+	name, value, found := strings.Cut(text, "=")
+	if !found {
+		if value, found = os.LookupEnv(name); !found {
+			return errors.New("it is not set here: write NAME=VALUE")
+		}
+	}
+	j.spec.Env[name] = value
+	return nil
+}
+
+// submission returns the job that runs command in the caller's directory, with the caller's PATH.
+func (j *jobFlags) submission(command []string) (api.Submission, error) {
+	if j.flags.Changed("array") && (j.flags.Changed("replicas") || j.flags.Changed("gang")) {
+		return api.Submission{}, errors.New("--array N stands for --replicas N --gang=false: give one or the other")
+	}
+	j.spec.Command = command
+	if _, given := j.spec.Env["PATH"]; !given && os.Getenv("PATH") != "" {
+		j.spec.Env["PATH"] = os.Getenv("PATH")
+	}
+	err := cmp.Or(j.addConditions(), makeAbsolute(&j.spec.Workdir), makeAbsolute(&j.spec.EnvFile), j.checkText())
+	return api.Submission{Name: j.name, Spec: j.spec}, err
+}
+
+// addConditions runs after the flags are read, so that a mistake shows as a whole diagnostic.
+func (j *jobFlags) addConditions() error {
+	for _, text := range j.required {
+		condition, err := config.ParseCondition(text)
+		if err != nil {
+			return err
+		}
+		j.spec.Constraints = append(j.spec.Constraints, schema.Placement{Require: &condition})
+	}
+	return nil
+}
+
+// checkText refuses bytes that JSON would replace in silence.
+func (j *jobFlags) checkText() error {
+	texts := slices.Concat(j.spec.Command, []string{j.spec.Workdir, j.spec.EnvFile})
+	for name, value := range j.spec.Env {
+		if !utf8.ValidString(name + "=" + value) {
+			return fmt.Errorf("the environment variable %q is not UTF-8 text", name)
+		}
+	}
+	for _, text := range texts {
+		if !utf8.ValidString(text) {
+			return fmt.Errorf("%.80q is not UTF-8 text", text)
+		}
+	}
+	return nil
+}
+
+// makeAbsolute leaves alone a path that starts with a slash, which is absolute on every node.
+func makeAbsolute(path *string) (err error) {
+	if *path != "" && !strings.HasPrefix(*path, "/") {
+		*path, err = filepath.Abs(*path)
+	}
+	return err
+}

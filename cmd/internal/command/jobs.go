@@ -1,0 +1,80 @@
+package command
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/client"
+)
+
+func newJobs(target *connect.Target, streams *console.Console) *cobra.Command {
+	var asJSON, all bool
+	command := &cobra.Command{
+		Use:   "jobs [JOB]",
+		Short: "Show where jobs run, and why others wait",
+		Long: `List the live jobs, with their nodes, GPUs and addresses, or the reason why they wait.
+With an id, or a name that is unambiguous, show that job and each of its tasks.`,
+		Example: "  clusterctl jobs\n  clusterctl jobs --all --json\n  clusterctl jobs train",
+		Args:    between(0, 1),
+		RunE: func(command *cobra.Command, arguments []string) error {
+			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				if len(arguments) == 1 {
+					return showJob(command.Context(), cluster, streams, client.JobRef(arguments[0]), asJSON)
+				}
+				return listJobs(command.Context(), cluster, streams, all, asJSON)
+			})
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON list")
+	command.Flags().BoolVar(&all, "all", false, "list finished jobs too (JOB always finds them)")
+	return command
+}
+
+func showJob(ctx context.Context, cluster connect.Cluster, streams *console.Console, reference client.JobRef, asJSON bool) error {
+	job, err := cluster.Job(ctx, reference)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return console.PrintJSON(streams, []api.Job{job})
+	default:
+		return streams.Print(render.Job(job))
+	}
+}
+
+func listJobs(ctx context.Context, cluster connect.Cluster, streams *console.Console, all, asJSON bool) error {
+	list := cluster.LiveJobs
+	if all {
+		list = cluster.AllJobs
+	}
+	jobs, err := list(ctx)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return console.PrintJSON(streams, jobs)
+	case len(jobs) == 0 && !all:
+		defer streams.Notef("No job is live. --all lists finished ones too.")
+	default:
+		defer streams.Notef("%s", render.JobsFooter(jobs))
+	}
+	return streams.Print(render.Jobs(jobs, time.Now()))
+}
+
+// findJobs returns every job that is named, or fails before anything is done to any of them.
+func findJobs(ctx context.Context, cluster connect.Cluster, references []string) ([]api.Job, error) {
+	jobs := make([]api.Job, len(references))
+	for index, reference := range references {
+		var err error
+		if jobs[index], err = cluster.Job(ctx, client.JobRef(reference)); err != nil {
+			return nil, err
+		}
+	}
+	return jobs, nil
+}

@@ -1,0 +1,38 @@
+package command
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+// The commands, and each command's flags, whose names are settled but which do not work yet.
+var (
+	laterCommands = []string{
+		"backup", "discover", "explain", "export", "history", "import", "init", "node",
+		"restore", "rollback", "show", "simulate", "sync", "token", "usage",
+	}
+	laterFlags = map[string][]string{
+		"plan":   {"out", "markdown", "fail-on"},
+		"apply":  {"max-evictions", "wait", "fail-on"},
+		"run":    {"tag", "tags", "prefer", "same"},
+		"submit": {"tag", "tags", "prefer", "same", "dry-run"},
+		"jobs":   {"csv"},
+		"nodes":  {"csv"},
+		"agent":  {"attribute-script", "plugin-dir", "device-plugin-dir"},
+		"server": {"attribute-script", "plugin-dir", "device-plugin-dir"},
+	}
+)
+
+func notYetSupported(what string) error { return fmt.Errorf("%s is not yet supported", what) }
+
+func addLaterCommands(root *cobra.Command) {
+	for _, name := range laterCommands {
+		root.AddCommand(&cobra.Command{
+			Use:                name,
+			Hidden:             true,
+			DisableFlagParsing: true,
+			RunE:               func(command *cobra.Command, _ []string) error { return notYetSupported(command.CommandPath()) },
+		})
+	}
+}

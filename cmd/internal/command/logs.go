@@ -1,0 +1,76 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/follow"
+	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/client"
+)
+
+type logsCommand struct {
+	streams       *console.Console
+	follow        bool
+	task, attempt int
+	oneTask       bool
+}
+
+func newLogs(target *connect.Target, streams *console.Console) *cobra.Command {
+	logs := logsCommand{streams: streams}
+	command := &cobra.Command{
+		Use:   "logs JOB",
+		Short: "Print a job's output",
+		Long: `Print what a job's tasks have written, with standard output and standard error kept apart.
+Where there are several tasks, each line starts with its task's index.`,
+		Example: "  clusterctl logs 42\n  clusterctl logs -f train --task 1\n  clusterctl logs web --attempt 2",
+		Args:    between(1, 1),
+		RunE: func(command *cobra.Command, arguments []string) error {
+			logs.oneTask = command.Flags().Changed("task")
+			if logs.task < 0 || logs.attempt < 1 && command.Flags().Changed("attempt") {
+				return errors.New("--task counts from 0, and --attempt from 1")
+			}
+			cluster, err := target.Dial(command.Context(), streams)
+			if err != nil {
+				return err
+			}
+			return logs.run(command.Context(), cluster, client.JobRef(arguments[0]))
+		},
+	}
+	command.Flags().BoolVarP(&logs.follow, "follow", "f", false, "keep printing, through restarts, until the end")
+	command.Flags().IntVar(&logs.task, "task", 0, "print only task `N`, counted from 0 [all]")
+	command.Flags().IntVar(&logs.attempt, "attempt", 0, "print only attempt `N` of a task, counted from 1 [the newest]")
+	return command
+}
+
+func (l *logsCommand) run(ctx context.Context, cluster connect.Cluster, reference client.JobRef) error {
+	job, err := cluster.Job(ctx, reference)
+	if err != nil {
+		return err
+	}
+	if l.task >= job.Replicas && !slices.ContainsFunc(job.Tasks, func(task api.Task) bool { return task.Index == l.task }) {
+		return fmt.Errorf("job %s has no task %d: it has %s, counted from 0", job.ID, l.task, render.Count(job.Replicas, "task"))
+	}
+	if l.attempt != 0 && !l.oneTask && job.Replicas > 1 {
+		return fmt.Errorf("job %s has %d tasks, so --attempt needs --task", job.ID, job.Replicas)
+	}
+	follower, oneTask := follow.New(cluster.Client, l.streams), l.oneTask || l.attempt != 0
+	switch {
+	case l.follow && oneTask:
+		return follower.StreamTask(ctx, job, l.task, l.attempt, tellWhyWaiting(l.streams))
+	case l.follow:
+		_, err = follower.Stream(ctx, job, tellWhyWaiting(l.streams))
+		return err
+	case oneTask:
+		return follower.PrintTask(ctx, job, l.task, l.attempt)
+	default:
+		return follower.Print(ctx, job)
+	}
+}

@@ -1,0 +1,154 @@
+// Package command holds clusterctl's commands, a file for each.
+package command
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/config"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+)
+
+// exitCode ends a command with that code and no further message.
+type exitCode int
+
+func (c exitCode) Error() string { return "exit code " + strconv.Itoa(int(c)) }
+
+const (
+	exitFailure    exitCode = 1
+	exitHasChanges exitCode = 2
+)
+
+// Execute runs a command line, without the program's name, and returns the exit code.
+func Execute(arguments []string, streams *console.Console) int {
+	root := newRoot(streams)
+	root.SetArgs(withDoubleDashes(root, arguments))
+	err := root.Execute()
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	report(streams, err)
+	return int(exitFailure)
+}
+
+func report(streams *console.Console, err error) {
+	if diagnostics, ok := errors.AsType[*config.Diagnostics](err); ok {
+		// If standard error fails, there is nowhere left to say so.
+		_ = diagnostics.Write(streams.Err, streams.ErrWidth(), streams.Palette(streams.Err).Enabled)
+		return
+	}
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.Unauthorized {
+		err = fmt.Errorf("%w\nCheck CLUSTERCTL_TOKEN and --token-file. The admin's token is the file `token` in the server's data directory", err)
+	}
+	streams.Fail(err)
+}
+
+func newRoot(streams *console.Console) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "clusterctl",
+		Short: "Plan, apply and schedule a shared GPU cluster",
+		Long: `clusterctl keeps a shared GPU cluster as its HCL files declare it, and schedules its jobs.
+
+Commands use the server that --server names. With none named, they use the local data
+directory: through the server that runs there, or else by opening it themselves.`,
+		Example: `  clusterctl server --with-agent &
+  clusterctl apply examples/quickstart
+  clusterctl run --cpu 1 -- hostname`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(streams.Out)
+	root.SetErr(streams.Err)
+	root.SetVersionTemplate("clusterctl {{.Version}}\n")
+	root.SetFlagErrorFunc(flagError)
+	target := new(connect.Target)
+	target.Register(root.PersistentFlags())
+	root.PersistentFlags().BoolVar(&streams.NoColor, "no-color", false, "use no colour, even on a terminal [$NO_COLOR]")
+
+	addGroup(root, "Configuration:", newValidate(streams), newFmt(streams), newPlan(target, streams), newApply(target, streams))
+	addGroup(root, "Jobs:", newRun(target, streams), newSubmit(target, streams), newJobs(target, streams),
+		newLogs(target, streams), newWait(target, streams), newCancel(target, streams))
+	addGroup(root, "Cluster:", newStatus(target, streams), newNodes(target, streams), newQueues(target, streams),
+		newServer(target, streams), newAgent(target, streams))
+	root.AddCommand(newVersion(streams))
+	addLaterCommands(root)
+	addBuiltInCommands(root)
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
+}
+
+// addBuiltInCommands adds cobra's own commands, which unchanged would take a mistake with exit code 0.
+func addBuiltInCommands(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "help":
+			command.Args = func(_ *cobra.Command, topic []string) error {
+				found, _, err := root.Find(topic)
+				if err == nil && slices.Contains(laterCommands, found.Name()) {
+					return notYetSupported(found.CommandPath())
+				}
+				return err
+			}
+		case "completion":
+			command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+		}
+	}
+}
+
+func flagError(command *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && slices.Contains(laterFlags[command.Name()], unknown.GetSpecifiedName()) {
+		return notYetSupported(command.CommandPath() + " --" + unknown.GetSpecifiedName())
+	}
+	return usageError(command, err.Error())
+}
+
+func usageError(command *cobra.Command, message string) error {
+	return fmt.Errorf("%s\nUsage: %s\nSee `%s --help`", message, command.UseLine(), command.CommandPath())
+}
+
+// between accepts from least to most arguments.
+func between(least, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, arguments []string) error {
+		if len(arguments) < least {
+			return usageError(command, "an argument is missing")
+		}
+		if len(arguments) > most {
+			return usageError(command, fmt.Sprintf("unexpected argument %q", arguments[most]))
+		}
+		return nil
+	}
+}
+
+func atLeastOne(command *cobra.Command, arguments []string) error {
+	return between(1, len(arguments))(command, arguments)
+}
+
+// firstChanged returns the name of one of the flags that was given, or "".
+func firstChanged(flags *pflag.FlagSet) (name string) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && name == "" {
+			name = flag.Name
+		}
+	})
+	return name
+}

@@ -1,0 +1,139 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/follow"
+	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func newRun(target *connect.Target, streams *console.Console) *cobra.Command {
+	job := newJobFlags()
+	command := &cobra.Command{
+		Use:   "run [flags] -- COMMAND...",
+		Short: "Run a command on the cluster and stream its output",
+		Long: `Submit a command as a job, with this directory and PATH, stream its output, and exit with its
+code. Where there are several tasks, each line starts with its task's index, and the code is
+that of the first to fail. Ctrl-C cancels the job and waits for it; a second leaves at once.
+
+The command runs without a shell, and reads no input. $(NAME) in it stands for a variable
+that clusterctl sets.`,
+		Example: `  clusterctl run -- hostname
+  clusterctl run --queue nlp --gpu 2 --memory 64GiB -- python train.py
+  clusterctl run --port http -- python3 -m http.server '$(CLUSTERCTL_PORT_HTTP)'`,
+		Args: atLeastOne,
+		RunE: func(command *cobra.Command, arguments []string) error {
+			submission, err := job.submission(arguments)
+			if err != nil {
+				return err
+			}
+			cluster, err := target.Dial(command.Context(), streams)
+			if err != nil {
+				return err
+			}
+			return runJob(command.Context(), cluster, streams, submission)
+		},
+	}
+	command.Flags().SortFlags = false
+	command.Flags().SetInterspersed(false)
+	command.Flags().AddFlagSet(job.flags)
+	return command
+}
+
+func runJob(ctx context.Context, cluster connect.Cluster, streams *console.Console, submission api.Submission) error {
+	// A closed pipe becomes an error, so that `run ... | head` leaves no job behind.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, interrupted, release := watchInterrupts(ctx)
+	defer release()
+	jobs, err := submitJobs(ctx, cluster, submission)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	follower, id := follow.New(cluster.Client, streams), jobs[0].ID
+	go cancelWhen(ctx, interrupted, follower, streams, id)
+	job, err := follower.Stream(ctx, jobs[0], tellWhyWaiting(streams))
+	switch {
+	case ctx.Err() != nil:
+		return fmt.Errorf("%w: `clusterctl jobs %s` shows whether it has stopped", context.Cause(ctx), id)
+	case errors.Is(err, follow.ErrCannotWrite):
+		return errors.Join(fmt.Errorf("cancelling job %s: %w", id, err), follower.Cancel(ctx, id))
+	case err != nil && !errors.Is(err, follow.ErrIncomplete):
+		return err
+	case job.State == schema.JobSucceeded:
+		return nil
+	default:
+		return reportFailure(streams, job)
+	}
+}
+
+// watchInterrupts closes interrupted at the first SIGINT or SIGTERM, and ends the context at the second.
+func watchInterrupts(parent context.Context) (_ context.Context, interrupted <-chan struct{}, release func()) {
+	ctx, leave := context.WithCancelCause(parent)
+	signals, first := make(chan os.Signal, 2), make(chan struct{})
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		for _, act := range []func(){func() { close(first) }, func() { leave(errors.New("left without waiting for the job")) }} {
+			select {
+			case <-signals:
+				act()
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return ctx, first, func() { signal.Stop(signals); leave(nil) }
+}
+
+func cancelWhen(ctx context.Context, interrupted <-chan struct{}, follower *follow.Follower, streams *console.Console, id schema.JobID) {
+	defer console.ExitOnPanic()
+	select {
+	case <-interrupted:
+	case <-ctx.Done():
+		return
+	}
+	streams.Notef("Cancelling job %s. Press Ctrl-C again to leave without waiting.", id)
+	if err := follower.Cancel(ctx, id); err != nil && ctx.Err() == nil {
+		streams.Fail(fmt.Errorf("cannot cancel job %s: %w", id, err))
+	}
+}
+
+// reportFailure says why a job did not succeed, and returns an exit code that is never 0.
+func reportFailure(streams *console.Console, job api.Job) exitCode {
+	streams.Notef("%s", render.Outcome(job))
+	failed := slices.DeleteFunc(slices.Clone(job.Tasks), func(task api.Task) bool { return task.State == schema.TaskSucceeded })
+	if len(failed) == 0 {
+		return exitFailure
+	}
+	first := slices.MinFunc(failed, func(a, b api.Task) int {
+		return cmp.Or(cmp.Compare(blame(b), blame(a)), a.EndedAt.Compare(b.EndedAt))
+	})
+	if !strings.Contains(job.Message, first.Message) {
+		streams.Notef("Task %d on %s: %s", first.Index, first.Node, first.Message)
+	}
+	if first.ExitCode == nil || *first.ExitCode < 1 || *first.ExitCode > 255 {
+		return exitFailure
+	}
+	return exitCode(*first.ExitCode)
+}
+
+// blame is higher for a task that ended the job than for one that was stopped because of it.
+func blame(task api.Task) int {
+	if task.State == schema.TaskFailed || task.State == schema.TaskTimedOut {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,183 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/datadir"
+	"github.com/clusterctl/clusterctl/config/table"
+	"github.com/clusterctl/clusterctl/reconcile/agent"
+	"github.com/clusterctl/clusterctl/reconcile/client"
+	"github.com/clusterctl/clusterctl/reconcile/server"
+)
+
+type serverCommand struct {
+	target    *connect.Target
+	streams   *console.Console
+	options   server.Options
+	fleetFile string
+	withAgent bool
+	agent     *agentFlags
+}
+
+func newServer(target *connect.Target, streams *console.Console) *cobra.Command {
+	s := serverCommand{target: target, streams: streams, agent: newAgentFlags()}
+	command := &cobra.Command{
+		Use:   "server",
+		Short: "Serve the API and schedule jobs",
+		Long: `Serve the cluster of the data directory, and schedule its jobs. Once it is ready, the server
+writes its URL to the file "endpoint" there, and commands on that directory use it.
+SIGINT and SIGTERM stop it, and tasks run on. The flags from --name on need --with-agent.`,
+		Example: `  clusterctl server --with-agent
+  clusterctl server --listen 127.0.0.1:0 --simulated-nodes examples/demo/fleet.csv
+  clusterctl server --etcd-endpoints https://127.0.0.1:2379 --etcd-cacert ca.pem`,
+		Args: between(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := s.checkFlags(command); err != nil {
+				return err
+			}
+			ctx, stop := untilSignal(command.Context())
+			defer stop()
+			if err := s.run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
+				return err
+			}
+			return nil
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&s.options.Listen, "listen", "127.0.0.1:7640", "the loopback `ADDRESS` to listen on; port 0 picks a free one")
+	flags.StringVar(&s.fleetFile, "simulated-nodes", "", "a CSV `FILE` of nodes that take tasks and run nothing")
+	flags.StringSliceVar(&s.options.Etcd.Endpoints, "etcd-endpoints", nil, "the `URLS` of an existing etcd [the embedded one]")
+	flags.StringVar(&s.options.Etcd.CAFile, "etcd-cacert", "", "the CA `FILE` that vouches for etcd")
+	flags.StringVar(&s.options.Etcd.CertFile, "etcd-cert", "", "the certificate `FILE` to show to etcd")
+	flags.StringVar(&s.options.Etcd.KeyFile, "etcd-key", "", "the key `FILE` of that certificate")
+	flags.BoolVar(&s.withAgent, "with-agent", false, "make this machine a node too")
+	flags.AddFlagSet(s.agent.flags)
+	return command
+}
+
+func (s *serverCommand) checkFlags(command *cobra.Command) error {
+	for _, name := range []string{"server", "token-file"} {
+		if command.Flags().Changed(name) {
+			return fmt.Errorf("--%s is for commands that call a server. A server takes --listen, and keeps its token in its data directory", name)
+		}
+	}
+	if name := firstChanged(s.agent.flags); name != "" && !s.withAgent {
+		return fmt.Errorf("--%s is a flag of the agent, and needs --with-agent", name)
+	}
+	if _, _, err := net.SplitHostPort(s.options.Listen); err != nil {
+		return fmt.Errorf("--listen takes a host and a port, such as 127.0.0.1:7640, and not %q", s.options.Listen)
+	}
+	switch etcd := s.options.Etcd; {
+	case command.Flags().Changed("etcd-endpoints") && (len(etcd.Endpoints) == 0 || slices.Contains(etcd.Endpoints, "")):
+		return errors.New("--etcd-endpoints has an empty URL")
+	case len(etcd.Endpoints) == 0 && etcd.CAFile+etcd.CertFile+etcd.KeyFile != "":
+		return errors.New("--etcd-cacert, --etcd-cert and --etcd-key need --etcd-endpoints")
+	case (etcd.CertFile == "") != (etcd.KeyFile == ""):
+		return errors.New("--etcd-cert and --etcd-key go together")
+	case command.Flags().Changed("simulated-nodes"):
+		return s.readFleet()
+	default:
+		return nil
+	}
+}
+
+func (s *serverCommand) readFleet() error {
+	file, err := os.Open(s.fleetFile)
+	if err != nil {
+		return fmt.Errorf("--simulated-nodes: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	s.options.SimulatedNodes, err = table.ReadFleet(s.fleetFile, file)
+	return err
+}
+
+func (s *serverCommand) run(ctx context.Context) (err error) {
+	dir, err := s.target.Dir()
+	if err != nil {
+		return err
+	}
+	s.options.Logger = s.streams.Logger()
+	var node agent.Options
+	if s.withAgent {
+		if node, err = s.agent.resolve(dir, s.options.Logger); err != nil {
+			return err
+		}
+	}
+	post, err := dir.TakePost(ctx, func(message string) { s.options.Logger.Info(message) })
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, post.Leave()) }()
+	running, err := s.start(ctx, dir, post.Store)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, post.Withdraw(), running.Close()) }()
+	return s.serve(ctx, running, post, node)
+}
+
+func (s *serverCommand) start(ctx context.Context, dir datadir.Dir, store *datadir.Store) (*server.Server, error) {
+	s.options.EtcdDir, s.options.AdminToken, s.options.AdminUser = store.EtcdDir, store.AdminToken, store.AdminUser
+	if len(s.options.Etcd.Endpoints) == 0 {
+		if err := dir.CheckEmbedded(); err != nil {
+			return nil, err
+		}
+		return server.Start(ctx, s.options)
+	}
+	running, err := server.Start(ctx, s.options)
+	if err != nil {
+		return nil, err
+	}
+	if err := dir.MarkExternal(); err != nil {
+		return nil, errors.Join(err, running.Close())
+	}
+	return running, nil
+}
+
+// serve returns once the agent, if there is one, has stopped: it says goodbye through the server.
+func (s *serverCommand) serve(ctx context.Context, running *server.Server, post *datadir.Post, node agent.Options) (err error) {
+	group, ctx := errgroup.WithContext(ctx)
+	ready := make(chan struct{})
+	if s.withAgent {
+		node.BesideServer, node.Ready = true, func() { close(ready) }
+		node.Client, err = client.New(client.Options{Server: running.URL(), Token: s.options.AdminToken, Transport: running.Transport()})
+		if err != nil {
+			return err
+		}
+		group.Go(func() error {
+			defer console.ExitOnPanic()
+			return agent.Run(ctx, node)
+		})
+	} else {
+		close(ready)
+	}
+	group.Go(func() error {
+		select {
+		case <-ready:
+			s.options.Logger.Info("ready", "url", running.URL())
+			return post.Publish(running.URL())
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	group.Go(func() error {
+		select {
+		case err := <-running.Failed():
+			return err
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	return group.Wait()
+}

@@ -1,0 +1,91 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/config"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func newSubmit(target *connect.Target, streams *console.Console) *cobra.Command {
+	job := newJobFlags()
+	var variables variableFlags
+	command := &cobra.Command{
+		Use:   "submit [flags] (-- COMMAND... | FILE.hcl)",
+		Short: "Submit a job and print its id",
+		Long: `Submit a command as a job, with this directory and PATH, print its id alone, and return.
+With a file, submit all of its job blocks or none, and print an id a line.`,
+		Example: `  clusterctl submit --name train --gpu 8 --time-limit 2d -- python train.py
+  clusterctl submit --array 100 --max-parallel 10 -- ./shard.sh '$(CLUSTERCTL_TASK)'
+  clusterctl submit sweep.hcl --var rate=0.01`,
+		Args: atLeastOne,
+		RunE: func(command *cobra.Command, arguments []string) error {
+			submissions, err := submissionsOf(command, arguments, job, variables)
+			if err != nil {
+				return err
+			}
+			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				return submit(command.Context(), cluster, streams, submissions)
+			})
+		},
+	}
+	command.Flags().SortFlags = false
+	command.Flags().AddFlagSet(job.flags)
+	variables.register(command.Flags())
+	return command
+}
+
+func submissionsOf(command *cobra.Command, arguments []string, job *jobFlags, variables variableFlags) ([]api.Submission, error) {
+	if command.ArgsLenAtDash() == 0 {
+		if len(variables) > 0 {
+			return nil, errors.New("--var and --var-file are for submit FILE.hcl. To set a command's environment, use --env")
+		}
+		submission, err := job.submission(arguments)
+		return []api.Submission{submission}, err
+	}
+	if len(arguments) > 1 || filepath.Ext(arguments[0]) != ".hcl" {
+		return nil, usageError(command, "name one *.hcl file, or put -- before the command")
+	}
+	if name := firstChanged(job.flags); name != "" {
+		return nil, fmt.Errorf("--%s is for a command: a file's jobs take their arguments from the file, or from --var", name)
+	}
+	jobs, err := config.LoadJobs(arguments[0], variables.options())
+	submissions := make([]api.Submission, len(jobs))
+	for index, job := range jobs {
+		submissions[index] = api.Submission{Name: job.Name, Spec: job.Spec}
+	}
+	return submissions, err
+}
+
+func submit(ctx context.Context, cluster connect.Cluster, streams *console.Console, submissions []api.Submission) error {
+	jobs, err := submitJobs(ctx, cluster, submissions...)
+	if err != nil {
+		return err
+	}
+	var ids strings.Builder
+	for _, job := range jobs {
+		fmt.Fprintln(&ids, job.ID)
+		if job.Reason == schema.ReasonNeverFits {
+			warnNeverFits(streams, job)
+		}
+	}
+	return streams.Print(ids.String())
+}
+
+func submitJobs(ctx context.Context, cluster connect.Cluster, submissions ...api.Submission) ([]api.Job, error) {
+	jobs, err := cluster.Submit(ctx, api.SubmitRequest{Jobs: submissions})
+	if err == nil && len(jobs) != len(submissions) {
+		return nil, fmt.Errorf("the server was sent %s and answered with %d", render.Count(len(submissions), "job"), len(jobs))
+	}
+	return jobs, err
+}

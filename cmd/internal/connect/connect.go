@@ -1,0 +1,169 @@
+package connect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/datadir"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/client"
+	"github.com/clusterctl/clusterctl/reconcile/server"
+)
+
+// Cluster is an open way to a cluster.
+type Cluster struct {
+	*client.Client
+	// Place is the server's URL, or the data directory if no server runs.
+	Place string
+}
+
+// Use calls use with the cluster. If the local data directory is meant and no server runs
+// there, this process serves it for that long, and schedules nothing.
+func (t *Target) Use(ctx context.Context, streams *console.Console, use func(Cluster) error) error {
+	if t.Server() != "" {
+		cluster, err := t.Dial(ctx, streams)
+		if err != nil {
+			return err
+		}
+		return use(cluster)
+	}
+	dir, token, err := t.local()
+	if err != nil {
+		return err
+	}
+	var cluster Cluster
+	var store *datadir.Store
+	err = dir.Await(ctx, noteTo(streams), func() (err error) {
+		if cluster, err = dialLocal(dir, token); errors.Is(err, datadir.ErrNoServer) {
+			store, err = lockEmbedded(dir)
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case store == nil:
+		return use(cluster)
+	}
+	if !t.toldOfNoServer {
+		streams.Notef("No server is running on %s, so nothing runs until one does: `clusterctl server --with-agent`.", dir)
+		t.toldOfNoServer = true
+	}
+	return errors.Join(useEmbedded(ctx, dir, store, token, use), store.Unlock())
+}
+
+// Dial returns the cluster of a running server, for a command that would hang without one.
+func (t *Target) Dial(ctx context.Context, streams *console.Console) (Cluster, error) {
+	if t.Server() != "" && t.dataDir != "" {
+		streams.Warnf("--data-dir is not used, since a server is named")
+	}
+	return t.DialKeepingState(ctx, streams)
+}
+
+// DialKeepingState is Dial for a command that uses the data directory with a named server too.
+func (t *Target) DialKeepingState(ctx context.Context, streams *console.Console) (Cluster, error) {
+	if t.Server() != "" {
+		return t.dialNamed()
+	}
+	dir, token, err := t.local()
+	if err != nil {
+		return Cluster{}, err
+	}
+	var cluster Cluster
+	err = dir.Await(ctx, noteTo(streams), func() (err error) {
+		cluster, err = dialLocal(dir, token)
+		return err
+	})
+	if errors.Is(err, datadir.ErrNoServer) {
+		advice := fmt.Errorf("%w, and this command needs one: start it with `clusterctl server --with-agent`, or name one with --server", err)
+		err = cmp.Or(dir.CheckEmbedded(), advice)
+	}
+	return cluster, err
+}
+
+func noteTo(streams *console.Console) func(string) {
+	return func(message string) { streams.Notef("%s", message) }
+}
+
+func (t *Target) local() (datadir.Dir, api.Token, error) {
+	dir, dirErr := t.Dir()
+	token, tokenErr := t.token()
+	return dir, token, errors.Join(dirErr, tokenErr)
+}
+
+func (t *Target) dialNamed() (Cluster, error) {
+	if strings.Contains(t.Server(), ",") {
+		return Cluster{}, errors.New("a list of several servers is not yet supported")
+	}
+	token, err := t.token()
+	if err != nil {
+		return Cluster{}, err
+	}
+	calls, err := client.New(client.Options{Server: t.Server(), Token: token})
+	if err == nil && token == "" {
+		err = fmt.Errorf("the server at %s needs a token: set CLUSTERCTL_TOKEN or pass --token-file. The admin's is the file `token` in the server's data directory", t.Server())
+	}
+	return Cluster{Client: calls, Place: t.Server()}, err
+}
+
+func dialLocal(dir datadir.Dir, token api.Token) (Cluster, error) {
+	endpoint, err := dir.Endpoint()
+	if err == nil && token == "" {
+		token, err = dir.Token()
+	}
+	if err != nil {
+		return Cluster{}, err
+	}
+	transport := localTransport{dir: dir, next: &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: api.LongPoll}}
+	calls, err := client.New(client.Options{Server: endpoint, Token: token, Transport: transport})
+	return Cluster{Client: calls, Place: endpoint}, err
+}
+
+// localTransport sends each request to where a directory's server is now. A server may come
+// back on another port, and a stranger may take its old one.
+type localTransport struct {
+	dir  datadir.Dir
+	next http.RoundTripper
+}
+
+func (l localTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	endpoint, err := l.dir.Endpoint()
+	if err != nil {
+		return nil, err
+	}
+	place, err := url.Parse(endpoint)
+	if err != nil {
+		return nil, err
+	}
+	request = request.Clone(request.Context())
+	request.URL.Scheme, request.URL.Host, request.Host = place.Scheme, place.Host, place.Host
+	return l.next.RoundTrip(request)
+}
+
+func lockEmbedded(dir datadir.Dir) (*datadir.Store, error) {
+	if err := cmp.Or(dir.Create(), dir.CheckEmbedded()); err != nil {
+		return nil, err
+	}
+	return dir.LockStore()
+}
+
+func useEmbedded(ctx context.Context, dir datadir.Dir, store *datadir.Store, token api.Token, use func(Cluster) error) error {
+	embedded, err := server.Start(ctx, server.Options{
+		EtcdDir: store.EtcdDir, AdminToken: store.AdminToken, AdminUser: store.AdminUser, Logger: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		return fmt.Errorf("cannot open the cluster in %s: %w", dir, err)
+	}
+	calls, err := client.New(client.Options{Server: "http://localhost", Token: cmp.Or(token, store.AdminToken), Transport: embedded.Transport()})
+	if err == nil {
+		err = use(Cluster{Client: calls, Place: string(dir)})
+	}
+	return errors.Join(err, embedded.Close())
+}
