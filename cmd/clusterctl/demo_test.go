@@ -23,9 +23,9 @@ type demo struct {
 }
 
 // newDemo runs the demo on a clusterctl that first runs the shell code in intercept.
+// Demos run one at a time, since two clusters that start together would pick the same port.
 func newDemo(t *testing.T, intercept string) *demo {
 	t.Helper()
-	t.Parallel()
 	wrapper := filepath.Join(t.TempDir(), "wrapper")
 	syscall.ForkLock.Lock()
 	err := os.WriteFile(wrapper, []byte("#!/bin/sh\n"+intercept+"\nexec clusterctl \"$@\"\n"), 0o755)

@@ -11,6 +11,5 @@ import (
 
 func main() {
 	agent.Supervise()
-	defer console.ExitOnPanic()
 	os.Exit(command.Execute(os.Args[1:], console.Standard()))
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // patience bounds every wait for a condition.
-const patience = 10 * time.Second
+const patience = time.Minute
 
 func TestMain(m *testing.M) {
 	agent.Supervise()

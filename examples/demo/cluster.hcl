@@ -6,6 +6,15 @@ cluster {
   default_queue = queue.adhoc
 }
 
+port_range "web" {
+  ports = ["27640-27699"]
+}
+
+node_pool "this_machine" {
+  hosts      = ["local"]
+  port_range = port_range.web
+}
+
 placement "a100" {
   require = node.gpu_model == "A100"
 }

@@ -28,6 +28,7 @@ const (
 
 // Execute runs a command line, without the program's name, and returns the exit code.
 func Execute(arguments []string, streams *console.Console) int {
+	defer console.ExitOnPanic()
 	root := newRoot(streams)
 	root.SetArgs(withDoubleDashes(root, arguments))
 	err := root.Execute()

@@ -94,8 +94,8 @@ func (c *Console) Ask(question string) (string, error) {
 	return strings.TrimSpace(answer), err
 }
 
-// ExitOnPanic, deferred at the top of a goroutine, makes a crash exit with 1. Go's own code
-// for it is 2, which scripts read as "there are changes".
+// ExitOnPanic is deferred at the top of a goroutine, so that a crash exits with 1. Go's own
+// code for it is 2, which scripts read as "there are changes".
 func ExitOnPanic() {
 	if cause := recover(); cause != nil {
 		fmt.Fprintf(os.Stderr, "clusterctl crashed, which is a bug: %s\n\n%s", Safe(fmt.Sprint(cause)), debug.Stack())

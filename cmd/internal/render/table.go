@@ -124,8 +124,8 @@ func moment(at time.Time) string {
 // spans writes ascending numbers as in "0-3,6".
 func spans(numbers []int) string {
 	var parts []string
-	for first, last := 0, 0; first < len(numbers); first = last + 1 {
-		last = first
+	for first := 0; first < len(numbers); {
+		last := first
 		for last+1 < len(numbers) && numbers[last+1] == numbers[last]+1 {
 			last++
 		}
@@ -133,7 +133,7 @@ func spans(numbers []int) string {
 		if last > first {
 			part += "-" + strconv.Itoa(numbers[last])
 		}
-		parts = append(parts, part)
+		parts, first = append(parts, part), last+1
 	}
 	return strings.Join(parts, ",")
 }
