@@ -107,9 +107,6 @@ func (t *Target) dialNamed() (Cluster, error) {
 		return Cluster{}, err
 	}
 	calls, err := client.New(client.Options{Server: t.Server(), Token: token})
-	if err == nil && token == "" {
-		err = fmt.Errorf("the server at %s needs a token: set CLUSTERCTL_TOKEN or pass --token-file. The admin's is the file `token` in the server's data directory", t.Server())
-	}
 	return Cluster{Client: calls, Place: t.Server()}, err
 }
 
