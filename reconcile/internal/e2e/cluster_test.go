@@ -1,0 +1,147 @@
+//go:build linux
+
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// binary is the program under test.
+var binary string
+
+func TestMain(m *testing.M) {
+	folder, err := os.MkdirTemp("", "clusterctl-e2e-")
+	if err == nil {
+		binary = filepath.Join(folder, "clusterctl")
+		build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "github.com/clusterctl/clusterctl/cmd/clusterctl")
+		build.Stderr = os.Stderr
+		err = build.Run()
+	}
+	code := 1
+	if err == nil {
+		code = m.Run()
+	} else {
+		fmt.Fprintln(os.Stderr, "building clusterctl:", err)
+	}
+	_ = os.RemoveAll(folder)
+	os.Exit(code)
+}
+
+// cluster is a folder in which commands run, with its data directory.
+type cluster struct {
+	t      *testing.T
+	folder string
+}
+
+func newCluster(t *testing.T) *cluster { return &cluster{t, t.TempDir()} }
+
+func (c *cluster) path(name string) string { return filepath.Join(c.folder, name) }
+
+func (c *cluster) write(name, text string) {
+	c.t.Helper()
+	if err := os.WriteFile(c.path(name), []byte(text), 0o644); err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+// read returns a file's text, which is empty if there is no such file yet.
+func (c *cluster) read(name string) string {
+	text, _ := os.ReadFile(c.path(name))
+	return string(text)
+}
+
+func (c *cluster) command(arguments ...string) *exec.Cmd {
+	command := exec.Command(binary, arguments...)
+	command.Dir, command.Env = c.folder, []string{"PATH=" + os.Getenv("PATH")}
+	return command
+}
+
+// run returns the output of a command that must succeed.
+func (c *cluster) run(arguments ...string) string {
+	c.t.Helper()
+	var stderr bytes.Buffer
+	command := c.command(arguments...)
+	command.Stderr = &stderr
+	stdout, err := command.Output()
+	if err != nil {
+		c.t.Fatalf("clusterctl %s: %v\n%.2000s%s", strings.Join(arguments, " "), err, stdout, &stderr)
+	}
+	return string(stdout)
+}
+
+func query[Answer any](c *cluster, arguments ...string) (answer Answer) {
+	c.t.Helper()
+	if err := json.Unmarshal([]byte(c.run(append(arguments, "--json")...)), &answer); err != nil {
+		c.t.Fatal(err)
+	}
+	return answer
+}
+
+func (c *cluster) job(name string) api.Job { return query[[]api.Job](c, "jobs", name)[0] }
+
+// daemon is a server or an agent.
+type daemon struct{ *exec.Cmd }
+
+func (c *cluster) start(arguments ...string) daemon {
+	c.t.Helper()
+	started := daemon{c.command(arguments...)}
+	started.Stderr = c.t.Output()
+	if err := started.Start(); err != nil {
+		c.t.Fatal(err)
+	}
+	c.t.Cleanup(started.kill)
+	return started
+}
+
+func (c *cluster) startServer(flags ...string) daemon {
+	c.t.Helper()
+	_ = os.Remove(c.path(".clusterctl/endpoint"))
+	server := c.start(append([]string{"server", "--listen", "127.0.0.1:0"}, flags...)...)
+	c.await("the server to be ready", func() bool { return c.read(".clusterctl/endpoint") != "" })
+	return server
+}
+
+func (d daemon) signal(signal syscall.Signal) { _ = d.Process.Signal(signal) }
+
+// kill is kill -9.
+func (d daemon) kill() {
+	d.signal(syscall.SIGKILL)
+	_ = d.Wait()
+}
+
+func (c *cluster) await(what string, happened func() bool) {
+	c.t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !happened(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			c.t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// stored returns what is in the etcd of a server that is not running.
+func (c *cluster) stored() schema.Snapshot {
+	c.t.Helper()
+	opened, err := store.Open(c.t.Context(), store.Options{Dir: c.path(".clusterctl/etcd")})
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	defer func() { _ = opened.Close() }()
+	state, err := opened.Load(c.t.Context())
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	return state.Snapshot()
+}
