@@ -230,5 +230,8 @@ func readPorts(b *body) map[schema.PortName]schema.PortRequest {
 			ports[schema.PortName(name)] = port
 		}
 	}})
+	if len(ports) == 0 {
+		return nil
+	}
 	return ports
 }

@@ -55,7 +55,9 @@ func (d *Diagnostics) add(object string, mistakes ...*hcl.Diagnostic) {
 			found = &finding{findingKey: key, details: []string{mistake.Detail}, object: object, others: make(map[string]bool)}
 			d.byPlace[key], d.findings = found, append(d.findings, found)
 		case found.object == object:
-			if len(found.details) < maxDetails && !slices.Contains(found.details, mistake.Detail) {
+			// The first sentence says what is wrong. The remedy may vary when one mistake is met twice.
+			what, _, _ := strings.Cut(mistake.Detail, ". ")
+			if len(found.details) < maxDetails && !slices.ContainsFunc(found.details, func(detail string) bool { return strings.HasPrefix(detail, what) }) {
 				found.details = append(found.details, mistake.Detail)
 			}
 		case found.object != "" && object != "" && !found.others[object]:

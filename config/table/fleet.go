@@ -141,6 +141,9 @@ func (f *fleet) node(each row) (schema.Node, error) {
 
 func (f *fleet) name(node *schema.Node, each row) error {
 	node.Name = schema.NodeName(each.cells[f.column("name")])
+	if node.Name == "" {
+		return errors.New("the cell is empty: name the node, or remove the row")
+	}
 	if line, taken := f.lines[node.Name]; taken {
 		return fmt.Errorf("%s is also the name in row %d: rename or remove one", node.Name, line)
 	}

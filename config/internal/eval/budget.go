@@ -14,9 +14,9 @@ import (
 
 // A step is about the work of evaluating one literal, and pays for at most a few bytes of memory.
 const (
-	maxSteps       = 60_000_000
-	elementCost    = 10
-	setElementCost = 60
+	maxSteps       = 50_000_000
+	elementCost    = 20
+	setElementCost = 150
 	operatorCost   = 15
 	callCost       = 40
 	mistakeCost    = 60

@@ -52,6 +52,9 @@ func (e *Evaluator) call(node *hclsyntax.FunctionCallExpr, scope *Scope) (cty.Va
 	if len(arguments) < called.least || len(arguments) > called.most {
 		return cty.NilVal, Fail(node.Range(), "Wrong number of arguments", "%s() takes %s, not %d.", node.Name, called.arity(), len(arguments))
 	}
+	if node.Name == "contains" && !node.ExpandFinal && isText(arguments[1]) && isConstant(node.Args[0], scope) {
+		called.run = func(e *Evaluator, arguments []cty.Value) (cty.Value, error) { return e.containsText(node, arguments) }
+	}
 	result, err := called.run(e, arguments)
 	if err == nil {
 		return result, nil

@@ -26,6 +26,7 @@ type Evaluator struct {
 	// catching counts the evaluations under way whose mistakes no one will see.
 	catching int
 	stopped  bool
+	indexes  map[*hclsyntax.FunctionCallExpr]map[string]bool
 }
 
 // Failure is why an expression has no value.

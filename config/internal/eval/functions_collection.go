@@ -69,15 +69,43 @@ func (e *Evaluator) find(elements []cty.Value, wanted cty.Value) (int, error) {
 
 func contains(e *Evaluator, arguments []cty.Value) (cty.Value, error) {
 	list, wanted := arguments[0], arguments[1]
-	if IsSequence(list) && list.Type().IsSetType() && list.Type().ElementType() == cty.String && wanted.Type() == cty.String {
-		return list.HasElement(wanted), e.Weigh(wanted)
-	}
 	elements, err := e.sequence(list)
 	if err != nil {
 		return cty.NilVal, atArgument(0, err)
 	}
 	index, err := e.find(elements, wanted)
 	return cty.BoolVal(index >= 0), err
+}
+
+// containsText is contains for a string, in a collection that is the same whenever node is
+// evaluated. It indexes the collection once, and not for each object of a for_each.
+func (e *Evaluator) containsText(node *hclsyntax.FunctionCallExpr, arguments []cty.Value) (cty.Value, error) {
+	if e.indexes[node] == nil {
+		elements, err := e.sequence(arguments[0])
+		if err != nil {
+			return cty.NilVal, atArgument(0, err)
+		}
+		index := make(map[string]bool, len(elements))
+		for _, element := range elements {
+			if isText(element) {
+				index[element.AsString()], e.steps = true, e.steps+len(element.AsString())/bytesPerStep
+			}
+		}
+		if e.indexes == nil {
+			e.indexes = make(map[*hclsyntax.FunctionCallExpr]map[string]bool)
+		}
+		e.indexes[node] = index
+	}
+	return cty.BoolVal(e.indexes[node][arguments[1].AsString()]), e.Weigh(arguments[1])
+}
+
+func isText(value cty.Value) bool { return value.Type() == cty.String && !value.IsNull() }
+
+// isConstant reports whether an expression is a plain reference to something outside every scope.
+func isConstant(expression hclsyntax.Expression, scope *Scope) bool {
+	_, isPlain := expression.(*hclsyntax.ScopeTraversalExpr)
+	_, bound := scope.Lookup(Root(expression))
+	return isPlain && !bound
 }
 
 func position(e *Evaluator, arguments []cty.Value) (cty.Value, error) {

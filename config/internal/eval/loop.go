@@ -34,7 +34,7 @@ func (e *Evaluator) loop(node *hclsyntax.ForExpr, scope *Scope) (cty.Value, *Fai
 		return cty.NilVal, failure
 	}
 	var keys []string
-	var values []cty.Value
+	values := make([]cty.Value, 0, collection.LengthInt())
 	for key, element := range collection.Elements() {
 		inner := scope.With(node.ValVar, element)
 		if node.KeyVar != "" {

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"bytes"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -67,6 +68,8 @@ func checkLimits(filename, source string, isFile bool) *hcl.Diagnostic {
 			return Mistake(token.Range, "Number too long", "A number has at most %d characters.", MaxNumberBytes)
 		case inner.pieces > maxTextPieces || inner.pieces > 0 && token.Range.End.Byte-inner.start > maxTextBytes:
 			return Mistake(token.Range, "Text too long", "A quoted text or heredoc has at most %d lines or parts, and 1 MiB. Put it in a file, and read that with file().", maxTextPieces)
+		case token.Type == hclsyntax.TokenLessThan && strings.HasPrefix(source[min(token.Range.Start.Byte, len(source)):], "<<"):
+			return Mistake(token.Range, "Invalid heredoc", "A heredoc starts with <<NAME or <<-NAME at the very end of a line. Remove what follows it, spaces too.")
 		case token.Type == hclsyntax.TokenComment && token.Range.End.Byte > len(source) && bytes.HasPrefix(token.Bytes, []byte("/*")):
 			return Mistake(token.Range, "Unclosed comment", "End this comment with */.")
 		}

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -23,7 +25,7 @@ func ParseFile(filename, source string) (*hclsyntax.Body, hcl.Diagnostics) {
 	if body, isNative := file.Body.(*hclsyntax.Body); isNative && !mistakes.HasErrors() {
 		return body, nil
 	}
-	return nil, withoutEchoes(mistakes)
+	return nil, explained(withoutEchoes(mistakes), source)
 }
 
 // ParseExpression returns one expression, or its mistakes.
@@ -33,7 +35,7 @@ func ParseExpression(filename, source string) (hclsyntax.Expression, hcl.Diagnos
 	}
 	expression, mistakes := hclsyntax.ParseExpression([]byte(source), filename, hcl.InitialPos)
 	if mistakes.HasErrors() {
-		return nil, withoutEchoes(mistakes)
+		return nil, explained(withoutEchoes(mistakes), source)
 	}
 	return expression, nil
 }
@@ -53,4 +55,19 @@ func withoutEchoes(mistakes hcl.Diagnostics) hcl.Diagnostics {
 		mistakes[quote].Detail = "Close the quote on this line. For text of several lines, write \\n or a heredoc (<<EOT)."
 	}
 	return slices.CompactFunc(mistakes, func(a, b *hcl.Diagnostic) bool { return line(a) == line(b) })
+}
+
+// explained names a stray character that looks like a space or a line break.
+func explained(mistakes hcl.Diagnostics, source string) hcl.Diagnostics {
+	for _, mistake := range mistakes {
+		if mistake.Summary != "Invalid character" || mistake.Subject == nil || mistake.Subject.Start.Byte >= len(source) {
+			continue
+		}
+		if character, _ := utf8.DecodeRuneInString(source[mistake.Subject.Start.Byte:]); character == '\r' {
+			mistake.Detail = "This line ends with a carriage return alone. Save the file with LF or CRLF line endings."
+		} else if !unicode.IsPrint(character) {
+			mistake.Detail = fmt.Sprintf("The invisible character %U is here, perhaps from pasted text. Remove it, or type a plain space.", character)
+		}
+	}
+	return mistakes
 }

@@ -35,7 +35,10 @@ func Decode(data []byte) (string, error) {
 	number := 0
 	for line := range bytes.Lines(data) {
 		number++
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		if bytes.IndexByte(line, 0) >= 0 {
+			return "", fmt.Errorf("line %d holds a NUL byte: remove it, or save the file as UTF-8", number)
+		}
+		if !utf8.Valid(line) {
 			return "", fmt.Errorf("line %d is not UTF-8 text: save the file as UTF-8", number)
 		}
 	}

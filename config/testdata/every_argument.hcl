@@ -1,0 +1,156 @@
+cluster {
+  description     = "c"
+  name            = "lab"
+  remote          = true
+  default_queue   = queue.team["nlp"]
+  share_by        = device_type["nec.com/ve"]
+  default_request = { cpu = 1 }
+  default_per_gpu = { cpu = 4 }
+  min_request     = { cpu = 0.5 }
+  request_step    = { memory = "1KiB" }
+  max_request     = { gpu = 8 }
+  packing         = "spread"
+  reserve_after   = "1m"
+  on_violation    = "evict"
+  node_lost_after = "3m"
+  keep_finished   = "1d"
+  preemption {
+    description  = "p"
+    enabled      = false
+    grace        = "1s"
+    min_runtime  = "2s"
+    max_in_grace = "5%"
+  }
+}
+
+device_type "nec.com/ve" {
+  description = "d"
+}
+
+gpu_policy "strict" {
+  description        = "g"
+  selection          = "index"
+  allowed            = ["GPU-a", 10, 2]
+  sharing            = false
+  exclude_ecc_errors = false
+  ignore_xids        = [31, 13]
+  exclude_ownerless  = false
+  ownerless_memory   = "2KiB"
+}
+
+port_range "jobs" {
+  description = "r"
+  ports       = ["20000-29999", 8888]
+  exclude     = [22222]
+}
+
+node_pool "a100" {
+  description = "n"
+  hosts       = ["gpu-[01-16]"]
+  match       = node.os != null
+  partition   = true
+  limit       = "50%"
+  reserved    = { cpu = 2, memory = "1%" }
+  expect      = { gpu = 8 }
+  attributes  = { rack = 1 }
+  gpu_policy  = gpu_policy.strict
+  port_range  = port_range.jobs
+  drain       = true
+}
+
+node "gpu-07" {
+  reserved = { cpu = 0 }
+  drain    = false
+}
+
+placement "near" {
+  description = "l"
+  require     = node.a == "x"
+  prefer      = node.b > 1
+  same        = "rack"
+  affinity {
+    description = "a"
+    tag         = "db"
+    scope       = "rack"
+    among       = "others"
+  }
+  anti_affinity {}
+  cardinality {
+    min = 1
+    max = 2
+  }
+}
+
+queue "research" {
+  description         = "q"
+  guarantee           = "75%"
+  limit               = { gpu = 64 }
+  weight              = 0.5
+  order               = "fifo"
+  user_limit          = { gpu = "10%" }
+  max_request         = { cpu = 64 }
+  max_running_jobs    = 0
+  default_time_limit  = "1h"
+  max_time_limit      = "2h"
+  max_grace           = "1m"
+  max_priority        = 5
+  preemptible         = false
+  preempt_by_priority = true
+  placement           = [placement.near]
+  submit              = ["group:ml", "ann"]
+  state               = "paused"
+  partition {
+    description = "t"
+    pool        = node_pool.a100
+    guarantee   = { gpu = 2 }
+    limit       = "90%"
+  }
+}
+
+queue "team" {
+  for_each = { nlp = null, vision = node_pool.a100 }
+
+  parent       = queue.research
+  default_pool = each.value
+  submit       = []
+}
+
+moved {
+  description = "m"
+  from        = queue.old
+  to          = queue.vision
+}
+
+job "train" {
+  description  = "j"
+  queue        = "nlp"
+  user         = "ann"
+  priority     = -1
+  tags         = ["db"]
+  command      = ["sleep", 1]
+  env          = { A = "b" }
+  env_file     = "secrets"
+  workdir      = "/shared"
+  replicas     = 3
+  gang         = false
+  max_parallel = 2
+  resources    = { "nec.com/ve" = 1 }
+  gpu_indexes  = [1, 0]
+  gpu_link     = "nvlink"
+  pool         = node_pool.a100
+  placement    = ["near"]
+  time_limit   = "90m"
+  max_wait     = "0s"
+  grace        = "0s"
+  on_evict     = "fail"
+  restart      = "on_failure"
+  max_restarts = 0
+  port "http" {
+    description = "h"
+    number      = 8080
+    count       = 2
+  }
+  constraint {
+    same = "zone"
+  }
+}
