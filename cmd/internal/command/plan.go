@@ -2,7 +2,6 @@ package command
 
 import (
 	"context"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -25,10 +24,6 @@ It writes nothing to the cluster.`,
   clusterctl plan --replace job.train --json`,
 		Args: between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
-			if detailedExitCode {
-				// A crash that nothing can recover from then ends by SIGABRT, and not with Go's code 2.
-				debug.SetTraceback("crash")
-			}
 			request, err := flags.request(configurationPath(arguments), target)
 			if err != nil {
 				return err

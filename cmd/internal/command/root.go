@@ -4,6 +4,7 @@ package command
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strconv"
 
@@ -28,6 +29,9 @@ const (
 
 // Execute runs a command line, without the program's name, and returns the exit code.
 func Execute(arguments []string, streams *console.Console) int {
+	// Go gives a crash that nothing recovers from only two ends: SIGABRT, or the code 2,
+	// which scripts read as "there are changes".
+	debug.SetTraceback("crash")
 	defer console.ExitOnPanic()
 	root := newRoot(streams)
 	root.SetArgs(withDoubleDashes(root, arguments))
