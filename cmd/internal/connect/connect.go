@@ -77,7 +77,7 @@ func (t *Target) DialKeepingState(ctx context.Context, streams *console.Console)
 		return Cluster{}, err
 	}
 	var cluster Cluster
-	err = dir.Await(ctx, noteTo(streams), func() (err error) {
+	err = dir.AwaitServer(ctx, noteTo(streams), func() (err error) {
 		cluster, err = dialLocal(dir, token)
 		return err
 	})

@@ -21,7 +21,8 @@ import (
 
 const (
 	maxWait      = time.Minute
-	noticeAfter  = time.Second
+	noticeAfter  = 2 * time.Second
+	startTime    = time.Second
 	pollInterval = 20 * time.Millisecond
 )
 
@@ -57,6 +58,20 @@ func (d Dir) Await(ctx context.Context, notify func(message string), try func() 
 			return ctx.Err()
 		}
 	}
+}
+
+// AwaitServer is Await that also bears with ErrNoServer for a moment: after `clusterctl server &`,
+// a script's next command can run before the server has taken its post.
+func (d Dir) AwaitServer(ctx context.Context, notify func(message string), try func() error) error {
+	started := time.Now()
+	return d.Await(ctx, notify, func() error {
+		isEarly := time.Since(started) < startTime
+		err := try()
+		if isEarly && errors.Is(err, ErrNoServer) {
+			return ErrNotReady
+		}
+		return err
+	})
 }
 
 func (d Dir) lockFile(name string) *flock.Flock {

@@ -46,3 +46,14 @@ func TestAServerWaitsForACommandAndKeepsOthersOut(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestACommandBearsWithAServerThatStartsJustAfterIt(t *testing.T) {
+	answers := []error{ErrNoServer, ErrNotReady, nil}
+	err := Dir(t.TempDir()).AwaitServer(t.Context(), func(string) {}, func() (err error) {
+		err, answers = answers[0], answers[1:]
+		return err
+	})
+	if err != nil || len(answers) > 0 {
+		t.Errorf("gave up with %v, before %v", err, answers)
+	}
+}
