@@ -1,6 +1,8 @@
 package command
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
@@ -18,18 +20,26 @@ func newStatus(target *connect.Target, streams *console.Console) *cobra.Command 
 		Args:    between(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
-				status, err := cluster.Status(command.Context())
-				switch {
-				case err != nil:
-					return err
-				case asJSON:
-					return console.PrintJSON(streams, status)
-				default:
-					return streams.Print(render.Status(status, cluster.Place))
-				}
+				return showStatus(command.Context(), cluster, streams, asJSON)
 			})
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
+}
+
+func showStatus(ctx context.Context, cluster connect.Cluster, streams *console.Console, asJSON bool) error {
+	status, err := cluster.Status(ctx)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return console.PrintJSON(streams, status)
+	}
+	// Only the nodes themselves say which of the ready ones take no work.
+	nodes, err := cluster.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	return streams.Print(render.Status(status, nodes, cluster.Place))
 }

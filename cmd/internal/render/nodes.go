@@ -39,24 +39,41 @@ func Nodes(nodes []api.Node) string {
 	rows := table{{"NAME", "STATE", "POOL", "CPU", "MEMORY", "GPU", "GPUS", "MODEL", "NOTE"}}
 	for _, node := range nodes {
 		part := func(resource schema.Resource) string { return fraction(resource, node.Allocated, node.Capacity) }
-		rows.add(string(node.Name), string(node.State), string(node.Pool), part(schema.CPU), part(schema.Memory), part(schema.GPU),
+		rows.add(string(node.Name), nodeState(node), string(node.Pool), part(schema.CPU), part(schema.Memory), part(schema.GPU),
 			drawGPUs(node), node.Attributes[schema.GPUModelAttribute], nodeNote(node))
 	}
 	return rows.String()
 }
 
-// NodesFooter returns the totals of the table of nodes, and the key to its marks.
-func NodesFooter(nodes []api.Node) string {
-	counts, simulated, hasGPUs := make(map[schema.NodeState]int), 0, false
+// unavailable is shown in place of ready for a node that takes no work.
+const unavailable = "unavailable"
+
+func nodeState(node api.Node) string {
+	if node.State == schema.NodeReady && node.Message != "" {
+		return unavailable
+	}
+	return string(node.State)
+}
+
+func nodeTally(nodes []api.Node) string {
+	counts, simulated := make(map[string]int), 0
 	for _, node := range nodes {
-		counts[node.State]++
-		hasGPUs = hasGPUs || drawGPUs(node) != ""
+		counts[nodeState(node)]++
 		if node.Simulated {
 			simulated++
 		}
 	}
-	footer := "Nodes: " + nodeTally(counts, simulated) + "."
-	if hasGPUs {
+	text := tally(counts, string(schema.NodeReady), unavailable, string(schema.NodeDraining), string(schema.NodeDrained), string(schema.NodeLost))
+	if simulated > 0 {
+		text += fmt.Sprintf(" (%d simulated)", simulated)
+	}
+	return text
+}
+
+// NodesFooter returns the totals of the table of nodes, and the key to its marks.
+func NodesFooter(nodes []api.Node) string {
+	footer := "Nodes: " + nodeTally(nodes) + "."
+	if slices.ContainsFunc(nodes, func(node api.Node) bool { return drawGPUs(node) != "" }) {
 		footer += " GPUs:"
 		for _, state := range []deviceState{free, used, shared, excluded} {
 			footer += fmt.Sprintf(" [%s] %s", state.mark, state.word)
@@ -95,7 +112,7 @@ func simulatedMark(simulated bool) string {
 func Node(node api.Node) string {
 	var fields table
 	fields.field("Node", joinSet(" ", string(node.Name), simulatedMark(node.Simulated)))
-	fields.field("State", joinSet(": ", string(node.State), node.Message))
+	fields.field("State", joinSet(": ", nodeState(node), node.Message))
 	fields.field("Address", node.Address)
 	fields.field("Pool", string(node.Pool))
 	fields.field("Allocated", usage(node.Allocated, node.Capacity))

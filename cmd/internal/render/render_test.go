@@ -45,7 +45,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	plan := api.Plan{Cluster: text, ResourceChanges: []api.ResourceChange{{Address: text, Change: change}}, Warnings: []api.Warning{{Address: text, Message: text}}}
 	for _, view := range []string{
 		Job(job), Jobs([]api.Job{job}, time.Now()), Outcome(job), JobLabel(job), Node(node), Nodes([]api.Node{node}),
-		Plan(plan, text, console.Palette{}), Status(api.Status{Name: text, Version: 1, AppliedBy: text, Message: text}, text),
+		Plan(plan, text, console.Palette{}), Status(api.Status{Name: text, Version: 1, AppliedBy: text, Message: text}, nil, text),
 		Queues([]api.Queue{{Name: text, Partitions: []api.PartitionShare{{Pool: text}}}}),
 	} {
 		if strings.ContainsAny(view, "\x1b\r\t\u009b") || !strings.Contains(view, `\x1b[2J`) {

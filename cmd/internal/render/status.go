@@ -1,14 +1,12 @@
 package render
 
 import (
-	"fmt"
-
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
 // Status returns the cluster at place at a glance.
-func Status(status api.Status, place string) string {
+func Status(status api.Status, nodes []api.Node, place string) string {
 	var fields table
 	if status.Version == 0 {
 		fields.field("Applied", "nothing yet")
@@ -19,18 +17,10 @@ func Status(status api.Status, place string) string {
 	if !status.Scheduling {
 		fields.field("Scheduling", "off, since no server is running")
 	}
-	fields.field("Nodes", nodeTally(status.Nodes, status.SimulatedNodes))
+	fields.field("Nodes", nodeTally(nodes))
 	fields.field("Jobs", jobTally(status.Jobs))
 	fields.field("Allocated", usage(status.Allocated, status.Capacity))
 	return heading(status.Name, place, status.Version) + "\n\n" + fields.String()
-}
-
-func nodeTally(counts map[schema.NodeState]int, simulated int) string {
-	text := tally(counts, schema.NodeReady, schema.NodeDraining, schema.NodeDrained, schema.NodeLost)
-	if simulated > 0 {
-		text += fmt.Sprintf(" (%d simulated)", simulated)
-	}
-	return text
 }
 
 func jobTally(counts map[schema.JobState]int) string {
