@@ -59,6 +59,9 @@ func (a *applyCommand) run(ctx context.Context, path string) error {
 	if a.flags.json && !a.autoApprove {
 		return errors.New("apply --json needs --auto-approve")
 	}
+	if err := checkUTF8(a.message); err != nil {
+		return fmt.Errorf("--message: %w", err)
+	}
 	request, err := a.flags.request(path, a.target)
 	if err != nil {
 		return err

@@ -116,11 +116,22 @@ func TestBadJobFlags(t *testing.T) {
 		"--array 0":                 "whole number",
 		"--env SURELY_NOT_SET_HERE": "not set",
 		"--env A=\xff":              "UTF-8",
+		"--description \xff":        "UTF-8",
+		"--user \xff":               "UTF-8",
+		"--max-restarts 5":          "needs --restart on_failure",
 		"--queue=":                  "not a name",
 		"--time-limit 5":            "not a duration",
 	} {
 		if _, err := parseJob(strings.Fields(flags)...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: error = %v, want %q", flags, err, want)
 		}
+	}
+}
+
+func TestAMessageThatIsNotTextIsRefused(t *testing.T) {
+	var stderr strings.Builder
+	code := Execute([]string{"apply", "--message", "caf\xe9", t.TempDir()}, &console.Console{Err: &stderr})
+	if code != 1 || !strings.Contains(stderr.String(), "not UTF-8") {
+		t.Errorf("code %d, stderr %q", code, &stderr)
 	}
 }

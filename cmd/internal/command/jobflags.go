@@ -171,6 +171,9 @@ func (j *jobFlags) submission(command []string) (api.Submission, error) {
 	if j.flags.Changed("array") && (j.flags.Changed("replicas") || j.flags.Changed("gang")) {
 		return api.Submission{}, errors.New("--array N stands for --replicas N --gang=false: give one or the other")
 	}
+	if j.flags.Changed("max-restarts") && j.spec.Restart != schema.RestartOnFailure {
+		return api.Submission{}, errors.New("--max-restarts needs --restart on_failure")
+	}
 	j.spec.Command = command
 	if _, given := j.spec.Env["PATH"]; !given && os.Getenv("PATH") != "" {
 		j.spec.Env["PATH"] = os.Getenv("PATH")
@@ -191,14 +194,17 @@ func (j *jobFlags) addConditions() error {
 	return nil
 }
 
-// checkText refuses bytes that JSON would replace in silence.
 func (j *jobFlags) checkText() error {
-	texts := slices.Concat(j.spec.Command, []string{j.spec.Workdir, j.spec.EnvFile})
 	for name, value := range j.spec.Env {
 		if !utf8.ValidString(name + "=" + value) {
 			return fmt.Errorf("the environment variable %q is not UTF-8 text", name)
 		}
 	}
+	return checkUTF8(slices.Concat(j.spec.Command, []string{j.spec.Workdir, j.spec.EnvFile, j.spec.Description, string(j.spec.User)})...)
+}
+
+// checkUTF8 refuses bytes that JSON would replace in silence.
+func checkUTF8(texts ...string) error {
 	for _, text := range texts {
 		if !utf8.ValidString(text) {
 			return fmt.Errorf("%.80q is not UTF-8 text", text)
