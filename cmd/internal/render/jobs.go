@@ -31,8 +31,13 @@ func Jobs(jobs []api.Job, now time.Time) string {
 		if each := job.Resources[schema.GPU]; each > 0 {
 			gpus = schema.GPU.Format(each * schema.Quantity(job.Replicas))
 		}
+		// "0/1" would read as if a job that succeeded had never run.
+		count := strconv.Itoa(job.Replicas)
+		if !job.State.Finished() {
+			count = fmt.Sprintf("%d/%s", len(placed), count)
+		}
 		rows.add(job.ID.String(), string(job.Name), string(job.Queue), string(job.User), string(job.State), age(now.Sub(job.SubmittedAt)),
-			fmt.Sprintf("%d/%d", len(placed), job.Replicas), gpus, joinSet("; ", places(placed), why(job)))
+			count, gpus, joinSet("; ", places(placed), why(job)))
 	}
 	return rows.String()
 }

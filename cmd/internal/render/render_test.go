@@ -26,6 +26,14 @@ func TestAJobOfManyTasksKeepsToOneShortRow(t *testing.T) {
 	}
 }
 
+func TestAFinishedJobShowsHowManyTasksItHad(t *testing.T) {
+	now := time.Now()
+	got := Jobs([]api.Job{{ID: 7, Queue: "q", State: schema.JobSucceeded, Replicas: 2, SubmittedAt: now}}, now)
+	if !strings.HasSuffix(got, "succeeded  0s   2      -\n") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestMemoryIsRounded(t *testing.T) {
 	for bytes, want := range map[schema.Quantity]string{0: "0", 1000: "1000B", 64 << 20: "64MiB", 3<<29 + 1: "1.5GiB", 1 << 60: "1EiB"} {
 		if got := quantity(schema.Memory, bytes); got != want {
