@@ -85,7 +85,7 @@ func TestOneMistakeGivesOneDiagnostic(t *testing.T) {
 	for _, each := range mistakes {
 		t.Run(each.want, func(t *testing.T) {
 			_, err := Load(write(t, tree{"a.hcl": each.source}), Options{})
-			if found := mustRefuse(t, err, each.want).findings; len(found) != 1 || len(found[0].details) != 1 {
+			if found := mustRefuse(t, err, each.want); len(found) != 1 || len(found[0].details) != 1 {
 				t.Errorf("want one mistake, got:\n%v", err)
 			}
 		})
@@ -99,10 +99,6 @@ func TestEveryMistakeInOneRun(t *testing.T) {
 		"c.hcl": "node \"n\" {\n  for_each = toset([\"x\", \"y\"])\n  drain = \"maybe\"\n}\n",
 	}))
 	_, err := Load(".", Options{})
-	var got strings.Builder
-	if err := mustRefuse(t, err, "").Write(&got, 60, false); err != nil {
-		t.Fatal(err)
-	}
 	const want = `Error: Invalid choice
 
   on a.hcl line 2:
@@ -129,7 +125,7 @@ Error: Wrong type of value
 True or false is needed, not "maybe".
 The same goes for node.y.
 `
-	if diff := cmp.Diff(want, got.String()); diff != "" {
+	if diff := cmp.Diff(want, render(t, err, 60)); diff != "" {
 		t.Error(diff)
 	}
 }

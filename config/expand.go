@@ -17,6 +17,8 @@ const (
 	maxObjects = 250_000
 	// blockCost is what one generated block takes from the evaluator's budget.
 	blockCost = 100
+	// objectAllowance is what each object gives back to it, so that it grows with honest size.
+	objectAllowance = 1000
 )
 
 // object is one declared object.
@@ -139,6 +141,7 @@ func (l *loader) register(instance *object) bool {
 
 // decodeObject adds an object to spec. A dry run checks only the names of its arguments.
 func (l *loader) decodeObject(instance *object, decode func(*body, *schema.Spec), spec *schema.Spec, dry bool) {
+	l.evaluator.Refund(objectAllowance)
 	declared := instance.declaration
 	b := &body{loader: l, object: instance, block: declared.block, scope: instance.scope, dry: dry}
 	if declared.kind != schema.ClusterBlock {

@@ -105,7 +105,7 @@ func (l *loader) parseFile(filename string) (*hclsyntax.Body, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	content, err := text.Read(file, syntax.MaxFileMiB)
 	if _, isIO := errors.AsType[*fs.PathError](err); isIO {
 		return nil, err

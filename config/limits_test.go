@@ -60,7 +60,7 @@ func TestLimits(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := Load(write(t, tree{"a.hcl": each.source + "\ncluster {}"}), Options{})
-			if found := mustRefuse(t, err, each.want).findings; len(found) != 1 {
+			if found := mustRefuse(t, err, each.want); len(found) != 1 {
 				t.Errorf("want one mistake, got:\n%.2000v", err)
 			}
 		})

@@ -55,13 +55,22 @@ func checkStored(t testing.TB, spec *schema.Spec) {
 	}
 }
 
-func mustRefuse(t *testing.T, err error, want string) *Diagnostics {
+func mustRefuse(t *testing.T, err error, want string) []*finding {
 	t.Helper()
 	diagnostics, ok := errors.AsType[*Diagnostics](err)
 	if !ok || !strings.Contains(err.Error(), want) {
 		t.Fatalf("want diagnostics with %q, got: %.2000v", want, err)
 	}
-	return diagnostics
+	return diagnostics.findings
+}
+
+func render(t *testing.T, err error, width int) string {
+	t.Helper()
+	var rendered strings.Builder
+	if diagnostics, ok := errors.AsType[*Diagnostics](err); !ok || diagnostics.Write(&rendered, width, false) != nil {
+		t.Fatalf("want diagnostics, got: %v", err)
+	}
+	return rendered.String()
 }
 
 // TestEveryArgument decodes without validating, so it covers what is not yet supported too.
@@ -290,9 +299,8 @@ func FuzzLoad(f *testing.F) {
 			checkStored(t, spec)
 			return
 		}
-		var rendered strings.Builder
-		if err := mustRefuse(t, err, "").Write(&rendered, 80, false); err != nil || strings.ContainsAny(rendered.String(), "\x1b\r\x00\a") {
-			t.Errorf("unsafe for a terminal: %q, %v", rendered.String(), err)
+		if rendered := render(t, err, 80); strings.ContainsAny(rendered, "\x1b\r\x00\a") {
+			t.Errorf("unsafe for a terminal: %q", rendered)
 		}
 	})
 }

@@ -49,6 +49,9 @@ func (e *Evaluator) Spend(steps int) error {
 	return nil
 }
 
+// Refund gives back up to so many of the steps spent.
+func (e *Evaluator) Refund(steps int) { e.steps = max(0, e.steps-steps) }
+
 // Stopped reports whether a limit has been passed, after which every evaluation fails in silence.
 func (e *Evaluator) Stopped() bool { return e.stopped }
 

@@ -118,7 +118,7 @@ func guardFormat(e *Evaluator, arguments []cty.Value) error {
 			return errLongText
 		}
 		err := e.Weigh(arguments[next])
-		if err == nil && strings.Contains("bdoxXeEfgG", verb[4]) {
+		if err == nil && strings.ContainsAny(verb[4], "bdoxXeEfgG") {
 			_, err = e.Primitive(arguments[next], cty.Number)
 		}
 		if err != nil {

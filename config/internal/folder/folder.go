@@ -55,7 +55,7 @@ func (f *Folder) read(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	// Stat comes first: it refuses a link that leaves the folder, and unlike Open never waits on a pipe.
 	info, err := root.Stat(name)
 	if err != nil {
@@ -74,7 +74,7 @@ func (f *Folder) read(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	return text.Read(file, maxFileMiB)
 }
 
