@@ -20,6 +20,9 @@ import (
 // leftoverGrace is the longest grace of the processes that a command leaves behind when it exits by itself.
 const leftoverGrace = 2 * time.Second
 
+// shutdownSpread is how far apart a shutdown's SIGTERMs to the command and to its supervisor may arrive.
+const shutdownSpread = time.Second
+
 // supervision is the state of a supervisor process.
 type supervision struct {
 	dir    string
@@ -105,6 +108,7 @@ func (s *supervision) start() (*capture, <-chan launchReport, error) {
 func (s *supervision) watch(verdict <-chan launchReport, stops <-chan stopRequest, terminations <-chan os.Signal) *schema.Exit {
 	var launched launchReport
 	var status syscall.WaitStatus
+	var isTerminated bool
 	commandEnd, allGone := reap(s.record.Process.PID)
 	grace, killPause := time.Duration(s.plan.Assignment.Grace), firstKillPause
 	s.kill = time.NewTimer(time.Hour)
@@ -124,6 +128,7 @@ func (s *supervision) watch(verdict <-chan launchReport, stops <-chan stopReques
 			s.cause = cmp.Or(s.cause, schema.ExitStopped)
 			s.terminate(time.Duration(*cmp.Or(request.Grace, &s.plan.Assignment.Grace)))
 		case <-terminations:
+			isTerminated = true
 			s.cause = cmp.Or(s.cause, schema.ExitLost)
 			s.terminate(grace)
 		case <-s.kill.C:
@@ -134,7 +139,21 @@ func (s *supervision) watch(verdict <-chan launchReport, stops <-chan stopReques
 			allGone = nil
 		}
 	}
-	return describeExit(s.cause, launched, status)
+	exit := describeExit(s.cause, launched, status)
+	// A node that shuts down signals every process at once, which is no failure of the task.
+	if exit.Kind == schema.ExitOwn && exit.Code == signalCode(syscall.SIGTERM) && (isTerminated || arrivesSoon(terminations)) {
+		return describeExit(schema.ExitLost, launched, status)
+	}
+	return exit
+}
+
+func arrivesSoon(terminations <-chan os.Signal) bool {
+	select {
+	case <-terminations:
+		return true
+	case <-time.After(shutdownSpread):
+		return false
+	}
 }
 
 func (s *supervision) recordStart(launched launchReport) {

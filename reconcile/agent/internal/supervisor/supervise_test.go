@@ -111,6 +111,17 @@ func TestTheEndOfASupervisorLosesItsAttemptAndNoOther(t *testing.T) {
 	}
 }
 
+func TestAShutdownThatReachesTheCommandFirstIsNoFailure(t *testing.T) {
+	const thenTheSupervisor = `trap "" TERM; (while kill -0 $$; do sleep 0.01; done; kill $PPID) & trap - TERM; `
+	for _, end := range []string{"kill $$", "exit 143"} {
+		task := newScript(t, thenTheSupervisor+end)
+		task.start()
+		task.expectExit(schema.ExitLost, 0, "shuts down")
+	}
+	finished := newScript(t, thenTheSupervisor+"exit 0")
+	finished.run()
+}
+
 func TestAProcessIdThatIsUsedAgainIsLeftAlone(t *testing.T) {
 	bystander := newScript(t, "echo $$ >main; exec sleep 600")
 	bystander.start()
