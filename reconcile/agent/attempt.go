@@ -31,6 +31,8 @@ type attempt struct {
 	// stop closes stopping.
 	stop     func()
 	stopping chan struct{}
+	// hasNoPorts is false for an adopted attempt, of which that is not known.
+	hasNoPorts bool
 	// isAssigned belongs to the goroutine that syncs.
 	isAssigned bool
 }
@@ -52,6 +54,7 @@ func (a *agent) adopt(ctx context.Context, id schema.AttemptID) {
 // begin takes on an assignment that is new to this run.
 func (a *agent) begin(ctx context.Context, assignment protocol.Assignment) {
 	attempt := a.track(assignment.ID)
+	attempt.hasNoPorts = len(assignment.Allocation.Ports) == 0 && assignment.Allocation.MasterPort == 0
 	a.workers.Go(func() {
 		user, exit := a.admit(ctx, attempt, assignment)
 		if ctx.Err() != nil {
@@ -132,12 +135,15 @@ func (a *agent) follow(ctx context.Context, attempt *attempt, handle *supervisor
 	}
 	a.persist(ctx, attempt, func() error {
 		record, err := handle.Wait(ctx, onNews)
-		if err == nil {
+		if err != nil {
+			return err
+		}
+		if !attempt.hasNoPorts {
 			// Otherwise the ports that it listened on would pass for a stranger's.
 			a.inventory.RefreshPorts(ctx)
-			a.publish(attempt, record)
 		}
-		return err
+		a.publish(attempt, record)
+		return nil
 	})
 }
 
