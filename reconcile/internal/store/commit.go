@@ -31,17 +31,16 @@ var ErrConflict = errors.New("the store does not hold what this leader last read
 // Commit stores a batch whole or not at all, however large it is. After an error it is not
 // known which, and the term is over: the next Load tells.
 func (t *Term) Commit(batch *Batch) error {
-	if batch.Empty() {
-		return nil
-	}
 	err := batch.err
-	if err == nil {
+	if err == nil && !batch.Empty() {
 		err = t.commit(batch)
 	}
 	if err != nil {
 		t.end(err)
+		return err
 	}
-	return err
+	t.store.known.advance(t.cluster, t.lastWrite)
+	return nil
 }
 
 func (t *Term) commit(batch *Batch) error {

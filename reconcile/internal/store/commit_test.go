@@ -82,17 +82,18 @@ func TestBatchBeyondEveryLimitOfEtcd(t *testing.T) {
 
 func TestCommitCutOffAtEachStep(t *testing.T) {
 	t.Parallel()
-	store := open(t, external(t))
-	healthy := store.client.KV
+	options, version := external(t), bulkyVersion(1, 1300<<10)
 	var outcomes strings.Builder
 	for steps := 0; !strings.HasSuffix(outcomes.String(), "."); steps++ {
+		store := open(t, options)
+		healthy := store.client.KV
 		must(healthy.Delete(t.Context(), rootPrefix, clientv3.WithPrefix()))(t)
 		term, before := lead(t, store)
 		before.Jobs = []schema.Job{newJob(1, 5)}
 		var setup, batch Batch
 		setup.putWhole(before.Jobs[0])
 		commit(t, term, &setup)
-		after := &State{Cluster: before.Cluster, Live: bulkyVersion(1, 1300<<10), NextJob: 3, Jobs: []schema.Job{newJob(2, 200)}}
+		after := &State{Cluster: before.Cluster, Live: version, NextJob: 3, Jobs: []schema.Job{newJob(2, 200)}}
 		batch.PutVersion(after.Live)
 		batch.SetNextJob(3)
 		batch.DeleteJob(&before.Jobs[0])

@@ -56,6 +56,9 @@ func (t *Term) Load() (*State, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := t.store.known.check(state.Cluster, reader.lastWrite); err != nil {
+		return nil, err
+	}
 	t.lastWrite = reader.lastWrite
 	if reader.hasJournal {
 		if err := t.rollForward(reader.journal.transactions()); err != nil {
@@ -67,6 +70,7 @@ func (t *Term) Load() (*State, error) {
 		state.Cluster = ClusterID(rand.Text())
 		put(&batch, identityKey, identityRecord{state.Cluster})
 	}
+	t.cluster = state.Cluster
 	return state, t.Commit(&batch)
 }
 

@@ -15,10 +15,18 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 )
 
 // requestTimeout bounds one call to etcd.
 const requestTimeout = 10 * time.Second
+
+// redial keeps an outage of etcd from outlasting its return. By default, gRPC's pauses grow to two minutes.
+var redial = grpc.ConnectParams{
+	Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+	MinConnectTimeout: requestTimeout,
+}
 
 // Options say where the records are.
 type Options struct {
@@ -34,6 +42,7 @@ type Store struct {
 	client *clientv3.Client
 	// embedded is nil for an external etcd.
 	embedded *embed.Etcd
+	known    landmark
 }
 
 // Open connects to etcd, or starts the embedded one. It writes no record, and refuses a
@@ -62,6 +71,7 @@ func openExternal(_ context.Context, options Options) (*Store, error) {
 		Endpoints:            options.Endpoints,
 		DialKeepAliveTime:    10 * time.Second,
 		DialKeepAliveTimeout: leaseTime,
+		DialOptions:          []grpc.DialOption{grpc.WithConnectParams(redial)},
 		Logger:               zap.NewNop(),
 	}
 	var err error
@@ -149,8 +159,13 @@ func (s *Store) get(ctx context.Context, key string, options ...clientv3.OpOptio
 	bounded, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	response, err := s.client.Get(bounded, key, options...)
-	if err != nil && bounded.Err() != nil {
-		return nil, fmt.Errorf("no answer (is it running, and are its address and TLS files right?): %w", err)
+	return response, explainSilence(bounded, err)
+}
+
+// explainSilence adds a remedy to the error of a call that ran out of time.
+func explainSilence(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("no answer (is it running, and are its address and TLS files right?): %w", err)
 	}
-	return response, err
+	return err
 }

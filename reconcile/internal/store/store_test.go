@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/clusterctl/clusterctl/reconcile/internal/store/storetest"
 )
 
@@ -112,4 +114,54 @@ func selfSigned(t *testing.T) (certificateFile, keyFile string) {
 	}
 	return write("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))(t)),
 		write("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key))(t))
+}
+
+func TestAnEtcdThatIsAwayIsDialledOften(t *testing.T) {
+	t.Parallel()
+	listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))(t)
+	defer func() { _ = listener.Close() }()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	store := must(openExternal(ctx, Options{Endpoints: []string{"http://" + listener.Addr().String()}}))(t)
+	defer func() { _ = store.Close() }()
+	go func() { _, _ = store.client.Get(ctx, sequenceKey) }()
+	if err := listener.SetDeadline(time.Now().Add(time.Minute)); err != nil {
+		t.Fatal(err)
+	}
+	for range 10 { // gRPC's own pauses would add up to nearly two minutes.
+		_ = must(listener.Accept())(t).Close()
+	}
+}
+
+func TestAnEtcdThatCameBackWithOtherRecordsIsNotLed(t *testing.T) {
+	t.Parallel()
+	store, empty, stranger, backup := open(t, external(t)), open(t, external(t)), open(t, external(t)), open(t, external(t))
+	original := store.client
+	first, want := lead(t, store)
+	for _, pair := range must(store.get(t.Context(), recordPrefix, clientv3.WithPrefix()))(t).Kvs {
+		must(backup.client.Put(t.Context(), string(pair.Key), string(pair.Value)))(t)
+	}
+	var batch Batch
+	batch.SetNextJob(2)
+	want.NextJob = 2
+	commit(t, first, &batch)
+	first.Resign()
+	other, _ := lead(t, stranger)
+	for range 5 {
+		commit(t, other, &batch)
+	}
+	other.Resign()
+
+	for name, replacement := range map[string]*Store{"empty": empty, "another cluster's": stranger, "a backup": backup} {
+		store.client = replacement.client
+		term := must(store.Campaign(t.Context(), func() {}))(t)
+		before := revision(t, store)
+		if _, err := term.Load(); !errors.Is(err, ErrReplaced) || revision(t, store) != before {
+			t.Errorf("%s: the load gave %v, and %d writes", name, err, revision(t, store)-before)
+		}
+		term.Resign()
+	}
+	store.client = original
+	_, got := lead(t, store)
+	expectState(t, got, want)
 }

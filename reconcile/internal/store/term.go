@@ -16,6 +16,8 @@ const leaseTime = 4 * time.Second
 // ErrDeposed is the end of a term whose lease has run out, or whose place another has taken.
 var ErrDeposed = errors.New("this server is no longer the leader")
 
+var errLapsed = fmt.Errorf("%w: etcd has not renewed its lease for %s", ErrDeposed, leaseTime)
+
 // Term is one spell as the leader. Load comes before the first Commit, and Resign last.
 // Those three are for one goroutine.
 type Term struct {
@@ -30,6 +32,7 @@ type Term struct {
 	// elected and lastWrite are the revisions of the leader key and of the sequence key.
 	elected, lastWrite int64
 	transactions       int64
+	cluster            ClusterID
 }
 
 // Campaign returns once the caller leads. It calls waiting each time that it finds another
@@ -106,7 +109,7 @@ func (t *Term) takeLease() error {
 	sent := time.Now()
 	grant, err := t.store.client.Grant(ctx, int64(leaseTime/time.Second))
 	if err != nil {
-		return err
+		return explainSilence(ctx, err)
 	}
 	t.lease = grant.ID
 	t.renewed.Store(&sent)
@@ -142,7 +145,7 @@ func (t *Term) Done() <-chan struct{} { return t.ctx.Done() }
 // from a pause learns at once that another may have taken over.
 func (t *Term) Err() error {
 	if renewed := t.renewed.Load(); renewed != nil && time.Since(*renewed) >= leaseTime {
-		t.end(ErrDeposed)
+		t.end(errLapsed)
 	}
 	return context.Cause(t.ctx)
 }
