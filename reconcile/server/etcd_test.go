@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -92,6 +93,32 @@ func TestDeposedLeaderDropsWhatItCouldNotCommit(t *testing.T) {
 	eventually(t, "it leads again", func() bool { return errorOf(h.Status(t.Context())) == nil })
 	h.submit("next", "")
 	expect(t, h.states(), []string{"1 kept pending", "2 next pending"})
+}
+
+func (h *harness) awaitRefusal(text string) {
+	h.t.Helper()
+	eventually(h.t, "it says "+text, func() bool {
+		return strings.Contains(fmt.Sprint(errorOf(h.raw(string(api.HealthRoute), "", nil))), text)
+	})
+}
+
+func TestServerSaysThatEtcdIsAway(t *testing.T) {
+	t.Parallel()
+	external, etcd := options(t), storetest.Start(t, "http")
+	external.Etcd.Endpoints = []string{"http://" + etcd.Address}
+	h := start(t, external)
+	expect(t, etcd.Process.Kill(), nil)
+	h.awaitRefusal("cannot use etcd")
+}
+
+func TestServerStartsNoNewClusterInAnEmptiedEtcd(t *testing.T) {
+	t.Parallel()
+	external, etcd := onStockEtcd(t)
+	h := start(t, external)
+	must(etcd.Delete(t.Context(), "/clusterctl/", clientv3.WithPrefix()))(t)
+	expectRefusal(t, errorOf(h.trySubmit(h.submission("", ""))), api.Unavailable, "")
+	h.awaitRefusal("no longer holds the records")
+	expect(t, h.stored().Cluster, "")
 }
 
 func TestServerFailsOnANewerFormat(t *testing.T) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -73,7 +74,7 @@ func (s *Server) serve(route route, request *http.Request) (body []byte, err err
 		return nil, refuse(api.Unavailable, "this server is stopping")
 	}
 	if current == nil {
-		return nil, refuse(api.Unavailable, "this server is not the leader; it takes over once etcd has no other")
+		return nil, s.whyNotLeading()
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), requestTimeout)
 	defer cancel()
@@ -123,24 +124,28 @@ func answer[Answer any](serve func(*call) (Answer, error), parameters ...string)
 // exchange makes an endpoint that takes a body of at most maxBytes.
 func exchange[Request, Answer any](maxBytes int64, serve func(*call, Request) (Answer, error)) endpoint {
 	return answer(func(c *call) (result Answer, err error) {
-		var request Request
+		var body []byte
 		if c.ContentLength > maxBytes {
 			err = &http.MaxBytesError{Limit: maxBytes}
 		} else {
-			err = decodeStrictly(http.MaxBytesReader(nil, c.Body, maxBytes), &request)
+			body, err = io.ReadAll(http.MaxBytesReader(nil, c.Body, maxBytes))
 		}
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 			return result, refuse(api.TooLarge, "the request is larger than the limit of %d MiB", maxBytes>>20)
 		}
-		if err != nil {
+		if err != nil { // The connection's fault, so the caller may try again. An agent exits on Invalid.
+			return result, refuse(api.Unavailable, "the request did not arrive whole: %.500v", err)
+		}
+		var request Request
+		if err := decodeStrictly(body, &request); err != nil {
 			return result, refuse(api.Invalid, "the request's JSON: %.500v", err)
 		}
 		return serve(c, request)
 	})
 }
 
-func decodeStrictly[Request any](body io.Reader, request *Request) error {
-	decoder := json.NewDecoder(body)
+func decodeStrictly[Request any](body []byte, request *Request) error {
+	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(request); err != nil {
 		return err

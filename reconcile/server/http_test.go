@@ -2,7 +2,9 @@ package server
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"regexp"
 	"strings"
@@ -99,6 +101,18 @@ func TestBodyBeyondItsLimit(t *testing.T) {
 	for _, reader := range []io.Reader{strings.NewReader(body), io.MultiReader(strings.NewReader(body))} { // With a length, and without.
 		request := must(http.NewRequest(http.MethodPost, "/", reader))(t)
 		expectRefusal(t, errorOf(serve(&call{Request: request})), api.TooLarge, "1 MiB")
+	}
+}
+
+func TestRequestThatBreaksOffMayBeSentAgain(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	connection := must(net.Dial("tcp", strings.TrimPrefix(h.server.URL(), "http://")))(t)
+	defer func() { _ = connection.Close() }()
+	must(fmt.Fprintf(connection, "POST /v1/agent/nodes/n1/sync HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\nContent-Length: 99\r\n\r\n{", adminToken))(t)
+	expect(t, connection.(*net.TCPConn).CloseWrite(), nil)
+	if answer := string(must(io.ReadAll(connection))(t)); !strings.Contains(answer, `"code":"unavailable"`) {
+		t.Errorf("the answer is %s", answer)
 	}
 }
 

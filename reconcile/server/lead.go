@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/simulated"
@@ -49,7 +50,9 @@ func (s *Server) lead(fleet simulated.Fleet, ready chan<- struct{}) error {
 			errors.Is(err, store.ErrNewerFormat) || errors.Is(err, store.ErrDamaged) || errors.Is(err, leader.ErrNameTaken) {
 			return err
 		}
-		s.options.Logger.Warn("not leading; will campaign again", "error", err)
+		if last := s.setback.Swap(&err); last == nil || (*last).Error() != err.Error() {
+			s.options.Logger.Warn("not leading; tasks run on, and the server keeps trying", "error", err)
+		}
 		select {
 		case <-time.After(campaignPause):
 		case <-s.store.Stopped():
@@ -67,6 +70,7 @@ func (s *Server) serveTerm(fleet simulated.Fleet, announce func()) error {
 			s.options.Logger.Info("another server leads; waiting to take over")
 		}
 		waited = true
+		s.setback.Store(nil)
 		announce()
 	})
 	if err != nil {
@@ -77,11 +81,23 @@ func (s *Server) serveTerm(fleet simulated.Fleet, announce func()) error {
 	if err != nil {
 		return err
 	}
-	if waited {
+	if s.setback.Swap(nil) != nil || waited {
 		s.options.Logger.Info("took over as the leader")
 	}
 	s.leader.Store(current)
 	defer s.leader.Store(nil)
 	announce()
 	return current.Run(s.ctx)
+}
+
+// whyNotLeading gives no details of etcd, since the health check shows it to anyone.
+func (s *Server) whyNotLeading() error {
+	switch setback := s.setback.Load(); {
+	case setback == nil:
+		return refuse(api.Unavailable, "this server is not the leader; it takes over once etcd has no other")
+	case errors.Is(*setback, store.ErrReplaced):
+		return refuse(api.Unavailable, "%v", store.ErrReplaced)
+	default:
+		return refuse(api.Unavailable, "this server cannot use etcd for now, and its log says why; tasks run on")
+	}
 }

@@ -61,7 +61,9 @@ type Server struct {
 	http    *http.Server
 	// leader is nil while another server leads, or none.
 	leader atomic.Pointer[leader.Leader]
-	logs   relay.Relay
+	// setback is why the last term or campaign ended, or nil once the server leads or stands by.
+	setback atomic.Pointer[error]
+	logs    relay.Relay
 
 	// ctx ends when the server closes.
 	ctx     context.Context

@@ -6,6 +6,7 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,7 +115,7 @@ func (l *Leader) round(requests []*request) error {
 				request.err = request.write(l.state)
 			}
 		}
-		return errors.Join(l.term.Commit(l.state.settle()), l.term.Err())
+		return cmp.Or(l.term.Commit(l.state.settle()), l.term.Err())
 	})
 	if err == nil {
 		l.state.publish()
@@ -133,9 +134,6 @@ func (l *Leader) round(requests []*request) error {
 func interrupted(cause error) error {
 	if bug, isBug := errors.AsType[*api.Error](cause); isBug {
 		return bug
-	}
-	if errors.Is(cause, store.ErrDeposed) {
-		cause = store.ErrDeposed
 	}
 	return refuse(api.Unavailable, "the request may or may not have taken effect: %.1000v", cause)
 }
