@@ -22,8 +22,10 @@ const (
 // copyAttempt goes on after a warning if the output cannot be read.
 func (r *reading) copyAttempt(ctx context.Context, task api.Task, attempt int) error {
 	if task.Simulated && attempt == task.Attempt {
-		r.streams.Warnf("task %d of job %s is on the simulated node %s, which runs nothing. --require 'node.simulated != true' keeps a job on real nodes",
-			task.Index, r.id, task.Node)
+		r.simulatedWarning.Do(func() {
+			r.streams.Warnf("task %d of job %s is on the simulated node %s, and such nodes run nothing. --require 'node.simulated != true' keeps a job on real nodes",
+				task.Index, r.id, task.Node)
+		})
 		return nil
 	}
 	sink := r.newSink(task.Index)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -28,6 +29,8 @@ type reading struct {
 	prefixed   bool
 	following  bool
 	incomplete atomic.Bool
+	// simulatedWarning is given once, however many tasks it is true of.
+	simulatedWarning sync.Once
 }
 
 func (r *reading) result(err error) error {
