@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -24,18 +25,16 @@ func Files(path string) ([]string, error) {
 	return found.all, err
 }
 
-// Format returns source in HCL's standard layout, or refuses a syntax error. What is already in
-// that layout comes back as it is, whatever its line endings; all else as UTF-8 with LF.
-func Format(filename string, source []byte) ([]byte, error) {
+// Format returns a file's content in HCL's standard layout, as UTF-8 with LF, or refuses a
+// syntax error. The encoding and the line endings alone do not count as changed.
+func Format(filename string) (formatted []byte, changed bool, err error) {
 	l := newLoader()
-	content, err := text.Decode(source)
-	if l.parse(filename, content, err) == nil {
-		return nil, l.diagnostics.asError()
+	if body, err := l.parseFile(filename); body == nil {
+		return nil, false, cmp.Or(err, l.diagnostics.asError())
 	}
-	if formatted := hclwrite.Format([]byte(content)); string(formatted) != content {
-		return formatted, nil
-	}
-	return source, nil
+	content := l.diagnostics.sources[filename]
+	formatted = hclwrite.Format([]byte(content))
+	return formatted, string(formatted) != content, nil
 }
 
 // files is what a path holds.

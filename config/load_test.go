@@ -271,13 +271,21 @@ func TestFilesAndFormat(t *testing.T) {
 	if diff := cmp.Diff([]string{filepath.Join(directory, "a.vars.hcl"), filepath.Join(directory, "b.hcl")}, found); diff != "" || err != nil {
 		t.Error(diff, err)
 	}
-	for source, want := range map[string]string{"\ufeffa=1\r\nbb=2\r\n": "a  = 1\nbb = 2\n", "a = 1\r\n": "a = 1\r\n", "": ""} {
-		if got, err := Format("a.hcl", []byte(source)); string(got) != want || err != nil {
-			t.Errorf("Format(%q) = %q, %v", source, got, err)
+	format := func(source string) ([]byte, bool, error) {
+		return Format(filepath.Join(write(t, tree{"a.hcl": source}), "a.hcl"))
+	}
+	if got, changed, err := format("\ufeffa=1\r\nbb=2\r\n"); string(got) != "a  = 1\nbb = 2\n" || !changed || err != nil {
+		t.Errorf("got %q, %v, %v", got, changed, err)
+	}
+	for _, source := range []string{"\ufeffa = 1\r\n", ""} {
+		if _, changed, err := format(source); changed || err != nil {
+			t.Errorf("%q: changed = %v, %v", source, changed, err)
 		}
 	}
-	_, err = Format("a.hcl", []byte("a = {"))
+	_, _, err = format("a = {")
 	mustRefuse(t, err, "a.hcl:1:")
+	_, _, err = format(strings.Repeat("\n", 8<<20+1))
+	mustRefuse(t, err, "limit of 8 MiB")
 }
 
 func FuzzLoad(f *testing.F) {

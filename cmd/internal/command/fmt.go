@@ -1,9 +1,7 @@
 package command
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -63,35 +61,15 @@ func formatFiles(streams *console.Console, path string, check bool) error {
 func reformatted(streams *console.Console, files []string) (changed map[string][]byte, failure error) {
 	changed = make(map[string][]byte)
 	for _, file := range files {
-		var formatted []byte
-		source, err := readSource(file)
-		if err == nil {
-			formatted, err = config.Format(file, source)
-		}
+		formatted, differs, err := config.Format(file)
 		if err != nil {
 			report(streams, err)
 			failure = exitFailure
-		} else if !bytes.Equal(source, formatted) {
+		} else if differs {
 			changed[file] = formatted
 		}
 	}
 	return changed, failure
-}
-
-// maxSourceMiB is the size of the largest file of a configuration.
-const maxSourceMiB = 8
-
-func readSource(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	source, err := io.ReadAll(io.LimitReader(file, maxSourceMiB<<20+1))
-	if len(source) > maxSourceMiB<<20 {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxSourceMiB)
-	}
-	return source, err
 }
 
 // rewrite replaces a file whole or not at all, and keeps its mode and any link to it.
