@@ -237,6 +237,15 @@ func TestFileStaysInTheDirectory(t *testing.T) {
 	mustRefuse(t, err, "Not a configuration file")
 }
 
+func TestAShellVariableGetsItsEscape(t *testing.T) {
+	_, err := Load(write(t, tree{"a.hcl": `job "a" { command = ["sh", "-c", "ls ${HOME}"] }`}), Options{})
+	mustRefuse(t, err, "write $${HOME}.")
+	spec := mustLoad(t, tree{"a.hcl": `job "a" { command = ["$${HOME}"] }`}, Options{})
+	if got := spec.Jobs["a"].Command[0]; got != "${HOME}" {
+		t.Errorf("the escape gives %q", got)
+	}
+}
+
 func TestLoadJobs(t *testing.T) {
 	jobs, err := LoadJobs(write(t, tree{"a.hcl": `
 		job "z" {

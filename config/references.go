@@ -2,8 +2,10 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -46,7 +48,7 @@ func (l *loader) checkReference(reference eval.Reference) *eval.Failure {
 	case root == "each":
 		return eval.Fail(at, "Misplaced each", "each exists only within a block that has for_each, and not in for_each itself.")
 	case !l.isRoot(root):
-		return eval.Fail(at, "Unknown name", "Nothing here is named %.80q.%s", root, cmp.Or(l.suggestRoot(root), " If it is meant as text, put it in double quotes."))
+		return eval.Fail(at, "Unknown name", "Nothing here is named %.80q.%s", root, cmp.Or(l.suggestRoot(reference), " If it is meant as text, put it in double quotes."))
 	case !l.referable:
 		return eval.Fail(at, "Reference not allowed", "This value stands alone, and cannot refer to variables, locals or blocks. Write it out.")
 	case len(reference.Steps) == 0:
@@ -64,7 +66,8 @@ func (l *loader) isRoot(name string) bool {
 	return name == "var" || name == "local" || ofKind != nil && ofKind.referable
 }
 
-func (l *loader) suggestRoot(root string) string {
+func (l *loader) suggestRoot(reference eval.Reference) string {
+	root := reference.Root
 	switch {
 	case l.variables[root] != nil:
 		return " Did you mean var." + root + "?"
@@ -72,6 +75,8 @@ func (l *loader) suggestRoot(root string) string {
 		return " Did you mean local." + root + "?"
 	case root == "variable":
 		return ` Did you mean "var"?`
+	case len(reference.Steps) == 0 && l.startsInterpolation(reference.Range):
+		return fmt.Sprintf(" If it is meant for a shell, write $${%.80s}.", root)
 	}
 	roots := []string{"var", "local", "each", "node"}
 	for name, ofKind := range l.kinds {
@@ -80,6 +85,11 @@ func (l *loader) suggestRoot(root string) string {
 		}
 	}
 	return l.evaluator.Suggest(root, slices.Values(roots))
+}
+
+func (l *loader) startsInterpolation(at hcl.Range) bool {
+	source := l.diagnostics.sources[at.Filename]
+	return strings.HasSuffix(source[:min(at.Start.Byte, len(source))], "${")
 }
 
 func undeclared[Declared any](l *loader, reference eval.Reference, noun string, declared map[string]*Declared) *eval.Failure {
