@@ -119,6 +119,8 @@ func TestBadJobFlags(t *testing.T) {
 		"--description \xff":        "UTF-8",
 		"--user \xff":               "UTF-8",
 		"--max-restarts 5":          "needs --restart on_failure",
+		"--time-limit 0s":           "above 0",
+		"--max-parallel 0":          "whole number",
 		"--queue=":                  "not a name",
 		"--time-limit 5":            "not a duration",
 	} {

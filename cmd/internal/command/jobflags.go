@@ -59,7 +59,10 @@ func (j *jobFlags) registerResources() {
 		j.spec.Replicas, err = wholeNumber(text)
 		return err
 	})
-	j.flags.IntVar(&j.spec.MaxParallel, "max-parallel", 0, "run at most `N` tasks of an array at a time [all]")
+	j.flags.Func("max-parallel", "run at most `N` tasks of an array at a time [all]", func(text string) (err error) {
+		j.spec.MaxParallel, err = wholeNumber(text)
+		return err
+	})
 }
 
 func (j *jobFlags) registerPlacement() {
@@ -77,7 +80,9 @@ func (j *jobFlags) registerPlacement() {
 
 func (j *jobFlags) registerLife() {
 	j.flags.Func("time-limit", "stop a task for good after this `DURATION` [the queue's]", func(text string) (err error) {
-		j.spec.TimeLimit, err = schema.ParseDuration(text)
+		if j.spec.TimeLimit, err = schema.ParseDuration(text); err == nil && j.spec.TimeLimit == 0 {
+			return errors.New("a time limit must be above 0")
+		}
 		return err
 	})
 	j.flags.Func("max-wait", "expire if not started within this `DURATION`; 0s is now or never [forever]", setDuration(&j.spec.MaxWait))
