@@ -62,7 +62,8 @@ func (a *agent) begin(ctx context.Context, assignment protocol.Assignment) {
 		}
 		err := a.directory.Claim(attempt.id)
 		if errors.Is(err, fs.ErrExist) {
-			a.follow(ctx, attempt, supervisor.Adopt(attempt.dir))
+			// Only a store that went back in time assigns a settled attempt. Its record may be another job's.
+			a.publish(attempt, supervisor.Record{Exit: supervisor.Lost("its node has already run an attempt with this id")})
 			return
 		}
 		var handle *supervisor.Handle

@@ -112,13 +112,13 @@ func TestASlowStartHoldsUpNoOtherAndCanBeStopped(t *testing.T) {
 	}
 }
 
-func TestAnEndedAttemptNeverRunsAgain(t *testing.T) {
+func TestAnIdThatIsAssignedAgainNeitherRunsNorInheritsAnExit(t *testing.T) {
 	n := newNode(t)
 	task := n.script(1, "echo ran >>runs; exit 5")
 	n.run()
-	for range 2 {
+	for _, want := range []schema.Exit{{Kind: schema.ExitOwn, Code: 5}, {Kind: schema.ExitLost}} {
 		n.assign(task)
-		n.expectExit(task.ID, schema.ExitOwn, 5)
+		n.expectExit(task.ID, want.Kind, want.Code)
 		if report := n.awaitRevision(n.assign()); len(report.Attempts) != 0 {
 			t.Errorf("an attempt whose end is stored is reported: %+v", report.Attempts)
 		}
