@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
@@ -43,6 +44,8 @@ type Store struct {
 	// embedded is nil for an external etcd.
 	embedded *embed.Etcd
 	known    landmark
+	// resigned is the lease of the last term that this store led.
+	resigned atomic.Int64
 }
 
 // Open connects to etcd, or starts the embedded one. It writes no record, and refuses a

@@ -76,6 +76,10 @@ func (t *Term) stand(waiting func()) error {
 		return nil
 	}
 	holder := clientv3.LeaseID(response.Responses[0].GetResponseRange().Kvs[0].Lease)
+	if holder == clientv3.LeaseID(t.store.resigned.Load()) {
+		// etcd was away when this server resigned, and renews every lease as it comes back.
+		_, _ = t.store.client.Revoke(ctx, holder) // If this fails, the lease runs out.
+	}
 	return t.awaitVacancy(holder, response.Header.Revision, waiting)
 }
 
@@ -153,6 +157,9 @@ func (t *Term) Err() error {
 // Resign ends the term, and lets another server lead at once.
 func (t *Term) Resign() {
 	t.end(ErrDeposed)
+	if t.elected != 0 {
+		t.store.resigned.Store(int64(t.lease))
+	}
 	if t.lease != clientv3.NoLease {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), leaseTime/4)
 		defer cancel()

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
 // standBy campaigns, and returns once it has found that another leads.
@@ -65,6 +67,32 @@ func TestLeaseOfADeadLeaderRunsOutAndALiveOneDoesNot(t *testing.T) {
 	if err := survivor.Err(); err != nil || !survivor.renewed.Load().After(*firstRenewal) {
 		t.Errorf("a live leader did not keep its lease: %v", err)
 	}
+}
+
+// flakyLeases loses its first revocation.
+type flakyLeases struct {
+	clientv3.Lease
+	hasFailed bool
+}
+
+func (f *flakyLeases) Revoke(ctx context.Context, id clientv3.LeaseID) (*clientv3.LeaseRevokeResponse, error) {
+	if !f.hasFailed {
+		f.hasFailed = true
+		return nil, context.DeadlineExceeded
+	}
+	return f.Lease.Revoke(ctx, id)
+}
+
+func TestServerDoesNotWaitForItsOwnOldLease(t *testing.T) {
+	t.Parallel()
+	store := open(t, external(t))
+	store.client.Lease = &flakyLeases{Lease: store.client.Lease}
+	old, _ := lead(t, store)
+	must(store.client.KeepAlive(t.Context(), old.lease))(t)
+	old.Resign()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	must(store.Campaign(ctx, cancel))(t).Resign()
 }
 
 func TestLeaderThatWakesFromAPauseKnows(t *testing.T) {
