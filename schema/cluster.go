@@ -23,7 +23,7 @@ type Cluster struct {
 	Preemption     Preemption  `json:"preemption"`
 }
 
-// Dominant, as Cluster.ShareBy, measures each share in the resource of which it is largest.
+// Dominant is the Cluster.ShareBy that measures each share in the resource of which it is largest.
 const Dominant Resource = "dominant"
 
 // Packing says which of the nodes that fit a task gets it.

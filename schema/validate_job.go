@@ -102,6 +102,9 @@ func (at place) tasks(job *JobSpec) {
 	oneOf(at.in("on_evict"), job.OnEvict, Requeue, FailOnEvict)
 	oneOf(at.in("restart"), job.Restart, RestartNever, RestartOnFailure, RestartAlways)
 	at.in("max_restarts").between(job.MaxRestarts, 0, maxRestarts)
+	if job.MaxRestarts != NewJobSpec().MaxRestarts && job.Restart != RestartOnFailure {
+		at.in("max_restarts").report("Argument without effect", `max_restarts counts only under restart = "on_failure". Set that, or leave max_restarts out.`)
+	}
 	if job.MaxWait != nil {
 		at.in("max_wait").duration(*job.MaxWait, 0)
 	}

@@ -113,6 +113,7 @@ func TestValidateJob(t *testing.T) {
 		`'env': {'A': 'SECRET\u0000'}`:                                   "env.A: Invalid text",
 		`'workdir': 'w'`:                                                 "workdir: Relative path",
 		`'env_file': 'e'`:                                                "env_file: Relative path",
+		`'max_restarts': 5`:                                              "max_restarts: Argument without effect",
 		`'constraint': [{}, {'same': 'rack'}]`:                           "constraint.1.same: Not yet supported",
 		`'env': {'A': '` + strings.Repeat("a", maxJobBytes) + `'}`:       ": Job too large",
 	} {
