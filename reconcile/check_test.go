@@ -81,6 +81,7 @@ func TestWarnings(t *testing.T) {
 	}{
 		"shrunk":            {cluster(t, "", node), guarantees, []string{"queue.a: shrinks to 6 gpu", "queue.b: shrinks to 2 gpu"}},
 		"covered":           {cluster(t, "", node, gpuNode("n2", 8)), guarantees, nil},
+		"never gives back":  {cluster(t, ""), `"queues": {"a": {"preemptible": false}, "b": {"preemptible": false, "limit": "50%"}}`, []string{"queue.a: not preemptible"}},
 		"no nodes":          {cluster(t, ""), guarantees, nil},
 		"no nodes for jobs": {cluster(t, ""), bigJobs(7), []string{"cluster: no nodes, so 7 declared jobs"}},
 		"never fits":        {cluster(t, "", node), bigJobs(1), []string{"job.j0: never fits"}},

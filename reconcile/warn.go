@@ -16,7 +16,7 @@ const maxJobWarnings = 5
 // warnings tries the desired configuration, and its new and changed jobs, on today's nodes.
 func warnings(nodes []schema.Node, desired *schema.Spec, changes []change, actions Actions) []api.Warning {
 	jobs := jobsToTry(desired, changes, actions)
-	found := []api.Warning{}
+	found := unboundedQueues(desired)
 	if !slices.ContainsFunc(nodes, func(node schema.Node) bool { return !node.Lost }) {
 		if len(jobs) > 0 {
 			found = append(found, api.Warning{Address: string(schema.ClusterBlock), Message: fmt.Sprintf(
@@ -51,6 +51,20 @@ func unpaused(spec *schema.Spec) *schema.Spec {
 		open.Queues[name] = queue
 	}
 	return &open
+}
+
+// unboundedQueues finds the queues that could take the whole cluster and never give any back.
+func unboundedQueues(spec *schema.Spec) []api.Warning {
+	found := []api.Warning{}
+	for _, name := range slices.Sorted(maps.Keys(spec.Queues)) {
+		if queue := spec.Queues[name]; !queue.Preemptible && queue.Limit.IsZero() {
+			found = append(found, api.Warning{
+				Address: schema.Address{Type: schema.QueueBlock, Name: string(name)}.String(),
+				Message: "it is not preemptible and has no limit, so it can keep other queues from their guarantees",
+			})
+		}
+	}
+	return found
 }
 
 func shrunkGuarantees(trial *scheduler.Scheduler) []api.Warning {

@@ -66,7 +66,24 @@ type Job struct {
 	EndedAt time.Time `json:"ended_at,omitzero"`
 	// Tasks holds, at its index, each task that has ever been placed.
 	Tasks []Task `json:"tasks,omitempty"`
+	// Reserved is the room that is kept for its next tasks, and Reservation says on what terms.
+	Reserved    []Allocation `json:"reserved,omitempty"`
+	Reservation Reservation  `json:"reservation,omitempty"`
+	// Evictions counts the placements of this job that have caused evictions since the
+	// cluster's last new input. Each may do so once, which is why evictions stop.
+	Evictions int `json:"evictions,omitempty"`
 }
+
+// Reservation says on what terms room is kept for a job.
+type Reservation string
+
+// The kinds of reservations.
+const (
+	// Claim is room that only stopping tasks still take. No other job may use it.
+	Claim Reservation = "claim"
+	// Hold is room that is kept as running tasks end. Jobs that end in time may use it.
+	Hold Reservation = "hold"
+)
 
 // Finished reports whether the job has ended for good.
 func (j *Job) Finished() bool { return !j.EndedAt.IsZero() }

@@ -90,6 +90,8 @@ type Stop struct {
 	Message string    `json:"message"`
 	At      time.Time `json:"at"`
 	Grace   Duration  `json:"grace"`
+	// For is the job that an eviction makes room for.
+	For JobID `json:"for,omitempty"`
 }
 
 // StopCause says why an attempt is stopped.
@@ -105,6 +107,8 @@ const (
 	StopTimeLimit StopCause = "time_limit"
 	// StopGang is a task whose gang has lost another.
 	StopGang StopCause = "gang"
+	// StopEvicted is a task whose room another job has claimed.
+	StopEvicted StopCause = "evicted"
 )
 
 // Exit is how an attempt ended. It exists only once every process of the attempt is gone,

@@ -8,11 +8,7 @@ type unsupported[Object any] map[string]func(object, defaults *Object) bool
 
 var (
 	unsupportedInCluster = unsupported[Cluster]{
-		"reserve_after":           func(c, d *Cluster) bool { return c.ReserveAfter != d.ReserveAfter },
-		"on_violation":            func(c, _ *Cluster) bool { return c.OnViolation == EvictViolators },
-		"preemption.enabled":      func(c, d *Cluster) bool { return c.Preemption.Enabled != d.Preemption.Enabled },
-		"preemption.min_runtime":  func(c, d *Cluster) bool { return c.Preemption.MinRuntime != d.Preemption.MinRuntime },
-		"preemption.max_in_grace": func(c, d *Cluster) bool { return c.Preemption.MaxInGrace != d.Preemption.MaxInGrace },
+		"on_violation": func(c, _ *Cluster) bool { return c.OnViolation == EvictViolators },
 	}
 	unsupportedInGPUPolicy = unsupported[GPUPolicy]{
 		"exclude_ecc_errors": func(p, d *GPUPolicy) bool { return p.ExcludeECCErrors != d.ExcludeECCErrors },
@@ -23,20 +19,8 @@ var (
 	unsupportedInNodeSettings = unsupported[NodeSettings]{
 		"expect": func(n, _ *NodeSettings) bool { return len(n.Expect) > 0 },
 	}
-	unsupportedInPlacement = unsupported[Placement]{
-		"prefer":        func(p, _ *Placement) bool { return p.Prefer != nil },
-		"same":          func(p, _ *Placement) bool { return p.Same != "" },
-		"affinity":      func(p, _ *Placement) bool { return len(p.Affinity) > 0 },
-		"anti_affinity": func(p, _ *Placement) bool { return len(p.AntiAffinity) > 0 },
-		"cardinality":   func(p, _ *Placement) bool { return len(p.Cardinality) > 0 },
-	}
 	unsupportedInQueue = unsupported[Queue]{
-		"preemptible":         func(q, _ *Queue) bool { return !q.Preemptible },
-		"preempt_by_priority": func(q, _ *Queue) bool { return q.PreemptByPriority },
-		"submit":              func(q, _ *Queue) bool { return q.Submit != nil },
-	}
-	unsupportedInJob = unsupported[JobSpec]{
-		"tags": func(j, _ *JobSpec) bool { return len(j.Tags) > 0 },
+		"submit": func(q, _ *Queue) bool { return q.Submit != nil },
 	}
 	unsupportedInMoved = unsupported[Moved]{
 		"": func(_, _ *Moved) bool { return true },

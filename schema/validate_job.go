@@ -12,7 +12,6 @@ import (
 
 func (at place) job(job *JobSpec) {
 	before := len(at.problems)
-	unsupportedInJob.refuse(at, job, JobSpec{})
 	at.in("description").text(job.Description)
 	if job.User != "" {
 		at.in("user").check("Invalid user", checkUserName(job.User))

@@ -81,7 +81,6 @@ func (at place) gpuPolicy(policy *GPUPolicy) {
 }
 
 func (at place) placement(rule *Placement) {
-	unsupportedInPlacement.refuse(at, rule, Placement{})
 	at.in("description").text(rule.Description)
 	at.in("require").condition(rule.Require)
 	at.in("prefer").condition(rule.Prefer)

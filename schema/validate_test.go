@@ -35,7 +35,7 @@ var specProblems = map[string]string{
 	`{'cluster': {'default_request': {'gpu': 1}}}`:                            "cluster default_request.gpu: Invalid resource",
 	`{'cluster': {'min_request': {'cpu': 2}, 'max_request': {'cpu': 1}}}`:     "cluster min_request.cpu: Minimum above the maximum",
 	`{'cluster': {'share_by': 'a.com/b'}}`:                                    "cluster share_by: Unknown device_type",
-	`{'cluster': {'preemption': {'enabled': false}}}`:                         "cluster preemption.enabled: Not yet supported",
+	`{'cluster': {'on_violation': 'evict'}}`:                                  "cluster on_violation: Not yet supported",
 	`{'gpu_policies': {'p': {'ignore_xids': [109, 94, 68, 45, 43, 31, 13]}}}`: "",
 	`{'gpu_policies': {'p': {'allowed': ['0-3']}}}`:                           "gpu_policy.p allowed: Invalid GPU",
 	`{'device_types': {'fpga': {}}}`:                                          "device_type.fpga name: Invalid name",
@@ -114,7 +114,6 @@ func TestValidateJob(t *testing.T) {
 		`'workdir': 'w'`:                                                 "workdir: Relative path",
 		`'env_file': 'e'`:                                                "env_file: Relative path",
 		`'max_restarts': 5`:                                              "max_restarts: Argument without effect",
-		`'constraint': [{}, {'same': 'rack'}]`:                           "constraint.1.same: Not yet supported",
 		`'env': {'A': '` + strings.Repeat("a", maxJobBytes) + `'}`:       ": Job too large",
 	} {
 		problems := spec.ValidateJob("", decode[JobSpec](t, `{'command': ['x'], `+arguments+`}`))

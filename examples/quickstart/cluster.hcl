@@ -10,7 +10,7 @@ cluster {
   default_queue = queue.adhoc
 }
 
-# A guarantee decides who goes first when there is not room for all. Idle room is lent.
+# A queue can always get its guarantee back. Until it does, others may borrow the room.
 queue "research" {
   guarantee = "75%"
 }

@@ -12,12 +12,14 @@ type cluster struct {
 	hosts  []*host
 	byName map[schema.NodeName]*host
 	// tasks holds those that have room.
-	tasks      []task
-	capacity   map[schema.PoolName]schema.Amount
-	queueUse   map[queueInPartition]schema.Amount
-	userUse    map[userInQueue]schema.Amount
-	running    map[schema.QueueName]map[schema.JobID]bool
-	violations []error
+	tasks []task
+	// claimed and held are reserved room, as if it were tasks.
+	claimed, held []task
+	capacity      map[schema.PoolName]schema.Amount
+	queueUse      map[queueInPartition]schema.Amount
+	userUse       map[userInQueue]schema.Amount
+	running       map[schema.QueueName]map[schema.JobID]bool
+	violations    []error
 }
 
 type queueInPartition struct {
@@ -64,6 +66,7 @@ func newCluster(snapshot schema.Snapshot) *cluster {
 	}
 	for index := range snapshot.Jobs {
 		job := &snapshot.Jobs[index]
+		c.addReserved(job)
 		for index := range job.Tasks {
 			if t := &job.Tasks[index]; t.State.HoldsRoom() {
 				c.addTask(task{t, job, c.byName[t.Attempt.Node]})
@@ -83,6 +86,10 @@ func (c *cluster) addTask(t task) {
 	if !t.host.inService {
 		add(c.capacity, t.host.partition, t.Attempt.Resources)
 	}
+	c.charge(t)
+}
+
+func (c *cluster) charge(t task) {
 	for _, queue := range c.Spec.Lineage(t.job.Spec.Queue) {
 		if c.admits(t.job.Spec.Queue, t.host.partition) {
 			add(c.queueUse, queueInPartition{queue, t.host.partition}, t.Attempt.Resources)

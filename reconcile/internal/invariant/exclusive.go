@@ -6,19 +6,23 @@ import "github.com/clusterctl/clusterctl/schema"
 // what they asked for.
 func (c *cluster) checkExclusive() {
 	for _, h := range c.hosts {
-		for key, share := range h.shares {
-			if share > schema.Whole {
-				c.violated("%s %s of node %s is given out %d thousandths", key.kind, key.id, h.Name, share)
-			}
-		}
-		for port, holders := range h.ports {
-			if holders > 1 {
-				c.violated("port %d of node %s is given out %d times", port, h.Name, holders)
-			}
-		}
+		c.checkHost("", h)
 	}
 	for _, t := range c.tasks {
 		c.checkComplete(t)
+	}
+}
+
+func (c *cluster) checkHost(when string, h *host) {
+	for key, share := range h.shares {
+		if share > schema.Whole {
+			c.violated("%s%s %s of node %s is given out %d thousandths", when, key.kind, key.id, h.Name, share)
+		}
+	}
+	for port, holders := range h.ports {
+		if holders > 1 {
+			c.violated("%sport %d of node %s is given out %d times", when, port, h.Name, holders)
+		}
 	}
 }
 

@@ -11,10 +11,10 @@ import (
 // host is a node with its settings and its tasks.
 type host struct {
 	schema.Node
-	pool, partition schema.PoolName
-	attributes      schema.Attributes
-	inService       bool
-	policy          schema.GPUPolicy
+	pool, partition       schema.PoolName
+	attributes            schema.Attributes
+	inService, isReserved bool
+	policy                schema.GPUPolicy
 	// portRange is nil if the node has none.
 	portRange *schema.PortRange
 	offers    schema.Amount

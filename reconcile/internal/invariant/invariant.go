@@ -12,18 +12,23 @@ import (
 )
 
 // Scope says what is checked beyond what always holds: that no device or port is given out
-// twice, that each task has the devices that it asked for, and that gangs are whole.
+// twice, that each task has the devices that it asked for, that gangs are whole, and that
+// reservations do not overlap.
 type Scope struct {
 	// IsNew picks the attempts that were placed under the snapshot's configuration and
 	// capacity. Those must obey every limit and rule; older ones may have outlived them.
 	IsNew func(schema.AttemptID) bool
-	// Settled says that the scheduler has just run, so that no waiting job may be able to start.
+	// IsNewlyStopped does the same for the attempts that were asked to stop.
+	IsNewlyStopped func(schema.AttemptID) bool
+	// Settled says that the scheduler has just run, so that no waiting job may be able to start,
+	// except in reserved room.
 	Settled bool
 }
 
 // Everything is the scope for a settled cluster whose configuration and nodes never changed.
 func Everything() Scope {
-	return Scope{IsNew: func(schema.AttemptID) bool { return true }, Settled: true}
+	all := func(schema.AttemptID) bool { return true }
+	return Scope{IsNew: all, IsNewlyStopped: all, Settled: true}
 }
 
 // maxReported keeps the report of a thoroughly broken cluster readable.
@@ -34,9 +39,14 @@ func Check(snapshot schema.Snapshot, scope Scope) error {
 	c := newCluster(snapshot)
 	c.checkExclusive()
 	c.checkGangs()
+	c.checkReserved()
 	for _, t := range c.tasks {
 		if scope.IsNew != nil && scope.IsNew(t.id()) {
 			c.checkPlacement(t)
+			c.checkNeighbours(t)
+		}
+		if stop := t.Attempt.Stop; stop != nil && stop.Cause == schema.StopEvicted && scope.IsNewlyStopped != nil && scope.IsNewlyStopped(t.id()) {
+			c.checkEviction(t)
 		}
 	}
 	if scope.Settled {

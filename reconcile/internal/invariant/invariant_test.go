@@ -63,6 +63,18 @@ func TestEachViolationIsFound(t *testing.T) {
 		"does not meet a require": func(s schema.Snapshot) {
 			s.Jobs[0].Spec.Constraints = []schema.Placement{{Require: &schema.Condition{Operator: schema.Or}}}
 		},
+		"too many neighbours": func(s schema.Snapshot) {
+			s.Jobs[0].Spec.Constraints = []schema.Placement{{AntiAffinity: []schema.Neighbours{{Scope: schema.NodeScope}}}}
+		},
+		"too few neighbours": func(s schema.Snapshot) {
+			s.Jobs[0].Spec.Constraints = []schema.Placement{{Affinity: []schema.Neighbours{{Tag: "cache", Scope: schema.NodeScope}}}}
+		},
+		"with claims met, gpu a": func(s schema.Snapshot) {
+			s.Jobs[1].Reservation, s.Jobs[1].Reserved = schema.Claim, []schema.Allocation{s.Jobs[0].Tasks[0].Attempt.Allocation}
+		},
+		"no right by priority": func(s schema.Snapshot) {
+			s.Jobs[0].Tasks[0].Attempt.Stop = &schema.Stop{Cause: schema.StopEvicted, For: 2}
+		},
 		"job 2 waits, though it could start": func(s schema.Snapshot) { s.Jobs[1].Spec.Resources[schema.GPU] = 500 },
 	} {
 		snapshot := sound()

@@ -143,6 +143,11 @@ func (c *cluster) unfit(job *schema.Job, rules []schema.Placement, h *host) stri
 	if pool := c.Spec.PoolOf(&job.Spec); pool != "" && pool != h.pool || c.partitionOf(job) != h.partition {
 		return "the node is in another pool"
 	}
+	for _, bound := range c.bounds(job) {
+		if _, inScope := h.scope(bound); !inScope {
+			return "the node lacks the scope of a rule"
+		}
+	}
 	for _, rule := range rules {
 		if rule.Require != nil && !rule.Require.Holds(h.attributes) {
 			return "the node does not meet a require"

@@ -7,12 +7,16 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// checkNoneCouldStart finds waiting jobs for which there surely is room.
+// checkNoneCouldStart finds waiting jobs for which there surely is room. From here on,
+// claims count against their queues.
 func (c *cluster) checkNoneCouldStart() {
+	for _, claim := range c.claimed {
+		c.charge(claim)
+	}
 	for index := range c.Jobs {
 		job := &c.Jobs[index]
 		tasks := nextTasks(job)
-		if tasks == 0 {
+		if tasks == 0 || job.Reservation == schema.Claim {
 			continue
 		}
 		charge := c.Spec.Cluster.Charge(job.Spec.Resources)
@@ -22,7 +26,7 @@ func (c *cluster) checkNoneCouldStart() {
 		rules, fitting := c.rules(job), map[string]int{}
 		for _, h := range c.hosts {
 			count := h.fitting(job, charge, tasks)
-			if count == 0 || c.unfit(job, rules, h) != "" {
+			if count == 0 || h.isReserved || c.unfit(job, rules, h) != "" || !c.surelyWelcome(job, h) {
 				continue
 			}
 			model := gangModel(charge, h)

@@ -20,7 +20,9 @@ type branch struct {
 	parent   *branch
 	children []*branch
 	// users is each user's use of a leaf.
-	users map[schema.UserName]vector.Vector
+	users usersUse
+	// hold is the one hold of a leaf, or nil.
+	hold *reservation
 	// open counts the lines on the agenda here and below, by covered depth up to the branch's own.
 	open []int
 	// turns holds a leaf's users that have lines on the agenda, by covered depth.
@@ -43,13 +45,13 @@ type turnKey struct {
 
 // Before implements heap.Item.
 func (t *turn) Before(other *turn) bool {
-	a, b := t.lines.Top().jobs[0], other.lines.Top().jobs[0]
+	a, b := t.lines.Top().first(), other.lines.Top().first()
 	return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(t.share, other.share), cmp.Compare(a.ID, b.ID)) < 0
 }
 
 func (p *partition) growBranch(account *shares.Account, parent *branch) *branch {
 	b := &branch{
-		account: account, parent: parent, users: make(map[schema.UserName]vector.Vector),
+		account: account, parent: parent, users: usersUse{},
 		open: make([]int, account.Depth+1), turns: make([]heap.Heap[*turn], account.Depth+1), turnOf: make(map[turnKey]*turn),
 	}
 	p.branches[account] = b
@@ -76,7 +78,7 @@ func (p *partition) putOnAgenda(l *line) {
 	key := turnKey{l.key.user, b.account.CoveredDepth(l.key.shape.total)}
 	t := b.turnOf[key]
 	if t == nil {
-		t = &turn{share: p.userShare(l.jobs[0])}
+		t = &turn{share: p.userShare(l.first())}
 		b.turnOf[key] = t
 	}
 	t.lines.Put(l)
@@ -85,7 +87,7 @@ func (p *partition) putOnAgenda(l *line) {
 }
 
 func (p *partition) userShare(j *job) float64 {
-	if used := j.branch.users[j.Spec.User]; used != nil && j.queue.Order == schema.FairOrder {
+	if used := j.branch.users[j.Spec.User][vector.Later]; used != nil && j.queue.Order == schema.FairOrder {
 		return p.tree.Share(used)
 	}
 	return 0
@@ -93,6 +95,9 @@ func (p *partition) userShare(j *job) float64 {
 
 // reorderUser follows a change in the share of a job's user.
 func (p *partition) reorderUser(j *job) {
+	if j.branch == nil {
+		return
+	}
 	for depth := range j.branch.turns {
 		if t := j.branch.turnOf[turnKey{j.Spec.User, depth}]; t != nil {
 			t.share = p.userShare(j)

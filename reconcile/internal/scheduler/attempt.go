@@ -1,22 +1,20 @@
 package scheduler
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
 // attempt is a task while it holds room.
 type attempt struct {
-	job   *job
-	index int
-	node  *node
-	grant *machine.Grant
-	// need is what it was charged when it was placed.
-	need      vector.Vector
+	// occupant has the need that the task was charged when it was placed.
+	occupant
+	index     int
 	timeLimit *timer
 }
 
@@ -29,8 +27,18 @@ func (a *attempt) id() schema.AttemptID {
 	return schema.AttemptID{Job: a.job.ID, Task: a.index, Number: a.task().Attempt.Number}
 }
 
-// find returns the attempt with an id if it still holds room, or nil.
-func (s *Scheduler) find(id schema.AttemptID) *attempt {
+func (a *attempt) isStopping() bool { return a.task().Attempt.Stop != nil }
+
+func compareAttempts(a, b *attempt) int {
+	return cmp.Or(cmp.Compare(a.job.ID, b.job.ID), cmp.Compare(a.index, b.index))
+}
+
+func (j *job) sortedAttempts() []*attempt {
+	return slices.SortedFunc(maps.Values(j.attempts), compareAttempts)
+}
+
+// findAttempt returns the attempt with an id if it still holds room, or nil.
+func (s *Scheduler) findAttempt(id schema.AttemptID) *attempt {
 	if j := s.jobs[id.Job]; j != nil {
 		if a := j.attempts[id.Task]; a != nil && a.id() == id {
 			return a
@@ -42,6 +50,7 @@ func (s *Scheduler) find(id schema.AttemptID) *attempt {
 // start gives the job's next tasks the spots that a search found.
 func (s *Scheduler) start(now time.Time, j *job, spots []spot) {
 	s.clearDeadline(j)
+	s.progress.placed = true
 	for position, spot := range spots {
 		index := len(j.Tasks)
 		if len(j.requeued) > 0 {
@@ -59,7 +68,7 @@ func (s *Scheduler) start(now time.Time, j *job, spots []spot) {
 			Allocation: spot.node.Allocation(j.shape.requestOf(position), spot.grant, j.shape.charge),
 			PlacedAt:   now,
 		}
-		a := &attempt{job: j, index: index, node: spot.node, grant: spot.grant, need: j.shape.request.Need}
+		a := &attempt{occupant: *j.at(spot), index: index}
 		s.attach(a)
 		s.journal.happened(Placed, a)
 	}
@@ -70,10 +79,10 @@ func (s *Scheduler) attach(a *attempt) {
 	j := a.job
 	if len(j.attempts) == 0 {
 		j.attempts = make(map[int]*attempt)
-		j.queue.countRunningJob(1)
 	}
 	j.attempts[a.index], a.node.attempts[a] = a, struct{}{}
-	s.charge(a, 1)
+	j.recount()
+	s.countAttempt(a, true)
 	a.node.partition.classify(a.node)
 	if task := a.task(); j.timeLimit > 0 && task.Attempt.Stop == nil {
 		a.timeLimit = &timer{at: j.timeLimit.After(task.Attempt.PlacedAt), kind: timeLimitTimer, job: j, task: a.index}
@@ -83,12 +92,11 @@ func (s *Scheduler) attach(a *attempt) {
 
 func (s *Scheduler) detach(a *attempt) {
 	s.clearTimeLimit(a)
-	s.charge(a, -1)
+	s.countAttempt(a, false)
 	a.node.partition.classify(a.node)
 	delete(a.node.attempts, a)
-	if delete(a.job.attempts, a.index); len(a.job.attempts) == 0 {
-		a.job.queue.countRunningJob(-1)
-	}
+	delete(a.job.attempts, a.index)
+	a.job.recount()
 }
 
 func (s *Scheduler) clearTimeLimit(a *attempt) {
@@ -98,23 +106,16 @@ func (s *Scheduler) clearTimeLimit(a *attempt) {
 	}
 }
 
-// charge counts an attempt once, or takes it back with -1: on its node, and against its
-// queue and user in the partition that the node is in now.
-func (s *Scheduler) charge(a *attempt, times int) {
-	n, j := a.node, a.job
-	if times > 0 {
-		n.load.Add(a.grant)
-	} else {
-		n.load.Remove(a.grant)
-	}
-	if !n.isPresent() && !n.Node.Lost {
-		// Only the room in use on such a node counts as capacity.
-		n.partition.capacity.Add(a.need, times)
-	}
-	if account := n.partition.tree.Account(j.Spec.Queue); account != nil {
-		account.Charge(a.need, times)
-		chargeUser(n.partition.branches[account].users, j.Spec.User, a.need, times)
-	}
-	j.queue.chargeUser(j.Spec.User, a.need, times)
+// countAttempt makes an attempt count as its state says, or makes it stop counting.
+func (s *Scheduler) countAttempt(a *attempt, counts bool) {
 	s.settled = false
+	stop := a.task().Attempt.Stop
+	if stop == nil {
+		s.count(&a.occupant, vector.Always.Counted(counts))
+		return
+	}
+	times := vector.OnlyNow.Counted(counts)
+	if s.count(&a.occupant, times); stop.Cause == schema.StopEvicted {
+		a.node.partition.inGrace.Add(a.need, times[vector.Now])
+	}
 }

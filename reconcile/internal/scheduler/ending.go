@@ -28,7 +28,7 @@ func endingOf(attempt *schema.Attempt) ending {
 		return succeeded
 	case exit.Kind == schema.ExitOwn:
 		return failed
-	case stop == nil || exit.Kind == schema.ExitLost && stop.Cause == schema.StopGang:
+	case stop == nil || stop.Cause == schema.StopEvicted || exit.Kind == schema.ExitLost && stop.Cause == schema.StopGang:
 		return interrupted
 	case stop.Cause == schema.StopTimeLimit:
 		return timedOut

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -24,6 +24,10 @@ type job struct {
 	// requeued lists the tasks that have run before and may be placed again, in ascending order.
 	requeued []int
 	deadline *timer
+	// party is nil for a job that has neither tags nor rules about neighbours.
+	party           *neighbours.Party
+	reservations    []*reservation
+	countsAsRunning bool
 	// line is where the job waits, if it has something to place.
 	line *line
 }
@@ -35,6 +39,13 @@ func (s *Scheduler) indexJob(record *schema.Job) *job {
 	j.shape = s.acquireShape(j, pool)
 	j.refusal = s.refusal(j)
 	s.jobs[j.ID] = j
+	if len(j.Spec.Tags)+len(j.shape.rules) > 0 {
+		j.party = &neighbours.Party{Job: j.ID, Tags: j.Spec.Tags, Rules: j.shape.rules}
+		s.census.Watch(j.party)
+	}
+	if j.Evictions > 0 {
+		s.evictors[j] = struct{}{}
+	}
 	if j.Declared {
 		s.declared[j.Name] = append(s.declared[j.Name], j)
 	}
@@ -42,10 +53,14 @@ func (s *Scheduler) indexJob(record *schema.Job) *job {
 		switch task := &j.Tasks[index]; {
 		case task.State.HoldsRoom():
 			n := s.nodes[task.Attempt.Node]
-			s.attach(&attempt{job: j, index: index, node: n, grant: n.Grant(&task.Attempt.Allocation, j.Spec.Ports), need: s.axes.Vector(task.Attempt.Resources)})
+			where := spot{n, n.Grant(&task.Attempt.Allocation, j.Spec.Ports)}
+			s.attach(&attempt{occupant: occupant{where, j, s.axes.Vector(task.Attempt.Resources)}, index: index})
 		case task.State == schema.TaskPending:
 			s.indexPending(j, index)
 		}
+	}
+	for allocations := range slices.Chunk(j.Reserved, j.shape.tasks) {
+		s.indexReservation(j, allocations)
 	}
 	if j.Spec.MaxWait != nil && len(j.Tasks) == 0 {
 		j.deadline = &timer{at: j.Spec.MaxWait.After(j.SubmittedAt), kind: maxWaitTimer, job: j}
@@ -115,6 +130,7 @@ func (s *Scheduler) unindexJob(j *job) {
 	s.clearDeadline(j)
 	s.releaseShape(j.shape)
 	delete(s.jobs, j.ID)
+	delete(s.evictors, j)
 	if !j.Declared {
 		return
 	}
@@ -152,35 +168,18 @@ func (j *job) readyTasks() int {
 
 func (j *job) waitingTasks() int { return j.readyTasks() + len(j.backoffs) }
 
-func (j *job) atMaxParallel() bool {
-	return j.Spec.MaxParallel > 0 && len(j.attempts) >= j.Spec.MaxParallel
+// placeableTasks counts the ready tasks that max_parallel allows.
+func (j *job) placeableTasks() int {
+	if most := j.Spec.MaxParallel; most > 0 {
+		return min(j.readyTasks(), most-len(j.attempts))
+	}
+	return j.readyTasks()
+}
+
+// mayStart reports whether nothing but room and limits keeps the job's ready tasks waiting.
+func (s *Scheduler) mayStart(j *job) bool {
+	return j.refusal == "" && s.predecessor(j) == nil && j.queue.nearest((*queue).isPaused) == nil
 }
 
 // isArray reports whether the job's tasks are placed one at a time.
 func (j *job) isArray() bool { return j.Spec.Replicas > j.shape.tasks || len(j.Tasks) > j.shape.tasks }
-
-// fullQueue returns the queue whose max_running_jobs keeps the job from starting, or nil.
-func (j *job) fullQueue() *queue {
-	if len(j.attempts) > 0 {
-		return nil
-	}
-	return j.queue.nearest((*queue).isFull)
-}
-
-// overUserLimit returns the nearest queue whose user_limit leaves no room for the job's next placement.
-func (j *job) overUserLimit() (over *queue, axis vector.Axis) {
-	over = j.queue.nearest(func(q *queue) (overflows bool) {
-		if q.userLimit != nil {
-			axis, overflows = vector.Overflow(q.usedBy(j.Spec.User), j.shape.total, q.userLimit)
-		}
-		return overflows
-	})
-	return over, axis
-}
-
-// withinLimits reports whether every limit of a queue allows the job's next placement.
-func (j *job) withinLimits() bool {
-	overLimit, _ := j.branch.account.OverLimit(j.shape.total)
-	overUserLimit, _ := j.overUserLimit()
-	return overLimit == nil && overUserLimit == nil && j.fullQueue() == nil
-}

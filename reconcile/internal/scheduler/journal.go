@@ -11,10 +11,12 @@ import (
 type Change struct {
 	// Job is read only. Once it has finished, it is the caller's to keep.
 	Job *schema.Job
-	// Header says that a field other than Tasks has changed.
+	// Header says that a field other than Tasks and Reserved has changed.
 	Header bool
 	// Tasks holds the indexes of the tasks that have changed, in ascending order.
 	Tasks []int
+	// MostReserved, if not 0, says that Reserved has changed, and how long it has been at most.
+	MostReserved int
 }
 
 // Event is one step in the life of an attempt.
@@ -66,6 +68,12 @@ func (j *journal) change(record *schema.Job) *Change {
 }
 
 func (j *journal) jobChanged(record *schema.Job) { j.change(record).Header = true }
+
+// reservedChanged is called while Reserved is at its longer, before or after the change.
+func (j *journal) reservedChanged(record *schema.Job) {
+	change := j.change(record)
+	change.Header, change.MostReserved = true, max(change.MostReserved, len(record.Reserved))
+}
 
 func (j *journal) taskChanged(record *schema.Job, index int) {
 	change := j.change(record)

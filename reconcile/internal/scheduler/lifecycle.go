@@ -2,8 +2,6 @@ package scheduler
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/schema"
@@ -11,7 +9,7 @@ import (
 
 // Started records that an attempt's process runs. A stale or repeated report is ignored.
 func (s *Scheduler) Started(id schema.AttemptID, at time.Time) {
-	a := s.find(id)
+	a := s.findAttempt(id)
 	if a == nil || !a.task().Attempt.StartedAt.IsZero() {
 		return
 	}
@@ -26,7 +24,10 @@ func (s *Scheduler) Started(id schema.AttemptID, at time.Time) {
 // Ended records that every process of an attempt is gone, which frees its room.
 // A stale or repeated report is ignored.
 func (s *Scheduler) Ended(now time.Time, id schema.AttemptID, exit schema.Exit) {
-	if a := s.find(id); a != nil {
+	if a := s.findAttempt(id); a != nil {
+		if !a.isStopping() {
+			s.noteInput()
+		}
 		s.end(now, a, exit)
 	}
 }
@@ -34,6 +35,7 @@ func (s *Scheduler) Ended(now time.Time, id schema.AttemptID, exit schema.Exit) 
 // Cancel stops a live job's tasks, and ends it once they are gone.
 func (s *Scheduler) Cancel(now time.Time, id schema.JobID, message string) {
 	if j := s.jobs[id]; j != nil && j.Verdict == "" {
+		s.noteInput()
 		s.conclude(now, j, schema.JobCancelled, message)
 	}
 }
@@ -42,6 +44,7 @@ func (s *Scheduler) Cancel(now time.Time, id schema.JobID, message string) {
 func (s *Scheduler) conclude(now time.Time, j *job, verdict schema.JobState, message string) {
 	j.Verdict, j.Message = verdict, message
 	s.journal.jobChanged(j.Job)
+	s.releaseAll(j)
 	for index := range j.Tasks {
 		if j.Tasks[index].State == schema.TaskPending {
 			s.setFinal(j, index, schema.TaskCancelled)
@@ -52,20 +55,22 @@ func (s *Scheduler) conclude(now time.Time, j *job, verdict schema.JobState, mes
 }
 
 func (s *Scheduler) stopAll(now time.Time, j *job, cause schema.StopCause, message string) {
-	for _, index := range slices.Sorted(maps.Keys(j.attempts)) {
-		s.stop(now, j.attempts[index], cause, message)
+	for _, a := range j.sortedAttempts() {
+		s.stop(now, a, schema.Stop{Cause: cause, Message: message})
 	}
 }
 
 // stop asks for an attempt to end. The first cause stands.
-func (s *Scheduler) stop(now time.Time, a *attempt, cause schema.StopCause, message string) {
-	task := a.task()
-	if task.Attempt.Stop != nil {
+func (s *Scheduler) stop(now time.Time, a *attempt, stop schema.Stop) {
+	if a.isStopping() {
 		return
 	}
 	s.clearTimeLimit(a)
-	task.State = schema.TaskStopping
-	task.Attempt.Stop = &schema.Stop{Cause: cause, Message: message, At: now, Grace: s.spec.GraceOf(&a.job.Spec)}
+	s.countAttempt(a, false)
+	stop.At, stop.Grace = now, s.spec.GraceOf(&a.job.Spec)
+	a.task().State, a.task().Attempt.Stop = schema.TaskStopping, &stop
+	s.countAttempt(a, true)
+	a.node.partition.classify(a.node)
 	s.journal.happened(StopAsked, a)
 }
 
@@ -77,7 +82,7 @@ func (s *Scheduler) resize(now time.Time, j *job) {
 	for index := range j.Tasks {
 		switch state, surplus := j.Tasks[index].State, index >= j.Spec.Replicas; {
 		case surplus && state.HoldsRoom():
-			s.stop(now, j.attempts[index], schema.StopSurplus, fmt.Sprintf("replicas was lowered to %d", j.Spec.Replicas))
+			s.stop(now, j.attempts[index], schema.Stop{Cause: schema.StopSurplus, Message: fmt.Sprintf("replicas was lowered to %d", j.Spec.Replicas)})
 		case surplus && state == schema.TaskPending:
 			s.setFinal(j, index, schema.TaskCancelled)
 		case !surplus && state == schema.TaskCancelled:

@@ -3,10 +3,12 @@ package scheduler
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -18,9 +20,14 @@ type node struct {
 	inventory int
 	partition *partition
 	attempts  map[*attempt]struct{}
-	load      machine.Load
-	room      machine.Room
-	class     *class
+	// claims and holds are in no order.
+	claims, holds []*reservation
+	// loads has one for each vector.Moment. A task that starts now must fit beside both:
+	// that is taken, which leaves room.
+	loads          [2]machine.Load
+	taken          *machine.Load
+	room, idleRoom machine.Room
+	class          *class
 	// changed says that the node is in its partition's list of changed nodes.
 	changed bool
 }
@@ -33,10 +40,11 @@ func (n *node) isPresent() bool { return !n.Node.Lost && !n.Drain && n.Rivals ==
 func (n *node) takesWork() bool { return n.isPresent() && n.Node.Unavailable == "" }
 
 func (n *node) sortedAttempts() []*attempt {
-	return slices.SortedFunc(maps.Keys(n.attempts), func(a, b *attempt) int {
-		return cmp.Or(cmp.Compare(a.job.ID, b.job.ID), cmp.Compare(a.index, b.index))
-	})
+	return slices.SortedFunc(maps.Keys(n.attempts), compareAttempts)
 }
+
+// strangers returns the ports that stay busy whichever of the node's tasks end.
+func (n *node) strangers() schema.PortSet { return n.Strangers(&n.loads[vector.Now]) }
 
 // SetNode adds a valid node or replaces what is known of it. The attempts on a lost node end.
 func (s *Scheduler) SetNode(now time.Time, record schema.Node) {
@@ -49,32 +57,60 @@ func (s *Scheduler) SetNode(now time.Time, record schema.Node) {
 	}
 }
 
-// indexNode may move a node to another partition, so it charges the node's attempts anew.
+// indexNode may move a node to another partition, so it counts all that is on the node anew.
 func (s *Scheduler) indexNode(record schema.Node) *node {
 	n := s.nodes[record.Name]
 	if n == nil {
 		n = &node{slot: len(s.nodes), attempts: make(map[*attempt]struct{})}
 		s.nodes[record.Name] = n
 	} else {
-		for a := range n.attempts {
-			s.charge(a, -1)
-		}
+		s.countOccupants(n, false)
 		n.partition.declassify(n)
 		n.countCapacity(-1)
 		delete(n.partition.nodes, n)
 	}
-	s.inventory++
-	n.Machine, n.inventory, n.changed = machine.New(record, s.layout, s.axes), s.inventory, false
-	n.partition = s.partitionOf(n.Partition)
+	if n.Machine == nil || !lastinglyEqual(n.Node, record) {
+		s.noteInput()
+		s.inventory++
+		n.inventory = s.inventory
+	}
+	n.Machine, n.changed = machine.New(record, s.layout, s.axes), false
+	n.idleRoom, n.partition = n.Room(new(machine.Load)), s.partitionOf(n.Partition)
 	n.partition.nodes[n] = struct{}{}
 	n.countCapacity(1)
 	for a := range n.attempts {
 		a.grant = n.Grant(&a.task().Attempt.Allocation, a.job.Spec.Ports)
-		s.charge(a, 1)
 	}
+	for _, r := range slices.Concat(n.claims, n.holds) {
+		for index, place := range r.places {
+			if place.node == n {
+				place.grant = n.Grant(&r.allocations[index], r.job.Spec.Ports)
+			}
+		}
+	}
+	s.countOccupants(n, true)
 	n.partition.classify(n)
 	s.settled = false
 	return n
+}
+
+// lastinglyEqual ignores what comes and goes with the node's tasks and its agent.
+func lastinglyEqual(a, b schema.Node) bool {
+	a.BusyPorts, a.Unavailable = b.BusyPorts, b.Unavailable
+	return reflect.DeepEqual(a, b)
+}
+
+func (s *Scheduler) countOccupants(n *node, counts bool) {
+	for a := range n.attempts {
+		s.countAttempt(a, counts)
+	}
+	for _, claim := range n.claims {
+		for _, place := range claim.places {
+			if place.node == n {
+				s.count(place, vector.OnlyLater.Counted(counts))
+			}
+		}
+	}
 }
 
 func (n *node) countCapacity(times int) {

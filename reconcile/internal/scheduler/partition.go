@@ -19,6 +19,8 @@ type partition struct {
 	tree *shares.Tree
 	// capacity may be ahead of the tree's, until resolveShares.
 	capacity vector.Vector
+	// inGrace is what the tasks that are being evicted hold.
+	inGrace  vector.Vector
 	branches map[*shares.Account]*branch
 	nodes    map[*node]struct{}
 	// classes holds the nodes that take work, in no order.
@@ -50,7 +52,7 @@ func (s *Scheduler) buildPartitions() {
 	}
 	for _, name := range names {
 		p := &partition{
-			name: name, tree: shares.NewTree(s.spec, s.axes, name), capacity: s.axes.Zero(),
+			name: name, tree: shares.NewTree(s.spec, s.axes, name), capacity: s.axes.Zero(), inGrace: s.axes.Zero(),
 			branches: make(map[*shares.Account]*branch), nodes: make(map[*node]struct{}),
 			classByKey: make(map[string]*class), lines: make(map[lineKey]*line),
 		}
@@ -94,7 +96,11 @@ func (s *Scheduler) resolveUserLimits() {
 // classify moves a node to the class of its present room.
 func (p *partition) classify(n *node) {
 	p.declassify(n)
-	n.room = n.Room(&n.load)
+	if n.taken = &n.loads[vector.Now]; len(n.claims) > 0 {
+		n.taken = n.taken.Clone()
+		n.taken.Widen(&n.loads[vector.Later])
+	}
+	n.room = n.Room(n.taken)
 	if !n.changed {
 		n.changed, p.changed = true, append(p.changed, n)
 	}

@@ -3,33 +3,118 @@ package scheduler
 import (
 	"slices"
 	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
-// pass tries a partition's waiting jobs in turn, one placement at a time. Room only shrinks
-// during a pass, so a line whose first job cannot start is done with.
+// progress is what a round of passes has done.
+type progress struct{ placed, evicted, reserved bool }
+
+// maxIdleRounds bounds the rounds in a row that only move reservations about.
+const maxIdleRounds = 8
+
+// settle repeats its passes for as long as one could have opened a way for a job that it had
+// passed over.
+func (s *Scheduler) settle(now time.Time) {
+	if s.settled && (s.wake.IsZero() || s.wake.After(now)) {
+		return
+	}
+	for idle := 0; idle < maxIdleRounds; idle++ {
+		s.resolveShares()
+		s.progress, s.wake = progress{}, time.Time{}
+		for _, partition := range s.partitions {
+			s.pass(now, partition)
+		}
+		if s.progress.placed || s.progress.evicted {
+			idle = 0
+		} else if !s.progress.reserved {
+			break
+		}
+	}
+	s.settled = true
+}
+
+// wakeAt asks for a pass at a time when waiting alone will have changed something.
+func (s *Scheduler) wakeAt(at time.Time) {
+	if s.wake.IsZero() || at.Before(s.wake) {
+		s.wake = at
+	}
+}
+
+// pass tries a partition's waiting jobs in turn, one placement at a time.
 func (s *Scheduler) pass(now time.Time, p *partition) {
+	s.reviewHolds(now, p)
+	s.reviewClaims(now, p)
 	p.unstick()
 	for _, l := range p.lines {
-		if !l.key.shape.stuck {
-			p.putOnAgenda(l)
-		}
+		l.next = 0
+		p.putOnAgenda(l)
 	}
 	for l := p.takeNext(); l != nil; l = p.takeNext() {
-		j := l.jobs[0]
-		if j.shape.stuck || !j.withinLimits() {
-			continue
-		}
-		spots := p.search(j.shape)
-		if spots == nil {
-			j.shape.stuck, p.stuck = true, append(p.stuck, j.shape)
-			continue
-		}
-		s.start(now, j, spots)
-		p.reorderUser(j)
-		if len(l.jobs) > 0 {
+		if s.takeTurn(now, l) && l.next < len(l.jobs) {
 			p.putOnAgenda(l)
 		}
 	}
+}
+
+// takeTurn tries a line's first job, and reports whether the line deserves another turn.
+func (s *Scheduler) takeTurn(now time.Time, l *line) bool {
+	j := l.first()
+	search := search{Scheduler: s, job: j, now: now}
+	if spots := search.findWithinLimits(); spots != nil {
+		if j.Reservation == schema.Hold {
+			s.releaseAll(j)
+		}
+		s.start(now, j, spots)
+		j.partition.reorderUser(j)
+		return true
+	}
+	if s.claim(now, j) {
+		j.partition.reorderUser(j)
+		return true
+	}
+	if j.withinLimits(vector.Later) {
+		s.hold(now, j)
+	}
+	if hold := j.branch.hold; hold != nil && hold.job.line == l {
+		hold.firm = true
+	}
+	return search.metHold && l.skipToShorter(s.longestBackfill(now, j.partition))
+}
+
+// findWithinLimits keeps clear of every hold if it can, and else takes the room of those that
+// the job overrides.
+func (f *search) findWithinLimits() []spot {
+	j := f.job
+	if j.shape.stuck || !j.withinLimits(bothMoments...) {
+		return nil
+	}
+	spots := f.find()
+	if spots == nil && j.Reservation == schema.Hold {
+		spots = f.exactly(j.reservations[0])
+	}
+	if spots == nil && f.metHold {
+		f.overrides = true
+		spots = f.find()
+		for _, hold := range holdsOn(spots, func(hold *reservation) bool { return !hold.leavesTimeFor(j, f.now) && !f.binds(hold) }) {
+			hold.overridden = true
+		}
+	}
+	if spots == nil && !f.metHold && !f.metNeighbours && j.Reservation != schema.Hold {
+		j.shape.stuck, j.partition.stuck = true, append(j.partition.stuck, j.shape)
+	}
+	return spots
+}
+
+// longestBackfill returns the longest time limit with which a job may use any held room.
+func (s *Scheduler) longestBackfill(now time.Time, p *partition) (longest schema.Duration) {
+	for j := range s.reserving {
+		if hold := j.reservations[0]; j.partition == p && hold.neededAt.After(now) {
+			longest = max(longest, schema.Duration(hold.neededAt.Sub(now)))
+		}
+	}
+	return longest
 }
 
 // unstick gives another search to each shape for which a changed node has room.

@@ -32,6 +32,7 @@ func TestRandomClusters(t *testing.T) {
 				w.schedule()
 				w.expectReasons()
 			}
+			w.expectEvictionsToStop()
 			w.expectCleanEnd()
 		})
 	}
@@ -42,22 +43,22 @@ func (d dice) step(w *world) {
 	running := w.holding(func(_ *schema.Job, task *schema.Task) bool { return task.State != schema.TaskStopping })
 	stopping := w.holding(func(_ *schema.Job, task *schema.Task) bool { return task.State == schema.TaskStopping })
 	switch roll := d.IntN(100); {
-	case roll < 36 && len(jobs) < 40:
+	case roll < 40 && len(jobs) < 40:
 		name := sometimes[schema.JobName](d, 10, "service", "batch")
 		w.submit(name, d.job(w.Spec()), name != "")
-	case roll < 50 && len(running) > 0:
+	case roll < 48 && len(running) > 0:
 		w.exit(pick(d, running...), pick(d, schema.ExitOwn, schema.ExitOwn, schema.ExitOwn, schema.ExitLost), pick(d, 0, 0, 1))
 	case roll < 68 && len(stopping) > 0:
 		w.exit(pick(d, stopping...), pick(d, schema.ExitStopped, schema.ExitStopped, schema.ExitStopped, schema.ExitOwn), pick(d, 0, 143))
 	case roll < 72 && len(running) > 0:
 		w.Started(pick(d, running...), w.now)
-	case roll < 77 && len(jobs) > 0:
+	case roll < 75 && len(jobs) > 0:
 		w.Cancel(w.now, pick(d, jobs...).ID, "cancelled")
-	case roll < 81:
+	case roll < 79:
 		node := d.node()
 		node.Lost, node.Unavailable = d.chance(20), sometimes(d, 10, "still discovering")
 		w.SetNode(w.now, node)
-	case roll < 83:
+	case roll < 80:
 		w.Reconfigure(w.now, d.spec(), d.updates(jobs))
 	default:
 		w.now = w.now.Add(pick(d, time.Second, 30*time.Second, 3*time.Minute))
@@ -83,10 +84,32 @@ func (w *world) expectReasons() {
 	explainer := w.Explainer(w.now)
 	for _, job := range w.Jobs() {
 		reason, waits := explainer.Reason(job.ID)
+		if explanation, _ := explainer.Explain(job.ID); waits && (explanation.Place < 1 || explanation.Place > explanation.Waiting) {
+			w.t.Fatalf("job %s has place %d of %d", job.ID, explanation.Place, explanation.Waiting)
+		}
 		if job.State() == schema.JobPending && !waits || waits && (reason.Message == "" || reason.Code == schema.ReasonNoServer) {
 			w.t.Fatalf("job %s waits with the reason %q", job.ID, reason)
 		}
 	}
+}
+
+// expectEvictionsToStop confirms every stop, and gives no other input.
+func (w *world) expectEvictionsToStop() {
+	placements := 0
+	for _, job := range w.Jobs() {
+		placements += job.Spec.Replicas
+	}
+	for range placements + 2 {
+		stopping := w.holding(func(_ *schema.Job, task *schema.Task) bool { return task.State == schema.TaskStopping })
+		if len(stopping) == 0 {
+			return
+		}
+		for _, id := range stopping {
+			w.exit(id, schema.ExitStopped, 143)
+		}
+		w.schedule()
+	}
+	w.t.Fatal("evictions go on with no new input")
 }
 
 // expectCleanEnd cancels everything, and expects every job to end and nothing to stay charged.

@@ -15,8 +15,9 @@ type queue struct {
 	parent   *queue
 	children []*queue
 	// userLimit is nil if the queue has none. Only then is users not kept.
-	userLimit   vector.Vector
-	users       map[schema.UserName]vector.Vector
+	userLimit vector.Vector
+	users     usersUse
+	// runningJobs also counts the jobs that have only a claim.
 	runningJobs int
 }
 
@@ -26,7 +27,7 @@ func (s *Scheduler) buildQueues() {
 	for name, settings := range declared {
 		s.queues[name] = &queue{Queue: settings, name: name}
 		if !settings.UserLimit.IsZero() {
-			s.queues[name].userLimit, s.queues[name].users = s.axes.Zero(), make(map[schema.UserName]vector.Vector)
+			s.queues[name].userLimit, s.queues[name].users = s.axes.Zero(), usersUse{}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
@@ -53,31 +54,18 @@ func (s *Scheduler) resolveUserLimit(q *queue) {
 	}
 }
 
-// chargeUser adds need so many times to a user's use of this queue and of those above.
-func (q *queue) chargeUser(user schema.UserName, need vector.Vector, times int) {
+// chargeUser adds need to a user's use of this queue and of those above.
+func (q *queue) chargeUser(user schema.UserName, need vector.Vector, times vector.Times) {
 	for ; q != nil; q = q.parent {
 		if q.users != nil {
-			chargeUser(q.users, user, need, times)
+			q.users.charge(user, need, times)
 		}
 	}
 }
 
-// chargeUser keeps only the users that use something.
-func chargeUser(users map[schema.UserName]vector.Vector, user schema.UserName, need vector.Vector, times int) {
-	used := users[user]
-	if used == nil {
-		used = make(vector.Vector, len(need))
-		users[user] = used
-	}
-	if used.Add(need, times); slices.Max(used) == 0 {
-		delete(users, user)
-	}
-}
-
-func (q *queue) countRunningJob(change int) {
-	for ; q != nil; q = q.parent {
-		q.runningJobs += change
-	}
+// holds reports whether other is this queue or one below it.
+func (q *queue) holds(other *queue) bool {
+	return other.nearest(func(above *queue) bool { return above == q }) != nil
 }
 
 // nearest returns the first queue, from this one up, that meets a test.
@@ -89,13 +77,3 @@ func (q *queue) nearest(test func(*queue) bool) *queue {
 }
 
 func (q *queue) isPaused() bool { return q.State == schema.QueuePaused }
-
-func (q *queue) isFull() bool { return q.MaxRunningJobs != nil && q.runningJobs >= *q.MaxRunningJobs }
-
-// usedBy returns a user's use of a queue that has a user_limit.
-func (q *queue) usedBy(user schema.UserName) vector.Vector {
-	if used := q.users[user]; used != nil {
-		return used
-	}
-	return make(vector.Vector, len(q.userLimit))
-}

@@ -69,7 +69,20 @@ func (d dice) condition() *schema.Condition {
 	return &schema.Condition{Operator: pick(d, schema.Equal, schema.NotEqual), Attribute: attribute, Operands: []schema.Operand{{Kind: schema.TextOperand, Text: value}}}
 }
 
-func (d dice) rule() schema.Placement { return schema.Placement{Require: d.condition()} }
+func (d dice) rule() schema.Placement {
+	counted := schema.Neighbours{Scope: pick(d, schema.NodeScope, "rack"), Among: schema.AmongAll}
+	if d.chance(60) {
+		counted.Tag, counted.Among = pick[schema.Tag](d, "red", "blue"), pick(d, schema.AmongAll, schema.AmongAll, schema.AmongJob, schema.AmongOthers)
+	}
+	return pick(d,
+		schema.Placement{Require: d.condition()},
+		schema.Placement{Require: d.condition(), Prefer: d.condition()},
+		schema.Placement{Prefer: d.condition()},
+		schema.Placement{Same: "rack"},
+		schema.Placement{Affinity: []schema.Neighbours{counted}},
+		schema.Placement{AntiAffinity: []schema.Neighbours{counted}},
+		schema.Placement{Cardinality: []schema.Cardinality{{Neighbours: counted, Min: pick(d, 0, 0, 2), Max: new(pick(d, 1, 2))}}})
+}
 
 // spec returns a valid configuration. All have the same leaves, so that any can follow another.
 func (d dice) spec() *schema.Spec {
@@ -78,6 +91,9 @@ func (d dice) spec() *schema.Spec {
 		spec.Cluster.Packing = pick(d, schema.PackNodes, schema.SpreadNodes)
 		spec.Cluster.ShareBy = pick(d, schema.Dominant, schema.GPU)
 		spec.Cluster.RequestStep = sometimes(d, 20, schema.Amount{schema.CPU: 2 * schema.Whole})
+		spec.Cluster.ReserveAfter = pick(d, 0, minutes(1), minutes(5))
+		spec.Cluster.Preemption.Enabled, spec.Cluster.Preemption.MinRuntime = d.chance(90), sometimes(d, 25, minutes(2))
+		spec.Cluster.Preemption.MaxInGrace = pick(d, schema.Everything/10, schema.Everything)
 		spec.DeviceTypes = map[schema.Resource]schema.DeviceType{fpga: {}}
 		spec.Placements = map[schema.PlacementName]schema.Placement{"rule": d.rule()}
 		d.addPools(spec)
@@ -117,6 +133,7 @@ func (d dice) queue(parent schema.QueueName) schema.Queue {
 	queue.MaxRunningJobs = sometimes(d, 10, new(2), new(4))
 	queue.MaxRequest = sometimes(d, 10, schema.Amount{schema.GPU: 2 * schema.Whole})
 	queue.Placements = sometimes(d, 10, []schema.PlacementName{"rule"})
+	queue.Preemptible, queue.PreemptByPriority = d.chance(85), d.chance(25)
 	if d.chance(5) {
 		queue.State = schema.QueuePaused
 	}
@@ -151,6 +168,7 @@ func (d dice) job(spec *schema.Spec) schema.JobSpec {
 		if d.chance(35) {
 			job.Constraints = []schema.Placement{d.rule()}
 		}
+		job.Tags = sometimes(d, 35, []schema.Tag{"red"}, []schema.Tag{"blue"}, []schema.Tag{"blue", "red"})
 		job.TimeLimit, job.MaxWait = sometimes(d, 50, minutes(2), minutes(10), minutes(30)), sometimes(d, 10, new(minutes(0)), new(minutes(5)))
 		job.Restart = pick(d, schema.RestartNever, schema.RestartNever, schema.RestartNever, schema.RestartOnFailure, schema.RestartAlways)
 		job.OnEvict = pick(d, schema.Requeue, schema.Requeue, schema.FailOnEvict)

@@ -1,7 +1,10 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
@@ -13,13 +16,19 @@ import (
 type Explainer struct {
 	scheduler *Scheduler
 	now       time.Time
-	shortages map[*shape]schema.Reason
+	shortages map[shortageKey]schema.Reason
+}
+
+// shortageKey is a shape, with the job if its own tasks or reservations bear on the shortage.
+type shortageKey struct {
+	shape *shape
+	job   *job
 }
 
 // Explainer returns an explainer of the present state.
 func (s *Scheduler) Explainer(now time.Time) *Explainer {
 	s.resolveShares()
-	return &Explainer{scheduler: s, now: now, shortages: make(map[*shape]schema.Reason)}
+	return &Explainer{scheduler: s, now: now, shortages: make(map[shortageKey]schema.Reason)}
 }
 
 func because(code schema.ReasonCode, format string, arguments ...any) schema.Reason {
@@ -30,21 +39,59 @@ func quantity(resource schema.Resource, quantity schema.Quantity) string {
 	return resource.Format(quantity) + " " + string(resource)
 }
 
+// count returns a number with its noun, as in "1 node" and "2 nodes".
+func count(number int, noun string) string {
+	if number == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", number, noun)
+}
+
+// listed joins the first few names.
+func listed(names []string) string {
+	const most = 3
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+func nodeNames(nodes []*node) string {
+	names := make([]string, len(nodes))
+	for index, n := range nodes {
+		names[index] = string(n.Node.Name)
+	}
+	return listed(names)
+}
+
+// until returns the time left before a moment, rounded up to a second.
+func (e *Explainer) until(moment time.Time) schema.Duration {
+	return schema.Duration(max(moment.Sub(e.now)+time.Second-1, 0).Truncate(time.Second))
+}
+
 // Reason says why a job's next task does not start. It returns false if no task waits.
 func (e *Explainer) Reason(id schema.JobID) (schema.Reason, bool) {
 	j := e.scheduler.jobs[id]
 	if j == nil || j.waitingTasks() == 0 {
 		return schema.Reason{}, false
 	}
-	for _, find := range []func(*job) schema.Reason{e.ownReason, e.standingReason, e.limitReason} {
+	for _, find := range []func(*job) schema.Reason{e.ownReason, e.claimReason, e.standingReason, e.limitReason} {
 		if reason := find(j); reason.Code != "" {
 			return reason, true
 		}
 	}
-	if _, known := e.shortages[j.shape]; !known {
-		e.shortages[j.shape] = e.scheduler.shortage(j.partition, j.shape)
+	key := shortageKey{shape: j.shape}
+	if j.party != nil && len(j.attempts) > 0 || j.Reservation != "" {
+		key.job = j
 	}
-	return e.shortages[j.shape], true
+	if _, known := e.shortages[key]; !known {
+		e.shortages[key] = e.shortage(j)
+	}
+	reason := e.shortages[key]
+	if j.Reservation == schema.Hold {
+		reason.Message += "; room is held for it on " + nodeNames(j.reservations[0].nodes())
+	}
+	return reason, true
 }
 
 // ownReason finds what the job itself waits for.
@@ -65,8 +112,33 @@ func (e *Explainer) ownReason(j *job) schema.Reason {
 	if j.Spec.IsGang() {
 		task, _ = worstTask(j.Tasks)
 	}
-	left := max(next.at.Sub(e.now)+time.Second-1, 0).Truncate(time.Second)
-	return because(schema.ReasonBackoff, "%s; restart %d is due in %s", describeEnd(j, task), task.Restarts, schema.Duration(left))
+	return because(schema.ReasonBackoff, "%s; restart %d is due in %s", describeEnd(j, task), task.Restarts, e.until(next.at))
+}
+
+// claimReason names the stopping tasks on the nodes that a job has claimed.
+func (e *Explainer) claimReason(j *job) schema.Reason {
+	if j.Reservation != schema.Claim {
+		return schema.Reason{}
+	}
+	var nodes []*node
+	for _, claim := range j.reservations {
+		nodes = append(nodes, claim.nodes()...)
+	}
+	slices.SortFunc(nodes, compareNodes)
+	nodes = slices.Compact(nodes)
+	var labels []string
+	var last time.Time
+	for _, n := range nodes {
+		for _, a := range n.sortedAttempts() {
+			if stop := a.task().Attempt.Stop; stop != nil && !slices.Contains(labels, a.job.Label()) {
+				labels, last = append(labels, a.job.Label()), slices.MaxFunc([]time.Time{last, stop.Grace.After(stop.At)}, time.Time.Compare)
+			}
+		}
+	}
+	if labels == nil {
+		return because(schema.ReasonEvicting, "has claimed room on %s, and waits for tasks elsewhere to stop", nodeNames(nodes))
+	}
+	return because(schema.ReasonEvicting, "waits on %s for %s to stop, with %s of grace left", nodeNames(nodes), listed(labels), e.until(last))
 }
 
 // standingReason finds what would keep the job waiting in an idle cluster.
@@ -85,38 +157,27 @@ func (e *Explainer) standingReason(j *job) schema.Reason {
 }
 
 func (e *Explainer) limitReason(j *job) schema.Reason {
-	left := func(used, limit vector.Vector, axis vector.Axis, name string) string {
-		resource := e.scheduler.axes[axis]
-		return fmt.Sprintf("needs %s, %s left of its %s of %s", quantity(resource, j.shape.total[axis]),
-			resource.Format(max(limit[axis]-used[axis], 0)), name, resource.Format(limit[axis]))
-	}
-	if j.atMaxParallel() {
+	if j.placeableTasks() < j.shape.tasks {
 		return because(schema.ReasonMaxParallel, "runs %s, with a max_parallel of %d", count(len(j.attempts), "task"), j.Spec.MaxParallel)
 	}
 	if q := j.fullQueue(); q != nil {
 		return because(schema.ReasonMaxRunningJobs, "queue %s: runs %s, with a max_running_jobs of %d", q.name, count(q.runningJobs, "job"), *q.MaxRunningJobs)
 	}
-	if account, axis := j.branch.account.OverLimit(j.shape.total); account != nil {
-		name := string(account.Name)
-		if j.partition.name != "" {
-			name += " in pool " + string(j.partition.name)
-		}
-		return because(schema.ReasonQueueLimit, "queue %s: %s", name, left(account.Used, account.Limit, axis, "limit"))
+	over, overflows := j.overflow(j.shape.total, vector.Now, vector.Later)
+	if !overflows {
+		return schema.Reason{}
 	}
-	if q, axis := j.overUserLimit(); q != nil {
-		user := "the default user"
-		if j.Spec.User != "" {
-			user = "user " + string(j.Spec.User)
-		}
-		return because(schema.ReasonUserLimit, "queue %s: %s %s", q.name, user, left(q.usedBy(j.Spec.User), q.userLimit, axis, "user_limit"))
+	resource := e.scheduler.axes[over.axis]
+	needs := fmt.Sprintf("needs %s, %s left", quantity(resource, j.shape.total[over.axis]), resource.Format(max(over.limit-over.used, 0)))
+	if over.account != nil {
+		return because(schema.ReasonQueueLimit, "queue %s%s: %s of its limit of %s", over.account.Name, inPool(j.partition.name), needs, resource.Format(over.limit))
 	}
-	return schema.Reason{}
+	return because(schema.ReasonUserLimit, "queue %s: user %s %s of its user_limit of %s", over.queue.name, cmp.Or(j.Spec.User, "(default)"), needs, resource.Format(over.limit))
 }
 
-// count returns a number with its noun, as in "1 node" and "2 nodes".
-func count(number int, noun string) string {
-	if number == 1 {
-		return "1 " + noun
+func inPool(pool schema.PoolName) string {
+	if pool == "" {
+		return ""
 	}
-	return fmt.Sprintf("%d %ss", number, noun)
+	return " in pool " + string(pool)
 }

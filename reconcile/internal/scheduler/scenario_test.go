@@ -119,8 +119,16 @@ func (s *scenario) run(command string, words []string, hcl string) {
 		}
 	case "after":
 		s.advance(must(schema.ParseDuration(words[0])))
+	case "every":
+		for _, name := range expand(words[2] + "*" + words[1]) {
+			s.advancePunctually(must(schema.ParseDuration(words[0])))
+			s.submitJobs([]string{name}, hcl)
+			s.settle(s.clock())
+		}
 	case "waiting":
 		s.printWaiting()
+	case "explain":
+		s.printExplanation(words[0])
 	case "queues":
 		s.printQueues()
 	default:
@@ -206,6 +214,10 @@ func (s *scenario) submitJobs(words []string, hcl string) {
 		case "cpu", "memory", "gpu":
 			resources = append(resources, argument)
 		case "require", "prefer", "same", "affinity", "anti_affinity", "cardinality":
+			if strings.HasSuffix(argument, "{") {
+				arguments = append(arguments, argument)
+				continue
+			}
 			arguments = append(arguments, "constraint {\n"+argument+"\n}")
 		default:
 			arguments = append(arguments, argument)
@@ -243,7 +255,19 @@ func (s *scenario) advance(duration schema.Duration) {
 	end := duration.After(s.now)
 	for next, pending := s.NextTimer(); pending && !next.After(end); next, pending = s.NextTimer() {
 		s.now = next
-		s.settle(fmt.Sprintf("at %s: ", schema.Duration(s.now.Sub(epoch))))
+		s.settle(s.clock())
 	}
 	s.now = end
 }
+
+// advancePunctually first ends each task whose time limit is up, as if it had just finished.
+func (s *scenario) advancePunctually(duration schema.Duration) {
+	s.now = duration.After(s.now)
+	for _, id := range s.holding(func(job *schema.Job, task *schema.Task) bool {
+		return job.Spec.TimeLimit > 0 && !job.Spec.TimeLimit.After(task.Attempt.PlacedAt).After(s.now)
+	}) {
+		s.exit(id, schema.ExitOwn, 0)
+	}
+}
+
+func (s *scenario) clock() string { return fmt.Sprintf("at %s: ", schema.Duration(s.now.Sub(epoch))) }

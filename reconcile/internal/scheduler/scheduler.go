@@ -14,6 +14,7 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/layout"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -32,13 +33,19 @@ type Scheduler struct {
 	declared map[schema.JobName][]*job
 	shapes   map[shapeKey]*shape
 	filters  map[filterKey]*filter
+	census   neighbours.Census
+	// reserving holds the jobs that have reservations, and evictors those whose Evictions is not 0.
+	reserving, evictors map[*job]struct{}
 	// timers fire before a pass, and deadlines after it.
 	timers, deadlines heap.Heap[*timer]
-	// inventory counts the changes of nodes, and so dates what is cached about them.
+	// inventory counts the lasting changes of nodes, and so dates what is cached about them.
 	inventory int
-	// settled says that nothing has changed since the last pass.
-	settled bool
-	journal journal
+	// settled says that nothing has changed since the last pass. Even so, one is due at wake,
+	// unless that is zero.
+	settled  bool
+	wake     time.Time
+	progress progress
+	journal  journal
 }
 
 // New builds a scheduler from a valid configuration, and the nodes and live jobs under it.
@@ -46,9 +53,8 @@ type Scheduler struct {
 func New(snapshot schema.Snapshot) *Scheduler {
 	s := empty(snapshot.Spec, snapshot.Nodes)
 	for _, record := range snapshot.Jobs {
-		s.Submit(record)
+		s.indexJob(cloneJob(&record))
 	}
-	s.journal = journal{}
 	return s
 }
 
@@ -57,6 +63,7 @@ func empty(spec *schema.Spec, nodes []schema.Node) *Scheduler {
 		spec: spec, axes: vector.NewAxes(spec), layout: layout.New(spec),
 		nodes: make(map[schema.NodeName]*node, len(nodes)), jobs: make(map[schema.JobID]*job),
 		declared: make(map[schema.JobName][]*job), shapes: make(map[shapeKey]*shape), filters: make(map[filterKey]*filter),
+		reserving: make(map[*job]struct{}), evictors: make(map[*job]struct{}),
 	}
 	s.buildQueues()
 	s.buildPartitions()
@@ -73,10 +80,16 @@ func (s *Scheduler) Spec() *schema.Spec { return s.spec }
 func (s *Scheduler) Snapshot() schema.Snapshot {
 	snapshot := schema.Snapshot{Spec: s.spec, Nodes: s.nodeRecords(), Jobs: make([]schema.Job, len(s.jobs))}
 	for index, record := range s.Jobs() {
-		snapshot.Jobs[index] = *record
-		snapshot.Jobs[index].Tasks = slices.Clone(record.Tasks)
+		snapshot.Jobs[index] = *cloneJob(record)
 	}
 	return snapshot
+}
+
+// cloneJob copies the parts of a job that the scheduler changes in place.
+func cloneJob(record *schema.Job) *schema.Job {
+	clone := *record
+	clone.Tasks, clone.Reserved = slices.Clone(record.Tasks), slices.Clip(record.Reserved)
+	return &clone
 }
 
 func (s *Scheduler) nodeRecords() []schema.Node {
@@ -90,6 +103,12 @@ func (s *Scheduler) nodeRecords() []schema.Node {
 // Reconfigure makes a valid configuration live. Updates holds the live jobs that change in
 // place. Running tasks keep their room, whatever the new rules say.
 func (s *Scheduler) Reconfigure(now time.Time, spec *schema.Spec, updates map[schema.JobID]schema.JobSpec) {
+	s.noteInput()
+	for id := range updates {
+		if j := s.jobs[id]; j != nil && j.Reservation != "" && updates[id].Replicas != j.Spec.Replicas {
+			s.releaseAll(j)
+		}
+	}
 	records, journal := s.Jobs(), s.journal
 	*s = *empty(spec, s.nodeRecords())
 	s.journal = journal
@@ -112,9 +131,8 @@ func (s *Scheduler) Reconfigure(now time.Time, spec *schema.Spec, updates map[sc
 // Submit adds a job that has its id, a canonical spec and its time of submission.
 // A declared job waits until the older declared jobs of its name have ended.
 func (s *Scheduler) Submit(record schema.Job) {
-	record.Tasks = slices.Clone(record.Tasks)
-	s.indexJob(&record)
-	s.journal.jobChanged(&record)
+	s.noteInput()
+	s.journal.jobChanged(s.indexJob(cloneJob(&record)).Job)
 }
 
 // Job returns a live job, or nil. The caller must not change it, nor keep it past the next change.
@@ -143,15 +161,4 @@ func (s *Scheduler) Schedule(now time.Time) {
 	s.fire(now, &s.deadlines)
 	// Others may have waited for a job that has just expired.
 	s.settle(now)
-}
-
-func (s *Scheduler) settle(now time.Time) {
-	if s.settled {
-		return
-	}
-	s.resolveShares()
-	for _, partition := range s.partitions {
-		s.pass(now, partition)
-	}
-	s.settled = true
 }

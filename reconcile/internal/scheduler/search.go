@@ -1,96 +1,193 @@
 package scheduler
 
 import (
+	"time"
+
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/packing"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 )
 
-// spot is the room that a search found for one task.
-type spot struct {
-	node  *node
-	grant *machine.Grant
+// search looks for room in which a job's next placement can start now. It leaves all as it was.
+type search struct {
+	*Scheduler
+	job *job
+	now time.Time
+	// overrides lets the job take the room of the holds that it overrides.
+	overrides bool
+	// metHold and metNeighbours say that a node was passed over for a reason that is the job's
+	// own, and so tells nothing about its shape.
+	metHold, metNeighbours bool
 }
 
-// search returns a spot for each of a shape's tasks, or nil. It leaves the nodes as they were.
-func (p *partition) search(sh *shape) []spot {
+// find returns a spot for each task, or nil.
+func (f *search) find() []spot {
+	sh := f.job.shape
 	if sh.tasks == 1 {
-		if best, found := p.bestSpot(&sh.request, sh.filter.admits); found {
+		if best, found := f.bestSpot(&sh.request, func(*node) bool { return true }); found {
 			return []spot{best}
 		}
 		return nil
 	}
-	counts := make(map[domain]int)
-	for _, c := range p.classes {
+	counts, domainOf := make(map[domain]int), f.domains(f.job, bothMoments...)
+	for _, c := range f.job.partition.classes {
 		if count := c.room.Count(sh.request.Need, sh.tasks); count > 0 {
 			for _, n := range c.members {
 				if sh.filter.admits(n) {
-					counts[sh.domainOf(n)] += count
+					counts[domainOf(n)] += count
 				}
 			}
 		}
 	}
+	// Which attributes make a domain depends on the neighbours.
+	f.metNeighbours = f.job.party != nil
 	for {
-		first, found := p.bestSpot(sh.requestOf(0), func(n *node) bool { return sh.filter.admits(n) && counts[sh.domainOf(n)] >= sh.tasks })
+		first, found := f.bestSpot(sh.requestOf(0), func(n *node) bool { return counts[domainOf(n)] >= sh.tasks })
 		if !found {
 			return nil
 		}
-		if spots := p.fill(sh, first); spots != nil {
+		chosen := domainOf(first.node)
+		if spots := f.fill(first, func(n *node) bool { return domainOf(n) == chosen }); spots != nil {
 			return spots
 		}
-		delete(counts, sh.domainOf(first.node))
+		delete(counts, chosen)
 	}
 }
 
-// fill finds spots for the rest of a gang, in the domain of its first task.
-func (p *partition) fill(sh *shape, first spot) []spot {
-	domain := sh.domainOf(first.node)
-	spots := make([]spot, 0, sh.tasks)
-	for next, found := first, true; found; {
-		if spots = append(spots, next); len(spots) == sh.tasks {
-			break
+// fill finds spots for the rest of a gang.
+func (f *search) fill(first spot, inDomain func(*node) bool) []spot {
+	sh, spots := f.job.shape, []spot{first}
+	try := func(where spot, times vector.Times) {
+		f.occupy(f.job.at(where), times)
+		f.job.partition.classify(where.node)
+	}
+	for len(spots) < sh.tasks {
+		last := spots[len(spots)-1]
+		try(last, vector.Always)
+		defer try(last, vector.Always.Undone())
+		next, found := f.bestSpot(&sh.request, inDomain)
+		if !found {
+			return nil
 		}
-		next.node.load.Add(next.grant)
-		p.classify(next.node)
-		next, found = p.bestSpot(&sh.request, func(n *node) bool { return sh.filter.admits(n) && sh.domainOf(n) == domain })
-	}
-	for _, taken := range spots[:min(len(spots), sh.tasks-1)] {
-		taken.node.load.Remove(taken.grant)
-		p.classify(taken.node)
-	}
-	if len(spots) < sh.tasks {
-		return nil
+		spots = append(spots, next)
 	}
 	return spots
 }
 
-// bestSpot returns the admitted node with the lowest cost, and among equals the first by name.
-func (p *partition) bestSpot(request *machine.Request, admits func(*node) bool) (best spot, found bool) {
+// bestSpot takes the node that meets the most prefer conditions, then the one that packs
+// best, then the first by name.
+func (f *search) bestSpot(request *machine.Request, inDomain func(*node) bool) (best spot, found bool) {
 	var lowest packing.Cost
-	isPlain := request.IsPlain()
-	for _, c := range p.classes {
+	filter, fewestMisses := f.job.shape.filter, 0
+	for _, c := range f.job.partition.classes {
 		if !c.room.Holds(request.Need) {
 			continue
 		}
-		cost, order := packing.Rank(request.Packing, c.offered, &c.room, request.Need), -1
-		if found {
-			order = cost.Compare(&lowest)
-		}
+		cost := packing.Rank(request.Packing, c.offered, &c.room, request.Need)
 		for _, n := range c.members {
-			if order > 0 || order == 0 && compareNodes(n, best.node) > 0 {
+			order := cost.Compare(&lowest)
+			ahead := !found || order < 0 || order == 0 && compareNodes(n, best.node) < 0
+			if !ahead && fewestMisses == 0 {
 				break
 			}
-			if admits(n) && (isPlain || n.choose(request) != nil) {
-				best.node, lowest, found = n, cost, true
-				break
+			if !filter.admits(n) {
+				continue
+			}
+			if misses := filter.misses(n); (!found || misses < fewestMisses || misses == fewestMisses && ahead) && inDomain(n) && f.takes(n, request) {
+				best.node, lowest, fewestMisses, found = n, cost, misses, true
 			}
 		}
 	}
 	if found {
-		best.grant = best.node.choose(request)
+		load, room := f.view(best.node)
+		best.grant = best.node.Choose(request, load, room, best.node.Node.BusyPorts)
 	}
 	return best, found
 }
 
-func (n *node) choose(request *machine.Request) *machine.Grant {
-	return n.Choose(request, &n.load, &n.room, n.Node.BusyPorts)
+// takes reports whether a node whose class has room can take the task.
+func (f *search) takes(n *node, request *machine.Request) bool {
+	if !f.welcomes(f.job, n, bothMoments...) {
+		f.metNeighbours = true
+		return false
+	}
+	load, room := f.view(n)
+	fits := room.Holds(request.Need) && (request.IsPlain() || n.Choose(request, load, room, n.Node.BusyPorts) != nil)
+	f.metHold = f.metHold || !fits && room != &n.room
+	return fits
+}
+
+// view returns what the job must leave alone on a node.
+func (f *search) view(n *node) (*machine.Load, *machine.Room) {
+	held := n.heldLoad(f.binds)
+	if held == nil {
+		return n.taken, &n.room
+	}
+	held.Widen(n.taken)
+	room := n.Room(held)
+	return held, &room
+}
+
+func (f *search) binds(hold *reservation) bool {
+	j := f.job
+	return hold.job != j && !hold.leavesTimeFor(j, f.now) && (!f.overrides || !j.overrides(hold) && !j.outranks(hold))
+}
+
+// exactly returns a reservation's own spots if the job can start in them now, or nil.
+// The reservation must suit the job and, if it is a claim, must not count.
+func (f *search) exactly(r *reservation) []spot {
+	spots := r.spots()
+	if f.fitAll(f.job, spots, vector.Always, func(where spot) bool {
+		n := where.node
+		load := n.loads[vector.Now].Clone()
+		load.Widen(&n.loads[vector.Later])
+		// A claim was planned around the holds of its time, and later holds around it.
+		if held := n.heldLoad(f.binds); held != nil && r.isHold {
+			load.Widen(held)
+		}
+		return n.takesWork() && n.Fits(where.grant, load, n.Node.BusyPorts) && f.welcomes(f.job, n, bothMoments...)
+	}) {
+		return spots
+	}
+	return nil
+}
+
+// welcomes reports whether every rule about neighbours lets a task of the job join a node.
+func (s *Scheduler) welcomes(j *job, n *node, moments ...vector.Moment) bool {
+	_, objects := s.objectionOn(j, n, moments...)
+	return !objects
+}
+
+func (s *Scheduler) objectionOn(j *job, n *node, moments ...vector.Moment) (objection neighbours.Objection, objects bool) {
+	for _, moment := range moments {
+		if j.party != nil && !objects {
+			objection, objects = s.census.Objection(j.party, n.Attributes, moment)
+		}
+	}
+	return objection, objects
+}
+
+// domain is a set of nodes within which a whole gang must fit.
+type domain string
+
+// domains returns what tells a job's domains apart: the GPU model, and the scope of each rule
+// that keeps its tasks together.
+func (s *Scheduler) domains(j *job, moments ...vector.Moment) func(*node) domain {
+	var together []int
+	for index := range j.shape.rules {
+		for _, moment := range moments {
+			if s.census.Gathers(j.party, &j.shape.rules[index], moment) {
+				together = append(together, index)
+				break
+			}
+		}
+	}
+	return func(n *node) domain {
+		values := j.shape.gpuModelOf(n)
+		for _, index := range together {
+			values += "\x00" + n.Attributes[j.shape.rules[index].Scope]
+		}
+		return domain(values)
+	}
 }

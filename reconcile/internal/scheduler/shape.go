@@ -3,9 +3,9 @@ package scheduler
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -22,8 +22,8 @@ type shape struct {
 	// total is the need of all its tasks.
 	total  vector.Vector
 	filter *filter
-	// same lists the attributes on which its tasks' nodes must agree.
-	same []schema.AttributeName
+	tags   []schema.Tag
+	rules  []neighbours.Rule
 	// stuck says that no place was found, and that no node has had room for a task since.
 	stuck bool
 	// misfit is why the shape fits nowhere even on empty nodes, as of the inventory misfitAt.
@@ -32,9 +32,9 @@ type shape struct {
 }
 
 type shapeKey struct {
-	request string
-	tasks   int
-	filter  *filter
+	request, neighbours string
+	tasks               int
+	filter              *filter
 }
 
 // filter is the conditions on a task's node, with each node's answer.
@@ -43,6 +43,7 @@ type filter struct {
 	users   int
 	pool    schema.PoolName
 	require []schema.Condition
+	prefer  []schema.Condition
 	answers []answer
 }
 
@@ -55,6 +56,7 @@ type filterKey struct {
 type answer struct {
 	inventory int
 	admitted  bool
+	misses    int
 }
 
 func (f *filter) inPool(n *node) bool { return f.pool == "" || f.pool == n.Pool }
@@ -63,14 +65,31 @@ func (f *filter) admits(n *node) bool {
 	if len(f.require) == 0 {
 		return f.inPool(n)
 	}
+	return f.answer(n).admitted
+}
+
+// misses counts the prefer conditions that a node does not meet.
+func (f *filter) misses(n *node) int {
+	if len(f.prefer) == 0 {
+		return 0
+	}
+	return f.answer(n).misses
+}
+
+func (f *filter) answer(n *node) *answer {
 	if missing := n.slot + 1 - len(f.answers); missing > 0 {
 		f.answers = append(f.answers, make([]answer, missing)...)
 	}
 	known := &f.answers[n.slot]
 	if known.inventory != n.inventory {
-		*known = answer{n.inventory, f.inPool(n) && f.failedClause(n) < 0}
+		*known = answer{inventory: n.inventory, admitted: f.inPool(n) && f.failedClause(n) < 0}
+		for _, preferred := range f.prefer {
+			if !preferred.Holds(n.Attributes) {
+				known.misses++
+			}
+		}
 	}
-	return known.admitted
+	return known
 }
 
 // failedClause returns the first required clause that a node does not meet, or -1.
@@ -78,8 +97,8 @@ func (f *filter) failedClause(n *node) int {
 	return slices.IndexFunc(f.require, func(clause schema.Condition) bool { return !clause.Holds(n.Attributes) })
 }
 
-// rulesOf returns a job's own rules, and those of its queue and of the queues above.
-func (s *Scheduler) rulesOf(j *job) []schema.Placement {
+// placementsOf returns a job's own rules, and those of its queue and of the queues above.
+func (s *Scheduler) placementsOf(j *job) []schema.Placement {
 	rules := slices.Clip(j.Spec.Constraints)
 	names := slices.Clip(j.Spec.Placements)
 	for q := j.queue; q != nil; q = q.parent {
@@ -91,16 +110,26 @@ func (s *Scheduler) rulesOf(j *job) []schema.Placement {
 	return rules
 }
 
-func (s *Scheduler) acquireFilter(pool schema.PoolName, rules []schema.Placement) *filter {
+// acquireFilter also demands that a node has the scope of each rule about neighbours.
+func (s *Scheduler) acquireFilter(pool schema.PoolName, placements []schema.Placement, rules []neighbours.Rule) *filter {
 	wanted := filter{pool: pool}
-	var conditions strings.Builder
-	for _, rule := range rules {
-		if rule.Require != nil {
-			wanted.require = append(wanted.require, rule.Require.Clauses()...)
-			conditions.WriteString(rule.Require.String() + "\n")
+	for _, placement := range placements {
+		if placement.Require != nil {
+			wanted.require = append(wanted.require, placement.Require.Clauses()...)
+		}
+		if placement.Prefer != nil {
+			wanted.prefer = append(wanted.prefer, *placement.Prefer)
 		}
 	}
-	wanted.key = filterKey{pool, conditions.String()}
+	for index, rule := range rules {
+		if rule.Scope != schema.NameAttribute && !slices.ContainsFunc(rules[:index], func(other neighbours.Rule) bool { return other.Scope == rule.Scope }) {
+			wanted.require = append(wanted.require, schema.Condition{Operator: schema.NotEqual, Attribute: rule.Scope, Operands: []schema.Operand{{Kind: schema.NullOperand}}})
+		}
+	}
+	wanted.key.pool = pool
+	if len(wanted.require)+len(wanted.prefer) > 0 {
+		wanted.key.conditions = wanted.conditions() + "\n" + schema.Condition{Operator: schema.And, Terms: wanted.prefer}.String()
+	}
 	if s.filters[wanted.key] == nil {
 		s.filters[wanted.key] = &wanted
 	}
@@ -115,15 +144,23 @@ func (s *Scheduler) acquireShape(j *job, pool schema.PoolName) *shape {
 		Need: s.axes.Vector(charge), GPUIndexes: j.Spec.GPUIndexes, GPULink: j.Spec.GPULink,
 		Ports: machine.PortOrder(j.Spec.Ports), Packing: s.spec.Cluster.Packing,
 	}
-	key := shapeKey{request: fmt.Sprint(request), tasks: 1, filter: s.acquireFilter(pool, s.rulesOf(j))}
+	placements := s.placementsOf(j)
+	var rules []neighbours.Rule
+	for index := range placements {
+		rules = append(rules, neighbours.Rules(&placements[index])...)
+	}
+	key := shapeKey{request: request.Key(), tasks: 1, filter: s.acquireFilter(pool, placements, rules)}
+	if len(j.Spec.Tags)+len(rules) > 0 {
+		key.neighbours = fmt.Sprint(j.Spec.Tags, rules)
+	}
 	if j.Spec.IsGang() {
 		key.tasks = j.Spec.Replicas
 	}
 	sh := s.shapes[key]
 	if sh == nil {
-		sh = &shape{key: key, request: request, charge: charge, tasks: key.tasks, total: request.Need.Times(key.tasks), filter: key.filter, misfitAt: -1}
-		if sh.tasks > 1 && charge[schema.GPU] > 0 {
-			sh.same = []schema.AttributeName{schema.GPUModelAttribute}
+		sh = &shape{
+			key: key, request: request, charge: charge, tasks: key.tasks, total: request.Need.Scaled(key.tasks),
+			filter: key.filter, tags: j.Spec.Tags, rules: rules, misfitAt: -1,
 		}
 		s.shapes[key] = sh
 	}
@@ -148,16 +185,10 @@ func (sh *shape) requestOf(position int) *machine.Request {
 	return &sh.request
 }
 
-// domain is the values that a node has for a shape's same attributes. All its tasks go to one domain.
-type domain string
-
-func (sh *shape) domainOf(n *node) domain {
-	var values string
-	for index, attribute := range sh.same {
-		if index > 0 {
-			values += "\x00"
-		}
-		values += n.Attributes[attribute]
+// gpuModelOf returns the GPU model that a gang's tasks must share, or "" if they need not.
+func (sh *shape) gpuModelOf(n *node) string {
+	if sh.tasks == 1 || sh.request.Need[vector.GPU] == 0 {
+		return ""
 	}
-	return domain(values)
+	return n.Attributes[schema.GPUModelAttribute]
 }

@@ -4,182 +4,149 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
 	"github.com/clusterctl/clusterctl/schema"
 )
-
-// survey is some nodes, as they are or as if they were empty, to ask what a shape lacks there.
-type survey struct {
-	axes  vector.Axes
-	shape *shape
-	sites []site
-}
-
-type site struct {
-	*node
-	load *machine.Load
-	room machine.Room
-	busy schema.PortSet
-}
-
-// survey takes the nodes of a shape's pool that take work now, or, if idle, all that are present.
-func (s *Scheduler) survey(p *partition, sh *shape, idle bool) survey {
-	taken := survey{axes: s.axes, shape: sh}
-	for n := range p.nodes {
-		switch {
-		case !sh.filter.inPool(n):
-		case idle && n.isPresent():
-			taken.sites = append(taken.sites, site{n, new(machine.Load), n.Room(new(machine.Load)), nil})
-		case n.takesWork():
-			taken.sites = append(taken.sites, site{n, &n.load, n.room, n.Node.BusyPorts})
-		}
-	}
-	return taken
-}
-
-// admitted leaves out the nodes that the shape's rules exclude.
-func (v survey) admitted() survey {
-	v.sites = slices.DeleteFunc(slices.Clone(v.sites), func(s site) bool { return !v.shape.filter.admits(s.node) })
-	return v
-}
-
-// fitting returns how many of the shape's tasks fit in the best domain, with or without their ports.
-func (v survey) fitting(withPorts bool) int {
-	sh, request := v.shape, v.shape.request
-	if !withPorts {
-		request.Ports = nil
-	}
-	counts, most := make(map[domain]int), 0
-	for _, s := range v.sites {
-		domain := sh.domainOf(s.node)
-		counts[domain] += s.Count(&request, s.load, &s.room, s.busy, sh.tasks)
-		if most = max(most, counts[domain]); most >= sh.tasks {
-			return sh.tasks
-		}
-	}
-	return most
-}
-
-// lacking returns the first resource of which the sites together have too little free.
-// GPUs come first, since they are what users wait for most.
-func (v survey) lacking() (resource schema.Resource, need, free schema.Quantity) {
-	for axis := len(v.axes) - 1; axis >= 0; axis-- {
-		free = 0
-		for _, s := range v.sites {
-			free += s.room.Total(axis)
-		}
-		if need = v.shape.total[axis]; need > free {
-			return v.axes[axis], need, free
-		}
-	}
-	return "", 0, 0
-}
-
-// scattered says why tasks do not fit although the sites together have enough.
-func (v survey) scattered(state string) string {
-	sh, need := v.shape, v.shape.request.Need
-	if fitting := v.fitting(false); fitting > 0 {
-		if len(sh.same) > 0 {
-			return fmt.Sprintf("only %d of its %d tasks fit on nodes with one %s", fitting, sh.tasks, sh.same[0])
-		}
-		return fmt.Sprintf("only %d of its %d tasks fit", fitting, sh.tasks)
-	}
-	if slices.ContainsFunc(v.sites, func(s site) bool { return s.room.Holds(need) }) {
-		if len(sh.request.GPUIndexes) > 0 {
-			return fmt.Sprintf("no node with room has the GPUs %v%s", sh.request.GPUIndexes, state)
-		}
-		return fmt.Sprintf("no node has %s%s and joined by %s", quantity(schema.GPU, need[vector.GPU]), state, sh.request.GPULink)
-	}
-	for axis := len(v.axes) - 1; axis >= 0; axis-- {
-		alone, most := v.axes.Zero(), schema.Quantity(0)
-		alone[axis] = need[axis]
-		if slices.ContainsFunc(v.sites, func(s site) bool { return s.room.Holds(alone) }) {
-			continue
-		}
-		for _, s := range v.sites {
-			most = max(most, s.room.Free[axis])
-		}
-		if resource := v.axes[axis]; !machine.IsFraction(alone) {
-			return fmt.Sprintf("a task needs %s, and no node has more than %s%s", quantity(resource, need[axis]), resource.Format(most), state)
-		}
-		return fmt.Sprintf("a task needs %s, and no GPU that may be shared has that much%s", quantity(schema.GPU, need[axis]), state)
-	}
-	return fmt.Sprintf("no node has %s%s together", sh.charge, state)
-}
 
 // misfit says why a shape would not fit even if every node were empty, or returns "".
 func (s *Scheduler) misfit(p *partition, sh *shape) string {
 	if sh.misfitAt != s.inventory {
 		sh.misfit, sh.misfitAt = s.survey(p, sh, true).misfit(), s.inventory
+		if sh.misfit != "" {
+			sh.misfit += p.absent(sh, "lost or drained", func(n *node) bool { return !n.isPresent() })
+		}
 	}
 	return sh.misfit
 }
 
 func (v survey) misfit() string {
-	sh, admitted := v.shape, v.admitted()
+	sh, admitted, pool := v.shape, v.where(v.shape.filter.admits).ruled(), inPool(v.shape.filter.pool)
 	switch {
 	case admitted.fitting(true) == sh.tasks:
 		return ""
 	case len(v.sites) == 0:
-		return "no node is in service" + sh.filter.place()
+		return "no node is in service" + pool
 	case len(admitted.sites) == 0:
-		return fmt.Sprintf("no node%s meets %s", sh.filter.place(), sh.filter.conditions())
+		return fmt.Sprintf("no node%s meets %s", pool, sh.filter.conditions())
 	}
 	cause := "no node's port range has " + sh.ports()
 	if admitted.fitting(false) < sh.tasks {
 		cause = admitted.scattered("")
 	}
 	if len(admitted.sites) < len(v.sites) {
-		return fmt.Sprintf("on the %s%s where %s, even when idle, %s", count(len(admitted.sites), "node"), sh.filter.place(), sh.filter.conditions(), cause)
+		return fmt.Sprintf("on the %s%s where %s, even when idle, %s", count(len(admitted.sites), "node"), pool, sh.filter.conditions(), cause)
 	}
-	return fmt.Sprintf("even on idle nodes%s, %s", sh.filter.place(), cause)
+	return fmt.Sprintf("even on idle nodes%s, %s", pool, cause)
 }
 
-// shortage says what the nodes lack for a shape right now.
-func (s *Scheduler) shortage(p *partition, sh *shape) schema.Reason {
-	if !s.settled && p.search(sh) != nil {
+// shortage says what the nodes lack for a job right now.
+func (e *Explainer) shortage(j *job) schema.Reason {
+	s, sh, pool := e.scheduler, j.shape, inPool(j.shape.filter.pool)
+	all := s.survey(j.partition, sh, false)
+	if resource, need, free := all.lacking(); resource != "" {
+		return because(schema.ReasonResources, "needs %s, %s free%s%s", quantity(resource, need), resource.Format(free), pool, j.partition.unavailable(sh))
+	}
+	if !s.settled && (&search{Scheduler: s, job: j, now: e.now}).find() != nil {
 		return because(schema.ReasonNoServer, "could start now, but no server is scheduling")
 	}
-	all := s.survey(p, sh, false)
-	if resource, need, free := all.lacking(); resource != "" {
-		return because(schema.ReasonResources, "needs %s, %s free%s%s", quantity(resource, need), resource.Format(free), sh.filter.place(), p.unavailable(sh))
+	admitted := all.where(sh.filter.admits)
+	welcoming := admitted.where(func(n *node) bool { return s.welcomes(j, n, bothMoments...) }).ruled()
+	hasRoom := welcoming.fitting(false) == sh.tasks
+	if other := welcoming.reservation(j); other != nil && welcoming.fitting(true) == sh.tasks {
+		return e.heldReason(other)
 	}
-	admitted := all.admitted()
-	if admitted.fitting(false) == sh.tasks {
+	if hasRoom && (j.party == nil || welcoming.fitting(true) < sh.tasks) {
 		return because(schema.ReasonPorts, "the nodes with room do not have %s free", sh.ports())
 	}
-	where := fmt.Sprintf("on the %s%s where %s", count(len(admitted.sites), "node"), sh.filter.place(), sh.filter.conditions())
+	if len(welcoming.sites) < len(admitted.sites) && admitted.ruled().fitting(false) == sh.tasks {
+		return because(schema.ReasonPlacement, "%s", s.objection(j, admitted))
+	}
+	if hasRoom {
+		return because(schema.ReasonPlacement, "its rules about neighbours leave no room for all of its %d tasks", sh.tasks)
+	}
+	where := "enough is free" + pool + ", but"
+	if len(admitted.sites) < len(all.sites) {
+		where = fmt.Sprintf("on the %s%s where %s,", count(len(admitted.sites), "node"), pool, sh.filter.conditions())
+	}
 	if resource, need, free := admitted.lacking(); resource != "" {
-		return because(schema.ReasonPlacement, "needs %s, %s free %s%s", quantity(resource, need), resource.Format(free), where, p.unavailable(sh))
+		return because(schema.ReasonPlacement, "needs %s, %s free %s%s", quantity(resource, need), resource.Format(free), strings.TrimSuffix(where, ","), j.partition.unavailable(sh))
 	}
+	code := schema.ReasonFragmented
 	if all.fitting(false) == sh.tasks {
-		return because(schema.ReasonPlacement, "%s, %s", where, admitted.scattered(" free"))
+		code = schema.ReasonPlacement
 	}
-	return because(schema.ReasonFragmented, "enough is free%s, but %s", sh.filter.place(), admitted.scattered(" free"))
+	return because(code, "%s %s", where, admitted.ruled().scattered(" free"))
 }
 
-// unavailable mentions the nodes that a shape could use if they took work.
-func (p *partition) unavailable(sh *shape) string {
-	var resting []*node
-	for n := range p.nodes {
-		if n.isPresent() && !n.takesWork() && sh.filter.admits(n) {
-			resting = append(resting, n)
+// reservation returns the oldest other job's reservation on a site that has room for a task, or nil.
+func (v survey) reservation(j *job) (oldest *reservation) {
+	for _, s := range v.sites {
+		for _, r := range slices.Concat(s.claims, s.holds) {
+			if r.job != j && s.room.Holds(v.shape.request.Need) && (oldest == nil || r.job.ID < oldest.job.ID) {
+				oldest = r.job.reservations[0]
+			}
 		}
 	}
-	if len(resting) == 0 {
-		return ""
-	}
-	first := slices.MinFunc(resting, compareNodes).Node
-	return fmt.Sprintf("; not counting %s out of use for now (%s: %s)", count(len(resting), "node"), first.Name, first.Unavailable)
+	return oldest
 }
 
-func (f *filter) place() string {
-	if f.pool == "" {
+func (e *Explainer) heldReason(r *reservation) schema.Reason {
+	reason := because(schema.ReasonHeld, "the free room is held for job %s (queue %s)", r.job.Label(), r.job.Spec.Queue)
+	if r.neededAt.After(e.now) {
+		reason.Message += fmt.Sprintf("; a job may use it if its time_limit is at most %s", schema.Duration(r.neededAt.Sub(e.now).Truncate(time.Second)))
+	}
+	return reason
+}
+
+// objection names the rule about neighbours that keeps a job off the first site with room.
+func (s *Scheduler) objection(j *job, admitted survey) string {
+	var first *node
+	var found neighbours.Objection
+	barred := 0
+	for _, site := range admitted.sites {
+		if objection, objects := s.objectionOn(j, site.node, bothMoments...); objects && site.room.Holds(j.shape.request.Need) {
+			if barred++; first == nil || compareNodes(site.node, first) < 0 {
+				first, found = site.node, objection
+			}
+		}
+	}
+	if first == nil {
+		return "its rules about neighbours leave it no room"
+	}
+	return fmt.Sprintf("rules about neighbours keep it off %s with room, as on %s: %s", count(barred, "node"), first.Node.Name, s.describeObjection(j, found))
+}
+
+func (s *Scheduler) describeObjection(j *job, objection neighbours.Objection) string {
+	if objection.Of == j.ID {
+		return objection.Rule.Text
+	}
+	return fmt.Sprintf("job %s's %s", s.jobs[objection.Of].Label(), objection.Rule.Text)
+}
+
+// unavailable mentions the nodes that a shape could use if they took work now.
+func (p *partition) unavailable(sh *shape) string {
+	return p.absent(sh, "out of use for now", func(n *node) bool { return n.isPresent() && !n.takesWork() })
+}
+
+// absent mentions the nodes in some state on which a task of a shape would fit.
+func (p *partition) absent(sh *shape, state string, isInState func(*node) bool) string {
+	var nodes []*node
+	for n := range p.nodes {
+		if isInState(n) && sh.filter.admits(n) && n.idleRoom.Holds(sh.request.Need) {
+			nodes = append(nodes, n)
+		}
+	}
+	if len(nodes) == 0 {
 		return ""
 	}
-	return " in pool " + string(f.pool)
+	slices.SortFunc(nodes, compareNodes)
+	if first := nodes[0]; first.isPresent() {
+		state += ": " + first.Node.Unavailable
+	}
+	return fmt.Sprintf("; not counting %s (%s)", nodeNames(nodes), state)
 }
 
 func (f *filter) conditions() string {
@@ -190,9 +157,11 @@ func (f *filter) conditions() string {
 }
 
 // ports names the ports of a shape's first task.
-func (sh *shape) ports() string {
+func (sh *shape) ports() string { return describePorts(sh.requestOf(0).Ports) }
+
+func describePorts(ports []machine.NamedPort) string {
 	var names []string
-	for _, port := range sh.requestOf(0).Ports {
+	for _, port := range ports {
 		switch {
 		case port.Number != 0:
 			names = append(names, "port "+schema.PortSpan{First: port.Number, Last: port.Number + schema.Port(port.Count-1)}.String())

@@ -72,7 +72,7 @@ func (s *Scheduler) Node(name schema.NodeName) (NodeStatus, bool) {
 		}
 		status.Devices = append(status.Devices, DeviceStatus{
 			Device: device, Excluded: n.Excluded[position], Jobs: slices.Compact(jobs),
-			Allocated: float64(n.load.Device(position)) / float64(schema.Whole),
+			Allocated: float64(n.loads[vector.Now].Device(position)) / float64(schema.Whole),
 		})
 	}
 	return status, true
@@ -111,20 +111,20 @@ type Share struct {
 // Queues returns every queue's status: each before its children, and siblings by name.
 func (s *Scheduler) Queues() []QueueStatus {
 	s.resolveShares()
-	pendingJobs, pending := s.backlog()
+	jobs, pending := s.backlog()
 	var statuses []QueueStatus
 	var visit func(queues []*queue)
 	visit = func(queues []*queue) {
 		for _, q := range queues {
 			status := QueueStatus{
-				Name: q.name, Parent: q.Parent, State: q.State, RunningJobs: q.runningJobs, PendingJobs: pendingJobs[q],
+				Name: q.name, Parent: q.Parent, State: q.State, RunningJobs: jobs[q].running, PendingJobs: jobs[q].pending,
 				Partitions: make(map[schema.PoolName]Share),
 			}
 			for _, p := range s.partitions {
 				if account := p.tree.Account(q.name); account != nil {
 					status.Partitions[p.name] = Share{
 						Guarantee: s.axes.Amount(account.Guarantee, 0), Limit: s.axes.Amount(account.Limit, vector.Unlimited),
-						Used: s.axes.Amount(account.Used, 0), Pending: s.axes.Amount(pending[account], 0), Shrunk: account.Shrunk,
+						Used: s.axes.Amount(account.Use[vector.Now], 0), Pending: s.axes.Amount(pending[account], 0), Shrunk: account.Shrunk,
 					}
 				}
 			}
@@ -139,18 +139,21 @@ func (s *Scheduler) Queues() []QueueStatus {
 	return statuses
 }
 
-// backlog counts the pending jobs of each queue, and what each account's waiting tasks ask for.
-func (s *Scheduler) backlog() (map[*queue]int, map[*shares.Account]vector.Vector) {
-	jobs, needs := make(map[*queue]int), make(map[*shares.Account]vector.Vector)
+type jobCounts struct{ running, pending int }
+
+// backlog counts the jobs of each queue, and what each account's waiting tasks ask for.
+func (s *Scheduler) backlog() (map[*queue]jobCounts, map[*shares.Account]vector.Vector) {
+	jobs, needs := make(map[*queue]jobCounts), make(map[*shares.Account]vector.Vector)
 	for _, j := range s.jobs {
-		for q := j.queue; q != nil && len(j.attempts) == 0; q = q.parent {
-			jobs[q]++
+		running := min(len(j.attempts), 1)
+		for q := j.queue; q != nil; q = q.parent {
+			jobs[q] = jobCounts{jobs[q].running + running, jobs[q].pending + 1 - running}
 		}
 		for b := j.branch; b != nil; b = b.parent {
 			if needs[b.account] == nil {
 				needs[b.account] = s.axes.Zero()
 			}
-			needs[b.account].AddCapped(j.shape.request.Need.Times(j.waitingTasks()))
+			needs[b.account].AddCapped(j.shape.request.Need.Scaled(j.waitingTasks()))
 		}
 	}
 	return jobs, needs

@@ -33,6 +33,7 @@ func (t *timer) Before(other *timer) bool {
 
 // NextTimer returns when Schedule is next needed, if nothing else changes.
 func (s *Scheduler) NextTimer() (at time.Time, pending bool) {
+	at, pending = s.wake, !s.wake.IsZero()
 	for _, timers := range []*heap.Heap[*timer]{&s.timers, &s.deadlines} {
 		if timers.Len() > 0 && (!pending || timers.Top().at.Before(at)) {
 			at, pending = timers.Top().at, true
@@ -47,7 +48,7 @@ func (s *Scheduler) fire(now time.Time, timers *heap.Heap[*timer]) {
 		timers.Remove(t)
 		switch j := t.job; t.kind {
 		case timeLimitTimer:
-			s.stop(now, j.attempts[t.task], schema.StopTimeLimit, fmt.Sprintf("ran for its time limit of %s", j.timeLimit))
+			s.stop(now, j.attempts[t.task], schema.Stop{Cause: schema.StopTimeLimit, Message: fmt.Sprintf("ran for its time limit of %s", j.timeLimit)})
 		case backoffTimer:
 			s.setPending(j, t.task, time.Time{})
 			s.refile(j)

@@ -89,6 +89,23 @@ func (s *scenario) printWaiting() {
 	s.print(lines)
 }
 
+func (s *scenario) printExplanation(name string) {
+	id := s.Jobs()[slices.IndexFunc(s.Jobs(), func(job *schema.Job) bool { return string(job.Name) == name })].ID
+	explanation, _ := s.Explainer(s.now).Explain(id)
+	lines := []string{fmt.Sprintf("place %d of %d; %d of %d nodes have room", explanation.Place, explanation.Waiting, explanation.NodesWithRoom, explanation.Nodes)}
+	for _, limit := range explanation.Limits {
+		format := limit.Resource.Format
+		lines = append(lines, fmt.Sprintf("queue %s (for the user: %t) uses %s of %s %s", limit.Queue, limit.ForUser, format(limit.Used), format(limit.Limit), limit.Resource))
+	}
+	for _, out := range explanation.RuledOut {
+		lines = append(lines, fmt.Sprintf("%d like %s: %s", out.Nodes, out.Example, out.Cause))
+	}
+	if at, known := scheduler.New(s.Snapshot()).Forecast(func() bool { return false }, s.now, id); known {
+		lines = append(lines, fmt.Sprintf("starts in %s", schema.Duration(at.Sub(s.now))))
+	}
+	s.print(lines)
+}
+
 func (s *scenario) printQueues() {
 	var lines []string
 	for _, queue := range s.Queues() {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -45,15 +46,20 @@ func (w *world) schedule() ([]scheduler.Change, []scheduler.Event) {
 	rebuilt := scheduler.New(w.Snapshot())
 	rebuilt.Schedule(w.now)
 	w.Schedule(w.now)
+	if rebuilt.Restless() {
+		w.t.Fatal("reservations keep moving")
+	}
 	snapshot := w.Snapshot()
 	w.expectSame("a rebuilt scheduler decides otherwise", snapshot.Jobs, rebuilt.Snapshot().Jobs)
 
 	changes, events := w.TakeChanges()
-	placed := map[schema.AttemptID]bool{}
-	for _, event := range events {
-		placed[event.Attempt] = placed[event.Attempt] || event.Kind == scheduler.Placed
+	happened := func(kind scheduler.EventKind) func(schema.AttemptID) bool {
+		return func(id schema.AttemptID) bool {
+			return slices.ContainsFunc(events, func(event scheduler.Event) bool { return event.Kind == kind && event.Attempt == id })
+		}
 	}
-	if err := invariant.Check(snapshot, invariant.Scope{IsNew: func(id schema.AttemptID) bool { return placed[id] }, Settled: true}); err != nil {
+	scope := invariant.Scope{IsNew: happened(scheduler.Placed), IsNewlyStopped: happened(scheduler.StopAsked), Settled: true}
+	if err := invariant.Check(snapshot, scope); err != nil {
 		dump := filepath.Join(w.t.ArtifactDir(), "snapshot.json")
 		encoded, _ := json.Marshal(snapshot)
 		w.t.Fatalf("%v\nwith -artifacts, the snapshot stays in %s (%v)", err, dump, os.WriteFile(dump, encoded, 0o644))
@@ -83,9 +89,12 @@ func (w *world) store(changes []scheduler.Change) {
 			w.stored[change.Job.ID] = new(schema.Job)
 		}
 		stored := w.stored[change.Job.ID]
-		if tasks := stored.Tasks; change.Header {
+		if tasks, reserved := stored.Tasks, stored.Reserved; change.Header {
 			*stored = *change.Job
-			stored.Tasks = tasks
+			stored.Tasks, stored.Reserved = tasks, reserved
+		}
+		if change.MostReserved >= max(len(stored.Reserved), len(change.Job.Reserved)) {
+			stored.Reserved = slices.Clone(change.Job.Reserved)
 		}
 		for _, index := range change.Tasks {
 			if index == len(stored.Tasks) {

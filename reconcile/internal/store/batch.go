@@ -63,10 +63,10 @@ func (b *Batch) PutNode(node Node) {
 	put(b, nodePrefix+string(node.Name), node)
 }
 
-// PutJob stores all of a job but its tasks.
+// PutJob stores all of a job but its tasks and its reserved room.
 func (b *Batch) PutJob(job *schema.Job) {
 	header := *job
-	header.Tasks = nil
+	header.Tasks, header.Reserved = nil, nil
 	put(b, jobKey(job.ID), header)
 }
 
@@ -75,7 +75,20 @@ func (b *Batch) PutTask(job *schema.Job, index int) {
 	put(b, taskKey(job.ID, index), taskRecord{job.ID, job.Tasks[index]})
 }
 
-// DeleteJob removes a job and its tasks.
+// reservedPerPage keeps a page within a record even if each task has hundreds of devices.
+const reservedPerPage = 8
+
+// PutReserved stores the room that is kept for a job, where at most so many allocations were.
+func (b *Batch) PutReserved(job *schema.Job, most int) {
+	for first := 0; first < max(most, len(job.Reserved)); first += reservedPerPage {
+		key := reservedKey(job.ID, first/reservedPerPage)
+		if b.set(key, nil); first < len(job.Reserved) {
+			put(b, key, reservedRecord{job.ID, job.Reserved[first:min(first+reservedPerPage, len(job.Reserved))]})
+		}
+	}
+}
+
+// DeleteJob removes a finished job and its tasks.
 func (b *Batch) DeleteJob(job *schema.Job) {
 	b.set(jobKey(job.ID), nil)
 	for index := range job.Tasks {

@@ -167,7 +167,7 @@ func (r *reader) version(ctx context.Context, number schema.Version) (Version, e
 	return head.Version, nil
 }
 
-// add takes in one record. Keys come in order, which puts every job before every task.
+// add takes in one record. Keys come in order, which puts every job before its tasks and its reserved room.
 func (s *State) add(key string, value []byte) error {
 	switch {
 	case key == identityKey:
@@ -182,6 +182,8 @@ func (s *State) add(key string, value []byte) error {
 		return use(key, value, func(job schema.Job) { s.Jobs = append(s.Jobs, job) })
 	case strings.HasPrefix(key, receiptPrefix):
 		return use(key, value, func(receipt Receipt) { s.Receipts = append(s.Receipts, receipt) })
+	case strings.HasPrefix(key, reservedPrefix):
+		return s.addReserved(key, value)
 	case strings.HasPrefix(key, taskPrefix):
 		return s.addTask(key, value)
 	}
@@ -204,10 +206,31 @@ func (s *State) addTask(key string, value []byte) error {
 	if err != nil {
 		return err
 	}
-	at, found := slices.BinarySearchFunc(s.Jobs, task.Job, func(job schema.Job, id schema.JobID) int { return cmp.Compare(job.ID, id) })
-	if !found || task.Index != len(s.Jobs[at].Tasks) {
+	job := s.job(task.Job)
+	if job == nil || task.Index != len(job.Tasks) {
 		return fmt.Errorf("%w: %s lacks its job, or the task before it", ErrDamaged, key)
 	}
-	s.Jobs[at].Tasks = append(s.Jobs[at].Tasks, task.Task)
+	job.Tasks = append(job.Tasks, task.Task)
 	return nil
+}
+
+func (s *State) addReserved(key string, value []byte) error {
+	page, err := decode[reservedRecord](key, value)
+	if err != nil {
+		return err
+	}
+	job := s.job(page.Job)
+	if job == nil || key != reservedKey(job.ID, len(job.Reserved)/reservedPerPage) {
+		return fmt.Errorf("%w: %s lacks its job, or the page before it", ErrDamaged, key)
+	}
+	job.Reserved = append(job.Reserved, page.Allocations...)
+	return nil
+}
+
+func (s *State) job(id schema.JobID) *schema.Job {
+	at, found := slices.BinarySearchFunc(s.Jobs, id, func(job schema.Job, id schema.JobID) int { return cmp.Compare(job.ID, id) })
+	if !found {
+		return nil
+	}
+	return &s.Jobs[at]
 }

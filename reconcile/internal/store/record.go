@@ -32,20 +32,25 @@ const (
 	journalKey    = journalPrefix + "head"
 
 	// Load reads everything below recordPrefix, but only the live version.
-	recordPrefix  = rootPrefix + "records/"
-	identityKey   = recordPrefix + "identity"
-	countersKey   = recordPrefix + "counters"
-	liveKey       = recordPrefix + "live"
-	nodePrefix    = recordPrefix + "nodes/"
-	jobPrefix     = recordPrefix + "jobs/"
-	taskPrefix    = recordPrefix + "tasks/"
-	receiptPrefix = recordPrefix + "receipts/"
+	recordPrefix   = rootPrefix + "records/"
+	identityKey    = recordPrefix + "identity"
+	countersKey    = recordPrefix + "counters"
+	liveKey        = recordPrefix + "live"
+	nodePrefix     = recordPrefix + "nodes/"
+	jobPrefix      = recordPrefix + "jobs/"
+	reservedPrefix = recordPrefix + "reserved/"
+	taskPrefix     = recordPrefix + "tasks/"
+	receiptPrefix  = recordPrefix + "receipts/"
 )
 
 func jobKey(id schema.JobID) string { return fmt.Sprintf("%s%020d", jobPrefix, uint64(id)) }
 
 func taskKey(id schema.JobID, index int) string {
 	return fmt.Sprintf("%s%020d/%010d", taskPrefix, uint64(id), index)
+}
+
+func reservedKey(id schema.JobID, page int) string {
+	return fmt.Sprintf("%s%020d/%010d", reservedPrefix, uint64(id), page)
 }
 
 func versionPrefix(number schema.Version) string {
@@ -113,6 +118,12 @@ type versionRecord struct {
 type taskRecord struct {
 	Job schema.JobID `json:"job"`
 	schema.Task
+}
+
+// reservedRecord is one page of the room that is kept for a job.
+type reservedRecord struct {
+	Job         schema.JobID        `json:"job"`
+	Allocations []schema.Allocation `json:"allocations"`
 }
 
 type journalRecord struct {

@@ -55,6 +55,7 @@ func TestLoadRefusesWhatItCannotRead(t *testing.T) {
 		{jobKey(1), `{"record":{}}`, ErrDamaged},
 		{nodePrefix + "n1", "not JSON", ErrDamaged},
 		{taskKey(1, 0), `{"format":1,"record":{"job":"1"}}`, ErrDamaged},
+		{reservedKey(1, 0), `{"format":1,"record":{"job":"1"}}`, ErrDamaged},
 		{liveKey, `{"format":1,"record":{"version":3}}`, ErrDamaged},
 		{journalKey, `{"format":1,"record":{"chunks":1}}`, ErrDamaged},
 	} {

@@ -44,6 +44,11 @@ func (t *Topology) Choose(free []int, count int, selection schema.GPUSelection, 
 	return search.best
 }
 
+// Joined reports whether a set of GPUs is joined as link demands.
+func (t *Topology) Joined(set []int, link schema.GPULink) bool {
+	return (&search{Topology: t, link: link}).joined(set)
+}
+
 func fewSets(free, count int) bool {
 	sets := 1
 	for taken := range min(count, free-count) {

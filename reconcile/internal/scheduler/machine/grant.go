@@ -2,6 +2,8 @@ package machine
 
 import (
 	"cmp"
+	"encoding/binary"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -28,6 +30,9 @@ type NamedPort struct {
 
 // PortOrder lists ports in the order in which they are chosen: fixed ones, then the largest blocks.
 func PortOrder(ports map[schema.PortName]schema.PortRequest) []NamedPort {
+	if len(ports) == 0 {
+		return nil
+	}
 	var ordered []NamedPort
 	for _, name := range slices.Sorted(maps.Keys(ports)) {
 		ordered = append(ordered, NamedPort{name, schema.PortRequest{Number: ports[name].Number, Count: ports[name].Count}})
@@ -44,6 +49,18 @@ func (r Request) WithMasterPort() *Request {
 	return &r
 }
 
+// Key is equal for equal requests under one configuration.
+func (r *Request) Key() string {
+	key := []byte(r.GPULink)
+	for _, quantity := range r.Need {
+		key = binary.AppendUvarint(key, uint64(quantity))
+	}
+	if len(r.GPUIndexes)+len(r.Ports) > 0 {
+		key = fmt.Append(key, r.GPUIndexes, r.Ports)
+	}
+	return string(key)
+}
+
 // IsPlain reports whether a Room alone tells if the request fits.
 func (r *Request) IsPlain() bool {
 	return len(r.Ports) == 0 && len(r.GPUIndexes) == 0 && (r.GPULink == schema.AnyLink || r.Need[vector.GPU] <= schema.Whole)
@@ -53,7 +70,7 @@ func (r *Request) IsPlain() bool {
 type Grant struct {
 	cpu, memory schema.Quantity
 	devices     []takenDevice
-	// ports of a chosen grant are in the order of its request's.
+	// ports are in the order of its request's.
 	ports []schema.PortSpan
 }
 
@@ -70,26 +87,34 @@ func (m *Machine) Choose(request *Request, load *Load, room *Room, busy schema.P
 		return nil
 	}
 	for axis := vector.GPU; axis < len(request.Need); axis++ {
-		need, part := request.Need[axis], schema.Whole
-		var positions []int
-		switch {
-		case need == 0:
+		if request.Need[axis] == 0 {
 			continue
-		case axis != vector.GPU:
-			positions = m.idle(axis, load)[:need]
-		case IsFraction(request.Need):
-			positions, part = m.chooseSharedGPU(request, load, room), need
-		default:
-			positions = m.chooseGPUs(request, m.idle(axis, load), int(need/schema.Whole))
 		}
+		positions, part := m.chooseDevices(axis, request, load, room), schema.Whole
 		if positions == nil {
 			return nil
+		}
+		if axis == vector.GPU {
+			part = min(part, request.Need[axis])
 		}
 		for _, position := range positions {
 			grant.devices = append(grant.devices, takenDevice{position, part})
 		}
 	}
 	return grant
+}
+
+func (m *Machine) chooseDevices(axis vector.Axis, request *Request, load *Load, room *Room) []int {
+	switch need := request.Need[axis]; {
+	case axis == vector.GPU && IsFraction(request.Need):
+		return m.chooseSharedGPU(request, load, room)
+	case need > room.Free[axis]:
+		return nil
+	case axis == vector.GPU:
+		return m.chooseGPUs(request, m.idle(axis, load), int(need/schema.Whole))
+	default:
+		return m.idle(axis, load)[:need]
+	}
 }
 
 func (m *Machine) idle(axis vector.Axis, load *Load) []int {
@@ -119,7 +144,7 @@ func (m *Machine) chooseSharedGPU(request *Request, load *Load, room *Room) []in
 	var shared []int
 	for _, position := range m.usable[vector.GPU] {
 		taken := load.Device(position)
-		if taken == 0 || taken+request.Need[vector.GPU] > schema.Whole || !m.wanted(request, position) {
+		if taken == 0 || len(room.Pieces) == 0 || taken+request.Need[vector.GPU] > schema.Whole || !m.wanted(request, position) {
 			continue
 		}
 		if shared == nil || !spread && taken > load.Device(shared[0]) || spread && taken < load.Device(shared[0]) {
@@ -153,6 +178,17 @@ func (m *Machine) choosePorts(ports []NamedPort, load *Load, busy schema.PortSet
 		spans = append(spans, schema.PortSpan{First: first, Last: first + extra})
 	}
 	return spans
+}
+
+// WithMasterPort returns a grant with one more free port, or nil if there is none.
+func (m *Machine) WithMasterPort(grant *Grant, load *Load, busy schema.PortSet) *Grant {
+	port := m.choosePorts(Request{}.WithMasterPort().Ports, load, busy)
+	if port == nil {
+		return nil
+	}
+	extended := *grant
+	extended.ports = slices.Concat(grant.ports, port)
+	return &extended
 }
 
 // Allocation returns a chosen grant in the terms that are stored.
@@ -198,8 +234,9 @@ func (m *Machine) Grant(allocation *schema.Allocation, ports map[schema.PortName
 			take(kind, id, schema.Whole)
 		}
 	}
-	for name, first := range allocation.Ports {
-		grant.ports = append(grant.ports, schema.PortSpan{First: first, Last: first + schema.Port(ports[name].Count-1)})
+	for _, port := range PortOrder(ports) {
+		first := allocation.Ports[port.Name]
+		grant.ports = append(grant.ports, schema.PortSpan{First: first, Last: first + schema.Port(port.Count-1)})
 	}
 	if port := allocation.MasterPort; port != 0 {
 		grant.ports = append(grant.ports, schema.PortSpan{First: port, Last: port})

@@ -51,6 +51,24 @@ func (l *Load) Clone() *Load {
 	return &Load{cpu: l.cpu, memory: l.memory, devices: slices.Clone(l.devices), ports: slices.Clone(l.ports)}
 }
 
+// Widen makes the load take whatever other takes too, as if the two never ran at the same time.
+func (l *Load) Widen(other *Load) {
+	l.cpu, l.memory = max(l.cpu, other.cpu), max(l.memory, other.memory)
+	l.reach(len(other.devices))
+	for position, taken := range other.devices {
+		l.devices[position] = max(l.devices[position], taken)
+	}
+	l.ports = append(l.ports, other.ports...)
+}
+
+// Strangers returns the busy ports that are not the load's own.
+func (m *Machine) Strangers(load *Load) schema.PortSet {
+	if len(load.ports) == 0 || len(m.Node.BusyPorts) == 0 {
+		return m.Node.BusyPorts
+	}
+	return m.Node.BusyPorts.Without(schema.NewPortSet(load.ports...))
+}
+
 // Device returns the thousandths taken of the device at a position.
 func (l *Load) Device(position int) schema.Quantity {
 	if position >= len(l.devices) {

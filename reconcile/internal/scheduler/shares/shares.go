@@ -34,14 +34,14 @@ type Account struct {
 	Guarantee, Limit vector.Vector
 	// Ceiling is what percentages of the limit are of: the nearest limit, or else the capacity.
 	Ceiling vector.Vector
-	Used    vector.Vector
+	Use     vector.Use
 	// Shrunk lists the resources of which the parent cannot cover the whole guarantee.
 	Shrunk []schema.Resource
 
 	tree     *Tree
 	declared schema.Partition
 	weight   float64
-	// level and share are derived from Used.
+	// level and share are derived from the later use.
 	level, share float64
 }
 
@@ -78,7 +78,7 @@ func NewTree(spec *schema.Spec, axes vector.Axes, partition schema.PoolName) *Tr
 func (t *Tree) open(parent *Account, name schema.QueueName, declared schema.Partition, weight float64) *Account {
 	account := &Account{
 		Name: name, Parent: parent, tree: t, declared: declared, weight: weight,
-		Guarantee: t.axes.Zero(), Limit: t.axes.Zero(), Ceiling: t.axes.Zero(), Used: t.axes.Zero(),
+		Guarantee: t.axes.Zero(), Limit: t.axes.Zero(), Ceiling: t.axes.Zero(), Use: t.axes.NoUse(),
 	}
 	if parent != nil {
 		account.Depth = parent.Depth + 1
@@ -137,19 +137,19 @@ func scale(quantity, part, whole schema.Quantity) schema.Quantity {
 	return schema.Quantity(quotient)
 }
 
-// Charge adds need so many times to the use of the account and of those above it.
-func (a *Account) Charge(need vector.Vector, times int) {
+// Charge adds need to the use of the account and of those above it.
+func (a *Account) Charge(need vector.Vector, times vector.Times) {
 	for ; a != nil; a = a.Parent {
-		a.Used.Add(need, times)
+		a.Use.Add(need, times)
 		a.measure()
 	}
 }
 
 func (a *Account) measure() {
-	a.share = a.tree.Share(a.Used) / a.weight
+	a.share = a.tree.Share(a.Use[vector.Later]) / a.weight
 	a.level = math.Inf(1)
 	if slices.Max(a.Guarantee) > 0 {
-		a.level = highestRatio(a.Used, a.Guarantee)
+		a.level = highestRatio(a.Use[vector.Later], a.Guarantee)
 	}
 }
 
@@ -209,12 +209,58 @@ func CompareShares(a, b *Account) int {
 	return cmp.Compare(a.Name, b.Name)
 }
 
-// OverLimit returns the nearest account, from this one up, whose limit leaves no room for need.
-func (a *Account) OverLimit(need vector.Vector) (*Account, vector.Axis) {
-	for ; a != nil; a = a.Parent {
-		if axis, overflows := vector.Overflow(a.Used, need, a.Limit); overflows {
-			return a, axis
+// Above reports whether a task with this need is borrowed room, as far as this account goes.
+func (a *Account) Above(need vector.Vector) bool { return a.level > 1 || !a.Covers(need) }
+
+// FallsBelow reports whether the account would be below its guarantee without need.
+func (a *Account) FallsBelow(need vector.Vector) bool {
+	for axis, guarantee := range a.Guarantee {
+		if guarantee > 0 && a.Use[vector.Later][axis]-need[axis] >= guarantee {
+			return false
 		}
 	}
-	return nil, 0
+	return a.Covers(need)
+}
+
+// Excess returns the first axis on which the later use, with extra, is above the guarantee.
+func (a *Account) Excess(extra vector.Vector) (axis vector.Axis, exceeds bool) {
+	for axis, guarantee := range a.Guarantee {
+		if guarantee > 0 && a.Use[vector.Later][axis]+extra[axis] > guarantee {
+			return axis, true
+		}
+	}
+	return 0, false
+}
+
+// EntitledDepth returns the depth of the highest ancestor below which every account, down to
+// this one, covers need and would be within its guarantee with it.
+func (a *Account) EntitledDepth(need vector.Vector) int {
+	for ; a.Parent != nil && a.Covers(need); a = a.Parent {
+		if _, exceeds := a.Excess(need); exceeds {
+			break
+		}
+	}
+	return a.Depth
+}
+
+// Common returns the deepest account that is, or is above, both this one and other.
+func (a *Account) Common(other *Account) *Account {
+	for a != other {
+		if a.Depth < other.Depth {
+			a, other = other, a
+		}
+		a = a.Parent
+	}
+	return a
+}
+
+// DominantAxis returns the axis on which need is the largest part of the capacity.
+func (t *Tree) DominantAxis(need vector.Vector) (dominant vector.Axis) {
+	var highest float64
+	for axis := range need {
+		if ratio := highestRatio(need[axis:axis+1], t.Root.Guarantee[axis:axis+1]); ratio > highest {
+			dominant, highest = axis, ratio
+		}
+	}
+	return dominant
 }

@@ -64,8 +64,8 @@ func (v Vector) Add(other Vector, times int) {
 	}
 }
 
-// Times returns a new vector that is v so many times.
-func (v Vector) Times(times int) Vector {
+// Scaled returns a new vector that is v so many times.
+func (v Vector) Scaled(times int) Vector {
 	product := make(Vector, len(v))
 	product.Add(v, times)
 	return product

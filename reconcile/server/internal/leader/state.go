@@ -38,8 +38,9 @@ type draft struct {
 }
 
 type jobChange struct {
-	header bool
-	tasks  []int
+	header       bool
+	tasks        []int
+	mostReserved int
 }
 
 func newState(stored *store.State, term int64, options Options) *state {
@@ -77,6 +78,9 @@ func (s *state) settle() *store.Batch {
 		if change.header {
 			s.draft.batch.PutJob(job)
 		}
+		if change.mostReserved > 0 {
+			s.draft.batch.PutReserved(job, change.mostReserved)
+		}
 		slices.Sort(change.tasks)
 		for _, index := range slices.Compact(change.tasks) {
 			s.draft.batch.PutTask(job, index)
@@ -103,6 +107,7 @@ func (s *state) takeChanges() []scheduler.Event {
 	for _, change := range changes {
 		noted := s.noteJob(change.Job.ID)
 		noted.header = noted.header || change.Header
+		noted.mostReserved = max(noted.mostReserved, change.MostReserved)
 		noted.tasks = append(noted.tasks, change.Tasks...)
 		if change.Job.Finished() {
 			s.jobs.finish(change.Job)

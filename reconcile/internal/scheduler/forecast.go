@@ -1,0 +1,77 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// maxForecastSteps bounds how many moments a forecast looks at.
+const maxForecastSteps = 20_000
+
+// Forecast returns when a waiting job's next task is placed if no other job arrives, every
+// task runs for its whole time limit, and every task that is stopping takes its whole grace.
+// It returns false if time limits alone never make room, not within its bound, or not
+// before the caller has stopped waiting.
+//
+// It plays that future on the scheduler, which is of no use afterwards. Give it a copy.
+func (s *Scheduler) Forecast(stopped func() bool, now time.Time, id schema.JobID) (time.Time, bool) {
+	stopping := make(map[schema.AttemptID]time.Time)
+	for _, j := range s.jobs {
+		for _, a := range j.attempts {
+			noteStopping(stopping, a)
+		}
+	}
+	for step := 0; step < maxForecastSteps && s.jobs[id] != nil && !stopped(); step++ {
+		s.Schedule(now)
+		_, events := s.TakeChanges()
+		for _, event := range events {
+			if event.Kind == Placed && event.Attempt.Job == id {
+				return now, true
+			}
+			if a := s.findAttempt(event.Attempt); a != nil && event.Kind == StopAsked {
+				noteStopping(stopping, a)
+			}
+		}
+		next, pending := s.NextTimer()
+		for _, at := range stopping {
+			if !pending || at.Before(next) {
+				next, pending = at, true
+			}
+		}
+		if !pending {
+			break
+		}
+		if next.After(now) {
+			now = next
+		}
+		s.endStopped(now, stopping)
+	}
+	return time.Time{}, false
+}
+
+// noteStopping records when an attempt will be gone. One that has used up its time limit goes at once.
+func noteStopping(stopping map[schema.AttemptID]time.Time, a *attempt) {
+	switch stop := a.task().Attempt.Stop; {
+	case stop == nil:
+	case stop.Cause == schema.StopTimeLimit:
+		stopping[a.id()] = stop.At
+	default:
+		stopping[a.id()] = stop.Grace.After(stop.At)
+	}
+}
+
+func (s *Scheduler) endStopped(now time.Time, stopping map[schema.AttemptID]time.Time) {
+	var due []*attempt
+	for id, at := range stopping {
+		if !at.After(now) {
+			due = append(due, s.findAttempt(id))
+			delete(stopping, id)
+		}
+	}
+	slices.SortFunc(due, compareAttempts)
+	for _, a := range due {
+		s.end(now, a, schema.Exit{Kind: schema.ExitStopped, At: now})
+	}
+}

@@ -1,0 +1,248 @@
+package scheduler
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// waiting is the terms of a hold: any task but a service's will end, the sooner the better.
+type waiting struct{}
+
+func (waiting) rank(o *obstacle) (rank, bool) {
+	return rank{o.attempts[0].endRank()}, o.key.job.Spec.Restart != schema.RestartAlways
+}
+
+func (waiting) allows(*obstacle) bool                      { return true }
+func (waiting) objection([]*obstacle) func(*obstacle) bool { return nil }
+func (waiting) clearsNeighbours() bool                     { return false }
+
+// endRank orders attempts by the end of their time limits. Those with none come last.
+func (a *attempt) endRank() int64 {
+	if a.job.timeLimit == 0 {
+		return math.MaxInt64
+	}
+	return a.job.timeLimit.After(a.task().Attempt.PlacedAt).UnixNano()
+}
+
+// wantsHold reports whether a job that lacks room is due to have some held. A queue has one
+// hold, which stays with its job until a higher priority is due.
+func (s *Scheduler) wantsHold(now time.Time, j *job) bool {
+	if hold := j.branch.hold; len(j.reservations) > 0 || hold != nil && hold.job.Spec.Priority >= j.Spec.Priority {
+		return false
+	}
+	due := s.spec.Cluster.ReserveAfter.After(j.SubmittedAt)
+	if due.After(now) {
+		s.wakeAt(due)
+		return false
+	}
+	return j.deadline == nil || j.deadline.at.After(now)
+}
+
+// hold keeps room for a job that lacks nothing else, where it will be free soonest.
+func (s *Scheduler) hold(now time.Time, j *job) {
+	if !s.wantsHold(now, j) || s.misfit(j.partition, j.shape) != "" {
+		return
+	}
+	replaced := j.branch.hold
+	spots := s.planHold(j, func(hold *reservation) bool { return hold != replaced })
+	if spots == nil && slices.ContainsFunc(s.reservations(j.partition, schema.Hold), j.overrides) {
+		spots = s.planHold(j, func(hold *reservation) bool { return hold != replaced && !j.overrides(hold) })
+		for _, hold := range holdsOn(spots, j.overrides) {
+			s.release(hold)
+		}
+	}
+	if spots == nil {
+		return
+	}
+	if j.branch.hold != nil {
+		s.release(j.branch.hold)
+	}
+	j.branch.hold = s.reserve(j, schema.Hold, spots)
+	j.branch.hold.findTasksInTheWay()
+}
+
+// planHold returns only spots that reviewHolds would let stand.
+func (s *Scheduler) planHold(j *job, binds func(*reservation) bool) []spot {
+	found := s.newClearing(j, waiting{}, binds).best()
+	if found == nil {
+		return nil
+	}
+	draft := &reservation{job: j}
+	for _, where := range found.spots {
+		draft.places = append(draft.places, j.at(where))
+	}
+	if !s.leadsToStart(draft) {
+		return nil
+	}
+	return found.spots
+}
+
+// leadsToStart reports whether a hold's room will be free, or is free and of use.
+func (s *Scheduler) leadsToStart(hold *reservation) bool {
+	return hold.findTasksInTheWay() && (len(hold.inTheWay) > 0 || s.fitsLater(hold.job, hold.spots()))
+}
+
+// reviewHolds works out what is in the way of each hold. One that no longer leads to a start
+// moves before any job has its turn, or is given up.
+func (s *Scheduler) reviewHolds(now time.Time, p *partition) {
+	holds := s.reservations(p, schema.Hold)
+	for _, hold := range holds {
+		if b := hold.job.branch; b != nil {
+			b.hold = nil
+		}
+	}
+	var moving []*job
+	for _, hold := range holds {
+		j := hold.job
+		lacksOnlyRoom := j.line != nil && j.branch.hold == nil && j.withinLimits(vector.Later)
+		if lacksOnlyRoom && !hold.overridden && hold.suits() && s.leadsToStart(hold) {
+			j.branch.hold, hold.firm = hold, false
+			continue
+		}
+		if s.release(hold); lacksOnlyRoom {
+			moving = append(moving, j)
+		}
+	}
+	for _, j := range moving {
+		s.hold(now, j)
+	}
+}
+
+// findTasksInTheWay reports false if the hold's room would not be free even when all have
+// ended that will.
+func (r *reservation) findTasksInTheWay() bool {
+	r.inTheWay, r.neededAt = nil, time.Time{}
+	grants := make(map[*node][]*machine.Grant)
+	for _, place := range r.places {
+		grants[place.node] = append(grants[place.node], place.grant)
+	}
+	for n, wanted := range grants {
+		inTheWay, found := n.tasksInTheWay(r.job, wanted)
+		if !found {
+			return false
+		}
+		r.inTheWay = append(r.inTheWay, inTheWay...)
+	}
+	if len(r.inTheWay) > 0 {
+		if last := slices.MaxFunc(r.inTheWay, compareEnds); last.job.timeLimit > 0 {
+			r.neededAt = last.job.timeLimit.After(last.task().Attempt.PlacedAt)
+		}
+	}
+	return true
+}
+
+func compareEnds(a, b *attempt) int {
+	return cmp.Or(cmp.Compare(a.endRank(), b.endRank()), compareAttempts(a, b))
+}
+
+// tasksInTheWay returns tasks that end as soon as possible, and none of which can stay.
+func (n *node) tasksInTheWay(holder *job, wanted []*machine.Grant) (inTheWay []*attempt, found bool) {
+	load, busy := n.loads[vector.Later].Clone(), n.strangers()
+	fits := func() bool {
+		for _, grant := range wanted {
+			if !n.Fits(grant, load, busy) {
+				return false
+			}
+			load.Add(grant)
+			defer load.Remove(grant)
+		}
+		return true
+	}
+	var ending []*attempt
+	for a := range n.attempts {
+		if a.job != holder && !a.isStopping() && a.job.Spec.Restart != schema.RestartAlways {
+			ending = append(ending, a)
+		}
+	}
+	slices.SortFunc(ending, compareEnds)
+	gone := 0
+	for ; !fits(); gone++ {
+		if gone == len(ending) {
+			return nil, false
+		}
+		load.Remove(ending[gone].grant)
+	}
+	for _, a := range slices.Backward(ending[:gone]) {
+		if load.Add(a.grant); !fits() {
+			load.Remove(a.grant)
+			inTheWay = append(inTheWay, a)
+		}
+	}
+	return inTheWay, true
+}
+
+func (r *reservation) addTo(load *machine.Load, n *node) {
+	for _, place := range r.places {
+		if place.node == n {
+			load.Add(place.grant)
+		}
+	}
+}
+
+// heldLoad returns what a node will carry once the holds that bind a job are met, or nil if none does.
+func (n *node) heldLoad(binds func(*reservation) bool) *machine.Load {
+	var load *machine.Load
+	var gone []*attempt
+	for _, hold := range n.holds {
+		if !binds(hold) {
+			continue
+		}
+		if load == nil {
+			load = n.loads[vector.Later].Clone()
+		}
+		hold.addTo(load, n)
+		for _, a := range hold.inTheWay {
+			if a.node == n && !a.isStopping() && !slices.Contains(gone, a) {
+				load.Remove(a.grant)
+				gone = append(gone, a)
+			}
+		}
+	}
+	return load
+}
+
+// leavesTimeFor reports whether a task of the job that starts now ends before the room is needed.
+func (r *reservation) leavesTimeFor(j *job, now time.Time) bool {
+	return j.timeLimit > 0 && j.Spec.Restart != schema.RestartAlways && !j.timeLimit.After(now).After(r.neededAt)
+}
+
+// overrides reports whether the job has a right to the room of a hold: its queue is within
+// its guarantee and the holder's would borrow, or it could evict the holder by priority.
+func (j *job) overrides(hold *reservation) bool {
+	mine, theirs := j.branch.account, hold.job.branch
+	if theirs == nil || hold.job.partition != j.partition {
+		return true
+	}
+	if theirs.account == mine {
+		return j.queue.PreemptByPriority && j.Spec.Priority > hold.job.Spec.Priority
+	}
+	common := mine.Common(theirs.account).Depth
+	return mine.EntitledDepth(j.shape.total) <= common && theirs.account.EntitledDepth(hold.job.shape.total) > common
+}
+
+// outranks reports whether the job's turn comes before the holder's, and it is no smaller.
+// A hold guards a job against smaller ones. If it also bound equals, freed room would go to
+// the queues in rotation, whatever their shares.
+func (j *job) outranks(hold *reservation) bool {
+	theirs := hold.job.shape.total
+	axis := j.partition.tree.DominantAxis(theirs)
+	return !hold.firm && j.shape.total[axis] >= theirs[axis]
+}
+
+// holdsOn returns the holds on some spots' nodes that meet a test.
+func holdsOn(spots []spot, test func(*reservation) bool) (holds []*reservation) {
+	for _, where := range spots {
+		for _, hold := range where.node.holds {
+			if !slices.Contains(holds, hold) && test(hold) {
+				holds = append(holds, hold)
+			}
+		}
+	}
+	return holds
+}

@@ -1,0 +1,83 @@
+package machine
+
+import (
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Suits reports whether a grant that was chosen earlier still gives a request all that it asks
+// for, on a machine that may have changed since.
+func (m *Machine) Suits(request *Request, grant *Grant) bool {
+	given := m.axes.Zero()
+	given[vector.CPU], given[vector.Memory] = grant.cpu, grant.memory
+	var gpus []int
+	for _, taken := range grant.devices {
+		if m.Excluded[taken.position] != "" {
+			return false
+		}
+		axis := slices.Index(m.axes, m.Node.Devices[taken.position].Type)
+		given[axis] += taken.part * m.axes[axis].Unit() / schema.Whole
+		if axis == vector.GPU && m.wanted(request, taken.position) {
+			gpus = append(gpus, taken.position-m.firstGPU)
+		} else if axis == vector.GPU {
+			return false
+		}
+	}
+	for index, port := range request.Ports {
+		if port.Number == 0 && !m.FreePorts.Covers(grant.ports[index]) || !m.FixedPorts.Covers(grant.ports[index]) {
+			return false
+		}
+	}
+	return slices.Equal(given, request.Need) && m.topology.Joined(gpus, request.GPULink) && (m.GPUPolicy.Sharing || !IsFraction(given))
+}
+
+// Fits reports whether a grant that suits its request can be added to a load.
+func (m *Machine) Fits(grant *Grant, load *Load, busy schema.PortSet) bool {
+	if grant.cpu > 0 && load.cpu+grant.cpu > m.Offered[vector.CPU] || grant.memory > 0 && load.memory+grant.memory > m.Offered[vector.Memory] {
+		return false
+	}
+	if slices.ContainsFunc(grant.devices, func(taken takenDevice) bool { return load.Device(taken.position)+taken.part > schema.Whole }) {
+		return false
+	}
+	for axis, positions := range m.usable {
+		touched, uses := schema.Quantity(0), false
+		for _, position := range positions {
+			if mine := grant.Uses(position); mine || load.Device(position) > 0 {
+				touched, uses = touched+m.axes[axis].Unit(), uses || mine
+			}
+		}
+		if uses && touched > m.Offered[axis] {
+			return false
+		}
+	}
+	for _, span := range grant.ports {
+		overlaps := func(other schema.PortSpan) bool { return other.First <= span.Last && span.First <= other.Last }
+		if slices.ContainsFunc(load.ports, overlaps) || slices.ContainsFunc(busy, overlaps) {
+			return false
+		}
+	}
+	return true
+}
+
+// Relieves reports whether taking a grant off a load brings a request that does not fit any closer.
+func (m *Machine) Relieves(grant *Grant, request *Request, load *Load, room *Room) bool {
+	usesWanted := func(axis vector.Axis) bool {
+		return slices.ContainsFunc(m.usable[axis], func(position int) bool {
+			return grant.Uses(position) && (axis != vector.GPU || room.Free[axis] < request.Need[axis] || m.wanted(request, position))
+		})
+	}
+	for axis, need := range request.Need {
+		switch {
+		case need == 0:
+		case axis == vector.CPU || axis == vector.Memory:
+			if need > room.Free[axis] {
+				return true
+			}
+		case usesWanted(axis) && m.chooseDevices(axis, request, load, room) == nil:
+			return true
+		}
+	}
+	return len(grant.ports) > 0 && len(m.choosePorts(request.Ports, load, nil)) < len(request.Ports)
+}

@@ -1,0 +1,244 @@
+// Package neighbours counts tasks by tag and scope, for the rules same, affinity,
+// anti_affinity and cardinality.
+package neighbours
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Rule bounds the number of some tasks in the scope of a task's node.
+type Rule struct {
+	// Tag is empty for the job's own tasks.
+	Tag   schema.Tag
+	Scope schema.AttributeName
+	Among schema.Among
+	// Max is NoMax if there is none.
+	Min, Max int
+	// Text is the rule as users write it.
+	Text string
+}
+
+// NoMax is the Max of a rule that has none.
+const NoMax = math.MaxInt
+
+// Rules returns a placement's rules about other tasks.
+func Rules(placement *schema.Placement) []Rule {
+	var rules []Rule
+	if same := placement.Same; same != "" {
+		rules = append(rules, Rule{Scope: attributeOf(same), Among: schema.AmongJob, Min: 1, Max: NoMax, Text: "same = " + schema.Quote(string(same))})
+	}
+	for _, counted := range placement.Affinity {
+		rules = append(rules, newRule("affinity", counted, 1, NoMax, ""))
+	}
+	for _, counted := range placement.AntiAffinity {
+		rules = append(rules, newRule("anti_affinity", counted, 0, 0, ""))
+	}
+	for _, block := range placement.Cardinality {
+		most, bounds := NoMax, ""
+		if block.Min > 0 {
+			bounds += fmt.Sprintf(", min = %d", block.Min)
+		}
+		if block.Max != nil {
+			most, bounds = *block.Max, bounds+fmt.Sprintf(", max = %d", *block.Max)
+		}
+		rules = append(rules, newRule("cardinality", block.Neighbours, block.Min, most, bounds))
+	}
+	return rules
+}
+
+func newRule(block string, counted schema.Neighbours, least, most int, bounds string) Rule {
+	text := "scope = " + schema.Quote(string(counted.Scope))
+	if counted.Tag != "" {
+		text = "tag = " + schema.Quote(string(counted.Tag)) + ", " + text
+	}
+	if counted.Among != schema.AmongAll {
+		text += ", among = " + schema.Quote(string(counted.Among))
+	}
+	return Rule{counted.Tag, attributeOf(counted.Scope), counted.Among, least, most, block + " { " + text + bounds + " }"}
+}
+
+func attributeOf(scope schema.AttributeName) schema.AttributeName {
+	if scope == schema.NodeScope {
+		return schema.NameAttribute
+	}
+	return scope
+}
+
+// CountsOwn reports whether the rule counts the tasks of a job that has it and these tags.
+func (r *Rule) CountsOwn(tags []schema.Tag) bool {
+	return r.Among != schema.AmongOthers && (r.Tag == "" || slices.Contains(tags, r.Tag))
+}
+
+// Party is a job that has tags or rules. Other jobs are not counted.
+type Party struct {
+	Job   schema.JobID
+	Tags  []schema.Tag
+	Rules []Rule
+}
+
+// Census counts the tasks of parties. The zero value is empty.
+type Census struct {
+	scopes []schema.AttributeName
+	counts map[cell]vector.Times
+	// guards holds, under the tag that they count, the placed tasks' rules that bind other jobs.
+	guards map[cell]map[guard]vector.Times
+	// members is what has been counted, to count it again for a new scope.
+	members map[member]membership
+}
+
+// cell is the tasks of one tag or of one job: in one scope, or everywhere if that is empty.
+type cell struct {
+	tag   schema.Tag
+	job   schema.JobID
+	scope schema.AttributeName
+	value string
+}
+
+type guard struct {
+	party *Party
+	rule  *Rule
+}
+
+type member struct {
+	party *Party
+	node  string
+}
+
+type membership struct {
+	attributes schema.Attributes
+	times      vector.Times
+}
+
+// Watch makes the census count in the scopes of a party's rules. Call it before Count or Objection.
+func (c *Census) Watch(party *Party) {
+	if c.counts == nil {
+		c.counts, c.guards, c.members = map[cell]vector.Times{}, map[cell]map[guard]vector.Times{}, map[member]membership{}
+	}
+	for _, rule := range party.Rules {
+		if slices.Contains(c.scopes, rule.Scope) {
+			continue
+		}
+		c.scopes = append(c.scopes, rule.Scope)
+		for member, counted := range c.members {
+			if value, inScope := counted.attributes[rule.Scope]; inScope {
+				c.countIn(member.party, rule.Scope, value, counted.times)
+			}
+		}
+	}
+}
+
+// Count counts one task of a party on a node with these attributes.
+func (c *Census) Count(party *Party, attributes schema.Attributes, times vector.Times) {
+	key := member{party, attributes[schema.NameAttribute]}
+	if c.members[key] = (membership{attributes, c.members[key].times.Plus(times)}); c.members[key].times == (vector.Times{}) {
+		delete(c.members, key)
+	}
+	c.countIn(party, "", "", times)
+	for _, scope := range c.scopes {
+		if value, inScope := attributes[scope]; inScope {
+			c.countIn(party, scope, value, times)
+		}
+	}
+	for index := range party.Rules {
+		rule := &party.Rules[index]
+		value, inScope := attributes[rule.Scope]
+		if !inScope || rule.Tag == "" || rule.Max == NoMax || rule.Among == schema.AmongJob {
+			continue
+		}
+		at := cell{tag: rule.Tag, scope: rule.Scope, value: value}
+		if c.guards[at] == nil {
+			c.guards[at] = map[guard]vector.Times{}
+		}
+		if add(c.guards[at], guard{party, rule}, times); len(c.guards[at]) == 0 {
+			delete(c.guards, at)
+		}
+	}
+}
+
+func (c *Census) countIn(party *Party, scope schema.AttributeName, value string, times vector.Times) {
+	add(c.counts, cell{job: party.Job, scope: scope, value: value}, times)
+	for _, tag := range party.Tags {
+		add(c.counts, cell{tag: tag, scope: scope, value: value}, times)
+	}
+}
+
+func add[Key comparable](counts map[Key]vector.Times, key Key, times vector.Times) {
+	if sum := counts[key].Plus(times); sum == (vector.Times{}) {
+		delete(counts, key)
+	} else {
+		counts[key] = sum
+	}
+}
+
+// counted returns how many of a party's own tasks, and of others', a rule of it counts in a scope.
+func (c *Census) counted(party *Party, rule *Rule, scope schema.AttributeName, value string, moment vector.Moment) (own, others int) {
+	tasks := c.counts[cell{job: party.Job, scope: scope, value: value}][moment]
+	if rule.CountsOwn(party.Tags) {
+		own = tasks
+	}
+	if rule.Tag != "" && rule.Among != schema.AmongJob {
+		others = c.counts[cell{tag: rule.Tag, scope: scope, value: value}][moment]
+		if slices.Contains(party.Tags, rule.Tag) {
+			others -= tasks
+		}
+	}
+	return own, others
+}
+
+// Gathers reports whether only the party's own tasks can meet a rule's Min. They are then
+// excused from it while they are too few, and all end up in one scope.
+func (c *Census) Gathers(party *Party, rule *Rule, moment vector.Moment) bool {
+	_, others := c.counted(party, rule, "", "", moment)
+	return rule.Min > 0 && others == 0 && rule.CountsOwn(party.Tags)
+}
+
+// Objection is a rule that keeps a task off a node.
+type Objection struct {
+	Rule *Rule
+	// Of is the job that has the rule.
+	Of schema.JobID
+	// Crowded says that there are too many neighbours, not too few.
+	Crowded bool
+}
+
+// Objection returns the first of the party's rules, or else the oldest job's rule, that one
+// more task of the party would break on a node. The node must have each scope's attribute.
+func (c *Census) Objection(party *Party, attributes schema.Attributes, moment vector.Moment) (found Objection, objects bool) {
+	for index := range party.Rules {
+		rule := &party.Rules[index]
+		own, others := c.counted(party, rule, rule.Scope, attributes[rule.Scope], moment)
+		least := rule.Min
+		if own+others < least && c.Gathers(party, rule, moment) {
+			everywhere, _ := c.counted(party, rule, "", "", moment)
+			least = min(least, everywhere)
+		}
+		if own+others < least || own+others > rule.Max {
+			return Objection{rule, party.Job, own+others > rule.Max}, true
+		}
+	}
+	for _, scope := range c.scopes {
+		value, inScope := attributes[scope]
+		for _, tag := range party.Tags {
+			for guard, times := range c.guards[cell{tag: tag, scope: scope, value: value}] {
+				if !inScope || guard.party == party || times[moment] == 0 || !c.isFull(guard, value, moment) {
+					continue
+				}
+				if !objects || guard.party.Job < found.Of || guard.party.Job == found.Of && guard.rule.Text < found.Rule.Text {
+					found, objects = Objection{guard.rule, guard.party.Job, true}, true
+				}
+			}
+		}
+	}
+	return found, objects
+}
+
+// isFull reports whether a placed task has as many neighbours as its rule allows.
+func (c *Census) isFull(placed guard, value string, moment vector.Moment) bool {
+	own, others := c.counted(placed.party, placed.rule, placed.rule.Scope, value, moment)
+	return max(own-1, 0)+others >= placed.rule.Max
+}

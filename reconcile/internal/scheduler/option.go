@@ -1,0 +1,162 @@
+package scheduler
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/packing"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+)
+
+// option is what one more task on a node would cost a clearing.
+type option struct {
+	heap.Slot
+	node    *node
+	going   []*obstacle
+	cost    cost
+	packing packing.Cost
+}
+
+// cost is first the rank of the last obstacle to go, then the size of them all, and then the
+// prefer conditions that are not met.
+type cost struct {
+	last   rank
+	size   float64
+	misses int
+}
+
+func (c *cost) compare(other *cost) int {
+	return cmp.Or(slices.Compare(c.last[:], other.last[:]), cmp.Compare(c.size, other.size), cmp.Compare(c.misses, other.misses))
+}
+
+// Before implements heap.Item.
+func (o *option) Before(other *option) bool {
+	return cmp.Or(o.cost.compare(&other.cost), o.packing.Compare(&other.packing), compareNodes(o.node, other.node)) < 0
+}
+
+func (c *clearing) costOf(going []*obstacle) cost {
+	if len(going) == 0 {
+		return cost{last: rank{math.MinInt64}}
+	}
+	need := c.axes.Zero()
+	for _, o := range going {
+		need.Add(o.need, 1)
+	}
+	return cost{last: slices.MaxFunc(going, compareObstacles).rank, size: c.job.partition.tree.Share(need)}
+}
+
+// evaluate clears a node's obstacles in order until a task fits, and then puts back each one
+// that need not go. It reports whether the task fits at all.
+func (c *clearing) evaluate(result *option) bool {
+	n, request := result.node, &c.job.shape.request
+	var going []*obstacle
+	fits := c.takes(n, request)
+	if !fits {
+		for _, o := range c.obstaclesOn(n) {
+			if !fits && !o.gone && c.terms.allows(o) && c.relieves(o, n) {
+				c.setGone(o, true)
+				going, fits = append(going, o), c.takes(n, request)
+			}
+		}
+	}
+	for index := len(going) - 2; fits && index >= 0; index-- {
+		if c.setGone(going[index], false); c.takes(n, request) {
+			going = slices.Delete(going, index, index+1)
+		} else {
+			c.setGone(going[index], true)
+		}
+	}
+	if fits {
+		_, room := c.view(n)
+		result.going, result.cost = going, c.costOf(going)
+		result.cost.misses, result.packing = c.job.shape.filter.misses(n), packing.Rank(request.Packing, n.Offered, &room, request.Need)
+	}
+	for _, o := range going {
+		c.setGone(o, false)
+	}
+	return fits
+}
+
+// relieves reports whether an obstacle has something that a task lacks on a node. Clearing one
+// that does not would use up what its queue can be asked to give back.
+func (c *clearing) relieves(o *obstacle, n *node) bool {
+	if party := c.job.party; party != nil && o.key.job.party != nil && c.terms.clearsNeighbours() {
+		objection, objects := c.census.Objection(party, n.Attributes, vector.Later)
+		if objects && objection.Crowded && (objection.Of == o.key.job.ID || slices.Contains(o.key.job.party.Tags, objection.Rule.Tag)) {
+			return true
+		}
+	}
+	load, room := c.view(n)
+	return slices.ContainsFunc(o.attempts, func(a *attempt) bool {
+		return a.node == n && n.Relieves(a.grant, &c.job.shape.request, load, &room)
+	})
+}
+
+// spare puts back every obstacle that the whole plan can do without, the last to go first.
+func (c *clearing) spare() {
+	slices.SortFunc(c.cleared, compareObstacles)
+	for spared := true; spared; {
+		spared = false
+		for index := len(c.cleared) - 1; index >= 0; index-- {
+			o, rest := c.cleared[index], slices.Concat(c.cleared[:index], c.cleared[index+1:])
+			if c.setGone(o, false); c.terms.objection(rest) == nil && c.moveAside(o, rest) {
+				c.cleared, spared = rest, true
+			} else {
+				c.setGone(o, true)
+			}
+		}
+	}
+}
+
+// moveAside places anew the tasks that an obstacle which is back may be in the way of: on
+// their own nodes, or on those that the rest leave. If that fails, it changes nothing.
+func (c *clearing) moveAside(back *obstacle, rest []*obstacle) bool {
+	before, sh := c.places, c.job.shape
+	var kept, displaced []*occupant
+	for _, place := range before {
+		// A task that comes back can break a rule about neighbours from another node.
+		if c.job.party != nil || slices.ContainsFunc(back.attempts, func(a *attempt) bool { return a.node == place.node }) {
+			displaced = append(displaced, place)
+			c.count(place, vector.OnlyLater.Undone())
+		} else {
+			kept = append(kept, place)
+		}
+	}
+	c.places = slices.Clip(kept)
+	for _, place := range displaced {
+		n := place.node
+		if !c.takes(n, &sh.request) {
+			n = c.vacated(rest, sh.gpuModelOf(n))
+		}
+		if n == nil {
+			break
+		}
+		c.place(n, &sh.request)
+	}
+	if len(c.places) == len(before) {
+		return true
+	}
+	for _, place := range c.places[len(kept):] {
+		c.count(place, vector.OnlyLater.Undone())
+	}
+	for _, place := range displaced {
+		c.count(place, vector.OnlyLater)
+	}
+	c.places = before
+	return false
+}
+
+// vacated returns a node that some obstacles leave, and that takes one more task, or nil.
+func (c *clearing) vacated(cleared []*obstacle, gpuModel string) *node {
+	sh := c.job.shape
+	for _, o := range cleared {
+		for _, a := range o.attempts {
+			if n := a.node; n.partition == c.job.partition && n.takesWork() && sh.filter.admits(n) && sh.gpuModelOf(n) == gpuModel && c.takes(n, &sh.request) {
+				return n
+			}
+		}
+	}
+	return nil
+}
