@@ -124,9 +124,7 @@ func (c *clearing) undo() {
 	for _, place := range c.places {
 		c.count(place, vector.OnlyLater.Undone())
 	}
-	for _, o := range c.cleared {
-		c.setGone(o, false)
-	}
+	c.putBack(c.cleared)
 	c.places, c.cleared = nil, nil
 }
 

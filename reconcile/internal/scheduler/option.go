@@ -47,19 +47,17 @@ func (c *clearing) costOf(going []*obstacle) cost {
 	return cost{last: slices.MaxFunc(going, compareObstacles).rank, size: c.job.partition.tree.Share(need)}
 }
 
-// evaluate clears a node's obstacles in order until a task fits, and then puts back each one
-// that need not go. It reports whether the task fits at all.
+// evaluate clears a node's obstacles until a task fits, and then puts back each one that need
+// not go. It reports whether the task fits at all.
 func (c *clearing) evaluate(result *option) bool {
 	n, request := result.node, &c.job.shape.request
-	var going []*obstacle
-	fits := c.takes(n, request)
+	going, fits := []*obstacle(nil), c.takes(n, request)
 	if !fits {
-		for _, o := range c.obstaclesOn(n) {
-			if !fits && !o.gone && c.terms.allows(o) && c.relieves(o, n) {
-				c.setGone(o, true)
-				going, fits = append(going, o), c.takes(n, request)
-			}
-		}
+		going, fits = c.sweep(n, c.obstaclesOn(n), nil)
+	}
+	if !fits && len(going) > 0 && slices.ContainsFunc(c.obstaclesOn(n), func(o *obstacle) bool { return !o.gone && !c.terms.allows(o) }) {
+		c.putBack(going)
+		going, fits = c.sweepMost(n)
 	}
 	for index := len(going) - 2; fits && index >= 0; index-- {
 		if c.setGone(going[index], false); c.takes(n, request) {
@@ -73,10 +71,50 @@ func (c *clearing) evaluate(result *option) bool {
 		result.going, result.cost = going, c.costOf(going)
 		result.cost.misses, result.packing = c.job.shape.filter.misses(n), packing.Rank(request.Packing, n.Offered, &room, request.Need)
 	}
+	c.putBack(going)
+	return fits
+}
+
+func (c *clearing) putBack(going []*obstacle) {
 	for _, o := range going {
 		c.setGone(o, false)
 	}
-	return fits
+}
+
+// sweep clears obstacles in order until a task fits. It passes over one whose going would
+// keep the last of its queue, if that has one, from going.
+func (c *clearing) sweep(n *node, obstacles []*obstacle, last map[*queue]*obstacle) (going []*obstacle, fits bool) {
+	for _, o := range obstacles {
+		if o.gone || !c.terms.allows(o) || !c.relieves(o, n) {
+			continue
+		}
+		c.setGone(o, true)
+		if final := last[o.key.job.queue]; final != nil && final != o && !c.terms.allows(final) {
+			c.setGone(o, false)
+			continue
+		}
+		if going = append(going, o); c.takes(n, &c.job.shape.request) {
+			return going, true
+		}
+	}
+	return going, false
+}
+
+// sweepMost takes as much as each queue can be asked for, whatever the ranks. A queue gives
+// only while it is above its guarantee, so its largest obstacle must be its last.
+func (c *clearing) sweepMost(n *node) (going []*obstacle, fits bool) {
+	tree, others := c.job.partition.tree, slices.Clone(c.obstaclesOn(n))
+	slices.SortStableFunc(others, func(a, b *obstacle) int { return cmp.Compare(tree.Share(b.need), tree.Share(a.need)) })
+	var largest []*obstacle
+	last := make(map[*queue]*obstacle)
+	others = slices.DeleteFunc(others, func(o *obstacle) bool {
+		isLargest := !o.gone && last[o.key.job.queue] == nil && c.terms.allows(o)
+		if isLargest {
+			largest, last[o.key.job.queue] = append(largest, o), o
+		}
+		return isLargest
+	})
+	return c.sweep(n, append(others, largest...), last)
 }
 
 // relieves reports whether an obstacle has something that a task lacks on a node. Clearing one
