@@ -76,8 +76,7 @@ func (f *fleet) classifyColumns() error {
 // holdsDevices takes one count as the sign, so that a typo in another cell is refused and hides no device.
 func (f *fleet) holdsDevices(column int) bool {
 	resource := schema.Resource(f.header.cells[column])
-	vendor, _, _ := strings.Cut(string(resource), "/")
-	return schema.CheckDeviceType(resource) == nil && strings.Contains(vendor, ".") && slices.ContainsFunc(f.rows, func(each row) bool {
+	return namesDeviceType(resource) && slices.ContainsFunc(f.rows, func(each row) bool {
 		_, err := f.quantity(resource, each.cells[column])
 		return err == nil
 	})
@@ -99,14 +98,6 @@ func (f *fleet) checkAttribute(name string) error {
 	}
 	probe := schema.Node{Name: "any", Attributes: schema.Attributes{schema.AttributeName(name): ""}}
 	return errors.Unwrap(probe.Validate())
-}
-
-func (f *fleet) quantity(resource schema.Resource, cell string) (schema.Quantity, error) {
-	cell, err := f.decimal(cell)
-	if err != nil {
-		return 0, err
-	}
-	return resource.Parse(cell)
 }
 
 func (f *fleet) node(each row) (schema.Node, error) {
@@ -147,7 +138,7 @@ func (f *fleet) name(node *schema.Node, each row) error {
 	if line, taken := f.lines[node.Name]; taken {
 		return fmt.Errorf("%s is also the name in row %d: rename or remove one", node.Name, line)
 	}
-	if slices.Contains([]string{"total", "totals", "subtotal", "sum"}, strings.ToLower(string(node.Name))) {
+	if namesSum(string(node.Name)) {
 		return fmt.Errorf("%q looks like a sum of other rows: remove the row, or rename the node", node.Name)
 	}
 	f.lines[node.Name] = each.line

@@ -1,4 +1,4 @@
-// Package table reads fleets from CSV, as spreadsheets save it. What it cannot read with
+// Package table reads fleets and workloads from CSV, as spreadsheets save it. What it cannot read with
 // certainty it refuses, naming the file, the row and the column.
 package table
 
@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -168,18 +167,4 @@ func (s *sheet) errorAt(at row, column int, format string, values ...any) error 
 		place += fmt.Sprintf(", column %d", column+1)
 	}
 	return errors.New(text.Printable(place + ": " + fmt.Sprintf(format, values...)))
-}
-
-var groupedPattern = regexp.MustCompile(`^[1-9]\d{0,2}([.,])\d{3}(\D|$)`)
-
-// decimal returns a cell that starts with a number, with a point for its decimal comma. It
-// refuses 1,024, and 1.024 too where the separator suggests that points may group thousands.
-func (s *sheet) decimal(cell string) (string, error) {
-	if parts := groupedPattern.FindStringSubmatch(cell); parts != nil && (parts[1] == "," || s.separator != ',') {
-		return "", fmt.Errorf("%.40q may be thousands or a fraction: write thousands without a separator, and a fraction with a fourth decimal", cell)
-	}
-	if strings.Count(cell, ",") == 1 && !strings.Contains(cell, ".") {
-		return strings.Replace(cell, ",", ".", 1), nil
-	}
-	return cell, nil
 }

@@ -1,0 +1,199 @@
+// Package simulate runs the real scheduler on a virtual clock, as docs/simulate.md describes.
+// The same options always give the same events and the same report.
+package simulate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Job is one job of a workload. If a server would refuse it, it is rejected when it arrives.
+type Job struct {
+	Name schema.JobName
+	// Submit counts from the start of the run.
+	Submit schema.Duration
+	// Duration is how long each task runs. If it is nil, none ends by itself.
+	Duration *schema.Duration
+	// Spec needs no command. Its restart policy must be "never".
+	Spec schema.JobSpec
+}
+
+// Options says what to simulate. Run changes nothing in it.
+type Options struct {
+	// Spec is valid and canonical. Its jobs arrive first, and none ends by itself.
+	Spec  *schema.Spec
+	Nodes []schema.Node
+	// Jobs are in any order. Those of one instant arrive in the order given.
+	Jobs []Job
+	// Until, if set, is the last instant of the run.
+	Until *schema.Duration
+	// Event, if set, gets every event in order. An error ends the run.
+	Event func(Event) error
+	// Progress, if set, gets after each instant an estimate of the part that is done, from 0 to 1.
+	Progress func(done float64)
+}
+
+// Run simulates until nothing more can happen. If ctx ends first, it returns the cause.
+func Run(ctx context.Context, options Options) (*Report, error) {
+	s, err := newSimulation(options)
+	if err != nil {
+		return nil, err
+	}
+	return s.run(ctx)
+}
+
+// origin is time 0. It is not the zero time, which the scheduler takes for "never".
+var origin = time.Unix(0, 0).UTC()
+
+// secondsBetween is not bound to the 292 years of a time.Duration.
+func secondsBetween(from, to time.Time) float64 {
+	microseconds := float64(to.Unix()-from.Unix())*1e6 + float64(to.Nanosecond()-from.Nanosecond())/1e3
+	return microseconds / 1e6
+}
+
+type simulation struct {
+	Options
+	scheduler *scheduler.Scheduler
+	// now runs past lastEvent where a timer of the scheduler comes to nothing.
+	now, lastEvent time.Time
+	// arrivals are the jobs to come, in order.
+	arrivals []arrival
+	jobs     map[schema.JobID]*job
+	attempts map[schema.AttemptID]*attempt
+	// ends holds the attempts whose end is known.
+	ends   heap.Heap[*attempt]
+	ledger *ledger
+	// failure is the first error from Event.
+	failure error
+	// afterPass lets tests see the scheduler each time that it has run, and what it did.
+	afterPass func(*scheduler.Scheduler, []scheduler.Event)
+}
+
+func newSimulation(options Options) (*simulation, error) {
+	if problems := options.Spec.Validate(); len(problems) > 0 {
+		return nil, problems[0]
+	}
+	nodes, err := sortedFleet(options.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	s := &simulation{
+		Options: options, scheduler: scheduler.New(schema.Snapshot{Spec: options.Spec, Nodes: nodes}), now: origin, lastEvent: origin,
+		jobs: make(map[schema.JobID]*job), attempts: make(map[schema.AttemptID]*attempt), ledger: newLedger(options.Spec),
+	}
+	for _, name := range slices.Sorted(maps.Keys(options.Spec.Jobs)) {
+		s.arrivals = append(s.arrivals, arrival{&Job{Name: name, Spec: options.Spec.Jobs[name]}, true})
+	}
+	for index := range options.Jobs {
+		job := &options.Jobs[index]
+		if job.Submit < 0 || job.Duration != nil && *job.Duration < 0 || job.Spec.Restart != schema.RestartNever {
+			return nil, fmt.Errorf("job %d of the workload has a negative time or a restart policy", index+1)
+		}
+		s.arrivals = append(s.arrivals, arrival{Job: job})
+	}
+	slices.SortStableFunc(s.arrivals, func(a, b arrival) int { return cmp.Compare(a.Submit, b.Submit) })
+	return s, nil
+}
+
+func sortedFleet(given []schema.Node) ([]schema.Node, error) {
+	nodes := slices.SortedFunc(slices.Values(given), func(a, b schema.Node) int { return cmp.Compare(a.Name, b.Name) })
+	for index := range nodes {
+		if err := nodes[index].Validate(); err != nil {
+			return nil, err
+		}
+		if index > 0 && nodes[index].Name == nodes[index-1].Name {
+			return nil, fmt.Errorf("two nodes are named %s", nodes[index].Name)
+		}
+		nodes[index].Simulated = true
+	}
+	return nodes, nil
+}
+
+func (s *simulation) run(ctx context.Context) (*Report, error) {
+	for {
+		next, exists := s.nextInstant()
+		if !exists || s.Until != nil && next.After(s.Until.After(origin)) {
+			break
+		}
+		s.now = next
+		if err := s.step(ctx); err != nil {
+			return nil, err
+		}
+		if s.Progress != nil {
+			s.Progress(s.progress())
+		}
+	}
+	if s.Until != nil && len(s.jobs)+len(s.arrivals) > 0 {
+		s.now = s.Until.After(origin)
+		return s.report(s.now), nil
+	}
+	return s.report(s.lastEvent), nil
+}
+
+func (s *simulation) nextInstant() (next time.Time, exists bool) {
+	next, exists = s.scheduler.NextTimer()
+	consider := func(at time.Time) {
+		if !exists || at.Before(next) {
+			next, exists = at, true
+		}
+	}
+	if len(s.arrivals) > 0 {
+		consider(s.arrivals[0].Submit.After(origin))
+	}
+	if s.ends.Len() > 0 {
+		consider(s.ends.Top().endsAt)
+	}
+	return next, exists
+}
+
+// step plays the present instant. If that leaves a task with no time to run or to stop in, the
+// next step has the same instant.
+func (s *simulation) step(ctx context.Context) error {
+	for s.ends.Len() > 0 && !s.ends.Top().endsAt.After(s.now) {
+		s.end(s.ends.Top())
+	}
+	for len(s.arrivals) > 0 && !s.arrivals[0].Submit.After(origin).After(s.now) {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		s.arrive(s.arrivals[0])
+		s.arrivals = s.arrivals[1:]
+	}
+	s.scheduler.Schedule(s.now)
+	changes, events := s.scheduler.TakeChanges()
+	if s.afterPass != nil {
+		s.afterPass(s.scheduler, events)
+	}
+	for _, event := range events {
+		switch event.Kind {
+		case scheduler.Placed:
+			s.start(event.Attempt, event.Allocation)
+		case scheduler.StopAsked:
+			s.stop(event.Attempt)
+		}
+	}
+	for _, change := range changes {
+		if change.Job.Finished() {
+			s.retire(change.Job)
+		}
+	}
+	return cmp.Or(s.failure, context.Cause(ctx))
+}
+
+// progress counts a job's arrival and its end as a half each.
+func (s *simulation) progress() float64 {
+	arrived := s.ledger.jobs.Submitted
+	done := float64(2*arrived-len(s.jobs)) / float64(2*(arrived+len(s.arrivals)))
+	if s.Until != nil && *s.Until > 0 {
+		return max(done, float64(s.now.Sub(origin))/float64(*s.Until))
+	}
+	return done
+}
