@@ -22,11 +22,15 @@ const (
 	ApplyRoute Route = "POST /v1/apply"
 	// SubmitRoute takes a SubmitRequest and answers with a list of Job, in the request's order.
 	SubmitRoute Route = "POST /v1/jobs"
+	// DryRunRoute takes a DryRunRequest and answers with a list of Preview, in the request's order.
+	DryRunRoute Route = "POST /v1/dry-run"
 	// JobsRoute answers with a list of the live Job, by id. With all=true it adds finished ones.
 	JobsRoute Route = "GET /v1/jobs"
 	// JobRoute answers with a Job. With after=REVISION it first waits, for at most
 	// LongPoll, until the job's revision is another.
 	JobRoute Route = "GET /v1/jobs/{job}"
+	// ExplainRoute answers with an Explanation.
+	ExplainRoute Route = "GET /v1/jobs/{job}/explain"
 	// CancelRoute answers with the Job. It leaves a finished job as it is.
 	CancelRoute Route = "POST /v1/jobs/{job}/cancel"
 	// LogsRoute takes task=N, attempt=N, offset=N and wait=BOOL as in LogQuery, and answers with a LogPage.

@@ -19,12 +19,14 @@ type Status struct {
 	AppliedBy schema.UserName `json:"applied_by"`
 	Message   string          `json:"message"`
 	// Scheduling is false when a command has opened the data directory with no server running.
-	Scheduling     bool                     `json:"scheduling"`
-	Nodes          map[schema.NodeState]int `json:"nodes"`
-	SimulatedNodes int                      `json:"simulated_nodes"`
-	Jobs           map[schema.JobState]int  `json:"jobs"`
-	Capacity       schema.Amount            `json:"capacity"`
-	Allocated      schema.Amount            `json:"allocated"`
+	Scheduling bool                     `json:"scheduling"`
+	Nodes      map[schema.NodeState]int `json:"nodes"`
+	// UnavailableNodes counts those of the ready nodes that take no work for now.
+	UnavailableNodes int                     `json:"unavailable_nodes"`
+	SimulatedNodes   int                     `json:"simulated_nodes"`
+	Jobs             map[schema.JobState]int `json:"jobs"`
+	Capacity         schema.Amount           `json:"capacity"`
+	Allocated        schema.Amount           `json:"allocated"`
 }
 
 // Node is a node as users see it.

@@ -67,6 +67,17 @@ type Task struct {
 	Message   string    `json:"message"`
 	StartedAt time.Time `json:"started_at,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
+	// Eviction is the last on record, of this attempt or of an earlier one.
+	Eviction *Eviction `json:"eviction,omitempty"`
+}
+
+// Eviction is the stop of an attempt for the sake of another job.
+type Eviction struct {
+	Attempt int          `json:"attempt"`
+	For     schema.JobID `json:"for"`
+	// At is when the attempt was asked to stop, and Message says by what right.
+	At      time.Time `json:"at"`
+	Message string    `json:"message"`
 }
 
 // LogQuery asks for a page of one attempt's output.

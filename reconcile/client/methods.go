@@ -45,6 +45,12 @@ func (c *Client) Submit(ctx context.Context, request api.SubmitRequest) ([]api.J
 	return retry[[]api.Job](ctx, c, c.timeout, Request{Route: api.SubmitRoute, Body: request})
 }
 
+// DryRun says what would become of jobs if they were submitted now, in the request's order.
+// It changes nothing.
+func (c *Client) DryRun(ctx context.Context, request api.DryRunRequest) ([]api.Preview, error) {
+	return retry[[]api.Preview](ctx, c, planTimeouts*c.timeout, Request{Route: api.DryRunRoute, Body: request})
+}
+
 // LiveJobs returns the jobs that have not finished, by id.
 func (c *Client) LiveJobs(ctx context.Context) ([]api.Job, error) {
 	return retry[[]api.Job](ctx, c, c.timeout, Request{Route: api.JobsRoute})
@@ -64,6 +70,11 @@ func (c *Client) Job(ctx context.Context, job JobRef) (api.Job, error) {
 func (c *Client) JobAfter(ctx context.Context, id schema.JobID, revision api.Revision) (api.Job, error) {
 	request := Request{Route: api.JobRoute, Name: id.String(), Query: url.Values{"after": {string(revision)}}}
 	return retry[api.Job](ctx, c, c.timeout+api.LongPoll, request)
+}
+
+// Explain says why a job waits and when it may start, and how its earlier attempts ended.
+func (c *Client) Explain(ctx context.Context, job JobRef) (api.Explanation, error) {
+	return retryNamed[api.Explanation](ctx, c, c.timeout, Request{Route: api.ExplainRoute, Name: string(job)})
 }
 
 // Cancel asks for a job to end, and returns it. Its tasks may still be stopping. A finished

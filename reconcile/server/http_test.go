@@ -143,7 +143,7 @@ func TestAnswersHoldNoNullCollection(t *testing.T) {
 	h.join(gpuNode("n2", 1))
 	h.submit("", "")
 	h.submit("", `, "resources": {"gpu": 4}`)
-	check("status", "jobs", "nodes", "queues")
+	check("status", "jobs", "nodes", "queues", "jobs/1/explain", "jobs/2/explain")
 }
 
 func TestStartRefuses(t *testing.T) {

@@ -27,8 +27,10 @@ var routes = []route{
 	{api.PlanRoute, viewerRole, exchange(api.MaxRequestBytes, plan)},
 	{api.ApplyRoute, operatorRole, exchange(api.MaxRequestBytes, apply)},
 	{api.SubmitRoute, userRole, exchange(api.MaxRequestBytes, submit)},
+	{api.DryRunRoute, userRole, exchange(api.MaxRequestBytes, dryRun)},
 	{api.JobsRoute, viewerRole, answer(listJobs, "all")},
 	{api.JobRoute, viewerRole, answer(getJob, "after")},
+	{api.ExplainRoute, viewerRole, answer(explainJob)},
 	{api.CancelRoute, userRole, answer(cancelJob)},
 	{api.LogsRoute, userRole, answer(getLogs, "task", "attempt", "offset", "wait")},
 	{api.NodesRoute, viewerRole, answer(listNodes)},
@@ -55,6 +57,10 @@ func submit(c *call, request api.SubmitRequest) ([]api.Job, error) {
 	return c.leader.Submit(c.Context(), c.caller.user, request)
 }
 
+func dryRun(c *call, request api.DryRunRequest) ([]api.Preview, error) {
+	return c.leader.DryRun(c.Context(), c.caller.user, request)
+}
+
 func listJobs(c *call) ([]api.Job, error) {
 	all, err := c.flag("all")
 	if err != nil {
@@ -65,6 +71,10 @@ func listJobs(c *call) ([]api.Job, error) {
 
 func getJob(c *call) (api.Job, error) {
 	return c.leader.Job(c.Context(), c.PathValue("job"), api.Revision(c.query.Get("after")))
+}
+
+func explainJob(c *call) (api.Explanation, error) {
+	return c.leader.Explain(c.Context(), c.PathValue("job"))
 }
 
 func cancelJob(c *call) (api.Job, error) {

@@ -14,16 +14,8 @@ const maxJobsPerSubmit = 10_000
 
 // Submit accepts all of a request's jobs, or none. They are the user's unless they name another.
 func (l *Leader) Submit(ctx context.Context, user schema.UserName, request api.SubmitRequest) ([]api.Job, error) {
-	if len(request.Jobs) == 0 {
-		return nil, refuse(api.Invalid, "the request has no job")
-	}
-	if len(request.Jobs) > maxJobsPerSubmit {
-		return nil, refuse(api.TooLarge, "one request submits at most %d jobs, and this one has %d", maxJobsPerSubmit, len(request.Jobs))
-	}
-	for _, submission := range request.Jobs {
-		if err := checkSize("a job", submission.Spec); err != nil {
-			return nil, err
-		}
+	if err := checkSubmissions(request.Jobs); err != nil {
+		return nil, err
 	}
 	receipt, err := blankReceipt(request.Key, request)
 	if err != nil {
@@ -48,28 +40,50 @@ func (l *Leader) Submit(ctx context.Context, user schema.UserName, request api.S
 	})
 }
 
+// checkSubmissions makes the checks that need no state.
+func checkSubmissions(submissions []api.Submission) error {
+	if len(submissions) == 0 {
+		return refuse(api.Invalid, "the request has no job")
+	}
+	if len(submissions) > maxJobsPerSubmit {
+		return refuse(api.TooLarge, "one request submits at most %d jobs, and this one has %d", maxJobsPerSubmit, len(submissions))
+	}
+	for _, submission := range submissions {
+		if err := checkSize("a job", submission.Spec); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *state) submitAll(user schema.UserName, submissions []api.Submission) error {
+	jobs, err := accept(s.live.Spec, user, submissions)
+	for _, job := range jobs {
+		s.submit(job)
+	}
+	return err
+}
+
+// accept returns the jobs that submissions become, with no id yet, or refuses them all.
+func accept(spec *schema.Spec, user schema.UserName, submissions []api.Submission) ([]schema.Job, error) {
 	jobs := make([]schema.Job, len(submissions))
 	var problems []schema.Problem
 	for index, submission := range submissions {
 		submission.Spec.User = cmp.Or(submission.Spec.User, user)
-		problems = append(problems, s.live.Spec.ValidateJob(submission.Name, &submission.Spec)...)
+		problems = append(problems, spec.ValidateJob(submission.Name, &submission.Spec)...)
 		if len(problems) == 0 {
-			jobs[index] = schema.Job{Name: submission.Name, ByAdmin: true, Spec: s.live.Spec.CanonicalJob(submission.Spec)}
+			jobs[index] = schema.Job{Name: submission.Name, ByAdmin: true, Spec: spec.CanonicalJob(submission.Spec)}
 		}
 	}
 	if err := invalid(problems); err != nil {
-		return err
+		return nil, err
 	}
 	for index := range jobs {
-		if err := admit(s.live.Spec, &jobs[index].Spec); err != nil {
-			return err
+		if err := admit(spec, &jobs[index].Spec); err != nil {
+			return nil, err
 		}
 	}
-	for _, job := range jobs {
-		s.submit(job)
-	}
-	return nil
+	return jobs, nil
 }
 
 // admit applies the rules of a queue that bind submitted jobs and not declared ones.

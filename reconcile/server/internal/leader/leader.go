@@ -37,8 +37,8 @@ type Leader struct {
 	term     *store.Term
 	state    *state
 	requests chan *request
-	// plans holds a token for each plan that is being made.
-	plans chan struct{}
+	// plans holds a token for each plan that is being made, and rehearsals for each rehearsal.
+	plans, rehearsals chan struct{}
 	// stopped is closed when Run has returned.
 	stopped chan struct{}
 }
@@ -59,7 +59,10 @@ func New(term *store.Term, options Options) (*Leader, error) {
 	if err != nil {
 		return nil, err
 	}
-	leader := &Leader{term: term, requests: make(chan *request), plans: make(chan struct{}, maxPlans), stopped: make(chan struct{})}
+	leader := &Leader{
+		term: term, requests: make(chan *request), stopped: make(chan struct{}),
+		plans: make(chan struct{}, maxPlans), rehearsals: make(chan struct{}, maxRehearsals),
+	}
 	err = guard(options.Logger, func() error {
 		leader.state = newState(stored, term.Number(), options)
 		return leader.state.joinFleet()

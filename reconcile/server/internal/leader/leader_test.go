@@ -59,13 +59,13 @@ func TestPanicInAWriteEndsTheTermAndStoresNothing(t *testing.T) {
 	}
 }
 
-func TestWaitingJobsSetNoAlarm(t *testing.T) {
+func TestWaitingJobsSetNoAlarmBeforeRoomIsDueToBeHeld(t *testing.T) {
 	leader, _ := newLeader(t)
 	submit := &request{write: submitOne, read: func(*state) error { return nil }, done: make(chan struct{})}
 	if err := errors.Join(leader.round([]*request{submit}), submit.err); err != nil {
 		t.Fatal(err)
 	}
-	if delay, due := leader.state.nextAlarm(); due {
+	if delay, due := leader.state.nextAlarm(); due && delay < time.Duration(leader.state.live.Spec.Cluster.ReserveAfter)/2 {
 		t.Errorf("the loop would wake after %v", delay)
 	}
 }

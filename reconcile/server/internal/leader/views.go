@@ -1,10 +1,12 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
@@ -21,6 +23,9 @@ func (l *Leader) Status(ctx context.Context) (api.Status, error) {
 		}
 		for _, node := range s.scheduler.Nodes() {
 			status.Nodes[node.State]++
+			if node.State == schema.NodeReady && node.Message != "" {
+				status.UnavailableNodes++
+			}
 			if node.Node.Simulated {
 				status.SimulatedNodes++
 			}
@@ -115,30 +120,60 @@ func (s *state) viewJob(id schema.JobID) api.Job {
 }
 
 func (s *state) viewTask(task schema.Task) api.Task {
+	if node := s.nodes[task.Attempt.Node]; node != nil {
+		return viewTaskOn(node.Node.Node, &task)
+	}
+	return viewTaskOn(schema.Node{}, &task)
+}
+
+func viewTaskOn(node schema.Node, task *schema.Task) api.Task {
 	attempt := &task.Attempt
 	view := api.Task{
-		Index: task.Index, Attempt: attempt.Number, State: task.State, Node: attempt.Node, Address: s.addressOf(attempt.Node),
+		Index: task.Index, Attempt: attempt.Number, State: task.State,
+		Node: attempt.Node, Address: cmp.Or(node.Address, string(attempt.Node)), Simulated: node.Simulated,
 		GPUs:    viewAll(attempt.GPUs, func(slot schema.GPUSlot) int { return slot.Index }),
 		GPUIDs:  viewAll(attempt.GPUs, func(slot schema.GPUSlot) schema.DeviceID { return slot.ID }),
 		Devices: copyOf(attempt.Devices), Ports: copyOf(attempt.Ports), StartedAt: attempt.StartedAt,
+		ExitCode: exitCodeOf(attempt), Message: messageOf(attempt), Eviction: evictionOf(attempt),
 	}
-	if node := s.nodes[attempt.Node]; node != nil {
-		view.Simulated = node.Simulated
+	if attempt.Exit != nil {
+		view.EndedAt = attempt.Exit.At
 	}
-	if attempt.Stop != nil {
-		view.Message = attempt.Stop.Message
-	}
-	if exit := attempt.Exit; exit != nil {
-		view.EndedAt = exit.At
-		if view.Message == "" || exit.Kind != schema.ExitStopped {
-			view.Message = exit.Message
-		}
-		if exit.Kind != schema.ExitLost {
-			view.ExitCode = new(exit.Code)
-		}
+	for index := len(task.Earlier) - 1; index >= 0 && view.Eviction == nil; index-- {
+		view.Eviction = evictionOf(&task.Earlier[index])
 	}
 	return view
 }
+
+func exitCodeOf(attempt *schema.Attempt) *int {
+	if exit := attempt.Exit; exit != nil && exit.Kind != schema.ExitLost {
+		return new(exit.Code)
+	}
+	return nil
+}
+
+// messageOf says why an attempt ends or ended.
+func messageOf(attempt *schema.Attempt) string {
+	switch stop, exit := attempt.Stop, attempt.Exit; {
+	case stop != nil && stop.Message != "" && (exit == nil || exit.Kind == schema.ExitStopped):
+		return stop.Message
+	case exit != nil:
+		return exit.Message
+	default:
+		return ""
+	}
+}
+
+// evictionOf returns nil also for an attempt that ended by itself before the request to stop reached it.
+func evictionOf(attempt *schema.Attempt) *api.Eviction {
+	stop, exit := attempt.Stop, attempt.Exit
+	if stop == nil || stop.Cause != schema.StopEvicted || exit != nil && exit.Kind == schema.ExitOwn {
+		return nil
+	}
+	return &api.Eviction{Attempt: attempt.Number, For: stop.For, At: stop.At, Message: evictionCause(stop)}
+}
+
+func evictionCause(stop *schema.Stop) string { return strings.TrimPrefix(stop.Message, "evicted: ") }
 
 // viewAll never returns nil, which would be null in JSON. Nor does copyOf.
 func viewAll[Item, View any](items []Item, view func(Item) View) []View {
