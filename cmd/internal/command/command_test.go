@@ -61,6 +61,7 @@ func TestJobFlagsMirrorTheJobBlock(t *testing.T) {
 	submission, err := parseJob(strings.Fields(`--name n --queue q --user u --priority -2 --description d
 		--cpu 0.5 --memory 1g --gpu 2 --device a.com/b=3 --port http --port ssh=2222 --port many:4 --array 5 --max-parallel 2
 		--gpu-indexes 0,1 --gpu-link numa --pool p --placement a,b --placement c --require node.rack=="r1"
+		--tag a,b --tag c --prefer node.ssd==true --same rack --same example.com/row
 		--time-limit 1d --max-wait 0s --grace 5s --on-evict fail --restart on_failure --max-restarts 7
 		--env A=b --env-file /secrets --workdir /work`)...)
 	if err != nil {
@@ -84,6 +85,10 @@ func TestJobFlagsMirrorTheJobBlock(t *testing.T) {
 		pool = "p"
 		placement = ["a", "b", "c"]
 		constraint { require = node.rack == "r1" }
+		constraint { prefer = node.ssd == true }
+		constraint { same = "rack" }
+		constraint { same = "example.com/row" }
+		tags = ["a", "b", "c"]
 		time_limit = "24h"
 		max_wait = "0s"
 		grace = "5s"
@@ -121,6 +126,9 @@ func TestBadJobFlags(t *testing.T) {
 		"--max-restarts 5":          "needs --restart on_failure",
 		"--time-limit 0s":           "above 0",
 		"--max-parallel 0":          "whole number",
+		"--same=":                   "empty",
+		"--tag a,":                  "empty",
+		"--prefer node.rack==":      "condition",
 		"--queue=":                  "not a name",
 		"--time-limit 5":            "not a duration",
 	} {

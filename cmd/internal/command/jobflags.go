@@ -20,10 +20,12 @@ import (
 
 // jobFlags are the flags of run and submit, which mirror the job block.
 type jobFlags struct {
-	flags    *pflag.FlagSet
-	name     schema.JobName
-	spec     schema.JobSpec
-	required []string
+	flags *pflag.FlagSet
+	name  schema.JobName
+	spec  schema.JobSpec
+	// required and preferred are conditions as they were typed.
+	required, preferred []string
+	same                []schema.AttributeName
 }
 
 func newJobFlags() *jobFlags {
@@ -43,6 +45,7 @@ func (j *jobFlags) registerIdentity() {
 	j.flags.Func("queue", "the `QUEUE` [the cluster's default]", setName(&j.spec.Queue))
 	j.flags.StringVar((*string)(&j.spec.User), "user", "", "the `USER` to run as [the token's]")
 	j.flags.IntVar(&j.spec.Priority, "priority", 0, "a higher `NUMBER` goes first in its queue")
+	j.flags.Func("tag", "a `NAME` that other tasks' placement rules can count (repeatable)", addNames(&j.spec.Tags))
 	j.flags.StringVar(&j.spec.Description, "description", "", "`TEXT` to keep with the job")
 }
 
@@ -69,13 +72,10 @@ func (j *jobFlags) registerPlacement() {
 	j.flags.IntSliceVar(&j.spec.GPUIndexes, "gpu-indexes", nil, "exactly these GPUs of a node, as a `LIST` such as 0,1")
 	j.flags.StringVar((*string)(&j.spec.GPULink), "gpu-link", string(j.spec.GPULink), "the `LINK` that must join a task's GPUs: any, nvlink or numa")
 	j.flags.Func("pool", "the one node `POOL` to run in", setName(&j.spec.Pool))
-	j.flags.Func("placement", "obey the placement rule with this `NAME` (repeatable)", func(list string) error {
-		for name := range strings.SplitSeq(list, ",") {
-			j.spec.Placements = append(j.spec.Placements, schema.PlacementName(name))
-		}
-		return nil
-	})
+	j.flags.Func("placement", "obey the placement rule with this `NAME` (repeatable)", addNames(&j.spec.Placements))
 	j.flags.StringArrayVar(&j.required, "require", nil, "a `CONDITION` on the node, such as 'node.gpu_model == \"A100\"' (repeatable)")
+	j.flags.StringArrayVar(&j.preferred, "prefer", nil, "a `CONDITION` that the node should meet if it can (repeatable)")
+	j.flags.Func("same", "an `ATTRIBUTE`, such as rack, whose value all tasks' nodes share (repeatable)", addNames(&j.same))
 }
 
 func (j *jobFlags) registerLife() {
@@ -87,7 +87,7 @@ func (j *jobFlags) registerLife() {
 	})
 	j.flags.Func("max-wait", "expire if not started within this `DURATION`; 0s is now or never [forever]", setDuration(&j.spec.MaxWait))
 	j.flags.Func("grace", "the `DURATION` from SIGTERM to SIGKILL [the cluster's]", setDuration(&j.spec.Grace))
-	j.flags.StringVar((*string)(&j.spec.OnEvict), "on-evict", string(j.spec.OnEvict), "the `ACTION` after a lost node: requeue or fail")
+	j.flags.StringVar((*string)(&j.spec.OnEvict), "on-evict", string(j.spec.OnEvict), "the `ACTION` after an eviction or a lost node: requeue or fail")
 	j.flags.StringVar((*string)(&j.spec.Restart), "restart", string(j.spec.Restart), "`WHEN` a task that exits runs again: never, on_failure or always")
 	j.flags.IntVar(&j.spec.MaxRestarts, "max-restarts", j.spec.MaxRestarts, "restart at most `N` times on failure")
 }
@@ -102,6 +102,19 @@ func setName[Name ~string](target *Name) func(string) error {
 	return func(text string) error {
 		*target = Name(text)
 		return schema.CheckName(text)
+	}
+}
+
+// addNames takes one name, or several with commas between them.
+func addNames[Name ~string](target *[]Name) func(string) error {
+	return func(list string) error {
+		for name := range strings.SplitSeq(list, ",") {
+			if name == "" {
+				return errors.New("a name is empty")
+			}
+			*target = append(*target, Name(name))
+		}
+		return nil
 	}
 }
 
@@ -183,18 +196,25 @@ func (j *jobFlags) submission(command []string) (api.Submission, error) {
 	if _, given := j.spec.Env["PATH"]; !given && os.Getenv("PATH") != "" {
 		j.spec.Env["PATH"] = os.Getenv("PATH")
 	}
-	err := cmp.Or(j.addConditions(), makeAbsolute(&j.spec.Workdir), makeAbsolute(&j.spec.EnvFile), j.checkText())
+	err := cmp.Or(j.addConstraints(), makeAbsolute(&j.spec.Workdir), makeAbsolute(&j.spec.EnvFile), j.checkText())
 	return api.Submission{Name: j.name, Spec: j.spec}, err
 }
 
-// addConditions runs after the flags are read, so that a mistake shows as a whole diagnostic.
-func (j *jobFlags) addConditions() error {
-	for _, text := range j.required {
+// addConstraints runs after the flags are read, so that a mistake shows as a whole diagnostic.
+func (j *jobFlags) addConstraints() error {
+	for index, text := range slices.Concat(j.required, j.preferred) {
 		condition, err := config.ParseCondition(text)
 		if err != nil {
 			return err
 		}
-		j.spec.Constraints = append(j.spec.Constraints, schema.Placement{Require: &condition})
+		constraint := schema.Placement{Prefer: &condition}
+		if index < len(j.required) {
+			constraint = schema.Placement{Require: &condition}
+		}
+		j.spec.Constraints = append(j.spec.Constraints, constraint)
+	}
+	for _, attribute := range j.same {
+		j.spec.Constraints = append(j.spec.Constraints, schema.Placement{Same: attribute})
 	}
 	return nil
 }

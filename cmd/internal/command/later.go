@@ -9,14 +9,12 @@ import (
 // The commands, and each command's flags, whose names are settled but which do not work yet.
 var (
 	laterCommands = []string{
-		"backup", "discover", "explain", "export", "history", "import", "init", "node",
+		"backup", "discover", "export", "history", "import", "init", "node",
 		"restore", "rollback", "show", "simulate", "sync", "token", "usage",
 	}
 	laterFlags = map[string][]string{
 		"plan":   {"out", "markdown", "fail-on"},
 		"apply":  {"max-evictions", "wait", "fail-on"},
-		"run":    {"tag", "tags", "prefer", "same"},
-		"submit": {"tag", "tags", "prefer", "same", "dry-run"},
 		"jobs":   {"csv"},
 		"nodes":  {"csv"},
 		"agent":  {"attribute-script", "plugin-dir", "device-plugin-dir"},

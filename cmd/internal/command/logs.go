@@ -64,9 +64,9 @@ func (l *logsCommand) run(ctx context.Context, cluster connect.Cluster, referenc
 	follower, oneTask := follow.New(cluster.Client, l.streams), l.oneTask || l.attempt != 0
 	switch {
 	case l.follow && oneTask:
-		return follower.StreamTask(ctx, job, l.task, l.attempt, tellWhyWaiting(l.streams))
+		return follower.StreamTask(ctx, job, l.task, l.attempt, tellSetbacks(l.streams))
 	case l.follow:
-		_, err = follower.Stream(ctx, job, tellWhyWaiting(l.streams))
+		_, err = follower.Stream(ctx, job, tellSetbacks(l.streams))
 		return err
 	case oneTask:
 		return follower.PrintTask(ctx, job, l.task, l.attempt)

@@ -29,6 +29,7 @@ func newRun(target *connect.Target, streams *console.Console) *cobra.Command {
 		Long: `Submit a command as a job, with this directory and PATH, stream its output, and exit with its
 code. Where there are several tasks, each line starts with its task's index, and the code is
 that of the first to fail. Ctrl-C cancels the job and waits for it; a second leaves at once.
+If a task is evicted, it says so and follows the next attempt.
 
 The command runs without a shell, and reads no input. $(NAME) in it stands for a variable
 that clusterctl sets.`,
@@ -65,7 +66,7 @@ func runJob(ctx context.Context, cluster connect.Cluster, streams *console.Conso
 	}
 	follower, id := follow.New(cluster.Client, streams), jobs[0].ID
 	go cancelWhen(ctx, interrupted, follower, streams, id)
-	job, err := follower.Stream(ctx, jobs[0], tellWhyWaiting(streams))
+	job, err := follower.Stream(ctx, jobs[0], tellSetbacks(streams))
 	switch {
 	case ctx.Err() != nil:
 		return fmt.Errorf("%w: `clusterctl jobs %s` shows whether it has stopped", context.Cause(ctx), id)

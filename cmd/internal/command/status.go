@@ -36,10 +36,5 @@ func showStatus(ctx context.Context, cluster connect.Cluster, streams *console.C
 	if asJSON {
 		return console.PrintJSON(streams, status)
 	}
-	// Only the nodes themselves say which of the ready ones take no work.
-	nodes, err := cluster.Nodes(ctx)
-	if err != nil {
-		return err
-	}
-	return streams.Print(render.Status(status, nodes, cluster.Place))
+	return streams.Print(render.Status(status, cluster.Place))
 }

@@ -20,26 +20,38 @@ import (
 func newSubmit(target *connect.Target, streams *console.Console) *cobra.Command {
 	job := newJobFlags()
 	var variables variableFlags
+	var isDryRun, asJSON bool
 	command := &cobra.Command{
 		Use:   "submit [flags] (-- COMMAND... | FILE.hcl)",
 		Short: "Submit a job and print its id",
 		Long: `Submit a command as a job, with this directory and PATH, print its id alone, and return.
-With a file, submit all of its job blocks or none, and print an id a line.`,
+With a file, submit all of its job blocks or none, and print an id a line.
+
+--dry-run submits nothing. It says where each job would go, whom it would evict, or why it would wait.`,
 		Example: `  clusterctl submit --name train --gpu 8 --time-limit 2d -- python train.py
   clusterctl submit --array 100 --max-parallel 10 -- ./shard.sh '$(CLUSTERCTL_TASK)'
-  clusterctl submit sweep.hcl --var rate=0.01`,
+  clusterctl submit sweep.hcl --var rate=0.01
+  clusterctl submit --dry-run --gpu 8 --replicas 4 --same rack -- python train.py`,
 		Args: atLeastOne,
 		RunE: func(command *cobra.Command, arguments []string) error {
+			if asJSON && !isDryRun {
+				return errors.New("--json needs --dry-run: submit prints ids alone, and `clusterctl jobs --json ID` the rest")
+			}
 			submissions, err := submissionsOf(command, arguments, job, variables)
 			if err != nil {
 				return err
 			}
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				if isDryRun {
+					return dryRun(command.Context(), cluster, streams, submissions, asJSON)
+				}
 				return submit(command.Context(), cluster, streams, submissions)
 			})
 		},
 	}
 	command.Flags().SortFlags = false
+	command.Flags().BoolVar(&isDryRun, "dry-run", false, "say what would happen, and submit nothing")
+	command.Flags().BoolVar(&asJSON, "json", false, "print the dry run as a JSON list")
 	command.Flags().AddFlagSet(job.flags)
 	variables.register(command.Flags())
 	return command
@@ -80,6 +92,19 @@ func submit(ctx context.Context, cluster connect.Cluster, streams *console.Conso
 		}
 	}
 	return streams.Print(ids.String())
+}
+
+func dryRun(ctx context.Context, cluster connect.Cluster, streams *console.Console, submissions []api.Submission, asJSON bool) error {
+	previews, err := cluster.DryRun(ctx, api.DryRunRequest{Jobs: submissions})
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return console.PrintJSON(streams, previews)
+	default:
+		defer streams.Notef("This was a dry run: nothing was submitted.")
+		return streams.Print(render.Previews(previews))
+	}
 }
 
 func submitJobs(ctx context.Context, cluster connect.Cluster, submissions ...api.Submission) ([]api.Job, error) {

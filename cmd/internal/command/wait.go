@@ -10,7 +10,6 @@ import (
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/follow"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
-	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -38,7 +37,7 @@ func waitForJobs(ctx context.Context, cluster connect.Cluster, streams *console.
 	}
 	follower, failures := follow.New(cluster.Client, streams), 0
 	for _, job := range jobs {
-		if job, err = follower.Wait(ctx, job, tellWhyWaiting(streams)); err != nil {
+		if job, err = follower.Wait(ctx, job, tellSetbacks(streams)); err != nil {
 			return err
 		}
 		if job.State != schema.JobSucceeded {
@@ -52,25 +51,4 @@ func waitForJobs(ctx context.Context, cluster connect.Cluster, streams *console.
 		return fmt.Errorf("%d of %s did not succeed", failures, render.Count(len(jobs), "job"))
 	}
 	return nil
-}
-
-// tellWhyWaiting returns a function that tells of each new reason why one job waits.
-func tellWhyWaiting(streams *console.Console) func(api.Job) {
-	var told schema.ReasonCode
-	return func(job api.Job) {
-		if job.Reason == told {
-			return
-		}
-		switch told = job.Reason; job.Reason {
-		case "", schema.ReasonMaxParallel, schema.ReasonNoServer:
-		case schema.ReasonNeverFits:
-			warnNeverFits(streams, job)
-		default:
-			streams.Notef("Job %s waits (%s): %s", render.JobLabel(job), job.Reason, job.Message)
-		}
-	}
-}
-
-func warnNeverFits(streams *console.Console, job api.Job) {
-	streams.Warnf("job %s cannot run on the cluster as it is, and waits for that to change (%s): %s", render.JobLabel(job), job.Reason, job.Message)
 }

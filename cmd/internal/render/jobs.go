@@ -21,12 +21,7 @@ const maxTasksInRow = 3
 func Jobs(jobs []api.Job, now time.Time) string {
 	rows := table{{"ID", "NAME", "QUEUE", "USER", "STATE", "AGE", "TASKS", "GPU", "WHERE OR WHY"}}
 	for _, job := range jobs {
-		var placed []api.Task
-		for _, task := range job.Tasks {
-			if task.State.HoldsRoom() {
-				placed = append(placed, task)
-			}
-		}
+		placed := tasksWhere(job.Tasks, holdsRoom)
 		gpus := ""
 		if each := job.Resources[schema.GPU]; each > 0 {
 			gpus = schema.GPU.Format(each * schema.Quantity(job.Replicas))
@@ -37,7 +32,7 @@ func Jobs(jobs []api.Job, now time.Time) string {
 			count = fmt.Sprintf("%d/%s", len(placed), count)
 		}
 		rows.add(job.ID.String(), string(job.Name), string(job.Queue), string(job.User), string(job.State), age(now.Sub(job.SubmittedAt)),
-			count, gpus, joinSet("; ", places(placed), why(job)))
+			count, gpus, joinSet("; ", places(placed), why(job), evictionNote(job)))
 	}
 	return rows.String()
 }
@@ -74,6 +69,39 @@ func Outcome(job api.Job) string {
 }
 
 func why(job api.Job) string { return joinSet(": ", string(job.Reason), job.Message) }
+
+func holdsRoom(task api.Task) bool { return task.State.HoldsRoom() }
+
+func tasksWhere(all []api.Task, test func(api.Task) bool) (found []api.Task) {
+	for _, task := range all {
+		if test(task) {
+			found = append(found, task)
+		}
+	}
+	return found
+}
+
+// evictionNote tells of the tasks that are being evicted, and of those that wait and were evicted before.
+func evictionNote(job api.Job) string {
+	note := func(state schema.TaskState, one, many string) string {
+		evicted := tasksWhere(job.Tasks, func(task api.Task) bool {
+			return task.State == state && task.Eviction != nil && (state == schema.TaskPending || task.Eviction.Attempt == task.Attempt)
+		})
+		if len(evicted) == 0 {
+			return ""
+		}
+		cause := slices.MaxFunc(evicted, func(a, b api.Task) int { return a.Eviction.At.Compare(b.Eviction.At) }).Eviction.Message
+		switch {
+		case len(evicted) == job.Replicas:
+			return one + ": " + cause
+		case len(evicted) == 1:
+			return fmt.Sprintf("task %d %s: %s", evicted[0].Index, one, cause)
+		default:
+			return fmt.Sprintf("%d tasks %s: %s", len(evicted), many, cause)
+		}
+	}
+	return joinSet("; ", note(schema.TaskStopping, "is being evicted", "are being evicted"), note(schema.TaskPending, "was evicted before", "were evicted before"))
+}
 
 func places(tasks []api.Task) string {
 	var parts []string
@@ -124,6 +152,7 @@ func Job(job api.Job) string {
 	var fields table
 	fields.field("Job", JobLabel(job)+", "+origin)
 	fields.field("State", joinSet(": ", string(job.State), why(job)))
+	fields.field("Eviction", evictionNote(job))
 	fields.field("Queue", string(job.Queue))
 	fields.field("User", string(job.User))
 	fields.field("Priority", strconv.Itoa(job.Priority))

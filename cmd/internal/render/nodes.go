@@ -55,15 +55,12 @@ func nodeState(node api.Node) string {
 	return string(node.State)
 }
 
-func nodeTally(nodes []api.Node) string {
-	counts, simulated := make(map[string]int), 0
-	for _, node := range nodes {
-		counts[nodeState(node)]++
-		if node.Simulated {
-			simulated++
-		}
-	}
-	text := tally(counts, string(schema.NodeReady), unavailable, string(schema.NodeDraining), string(schema.NodeDrained), string(schema.NodeLost))
+// nodeTally takes the unavailable nodes out of the ready ones.
+func nodeTally(byState map[schema.NodeState]int, unavailables, simulated int) string {
+	counts := map[schema.NodeState]int{unavailable: unavailables}
+	maps.Copy(counts, byState)
+	counts[schema.NodeReady] -= unavailables
+	text := tally(counts, schema.NodeReady, unavailable, schema.NodeDraining, schema.NodeDrained, schema.NodeLost)
 	if simulated > 0 {
 		text += fmt.Sprintf(" (%d simulated)", simulated)
 	}
@@ -72,7 +69,17 @@ func nodeTally(nodes []api.Node) string {
 
 // NodesFooter returns the totals of the table of nodes, and the key to its marks.
 func NodesFooter(nodes []api.Node) string {
-	footer := "Nodes: " + nodeTally(nodes) + "."
+	byState, unavailables, simulated := make(map[schema.NodeState]int), 0, 0
+	for _, node := range nodes {
+		byState[node.State]++
+		if nodeState(node) == unavailable {
+			unavailables++
+		}
+		if node.Simulated {
+			simulated++
+		}
+	}
+	footer := "Nodes: " + nodeTally(byState, unavailables, simulated) + "."
 	if slices.ContainsFunc(nodes, func(node api.Node) bool { return drawGPUs(node) != "" }) {
 		footer += " GPUs:"
 		for _, state := range []deviceState{free, used, shared, excluded} {

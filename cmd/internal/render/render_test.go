@@ -51,9 +51,14 @@ func TestUsersTextStaysText(t *testing.T) {
 		Capacity: schema.Amount{text: 1}, Devices: []api.Device{{Device: schema.Device{Type: text, ID: text, Reason: text}}}}
 	change := api.Change{Reason: text, Arguments: []api.ArgumentChange{{Path: text, Before: text, After: text}}}
 	plan := api.Plan{Cluster: text, ResourceChanges: []api.ResourceChange{{Address: text, Change: change}}, Warnings: []api.Warning{{Address: text, Message: text}}}
+	wait := &api.Wait{Limits: []api.Limit{{Queue: text, Resource: text}}, RuledOut: []api.RuledOut{{Cause: text, Example: text}},
+		Reservation: schema.Hold, ReservedNodes: []schema.NodeName{text}, Estimate: api.Estimate{Message: text}}
 	for _, view := range []string{
+		Explanation(api.Explanation{Job: job, Wait: wait, Attempts: []api.EndedAttempt{{Node: text, Cause: text, Message: text}}}),
+		Previews([]api.Preview{{Name: text, Queue: text, Message: text, Tasks: job.Tasks, Wait: wait,
+			Victims: []api.Victim{{Name: text, Queue: text, User: text, Message: text, Tasks: job.Tasks}}}}),
 		Job(job), Jobs([]api.Job{job}, time.Now()), Outcome(job), JobLabel(job), Node(node), Nodes([]api.Node{node}),
-		Plan(plan, text, console.Palette{}), Status(api.Status{Name: text, Version: 1, AppliedBy: text, Message: text}, nil, text),
+		Plan(plan, text, console.Palette{}), Status(api.Status{Name: text, Version: 1, AppliedBy: text, Message: text}, text),
 		Queues([]api.Queue{{Name: text, Partitions: []api.PartitionShare{{Pool: text}}}}),
 	} {
 		if strings.ContainsAny(view, "\x1b\r\t\u009b") || !strings.Contains(view, `\x1b[2J`) {

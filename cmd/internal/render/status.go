@@ -6,7 +6,7 @@ import (
 )
 
 // Status returns the cluster at place at a glance.
-func Status(status api.Status, nodes []api.Node, place string) string {
+func Status(status api.Status, place string) string {
 	var fields table
 	if status.Version == 0 {
 		fields.field("Applied", "nothing yet")
@@ -17,7 +17,7 @@ func Status(status api.Status, nodes []api.Node, place string) string {
 	if !status.Scheduling {
 		fields.field("Scheduling", "off, since no server is running")
 	}
-	fields.field("Nodes", nodeTally(nodes))
+	fields.field("Nodes", nodeTally(status.Nodes, status.UnavailableNodes, status.SimulatedNodes))
 	fields.field("Jobs", jobTally(status.Jobs))
 	fields.field("Allocated", usage(status.Allocated, status.Capacity))
 	return heading(status.Name, place, status.Version) + "\n\n" + fields.String()

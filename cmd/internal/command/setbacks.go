@@ -1,0 +1,70 @@
+package command
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// tellSetbacks returns a function that takes one job's states in turn, and tells of each
+// eviction and of each new reason why it waits.
+func tellSetbacks(streams *console.Console) func(api.Job) {
+	teller := &setbackTeller{streams: streams}
+	return func(job api.Job) {
+		teller.tellEvictions(job)
+		teller.tellWhyWaiting(job)
+	}
+}
+
+type setbackTeller struct {
+	streams *console.Console
+	reason  schema.ReasonCode
+	// past maps a task's index to the newest of its attempts whose eviction is no news.
+	past map[int]int
+}
+
+// tellEvictions gives one line to the tasks that are evicted for one cause.
+func (t *setbackTeller) tellEvictions(job api.Job) {
+	if t.past == nil {
+		t.past = make(map[int]int)
+		for _, task := range job.Tasks {
+			t.past[task.Index] = task.Attempt - 1
+		}
+	}
+	byCause := make(map[string][]int)
+	for _, task := range job.Tasks {
+		if eviction := task.Eviction; eviction != nil && eviction.Attempt > t.past[task.Index] {
+			t.past[task.Index] = eviction.Attempt
+			byCause[eviction.Message] = append(byCause[eviction.Message], task.Index)
+		}
+	}
+	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
+		subject := fmt.Sprintf("Task %d of job %s is", byCause[cause][0], render.JobLabel(job))
+		if count := len(byCause[cause]); count > 1 {
+			subject = fmt.Sprintf("%d tasks of job %s are", count, render.JobLabel(job))
+		}
+		t.streams.Notef("%s evicted: %s", subject, cause)
+	}
+}
+
+func (t *setbackTeller) tellWhyWaiting(job api.Job) {
+	if job.Reason == t.reason {
+		return
+	}
+	switch t.reason = job.Reason; job.Reason {
+	case "", schema.ReasonMaxParallel, schema.ReasonNoServer:
+	case schema.ReasonNeverFits:
+		warnNeverFits(t.streams, job)
+	default:
+		t.streams.Notef("Job %s waits (%s): %s", render.JobLabel(job), job.Reason, job.Message)
+	}
+}
+
+func warnNeverFits(streams *console.Console, job api.Job) {
+	streams.Warnf("job %s cannot run on the cluster as it is, and waits for that to change (%s): %s", render.JobLabel(job), job.Reason, job.Message)
+}
