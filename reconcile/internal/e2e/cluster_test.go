@@ -57,6 +57,13 @@ func (c *cluster) write(name, text string) {
 	}
 }
 
+func (c *cluster) remove(name string) {
+	c.t.Helper()
+	if err := os.Remove(c.path(name)); err != nil {
+		c.t.Fatal(err)
+	}
+}
+
 // read returns a file's text, which is empty if there is no such file yet.
 func (c *cluster) read(name string) string {
 	text, _ := os.ReadFile(c.path(name))
@@ -134,7 +141,12 @@ func (c *cluster) await(what string, happened func() bool) {
 // stored returns what is in the etcd of a server that is not running.
 func (c *cluster) stored() schema.Snapshot {
 	c.t.Helper()
-	opened, err := store.Open(c.t.Context(), store.Options{Dir: c.path(".clusterctl/etcd")})
+	return c.storedIn(store.Options{Dir: c.path(".clusterctl/etcd")})
+}
+
+func (c *cluster) storedIn(options store.Options) schema.Snapshot {
+	c.t.Helper()
+	opened, err := store.Open(c.t.Context(), options)
 	if err != nil {
 		c.t.Fatal(err)
 	}
