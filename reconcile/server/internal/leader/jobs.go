@@ -3,6 +3,7 @@ package leader
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -86,26 +87,17 @@ func accept(spec *schema.Spec, user schema.UserName, submissions []api.Submissio
 	return jobs, nil
 }
 
-// admit applies the rules of a queue that bind submitted jobs and not declared ones.
+// admit answers with a conflict where the job itself is sound, and may be taken later.
 func admit(spec *schema.Spec, job *schema.JobSpec) error {
-	queues := spec.EffectiveQueues()
-	for _, name := range spec.Lineage(job.Queue) {
-		switch {
-		case queues[name].State != schema.QueueClosed:
-		case name == job.Queue:
-			return refuse(api.Conflict, "queue %s is closed to new jobs", name)
-		default:
-			return refuse(api.Conflict, "queue %s is closed to new jobs, and queue %s is below it", name, job.Queue)
-		}
+	err := spec.Admit(job)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, schema.ErrQueueClosed):
+		return refuse(api.Conflict, "%v", err)
+	default:
+		return refuse(api.Invalid, "%v", err)
 	}
-	leaf := queues[job.Queue]
-	if job.Priority > leaf.MaxPriority {
-		return refuse(api.Invalid, "priority %d is above queue %s's max_priority of %d", job.Priority, job.Queue, leaf.MaxPriority)
-	}
-	if job.Grace != nil && *job.Grace > leaf.MaxGrace {
-		return refuse(api.Invalid, "a grace of %s is above queue %s's max_grace of %s", job.Grace, job.Queue, leaf.MaxGrace)
-	}
-	return nil
 }
 
 func (s *state) submit(job schema.Job) {
