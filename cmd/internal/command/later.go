@@ -10,7 +10,7 @@ import (
 var (
 	laterCommands = []string{
 		"backup", "discover", "export", "history", "import", "init", "node",
-		"restore", "rollback", "show", "simulate", "sync", "token", "usage",
+		"restore", "rollback", "show", "sync", "token", "usage",
 	}
 	laterFlags = map[string][]string{
 		"plan":   {"out", "markdown", "fail-on"},
