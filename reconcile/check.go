@@ -63,8 +63,12 @@ func orphanedJobs(jobs []schema.Job, desired *schema.Spec, actions Actions) []st
 	}
 	var problems []string
 	for _, loss := range slices.Sorted(maps.Keys(users)) {
-		problems = append(problems, fmt.Sprintf("%s while it has %s: %s. Wait for the end, or use `clusterctl cancel`",
-			loss, counted(len(users[loss]), "live job"), listed(users[loss])))
+		remedy := "Wait for the end, or use `clusterctl cancel`"
+		if strings.HasPrefix(loss, string(schema.QueueBlock)+".") {
+			remedy = "Say where they go with a moved block, wait for their end, or use `clusterctl cancel`"
+		}
+		problems = append(problems, fmt.Sprintf("%s while it has %s: %s. %s",
+			loss, counted(len(users[loss]), "live job"), listed(users[loss]), remedy))
 	}
 	return problems
 }

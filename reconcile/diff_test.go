@@ -38,7 +38,7 @@ func TestCreationListsWhatIsNotAtItsDefault(t *testing.T) {
 
 func TestPlanAfterApplyIsEmpty(t *testing.T) {
 	encoded, err := json.Marshal(plan(t, cluster(t, everyBlock, gpuNode("n1", 0)), everyBlock))
-	if err != nil || !strings.Contains(string(encoded), `"resource_changes":[],"warnings":[]}`) {
+	if err != nil || !strings.Contains(string(encoded), `"resource_changes":[],"impact":{"starts":[],"evictions":[],"stops":[],"stranded":[],"violations":[],"moves":[]},"drift":[],"warnings":[]}`) {
 		t.Errorf("got %s, %v", encoded, err)
 	}
 }

@@ -35,7 +35,7 @@ func parse(t *testing.T, members string) *schema.Spec {
 func cluster(t *testing.T, members string, nodes ...schema.Node) Live {
 	t.Helper()
 	spec := parse(t, members)
-	live := Live{Basis: api.Basis{Version: 1, Time: noon}, Snapshot: schema.Snapshot{Spec: spec, Nodes: nodes}, Runs: map[schema.JobName]Run{}}
+	live := Live{Basis: api.Basis{Version: 1, Time: noon}, Now: noon, NextJob: 1000, Snapshot: schema.Snapshot{Spec: spec, Nodes: nodes}, Runs: map[schema.JobName]Run{}}
 	for index, name := range slices.Sorted(maps.Keys(spec.Jobs)) {
 		id := schema.JobID(index + 1)
 		live.Runs[name] = Run{ID: id}

@@ -16,6 +16,9 @@ type Live struct {
 	// Basis names the state. An apply takes its Time from the plan that was approved.
 	Basis    api.Basis
 	Snapshot schema.Snapshot
+	// Now is when the change would be made, and NextJob the id that its first new job would get.
+	Now     time.Time
+	NextJob schema.JobID
 	// Runs holds the newest run of each declared job.
 	Runs map[schema.JobName]Run
 }
@@ -35,6 +38,8 @@ type Actions struct {
 	Cancel []Cancellation
 	// Update holds the live runs that change in place.
 	Update map[schema.JobID]schema.JobSpec
+	// Moves says which of those a moved block takes to another queue.
+	Moves []api.Move
 	// Start names, in order, the declared jobs that get a new run.
 	Start []schema.JobName
 }
@@ -57,8 +62,11 @@ func Plan(live Live, request api.PlanRequest) (api.Plan, error) {
 		Cluster:         cmp.Or(live.Snapshot.Spec.Cluster.Name, request.Spec.Cluster.Name),
 		Basis:           live.Basis,
 		ResourceChanges: make([]api.ResourceChange, len(changes)),
+		Drift:           []api.Drift{},
 		Warnings:        warnings(live.Snapshot.Nodes, request.Spec, changes, actions),
 	}
+	impact, later := impactOf(live, request.Spec, actions)
+	plan.Impact, plan.Warnings = impact, append(plan.Warnings, later...)
 	for index, change := range changes {
 		if plan.ResourceChanges[index], err = change.describe(); err != nil {
 			return api.Plan{}, err
@@ -68,8 +76,12 @@ func Plan(live Live, request api.PlanRequest) (api.Plan, error) {
 }
 
 // Resolve returns the actions that carry out Plan's answer to the same request, or the same error.
-func Resolve(live Live, request api.PlanRequest) (Actions, error) {
-	_, actions, err := resolve(live, request)
+// It also refuses to evict more than the request allows.
+func Resolve(live Live, request api.ApplyRequest) (Actions, error) {
+	_, actions, err := resolve(live, request.PlanRequest)
+	if err == nil {
+		err = checkEvictions(live, request, actions)
+	}
 	return actions, err
 }
 
@@ -79,6 +91,7 @@ func resolve(live Live, request api.PlanRequest) ([]change, Actions, error) {
 	}
 	changes := diffSpecs(live.Snapshot.Spec, request.Spec, request.Replace)
 	actions := decideJobs(live, request, changes)
+	moveJobs(live.Snapshot.Jobs, request.Spec, &actions)
 	return changes, actions, checkCluster(live.Snapshot, request.Spec, actions)
 }
 

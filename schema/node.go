@@ -1,5 +1,7 @@
 package schema
 
+import "time"
+
 // Node is one machine as it describes itself, before the configuration says how to use it.
 type Node struct {
 	Name NodeName `json:"name"`
@@ -18,8 +20,17 @@ type Node struct {
 	BusyPorts PortSet `json:"busy_ports,omitempty"`
 	// Lost is set once the node has been silent for too long. It then holds no task and no capacity.
 	Lost bool `json:"lost,omitempty"`
+	// Drain is an operator's order, which no agent reports and no apply undoes.
+	Drain *Drain `json:"drain,omitempty"`
 	// Unavailable, if set, says why the node takes no new task for the moment.
 	Unavailable string `json:"unavailable,omitempty"`
+}
+
+// Drain keeps new tasks off a node.
+type Drain struct {
+	By     UserName  `json:"by"`
+	At     time.Time `json:"at"`
+	Reason string    `json:"reason,omitempty"`
 }
 
 // Attributes are the facts about a node that conditions test.

@@ -56,6 +56,8 @@ type Attempt struct {
 	Allocation
 	// PlacedAt is by the leader's clock, and time limits count from it.
 	PlacedAt time.Time `json:"placed_at"`
+	// TimeLimit is 0 for none. A queue's limit that is lowered later does not change it.
+	TimeLimit Duration `json:"time_limit,omitempty"`
 	// StartedAt is by the node's clock. It is zero if no process has started.
 	StartedAt time.Time `json:"started_at,omitzero"`
 	// Stop is set once the scheduler has asked for the attempt to be stopped.
@@ -90,7 +92,7 @@ type Stop struct {
 	Message string    `json:"message"`
 	At      time.Time `json:"at"`
 	Grace   Duration  `json:"grace"`
-	// For is the job that an eviction makes room for.
+	// For is the job that an eviction makes room for, if any.
 	For JobID `json:"for,omitempty"`
 }
 
@@ -107,7 +109,8 @@ const (
 	StopTimeLimit StopCause = "time_limit"
 	// StopGang is a task whose gang has lost another.
 	StopGang StopCause = "gang"
-	// StopEvicted is a task whose room another job has claimed.
+	// StopEvicted is a task whose room another job has claimed, that a new configuration does
+	// not allow, or whose node an operator is emptying.
 	StopEvicted StopCause = "evicted"
 )
 

@@ -7,23 +7,14 @@ import "slices"
 type unsupported[Object any] map[string]func(object, defaults *Object) bool
 
 var (
-	unsupportedInCluster = unsupported[Cluster]{
-		"on_violation": func(c, _ *Cluster) bool { return c.OnViolation == EvictViolators },
-	}
 	unsupportedInGPUPolicy = unsupported[GPUPolicy]{
 		"exclude_ecc_errors": func(p, d *GPUPolicy) bool { return p.ExcludeECCErrors != d.ExcludeECCErrors },
 		"ignore_xids":        func(p, d *GPUPolicy) bool { return !slices.Equal(sortedSet(p.IgnoreXids), d.IgnoreXids) },
 		"exclude_ownerless":  func(p, d *GPUPolicy) bool { return p.ExcludeOwnerless != d.ExcludeOwnerless },
 		"ownerless_memory":   func(p, d *GPUPolicy) bool { return p.OwnerlessMemory != d.OwnerlessMemory },
 	}
-	unsupportedInNodeSettings = unsupported[NodeSettings]{
-		"expect": func(n, _ *NodeSettings) bool { return len(n.Expect) > 0 },
-	}
 	unsupportedInQueue = unsupported[Queue]{
 		"submit": func(q, _ *Queue) bool { return q.Submit != nil },
-	}
-	unsupportedInMoved = unsupported[Moved]{
-		"": func(_, _ *Moved) bool { return true },
 	}
 )
 

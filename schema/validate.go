@@ -87,7 +87,6 @@ func validateEach[Name ~string, Object any](v *validator, kind BlockType, object
 }
 
 func (at place) cluster(cluster *Cluster) {
-	unsupportedInCluster.refuse(at, cluster, NewCluster())
 	at.in("description").text(cluster.Description)
 	if cluster.Name != "" {
 		at.in("name").check("Invalid name", CheckName(cluster.Name))
@@ -146,7 +145,6 @@ func (v *validator) moves() {
 	moved := make(map[QueueName]bool)
 	for _, move := range v.spec.Moved {
 		at := v.at(MovedBlock, string(move.From))
-		unsupportedInMoved.refuse(at, &move, Moved{})
 		at.in("description").text(move.Description)
 		at.in("from").check("Invalid name", CheckName(move.From))
 		at.in("to").leaf(move.To)

@@ -34,7 +34,6 @@ func (v *validator) restPools() {
 }
 
 func (at place) nodeSettings(settings *NodeSettings) {
-	unsupportedInNodeSettings.refuse(at, settings, NodeSettings{})
 	at.in("description").text(settings.Description)
 	at.in("limit").budget(settings.Limit)
 	at.in("reserved").budget(settings.Reserved)

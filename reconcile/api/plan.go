@@ -25,7 +25,10 @@ type Plan struct {
 	Basis   Basis  `json:"basis"`
 	// ResourceChanges leaves unchanged objects out. It is ordered by type, then by name.
 	ResourceChanges []ResourceChange `json:"resource_changes"`
-	Warnings        []Warning        `json:"warnings"`
+	Impact          Impact           `json:"impact"`
+	// Drift is ordered by address.
+	Drift    []Drift   `json:"drift"`
+	Warnings []Warning `json:"warnings"`
 }
 
 // Basis is the state of the cluster that a plan was made from.
@@ -89,9 +92,13 @@ type ApplyRequest struct {
 	PlanRequest
 	// Basis is that of the plan that was approved. If another version has been applied
 	// since, the request is a Conflict.
-	Basis   Basis          `json:"basis"`
-	Message string         `json:"message,omitempty"`
-	Key     IdempotencyKey `json:"key,omitempty"`
+	Basis Basis `json:"basis"`
+	// MayEvict are the jobs that the approved plan named. The apply may evict those, and up to
+	// MaxEvictions others. The server checks that as it commits, and else answers WouldEvict.
+	MayEvict     []schema.JobID `json:"may_evict,omitempty"`
+	MaxEvictions int            `json:"max_evictions,omitempty"`
+	Message      string         `json:"message,omitempty"`
+	Key          IdempotencyKey `json:"key,omitempty"`
 }
 
 // ApplyResult says what an apply did. One that changes nothing keeps the version.

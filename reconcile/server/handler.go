@@ -35,6 +35,7 @@ var statuses = map[api.ErrorCode]int{
 	api.Unauthorized: http.StatusUnauthorized,
 	api.NotFound:     http.StatusNotFound,
 	api.Conflict:     http.StatusConflict,
+	api.WouldEvict:   http.StatusConflict,
 	api.TooLarge:     http.StatusRequestEntityTooLarge,
 	api.Internal:     http.StatusInternalServerError,
 	api.Unavailable:  http.StatusServiceUnavailable,

@@ -45,7 +45,7 @@ func Check(snapshot schema.Snapshot, scope Scope) error {
 			c.checkPlacement(t)
 			c.checkNeighbours(t)
 		}
-		if stop := t.Attempt.Stop; stop != nil && stop.Cause == schema.StopEvicted && scope.IsNewlyStopped != nil && scope.IsNewlyStopped(t.id()) {
+		if stop := t.Attempt.Stop; stop != nil && stop.For != 0 && scope.IsNewlyStopped != nil && scope.IsNewlyStopped(t.id()) {
 			c.checkEviction(t)
 		}
 	}

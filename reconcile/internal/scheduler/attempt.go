@@ -14,7 +14,8 @@ import (
 type attempt struct {
 	// occupant has the need that the task was charged when it was placed.
 	occupant
-	index     int
+	index int
+	// timeLimit is nil if the attempt has none, or is stopping.
 	timeLimit *timer
 }
 
@@ -67,6 +68,7 @@ func (s *Scheduler) start(now time.Time, j *job, spots []spot) {
 			Number:     task.Attempt.Number + 1,
 			Allocation: spot.node.Allocation(j.shape.requestOf(position), spot.grant, j.shape.charge),
 			PlacedAt:   now,
+			TimeLimit:  j.timeLimit,
 		}
 		a := &attempt{occupant: *j.at(spot), index: index}
 		s.attach(a)
@@ -84,10 +86,22 @@ func (s *Scheduler) attach(a *attempt) {
 	j.recount()
 	s.countAttempt(a, true)
 	a.node.partition.classify(a.node)
-	if task := a.task(); j.timeLimit > 0 && task.Attempt.Stop == nil {
-		a.timeLimit = &timer{at: j.timeLimit.After(task.Attempt.PlacedAt), kind: timeLimitTimer, job: j, task: a.index}
+	s.armTimeLimit(a)
+}
+
+func (s *Scheduler) armTimeLimit(a *attempt) {
+	if record := &a.task().Attempt; record.TimeLimit > 0 && record.Stop == nil {
+		a.timeLimit = &timer{at: record.TimeLimit.After(record.PlacedAt), kind: timeLimitTimer, job: a.job, task: a.index}
 		s.timers.Put(a.timeLimit)
 	}
+}
+
+// setTimeLimit gives a running task the time limit that its job has now.
+func (s *Scheduler) setTimeLimit(a *attempt) {
+	s.clearTimeLimit(a)
+	a.task().Attempt.TimeLimit = a.job.timeLimit
+	s.journal.taskChanged(a.job.Job, a.index)
+	s.armTimeLimit(a)
 }
 
 func (s *Scheduler) detach(a *attempt) {

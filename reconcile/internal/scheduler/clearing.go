@@ -227,9 +227,8 @@ func (c *clearing) obstacleOf(a *attempt) *obstacle {
 		key.task = 0
 	}
 	if c.known[key] == nil {
-		o := &obstacle{key: key, attempts: []*attempt{a}, need: a.need}
+		o := &obstacle{key: key, attempts: a.together(), need: a.need}
 		if isGang {
-			o.attempts = slices.DeleteFunc(a.job.sortedAttempts(), (*attempt).isStopping)
 			o.need = a.need.Scaled(len(o.attempts))
 		}
 		o.rank, o.mayGo = c.terms.rank(o)

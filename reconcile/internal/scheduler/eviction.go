@@ -50,7 +50,7 @@ func (s *Scheduler) claim(now time.Time, j *job) bool {
 		s.releaseAll(j)
 	}
 	for _, victim := range found.cleared {
-		stop := schema.Stop{Cause: schema.StopEvicted, Message: "evicted: " + evictionCause(j, victim.key.job), For: j.ID}
+		stop := schema.Stop{Cause: schema.StopEvicted, Message: EvictedPrefix + evictionCause(j, victim.key.job), For: j.ID}
 		for _, a := range victim.attempts {
 			s.stop(now, a, stop)
 		}

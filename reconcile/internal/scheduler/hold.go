@@ -24,10 +24,10 @@ func (waiting) clearsNeighbours() bool                     { return false }
 
 // endRank orders attempts by the end of their time limits. Those with none come last.
 func (a *attempt) endRank() int64 {
-	if a.job.timeLimit == 0 {
+	if a.timeLimit == nil {
 		return math.MaxInt64
 	}
-	return a.job.timeLimit.After(a.task().Attempt.PlacedAt).UnixNano()
+	return a.timeLimit.at.UnixNano()
 }
 
 // wantsHold reports whether a job that lacks room is due to have some held. A queue has one
@@ -130,8 +130,8 @@ func (r *reservation) findTasksInTheWay() bool {
 		r.inTheWay = append(r.inTheWay, inTheWay...)
 	}
 	if len(r.inTheWay) > 0 {
-		if last := slices.MaxFunc(r.inTheWay, compareEnds); last.job.timeLimit > 0 {
-			r.neededAt = last.job.timeLimit.After(last.task().Attempt.PlacedAt)
+		if last := slices.MaxFunc(r.inTheWay, compareEnds); last.timeLimit != nil {
+			r.neededAt = last.timeLimit.at
 		}
 	}
 	return true

@@ -57,12 +57,31 @@ func (s *Scheduler) SetNode(now time.Time, record schema.Node) {
 	}
 }
 
+// RemoveNode forgets a node, as if it had been lost first.
+func (s *Scheduler) RemoveNode(now time.Time, name schema.NodeName) {
+	n := s.nodes[name]
+	if n == nil {
+		return
+	}
+	record := n.Node
+	record.Lost = true
+	s.SetNode(now, record)
+	for _, r := range slices.Concat(n.claims, n.holds) {
+		s.release(r)
+		s.refile(r.job)
+	}
+	delete(n.partition.nodes, n)
+	delete(s.nodes, name)
+	s.inventory++
+}
+
 // indexNode may move a node to another partition, so it counts all that is on the node anew.
 func (s *Scheduler) indexNode(record schema.Node) *node {
 	n := s.nodes[record.Name]
 	if n == nil {
-		n = &node{slot: len(s.nodes), attempts: make(map[*attempt]struct{})}
+		n = &node{slot: s.slots, attempts: make(map[*attempt]struct{})}
 		s.nodes[record.Name] = n
+		s.slots++
 	} else {
 		s.countOccupants(n, false)
 		n.partition.declassify(n)

@@ -3,10 +3,10 @@ package scheduler_test
 import (
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"testing"
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/dice"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -20,14 +20,14 @@ func TestRandomClusters(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprintf("seed=%d", seed), func(t *testing.T) {
 			t.Parallel()
-			w, d := newWorld(t), dice{rand.New(rand.NewPCG(uint64(seed), 0))}
-			w.Reconfigure(w.now, d.spec(), nil)
+			w, d := newWorld(t), dice.New(seed)
+			w.Reconfigure(w.now, d.Spec(), nil)
 			for range 6 {
-				w.SetNode(w.now, d.node())
+				w.SetNode(w.now, d.Node())
 			}
 			for range stepsPerSeed {
 				for range 1 + d.IntN(3) {
-					d.step(w)
+					w.step(d)
 				}
 				w.schedule()
 				w.expectReasons()
@@ -38,39 +38,46 @@ func TestRandomClusters(t *testing.T) {
 	}
 }
 
-func (d dice) step(w *world) {
+func (w *world) step(d dice.Dice) {
 	jobs := w.Jobs()
 	running := w.holding(func(_ *schema.Job, task *schema.Task) bool { return task.State != schema.TaskStopping })
 	stopping := w.holding(func(_ *schema.Job, task *schema.Task) bool { return task.State == schema.TaskStopping })
 	switch roll := d.IntN(100); {
 	case roll < 40 && len(jobs) < 40:
-		name := sometimes[schema.JobName](d, 10, "service", "batch")
-		w.submit(name, d.job(w.Spec()), name != "")
+		name := dice.Sometimes[schema.JobName](d, 10, "service", "batch")
+		w.submit(name, d.Job(w.Spec()), name != "")
 	case roll < 48 && len(running) > 0:
-		w.exit(pick(d, running...), pick(d, schema.ExitOwn, schema.ExitOwn, schema.ExitOwn, schema.ExitLost), pick(d, 0, 0, 1))
+		w.exit(dice.Pick(d, running...), dice.Pick(d, schema.ExitOwn, schema.ExitOwn, schema.ExitOwn, schema.ExitLost), dice.Pick(d, 0, 0, 1))
 	case roll < 68 && len(stopping) > 0:
-		w.exit(pick(d, stopping...), pick(d, schema.ExitStopped, schema.ExitStopped, schema.ExitStopped, schema.ExitOwn), pick(d, 0, 143))
+		w.exit(dice.Pick(d, stopping...), dice.Pick(d, schema.ExitStopped, schema.ExitStopped, schema.ExitStopped, schema.ExitOwn), dice.Pick(d, 0, 143))
 	case roll < 72 && len(running) > 0:
-		w.Started(pick(d, running...), w.now)
+		w.Started(dice.Pick(d, running...), w.now)
 	case roll < 75 && len(jobs) > 0:
-		w.Cancel(w.now, pick(d, jobs...).ID, "cancelled")
+		w.Cancel(w.now, dice.Pick(d, jobs...).ID, "cancelled")
 	case roll < 79:
-		node := d.node()
-		node.Lost, node.Unavailable = d.chance(20), sometimes(d, 10, "still discovering")
+		node := d.Node()
+		node.Lost, node.Unavailable = d.Chance(20), dice.Sometimes(d, 10, "still discovering")
 		w.SetNode(w.now, node)
 	case roll < 80:
-		w.Reconfigure(w.now, d.spec(), d.updates(jobs))
+		w.Reconfigure(w.now, d.Spec(), updates(d, jobs))
+		if left := w.Violations(); w.Spec().Cluster.OnViolation == schema.EvictViolators && len(left) > 0 {
+			w.t.Fatalf("on_violation has left %v", left)
+		}
+	case roll < 81 && d.Chance(50):
+		w.EvictNode(w.now, d.Node().Name, "drained")
+	case roll < 81:
+		w.RemoveNode(w.now, d.Node().Name)
 	default:
-		w.now = w.now.Add(pick(d, time.Second, 30*time.Second, 3*time.Minute))
+		w.now = w.now.Add(dice.Pick(d, time.Second, 30*time.Second, 3*time.Minute))
 	}
 }
 
 // updates changes some jobs in the ways that need no replacement.
-func (d dice) updates(jobs []*schema.Job) map[schema.JobID]schema.JobSpec {
+func updates(d dice.Dice, jobs []*schema.Job) map[schema.JobID]schema.JobSpec {
 	updates := map[schema.JobID]schema.JobSpec{}
 	for _, job := range jobs {
-		if spec := job.Spec; d.chance(20) {
-			spec.Priority, spec.Queue = d.IntN(3), pick[schema.QueueName](d, "a", "b", "c", "d")
+		if spec := job.Spec; d.Chance(20) {
+			spec.Priority, spec.Queue = d.IntN(3), dice.Pick[schema.QueueName](d, "a", "b", "c", "d")
 			if !spec.Gang {
 				spec.Replicas = 1 + d.IntN(4)
 			}

@@ -172,7 +172,36 @@ func (e *Explainer) limitReason(j *job) schema.Reason {
 	if over.account != nil {
 		return because(schema.ReasonQueueLimit, "queue %s%s: %s of its limit of %s", over.account.Name, inPool(j.partition.name), needs, resource.Format(over.limit))
 	}
-	return because(schema.ReasonUserLimit, "queue %s: user %s %s of its user_limit of %s", over.queue.name, cmp.Or(j.Spec.User, "(default)"), needs, resource.Format(over.limit))
+	return because(schema.ReasonUserLimit, "queue %s: user %s %s of its user_limit of %s", over.queue.name, cmp.Or(j.Spec.User, defaultUser), needs, resource.Format(over.limit))
+}
+
+// defaultUser stands in messages for the user of a job that names none.
+const defaultUser schema.UserName = "(default)"
+
+// Hopeless says why a job could never start, even in an idle cluster of today's nodes, or
+// returns "". It also returns how many of its tasks wait.
+func (s *Scheduler) Hopeless(id schema.JobID) (waiting int, why string) {
+	j := s.jobs[id]
+	if j == nil {
+		return 0, ""
+	}
+	s.resolveShares()
+	if why = j.refusal; why == "" {
+		why = s.misfit(j.partition, j.shape)
+	}
+	if q := j.queue.nearest(func(q *queue) bool { return q.MaxRunningJobs != nil && *q.MaxRunningJobs == 0 }); q != nil && why == "" {
+		why = fmt.Sprintf("queue %s has a max_running_jobs of 0", q.name)
+	}
+	for _, limit := range s.limitsOf(j) {
+		if limit.Need > limit.Limit && why == "" {
+			name := "limit"
+			if limit.ForUser {
+				name = "user_limit"
+			}
+			why = fmt.Sprintf("queue %s: needs %s, above its %s of %s", limit.Queue, quantity(limit.Resource, limit.Need), name, limit.Resource.Format(limit.Limit))
+		}
+	}
+	return j.waitingTasks(), why
 }
 
 func inPool(pool schema.PoolName) string {

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/clusterctl/clusterctl/config"
+	"github.com/clusterctl/clusterctl/reconcile/internal/dice"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -129,6 +130,10 @@ func (s *scenario) run(command string, words []string, hcl string) {
 		s.printWaiting()
 	case "explain":
 		s.printExplanation(words[0])
+	case "violations":
+		for _, violation := range s.Violations() {
+			s.print([]string{violation.Address.String() + " " + violation.Message})
+		}
 	case "queues":
 		s.printQueues()
 	default:
@@ -187,9 +192,9 @@ func (s *scenario) setNodes(words []string) {
 		case resource == schema.CPU || resource == schema.Memory:
 			node.Resources[resource] = must(resource.Parse(value))
 		case resource == schema.GPU || strings.Contains(key, "/"):
-			node.Devices = append(node.Devices, devices(resource, must(strconv.Atoi(value)))...)
+			node.Devices = append(node.Devices, dice.Devices(resource, must(strconv.Atoi(value)))...)
 		case key == "islands_of":
-			joinIslands(&node, len(node.Devices), must(strconv.Atoi(value)))
+			dice.JoinIslands(&node, len(node.Devices), must(strconv.Atoi(value)))
 		case key == "broken_gpu":
 			node.Devices[must(strconv.Atoi(value))].Healthy = false
 		case key == "busy_ports":

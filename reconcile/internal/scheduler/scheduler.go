@@ -28,7 +28,9 @@ type Scheduler struct {
 	// partitions starts with the shared capacity. The rest are ordered by name.
 	partitions []*partition
 	nodes      map[schema.NodeName]*node
-	jobs       map[schema.JobID]*job
+	// slots counts the nodes that there have ever been.
+	slots int
+	jobs  map[schema.JobID]*job
 	// declared holds the live declared jobs of each name, oldest first.
 	declared map[schema.JobName][]*job
 	shapes   map[shapeKey]*shape
@@ -101,7 +103,7 @@ func (s *Scheduler) nodeRecords() []schema.Node {
 }
 
 // Reconfigure makes a valid configuration live. Updates holds the live jobs that change in
-// place. Running tasks keep their room, whatever the new rules say.
+// place. Running tasks that it does not allow are left alone, or evicted, as on_violation says.
 func (s *Scheduler) Reconfigure(now time.Time, spec *schema.Spec, updates map[schema.JobID]schema.JobSpec) {
 	s.noteInput()
 	for id := range updates {
@@ -115,16 +117,27 @@ func (s *Scheduler) Reconfigure(now time.Time, spec *schema.Spec, updates map[sc
 	var updated []*job
 	for _, record := range records {
 		update, isUpdated := updates[record.ID]
+		hasNewLimit := isUpdated && update.TimeLimit != 0 && update.TimeLimit != record.Spec.TimeLimit
 		if isUpdated {
 			record.Spec = update
 			s.journal.jobChanged(record)
 		}
-		if j := s.indexJob(record); isUpdated {
+		j := s.indexJob(record)
+		if isUpdated {
 			updated = append(updated, j)
+		}
+		for _, a := range j.attempts {
+			// A running task follows its job's own limit, and a queue's only if that is longer.
+			if old := a.task().Attempt.TimeLimit; old != j.timeLimit && (hasNewLimit || j.timeLimit == 0 || old != 0 && old < j.timeLimit) {
+				s.setTimeLimit(a)
+			}
 		}
 	}
 	for _, j := range updated {
 		s.resize(now, j)
+	}
+	if spec.Cluster.OnViolation == schema.EvictViolators {
+		s.evictViolators(now)
 	}
 }
 

@@ -22,7 +22,9 @@ type NodeStatus struct {
 	Rivals             []schema.PoolName
 	Attributes         schema.Attributes
 	Offered, Allocated schema.Amount
-	Devices            []DeviceStatus
+	// Expect is the least that the configuration says it should have.
+	Expect  schema.Amount
+	Devices []DeviceStatus
 }
 
 // DeviceStatus is a device under the live configuration.
@@ -56,7 +58,7 @@ func (s *Scheduler) Node(name schema.NodeName) (NodeStatus, bool) {
 	}
 	status := NodeStatus{
 		Node: n.Node, State: n.state(), Pool: n.Pool, Rivals: n.Rivals, Attributes: n.Attributes,
-		Offered: s.axes.Amount(n.Offered, 0), Allocated: s.axes.Amount(allocated, 0),
+		Offered: s.axes.Amount(n.Offered, 0), Allocated: s.axes.Amount(allocated, 0), Expect: n.Expect(),
 	}
 	if n.Rivals != nil {
 		status.Message = fmt.Sprintf("pools %s and %s claim it equally", n.Rivals[0], n.Rivals[1])

@@ -48,7 +48,8 @@ func (s *Scheduler) fire(now time.Time, timers *heap.Heap[*timer]) {
 		timers.Remove(t)
 		switch j := t.job; t.kind {
 		case timeLimitTimer:
-			s.stop(now, j.attempts[t.task], schema.Stop{Cause: schema.StopTimeLimit, Message: fmt.Sprintf("ran for its time limit of %s", j.timeLimit)})
+			a := j.attempts[t.task]
+			s.stop(now, a, schema.Stop{Cause: schema.StopTimeLimit, Message: fmt.Sprintf("ran for its time limit of %s", a.task().Attempt.TimeLimit)})
 		case backoffTimer:
 			s.setPending(j, t.task, time.Time{})
 			s.refile(j)

@@ -2,11 +2,11 @@ package scheduler_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/dice"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -19,22 +19,22 @@ type lender struct {
 }
 
 // fullCluster has two queues borrow three nodes of 8 from an idle owner.
-func fullCluster(w *world, d dice) (guarantees map[schema.QueueName]int) {
+func fullCluster(w *world, d dice.Dice) (guarantees map[schema.QueueName]int) {
 	spec, guarantees := schema.NewSpec(), map[schema.QueueName]int{"owner": 8, "a": d.IntN(9), "b": d.IntN(9)}
 	spec.Queues = map[schema.QueueName]schema.Queue{}
 	for name, guarantee := range guarantees {
 		queue := schema.NewQueue()
-		queue.Guarantee = gpus(guarantee)
+		queue.Guarantee = schema.Budget{Each: map[schema.Resource]schema.Portion{schema.GPU: {Quantity: schema.Quantity(guarantee) * schema.Whole}}}
 		spec.Queues[name] = queue
 	}
 	spec.Canonicalize()
 	w.Reconfigure(w.now, spec, nil)
 	for _, name := range []schema.NodeName{"n1", "n2", "n3"} {
-		w.SetNode(w.now, schema.Node{Name: name, Resources: schema.Amount{schema.CPU: 64_000, schema.Memory: 64 << 30}, Devices: devices(schema.GPU, 8)})
+		w.SetNode(w.now, schema.Node{Name: name, Resources: schema.Amount{schema.CPU: 64_000, schema.Memory: 64 << 30}, Devices: dice.Devices(schema.GPU, 8)})
 	}
 	for range 16 {
-		job := gpuJob(pick[schema.QueueName](d, "a", "b"), pick(d, 1, 1, 2, 4, 8))
-		job.MaxWait = new(minutes(0))
+		job := gpuJob(dice.Pick[schema.QueueName](d, "a", "b"), dice.Pick(d, 1, 1, 2, 4, 8))
+		job.MaxWait = new(schema.Duration(0))
 		w.submit("", job, false)
 		w.schedule()
 		w.now = w.now.Add(time.Second)
@@ -51,8 +51,8 @@ func gpuJob(queue schema.QueueName, count int) schema.JobSpec {
 // TestVictimsAgainstBruteForce tries every set of victims on every node.
 func TestVictimsAgainstBruteForce(t *testing.T) {
 	for seed := range 10 * *seeds {
-		w, d := newWorld(t), dice{rand.New(rand.NewPCG(uint64(seed), 1))}
-		guarantees, need := fullCluster(w, d), pick(d, 1, 2, 4, 8)
+		w, d := newWorld(t), dice.New(seed)
+		guarantees, need := fullCluster(w, d), dice.Pick(d, 1, 2, 4, 8)
 		w.submit("claimant", gpuJob("owner", need), false)
 		w.schedule()
 		if w.Job(w.lastID).State() == schema.JobRunning {

@@ -2,7 +2,6 @@ package scheduler_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -120,27 +119,4 @@ func (w *world) holding(test func(*schema.Job, *schema.Task) bool) []schema.Atte
 
 func (w *world) exit(id schema.AttemptID, kind schema.ExitKind, code int) {
 	w.Ended(w.now, id, schema.Exit{Kind: kind, Code: code, At: w.now})
-}
-
-func devices(kind schema.Resource, count int) []schema.Device {
-	list := make([]schema.Device, count)
-	for index := range list {
-		list[index] = schema.Device{Type: kind, ID: schema.DeviceID(fmt.Sprintf("id%d", index)), Index: index, Healthy: true}
-	}
-	return list
-}
-
-// joinIslands makes each run of so many GPUs an NVLink island on a NUMA node of its own.
-func joinIslands(node *schema.Node, gpus, size int) {
-	node.GPULinks = make([][]schema.Link, gpus)
-	for row := range gpus {
-		node.GPULinks[row] = make([]schema.Link, gpus)
-		for column := range gpus {
-			if node.GPULinks[row][column] = schema.LinkAcrossSockets; row/size == column/size {
-				node.GPULinks[row][column] = schema.LinkNVLink
-			}
-		}
-		node.GPULinks[row][row] = schema.LinkUnknown
-		node.Devices[row].NUMANode = new(row / size)
-	}
 }

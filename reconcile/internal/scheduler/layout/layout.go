@@ -86,6 +86,7 @@ func (l *Layout) Use(node *schema.Node) Use {
 	if drain := cmp.Or(use.node.Drain, use.pool.Drain); drain != nil {
 		use.Drain = *drain
 	}
+	use.Drain = use.Drain || node.Drain != nil
 	if policy, named := l.spec.GPUPolicies[cmp.Or(use.node.GPUPolicy, use.pool.GPUPolicy)]; named {
 		use.GPUPolicy = policy
 	}
@@ -135,6 +136,14 @@ func (l *Layout) claimants(name schema.NodeName, attributes schema.Attributes) [
 	default:
 		return asRest
 	}
+}
+
+// Expect returns the least that the node should have.
+func (u *Use) Expect() schema.Amount {
+	expect := make(schema.Amount)
+	maps.Copy(expect, u.pool.Expect)
+	maps.Copy(expect, u.node.Expect)
+	return expect
 }
 
 // Offer returns how much of a resource a node that has so much of it offers.

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
@@ -31,6 +32,42 @@ func (m *Machine) Suits(request *Request, grant *Grant) bool {
 		}
 	}
 	return slices.Equal(given, request.Need) && m.topology.Joined(gpus, request.GPULink) && (m.GPUPolicy.Sharing || !IsFraction(given))
+}
+
+// Forbids says what the configuration no longer allows a running task to have, or returns "".
+// A device that has only gone bad is no matter of the configuration.
+func (m *Machine) Forbids(grant *Grant) string {
+	for _, taken := range grant.devices {
+		switch device, excluded := m.Node.Devices[taken.position], m.Excluded[taken.position]; {
+		case excluded != "" && device.Healthy:
+			return fmt.Sprintf("its %s %d is %s", device.Type, device.Index, excluded)
+		case taken.part < schema.Whole && !m.GPUPolicy.Sharing:
+			return "the node's gpu_policy shares no GPU"
+		}
+	}
+	for _, span := range grant.ports {
+		if !m.FixedPorts.Covers(span) {
+			return fmt.Sprintf("port %s is outside the node's range", span)
+		}
+	}
+	return ""
+}
+
+// Taken returns how much of what the machine offers a load takes, counting every usable
+// device that has a task.
+func (m *Machine) Taken(load *Load, axis vector.Axis) (taken schema.Quantity) {
+	switch axis {
+	case vector.CPU:
+		return load.cpu
+	case vector.Memory:
+		return load.memory
+	}
+	for _, position := range m.usable[axis] {
+		if load.Device(position) > 0 {
+			taken += m.axes[axis].Unit()
+		}
+	}
+	return taken
 }
 
 // Fits reports whether a grant that suits its request can be added to a load.

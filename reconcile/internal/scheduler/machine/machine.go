@@ -65,7 +65,7 @@ func (m *Machine) exclusion(device schema.Device, axis vector.Axis) string {
 	case !device.Healthy:
 		return "not healthy"
 	case axis < 0:
-		return "no device_type block declares its type"
+		return "not of a declared device_type"
 	case axis == vector.GPU && allowed != nil &&
 		!slices.Contains(allowed, schema.GPURef(device.ID)) && !slices.Contains(allowed, schema.GPURef(strconv.Itoa(device.Index))):
 		return "not allowed by the node's gpu_policy"

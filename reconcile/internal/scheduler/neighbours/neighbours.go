@@ -208,7 +208,7 @@ type Objection struct {
 
 // Objection returns the first of the party's rules, or else the oldest job's rule, that one
 // more task of the party would break on a node. The node must have each scope's attribute.
-func (c *Census) Objection(party *Party, attributes schema.Attributes, moment vector.Moment) (found Objection, objects bool) {
+func (c *Census) Objection(party *Party, attributes schema.Attributes, moment vector.Moment) (Objection, bool) {
 	for index := range party.Rules {
 		rule := &party.Rules[index]
 		own, others := c.counted(party, rule, rule.Scope, attributes[rule.Scope], moment)
@@ -221,6 +221,21 @@ func (c *Census) Objection(party *Party, attributes schema.Attributes, moment ve
 			return Objection{rule, party.Job, own+others > rule.Max}, true
 		}
 	}
+	return c.guarded(party, attributes, moment)
+}
+
+// Crowding is Objection for a task that is placed already, and not counted. Only a max still binds it.
+func (c *Census) Crowding(party *Party, attributes schema.Attributes, moment vector.Moment) (Objection, bool) {
+	for index := range party.Rules {
+		rule := &party.Rules[index]
+		if own, others := c.counted(party, rule, rule.Scope, attributes[rule.Scope], moment); own+others > rule.Max {
+			return Objection{rule, party.Job, true}, true
+		}
+	}
+	return c.guarded(party, attributes, moment)
+}
+
+func (c *Census) guarded(party *Party, attributes schema.Attributes, moment vector.Moment) (found Objection, objects bool) {
 	for _, scope := range c.scopes {
 		value, inScope := attributes[scope]
 		for _, tag := range party.Tags {

@@ -109,6 +109,8 @@ func (s *state) copyLive() reconcile.Live {
 	live := reconcile.Live{
 		Basis:    api.Basis{ClusterID: s.cluster, Version: s.live.Number, Time: s.now},
 		Snapshot: s.scheduler.Snapshot(),
+		Now:      s.now,
+		NextJob:  s.nextJob,
 		Runs:     make(map[schema.JobName]reconcile.Run, len(s.live.Spec.Jobs)),
 	}
 	for name := range s.live.Spec.Jobs {
@@ -143,7 +145,7 @@ func (s *state) apply(user schema.UserName, request api.ApplyRequest) error {
 	s.collect()
 	live := s.copyLive()
 	live.Basis = request.Basis
-	actions, err := reconcile.Resolve(live, request.PlanRequest)
+	actions, err := reconcile.Resolve(live, request)
 	if err != nil || !actions.Changed {
 		return err
 	}

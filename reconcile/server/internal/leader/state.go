@@ -33,6 +33,8 @@ type state struct {
 type draft struct {
 	batch store.Batch
 	jobs  map[schema.JobID]*jobChange
+	// events are those that simulated nodes have yet to react to.
+	events []scheduler.Event
 	// signals are raised once the batch is durable.
 	signals []*signal
 }
@@ -68,11 +70,11 @@ func (s *state) begin() {
 // settle makes every decision that follows from the round's writes, and returns what to commit.
 func (s *state) settle() *store.Batch {
 	s.loseSilentNodes()
-	s.collect()
 	for again := s.Scheduling; again; {
 		s.scheduler.Schedule(s.now)
-		again = s.collect()
+		again = s.letFleetReact()
 	}
+	s.collect()
 	for id, change := range s.draft.jobs {
 		job := s.job(id)
 		if change.header {
@@ -89,20 +91,20 @@ func (s *state) settle() *store.Batch {
 	return &s.draft.batch
 }
 
-// collect brings the draft and the index of jobs up to date with the scheduler, and lets
-// simulated nodes react. It reports whether one did.
-func (s *state) collect() (reacted bool) {
-	for events := s.takeChanges(); len(events) > 0; events = s.takeChanges() {
-		for _, event := range events {
-			reacted = reacted || s.Fleet.Has(event.Allocation.Node)
-			s.Fleet.React(s.now, s.scheduler, event)
-		}
+// letFleetReact reports whether a simulated node has freed room. Like real ones, they learn of a stop only
+// after the scheduler has run, which is the order that a plan assumes.
+func (s *state) letFleetReact() (freed bool) {
+	s.collect()
+	events := s.draft.events
+	s.draft.events = nil
+	for _, event := range events {
+		freed = s.Fleet.React(s.now, s.scheduler, event) || freed
 	}
-	return reacted
+	return freed
 }
 
-// takeChanges adds the scheduler's changes to the draft, and returns its events.
-func (s *state) takeChanges() []scheduler.Event {
+// collect brings the draft and the index of jobs up to date with the scheduler.
+func (s *state) collect() {
 	changes, events := s.scheduler.TakeChanges()
 	for _, change := range changes {
 		noted := s.noteJob(change.Job.ID)
@@ -118,7 +120,7 @@ func (s *state) takeChanges() []scheduler.Event {
 			s.draft.signals = append(s.draft.signals, &node.orders)
 		}
 	}
-	return events
+	s.draft.events = append(s.draft.events, events...)
 }
 
 func (s *state) noteJob(id schema.JobID) *jobChange {

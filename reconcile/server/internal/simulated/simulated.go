@@ -38,10 +38,10 @@ func (f Fleet) Has(name schema.NodeName) bool {
 	return found
 }
 
-// React does what an agent would do about an event.
-func (f Fleet) React(now time.Time, s *scheduler.Scheduler, event scheduler.Event) {
+// React does what an agent would do about an event, and reports whether that freed room.
+func (f Fleet) React(now time.Time, s *scheduler.Scheduler, event scheduler.Event) bool {
 	if !f.Has(event.Allocation.Node) {
-		return
+		return false
 	}
 	switch event.Kind {
 	case scheduler.Placed:
@@ -49,6 +49,7 @@ func (f Fleet) React(now time.Time, s *scheduler.Scheduler, event scheduler.Even
 	case scheduler.StopAsked:
 		stop(now, s, event.Attempt)
 	}
+	return event.Kind == scheduler.StopAsked
 }
 
 // Resume ends the attempts on a node that were asked to stop while no server played it.

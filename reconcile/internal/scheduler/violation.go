@@ -1,0 +1,149 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Violation is running work that the live configuration would not allow to start.
+type Violation struct {
+	// Address is a queue's, a node's, or a job's by its label.
+	Address schema.Address
+	Message string
+}
+
+// Violations returns the limits that are passed, and then the jobs whose tasks break a rule.
+// Tasks that are stopping do not count.
+func (s *Scheduler) Violations() (violations []Violation) {
+	for _, passed := range s.excesses() {
+		violations = append(violations, Violation{passed.address, passed.describe()})
+	}
+	for _, surplus := range s.surplusJobs(s.runningByRank()) {
+		violations = append(violations, Violation{schema.Address{Type: schema.QueueBlock, Name: string(surplus.queue.name)}, surplus.describe()})
+	}
+	for _, record := range s.Jobs() {
+		var first *attempt
+		var why string
+		offenders := 0
+		for _, a := range s.jobs[record.ID].sortedAttempts() {
+			if offence := cmp.Or(s.offence(a), a.overlongLimit()); offence != "" {
+				first, why, offenders = cmp.Or(first, a), cmp.Or(why, offence), offenders+1
+			}
+		}
+		if offenders > 1 {
+			why += fmt.Sprintf(" (and likewise %s)", count(offenders-1, "more task"))
+		}
+		if first != nil {
+			violations = append(violations, Violation{schema.Address{Type: schema.JobBlock, Name: record.Label()}, fmt.Sprintf("runs on %s, but %s", first.node.Node.Name, why)})
+		}
+	}
+	return violations
+}
+
+// offence returns the rule that a running task breaks where it is, or "".
+func (s *Scheduler) offence(a *attempt) string {
+	j, n := a.job, a.node
+	switch filter := j.shape.filter; {
+	case a.isStopping() || n.Rivals != nil:
+		return ""
+	case j.refusal != "":
+		return j.refusal
+	case !filter.inPool(n):
+		return "the node is not in pool " + string(filter.pool)
+	case n.partition != j.partition:
+		return "the node is in partition " + string(n.partition.name)
+	case !filter.admits(n):
+		return "the node does not meet " + filter.require[filter.failedClause(n)].String()
+	}
+	if j.party != nil {
+		s.occupy(&a.occupant, vector.OnlyLater.Undone())
+		objection, objects := s.census.Crowding(j.party, n.Attributes, vector.Later)
+		if s.occupy(&a.occupant, vector.OnlyLater); objects {
+			return "it breaks " + s.describeObjection(j, objection)
+		}
+	}
+	return n.Forbids(a.grant)
+}
+
+// overlongLimit describes a task that has kept a longer time limit than its job would get now.
+func (a *attempt) overlongLimit() string {
+	if limit := a.job.timeLimit; limit == a.task().Attempt.TimeLimit || a.isStopping() {
+		return ""
+	}
+	return fmt.Sprintf("it started before its queue had a time limit of %s", a.job.timeLimit)
+}
+
+// excess is a limit that running tasks together are past.
+type excess struct {
+	address schema.Address
+	// over returns by how much it is passed at the Later moment, which is not positive if it is not.
+	over     func() schema.Quantity
+	describe func() string
+	// counts reports whether an attempt counts against the limit.
+	counts func(*attempt) bool
+}
+
+// excesses returns those of nodes, and then those of queues, the deepest first.
+func (s *Scheduler) excesses() (all []excess) {
+	s.resolveShares()
+	for _, name := range slices.Sorted(maps.Keys(s.nodes)) {
+		if n := s.nodes[name]; len(n.attempts) > 0 {
+			all = append(all, s.nodeExcesses(n)...)
+		}
+	}
+	for _, q := range s.deepestFirst() {
+		all = append(all, s.queueExcesses(q)...)
+	}
+	return all
+}
+
+// resourceExcesses returns an excess for each axis on which used is above limit.
+func (s *Scheduler) resourceExcesses(address schema.Address, format string, used func(vector.Axis) schema.Quantity, limit vector.Vector, within func(*attempt) bool) (found []excess) {
+	for axis, resource := range s.axes {
+		if used(axis) <= limit[axis] {
+			continue
+		}
+		over := func() schema.Quantity { return used(axis) - limit[axis] }
+		found = append(found, excess{
+			address: address, over: over, counts: func(a *attempt) bool { return a.need[axis] > 0 && within(a) },
+			describe: func() string {
+				return fmt.Sprintf(format, quantity(resource, used(axis)), resource.Format(over()), resource.Format(limit[axis]))
+			},
+		})
+	}
+	return found
+}
+
+func (s *Scheduler) nodeExcesses(n *node) []excess {
+	return s.resourceExcesses(schema.Address{Type: schema.NodeBlock, Name: string(n.Node.Name)}, "has %s in use, %s over the %s that it offers",
+		func(axis vector.Axis) schema.Quantity { return n.Taken(&n.loads[vector.Later], axis) }, n.Offered, func(a *attempt) bool { return a.node == n })
+}
+
+func (s *Scheduler) queueExcesses(q *queue) (found []excess) {
+	address := schema.Address{Type: schema.QueueBlock, Name: string(q.name)}
+	for _, p := range s.partitions {
+		if account := p.tree.Account(q.name); account != nil {
+			found = append(found, s.resourceExcesses(address, "uses %s"+inPool(p.name)+", %s over its limit of %s",
+				func(axis vector.Axis) schema.Quantity { return account.Use[vector.Later][axis] }, account.Limit,
+				func(a *attempt) bool { return a.node.partition == p && a.branch() != nil && q.holds(a.job.queue) })...)
+		}
+	}
+	for _, user := range slices.Sorted(maps.Keys(q.users)) {
+		used := func(axis vector.Axis) schema.Quantity {
+			if use, known := q.users[user]; known {
+				return use[vector.Later][axis]
+			}
+			return 0
+		}
+		who := strings.ReplaceAll(string(cmp.Or(user, defaultUser)), "%", "%%")
+		found = append(found, s.resourceExcesses(address, "has user "+who+" at %s, %s over its user_limit of %s", used, q.userLimit,
+			func(a *attempt) bool { return a.job.Spec.User == user && q.holds(a.job.queue) })...)
+	}
+	return found
+}

@@ -1,0 +1,142 @@
+package server
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/dice"
+	"github.com/clusterctl/clusterctl/reconcile/internal/invariant"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+var seeds = flag.Int("seeds", 6, "how many random clusters TestApplyDoesWhatThePlanNamed changes")
+
+const changesPerSeed = 15
+
+func TestApplyDoesWhatThePlanNamed(t *testing.T) {
+	var starts, evictions int
+	for seed := range *seeds {
+		t.Run(fmt.Sprintf("seed=%d", seed), func(t *testing.T) {
+			d, nodes := dice.New(seed), map[schema.NodeName]schema.Node{}
+			for range 10 {
+				node := d.Node()
+				node.BusyPorts, nodes[node.Name] = nil, node
+			}
+			h := start(t, options(t, slices.Collect(maps.Values(nodes))...))
+			spec := schema.NewSpec()
+			for range changesPerSeed {
+				spec = changeOf(d, spec)
+				impact := h.applyAsPlanned(spec)
+				starts, evictions = starts+len(impact.Starts), evictions+len(impact.Evictions)
+				h.churn(d, spec)
+			}
+		})
+	}
+	if t.Logf("the plans named %d starts and %d evictions", starts, evictions); starts > 0 && evictions == 0 {
+		t.Error("no plan named an eviction, so the test shows too little")
+	}
+}
+
+// changeOf returns new queues and rules, in which declared jobs stay, change, go and come.
+func changeOf(d dice.Dice, old *schema.Spec) *schema.Spec {
+	spec := d.Spec()
+	// No timer may fall due while the test runs.
+	spec.Cluster.ReserveAfter = dice.Pick(d, 0, schema.Duration(time.Hour))
+	spec.Jobs = map[schema.JobName]schema.JobSpec{}
+	for _, name := range []schema.JobName{"w", "x", "y", "z"} {
+		job, declared := old.Jobs[name]
+		job.Priority = d.IntN(3)
+		if !declared || d.Chance(30) || len(spec.ValidateJob(name, &job)) > 0 {
+			job = d.Job(spec)
+		}
+		if d.Chance(70) {
+			spec.Jobs[name] = job
+		}
+	}
+	spec.Canonicalize()
+	return spec
+}
+
+// churn cancels some jobs and submits others, so that the cluster is busy for the next change.
+func (h *harness) churn(d dice.Dice, spec *schema.Spec) {
+	live := must(h.LiveJobs(h.t.Context()))(h.t)
+	for range len(live) / 8 {
+		must(h.Cancel(h.t.Context(), dice.Pick(d, live...).ID))(h.t)
+	}
+	for range 3 {
+		must(h.trySubmit(api.Submission{Spec: d.Job(spec)}, api.Submission{Spec: d.Job(spec)}, api.Submission{Spec: d.Job(spec)}))(h.t)
+	}
+}
+
+// applyAsPlanned compares a plan's impact with what the store shows the apply to have done.
+func (h *harness) applyAsPlanned(spec *schema.Spec) api.Impact {
+	request := api.ApplyRequest{PlanRequest: api.PlanRequest{Spec: spec}}
+	plan, before := must(h.Plan(h.t.Context(), request.PlanRequest))(h.t), h.stored()
+	request.Basis = plan.Basis
+	for _, eviction := range plan.Impact.Evictions {
+		if eviction.ID != nil {
+			request.MayEvict = append(request.MayEvict, *eviction.ID)
+		}
+	}
+	if len(request.MayEvict) > 0 {
+		fewer := request
+		fewer.MayEvict = request.MayEvict[1:]
+		expectRefusal(h.t, errorOf(h.Apply(h.t.Context(), fewer)), api.WouldEvict, request.MayEvict[0].String())
+	}
+	must(h.Apply(h.t.Context(), request))(h.t)
+
+	after := h.stored()
+	expect(h.t, deeds(before.Jobs, after.Jobs), promises(plan.Impact))
+	expect(h.t, invariant.Check(after.Snapshot(), invariant.Scope{Settled: true}), nil)
+	again := must(h.Plan(h.t.Context(), request.PlanRequest))(h.t)
+	expect(h.t, len(again.ResourceChanges)+len(promises(again.Impact)), 0)
+	return plan.Impact
+}
+
+// promises and deeds hold one text for each job and node, in one wording.
+func promises(impact api.Impact) map[string]bool {
+	texts := map[string]bool{}
+	for verb, entries := range map[string][]api.JobImpact{"start": impact.Starts, "evict": impact.Evictions, "stop": impact.Stops} {
+		for _, entry := range entries {
+			for _, node := range entry.Nodes {
+				texts[fmt.Sprint(verb, " ", entry.Job, " on ", node)] = true
+			}
+		}
+	}
+	return texts
+}
+
+func deeds(before, after []schema.Job) map[string]bool {
+	attemptsOf := func(jobs []schema.Job) map[schema.AttemptID]schema.Attempt {
+		attempts := map[schema.AttemptID]schema.Attempt{}
+		for _, job := range jobs {
+			for _, task := range job.Tasks {
+				for _, attempt := range append(task.Earlier, task.Attempt) {
+					attempts[schema.AttemptID{Job: job.ID, Task: task.Index, Number: attempt.Number}] = attempt
+				}
+			}
+		}
+		return attempts
+	}
+	texts, earlier := map[string]bool{}, attemptsOf(before)
+	for id, attempt := range attemptsOf(after) {
+		job := &after[slices.IndexFunc(after, func(job schema.Job) bool { return job.ID == id.Job })]
+		note := func(verb string) { texts[fmt.Sprint(verb, " ", job.Label(), " on ", attempt.Node)] = true }
+		if _, known := earlier[id]; !known {
+			note("start")
+		}
+		switch {
+		case attempt.Stop == nil || earlier[id].Stop != nil:
+		case attempt.Stop.Cause == schema.StopEvicted:
+			note("evict")
+		default:
+			note("stop")
+		}
+	}
+	return texts
+}
