@@ -82,7 +82,8 @@ func (s *Scheduler) attach(a *attempt) {
 	if len(j.attempts) == 0 {
 		j.attempts = make(map[int]*attempt)
 	}
-	j.attempts[a.index], a.node.attempts[a] = a, struct{}{}
+	position, _ := slices.BinarySearchFunc(a.node.attempts, a, compareAttempts)
+	j.attempts[a.index], a.node.attempts = a, slices.Insert(a.node.attempts, position, a)
 	j.recount()
 	s.countAttempt(a, true)
 	a.node.partition.classify(a.node)
@@ -107,8 +108,9 @@ func (s *Scheduler) setTimeLimit(a *attempt) {
 func (s *Scheduler) detach(a *attempt) {
 	s.clearTimeLimit(a)
 	s.countAttempt(a, false)
+	position, _ := slices.BinarySearchFunc(a.node.attempts, a, compareAttempts)
+	a.node.attempts = slices.Delete(a.node.attempts, position, position+1)
 	a.node.partition.classify(a.node)
-	delete(a.node.attempts, a)
 	delete(a.job.attempts, a.index)
 	a.job.recount()
 }

@@ -26,14 +26,18 @@ type clearing struct {
 	// cleared and places are the plan so far, and are counted as such.
 	cleared []*obstacle
 	places  []*occupant
+	// lack and ranked are bound's buffers.
+	lack   vector.Vector
+	ranked []rankedNeed
 }
 
 // terms say which tasks may be cleared away.
 type terms interface {
-	// rank says whether an obstacle may go at all, and how soon.
-	rank(o *obstacle) (rank, bool)
-	// allows says whether it may go next, after those that are cleared already.
-	allows(o *obstacle) bool
+	// rank says whether a running task may go at all, and how soon. A gang's tasks rank alike.
+	rank(a *attempt) (rank, bool)
+	// allows says whether so much of a job may go next, after what is cleared already.
+	// Clearing more never makes it allow more.
+	allows(j *job, need vector.Vector) bool
 	// objection returns nil if the plan, with its places counted, is within its limits. Else it
 	// returns the test of whether an obstacle's going would help.
 	objection(cleared []*obstacle) func(*obstacle) bool
@@ -50,7 +54,6 @@ type obstacle struct {
 	attempts []*attempt
 	need     vector.Vector
 	rank     rank
-	mayGo    bool
 	gone     bool
 }
 
@@ -72,7 +75,7 @@ type plan struct {
 
 func (s *Scheduler) newClearing(j *job, terms terms, binds func(*reservation) bool) *clearing {
 	return &clearing{
-		Scheduler: s, job: j, terms: terms, obstacles: make(map[*node][]*obstacle), known: make(map[obstacleKey]*obstacle),
+		Scheduler: s, job: j, terms: terms, lack: s.axes.Zero(), obstacles: make(map[*node][]*obstacle), known: make(map[obstacleKey]*obstacle),
 		binding: slices.DeleteFunc(s.reservations(j.partition, schema.Hold), func(hold *reservation) bool { return !binds(hold) }),
 	}
 }
@@ -80,7 +83,7 @@ func (s *Scheduler) newClearing(j *job, terms terms, binds func(*reservation) bo
 // best returns the cheapest plan of any domain, or nil.
 func (c *clearing) best() *plan {
 	sh, domainOf, domains := c.job.shape, c.domains(c.job, vector.Later), make(map[domain][]*node)
-	for n := range c.job.partition.nodes {
+	for _, n := range c.job.partition.nodes {
 		if n.takesWork() && sh.filter.admits(n) && n.idleRoom.Holds(sh.request.Need) {
 			key := domain("")
 			if sh.tasks > 1 {
@@ -135,15 +138,17 @@ func (c *clearing) setGone(o *obstacle, gone bool) {
 	}
 }
 
+func (c *clearing) allows(o *obstacle) bool { return c.terms.allows(o.key.job, o.need) }
+
 func (c *clearing) clear(o *obstacle) {
 	c.setGone(o, true)
 	c.cleared = append(c.cleared, o)
 }
 
-// placeAll gives each task in turn the node where the least must go. What one task clears
-// can change the cost of other nodes, so a node's cost is worked out again before it is taken.
+// placeAll gives each task in turn the node where the least must go. A node is queued
+// under a cost that may be too low, and its true cost is worked out before it is taken.
 func (c *clearing) placeAll(nodes []*node) bool {
-	options, queue := make(map[*node]*option, len(nodes)), heap.Heap[*option]{}
+	options, queue := make(map[*node]*option), heap.Heap[*option]{}
 	review := func(o *option) {
 		if c.evaluate(o) {
 			queue.Put(o)
@@ -152,8 +157,10 @@ func (c *clearing) placeAll(nodes []*node) bool {
 		}
 	}
 	for _, n := range nodes {
-		options[n] = &option{node: n}
-		review(options[n])
+		if least, possible := c.bound(n); possible {
+			options[n] = &option{node: n, cost: least}
+			queue.Put(options[n])
+		}
 	}
 	for len(c.places) < c.job.shape.tasks && queue.Len() > 0 {
 		next := queue.Top()
@@ -208,12 +215,12 @@ func (c *clearing) obstaclesOn(n *node) []*obstacle {
 		return list
 	}
 	var list []*obstacle
-	for a := range n.attempts {
+	for _, a := range n.attempts {
 		if a.job == c.job || a.isStopping() {
 			continue
 		}
-		if o := c.obstacleOf(a); o.mayGo {
-			list = append(list, o)
+		if rank, mayGo := c.terms.rank(a); mayGo {
+			list = append(list, c.obstacleOf(a, rank))
 		}
 	}
 	slices.SortFunc(list, compareObstacles)
@@ -221,17 +228,16 @@ func (c *clearing) obstaclesOn(n *node) []*obstacle {
 	return c.obstacles[n]
 }
 
-func (c *clearing) obstacleOf(a *attempt) *obstacle {
+func (c *clearing) obstacleOf(a *attempt, rank rank) *obstacle {
 	key, isGang := obstacleKey{a.job, a.index}, a.job.Spec.IsGang()
 	if isGang {
 		key.task = 0
 	}
 	if c.known[key] == nil {
-		o := &obstacle{key: key, attempts: a.together(), need: a.need}
+		o := &obstacle{key: key, attempts: a.together(), need: a.need, rank: rank}
 		if isGang {
 			o.need = a.need.Scaled(len(o.attempts))
 		}
-		o.rank, o.mayGo = c.terms.rank(o)
 		c.known[key] = o
 	}
 	return c.known[key]
@@ -242,12 +248,12 @@ func (c *clearing) meetLimits() bool {
 	var all []*obstacle
 	for helps := c.terms.objection(c.cleared); helps != nil; helps = c.terms.objection(c.cleared) {
 		if all == nil {
-			for n := range c.job.partition.nodes {
+			for _, n := range c.job.partition.nodes {
 				all = append(all, c.obstaclesOn(n)...)
 			}
 			slices.SortFunc(all, compareObstacles)
 		}
-		index := slices.IndexFunc(all, func(o *obstacle) bool { return !o.gone && helps(o) && c.terms.allows(o) })
+		index := slices.IndexFunc(all, func(o *obstacle) bool { return !o.gone && helps(o) && c.allows(o) })
 		if index < 0 {
 			return false
 		}

@@ -18,7 +18,7 @@ const EvictedPrefix = "evicted: "
 func (s *Scheduler) EvictNode(now time.Time, name schema.NodeName, why string) {
 	if n := s.nodes[name]; n != nil {
 		s.noteInput()
-		for _, a := range n.sortedAttempts() {
+		for _, a := range n.attempts {
 			s.evict(now, a.together(), why)
 		}
 	}

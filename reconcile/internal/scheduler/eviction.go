@@ -105,18 +105,18 @@ func (s *Scheduler) planEviction(now time.Time, j *job) *plan {
 }
 
 // common returns the account in which a victim's queue meets the claimant's, and the victim's own.
-func (e *eviction) common(o *obstacle) (common, victim *shares.Account) {
-	tree := e.claimant.partition.tree
-	if victim = tree.Account(o.key.job.Spec.Queue); victim == nil {
-		victim = tree.Root
+func (e *eviction) common(j *job) (common, victim *shares.Account) {
+	p := e.claimant.partition
+	if victim = p.tree.Root; j.branchIn(p) != nil {
+		victim = j.branchIn(p).account
 	}
 	return victim.Common(e.claimant.branch.account), victim
 }
 
 // rank puts the most distant branch first, then low priority, then young tasks.
-func (e *eviction) rank(o *obstacle) (rank, bool) {
-	claimant, victim, placedAt := e.claimant, o.key.job, o.attempts[0].task().Attempt.PlacedAt
-	common, _ := e.common(o)
+func (e *eviction) rank(a *attempt) (rank, bool) {
+	claimant, victim, placedAt := e.claimant, a.job, a.task().Attempt.PlacedAt
+	common, _ := e.common(victim)
 	if victim.queue == claimant.queue {
 		if !claimant.queue.PreemptByPriority || victim.Spec.Priority >= claimant.Spec.Priority {
 			return rank{}, false
@@ -132,10 +132,10 @@ func (e *eviction) rank(o *obstacle) (rank, bool) {
 }
 
 // allows demands that every queue on the victim's side is above its guarantee.
-func (e *eviction) allows(o *obstacle) bool {
-	common, account := e.common(o)
+func (e *eviction) allows(j *job, need vector.Vector) bool {
+	common, account := e.common(j)
 	for ; account != common; account = account.Parent {
-		if !account.Above(o.need) || !e.pushesBelow && account.FallsBelow(o.need) {
+		if !account.Above(need) || !e.pushesBelow && account.FallsBelow(need) {
 			return false
 		}
 	}
@@ -148,7 +148,7 @@ func (e *eviction) objection(cleared []*obstacle) func(*obstacle) bool {
 	j := e.claimant
 	within := func(account *shares.Account, axis vector.Axis) func(*obstacle) bool {
 		return func(o *obstacle) bool {
-			common, _ := e.common(o)
+			common, _ := e.common(o.key.job)
 			return o.need[axis] > 0 && common.Depth >= account.Depth
 		}
 	}

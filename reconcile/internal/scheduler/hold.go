@@ -14,11 +14,11 @@ import (
 // waiting is the terms of a hold: any task but a service's will end, the sooner the better.
 type waiting struct{}
 
-func (waiting) rank(o *obstacle) (rank, bool) {
-	return rank{o.attempts[0].endRank()}, o.key.job.Spec.Restart != schema.RestartAlways
+func (waiting) rank(a *attempt) (rank, bool) {
+	return rank{a.endRank()}, a.job.Spec.Restart != schema.RestartAlways
 }
 
-func (waiting) allows(*obstacle) bool                      { return true }
+func (waiting) allows(*job, vector.Vector) bool            { return true }
 func (waiting) objection([]*obstacle) func(*obstacle) bool { return nil }
 func (waiting) clearsNeighbours() bool                     { return false }
 
@@ -155,7 +155,7 @@ func (n *node) tasksInTheWay(holder *job, wanted []*machine.Grant) (inTheWay []*
 		return true
 	}
 	var ending []*attempt
-	for a := range n.attempts {
+	for _, a := range n.attempts {
 		if a.job != holder && !a.isStopping() && a.job.Spec.Restart != schema.RestartAlways {
 			ending = append(ending, a)
 		}

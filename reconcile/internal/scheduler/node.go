@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"cmp"
-	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -19,15 +18,18 @@ type node struct {
 	// inventory is the scheduler's count at the node's last change.
 	inventory int
 	partition *partition
-	attempts  map[*attempt]struct{}
+	// attempts are in the order of compareAttempts.
+	attempts []*attempt
 	// claims and holds are in no order.
 	claims, holds []*reservation
 	// loads has one for each vector.Moment. A task that starts now must fit beside both:
 	// that is taken, which leaves room.
-	loads          [2]machine.Load
-	taken          *machine.Load
-	room, idleRoom machine.Room
-	class          *class
+	loads [2]machine.Load
+	taken *machine.Load
+	room  machine.Room
+	// laterRoom is what the Later load leaves, and idleRoom what no load does.
+	laterRoom, idleRoom machine.Room
+	class               *class
 	// changed says that the node is in its partition's list of changed nodes.
 	changed bool
 }
@@ -39,10 +41,6 @@ func (n *node) isPresent() bool { return !n.Node.Lost && !n.Drain && n.Rivals ==
 
 func (n *node) takesWork() bool { return n.isPresent() && n.Node.Unavailable == "" }
 
-func (n *node) sortedAttempts() []*attempt {
-	return slices.SortedFunc(maps.Keys(n.attempts), compareAttempts)
-}
-
 // strangers returns the ports that stay busy whichever of the node's tasks end.
 func (n *node) strangers() schema.PortSet { return n.Strangers(&n.loads[vector.Now]) }
 
@@ -52,7 +50,7 @@ func (s *Scheduler) SetNode(now time.Time, record schema.Node) {
 	if !record.Lost {
 		return
 	}
-	for _, a := range n.sortedAttempts() {
+	for _, a := range slices.Clone(n.attempts) {
 		s.end(now, a, schema.Exit{Kind: schema.ExitLost, Message: "node " + string(record.Name) + " was lost", At: now})
 	}
 }
@@ -70,7 +68,7 @@ func (s *Scheduler) RemoveNode(now time.Time, name schema.NodeName) {
 		s.release(r)
 		s.refile(r.job)
 	}
-	delete(n.partition.nodes, n)
+	n.partition.remove(n)
 	delete(s.nodes, name)
 	s.inventory++
 }
@@ -79,14 +77,14 @@ func (s *Scheduler) RemoveNode(now time.Time, name schema.NodeName) {
 func (s *Scheduler) indexNode(record schema.Node) *node {
 	n := s.nodes[record.Name]
 	if n == nil {
-		n = &node{slot: s.slots, attempts: make(map[*attempt]struct{})}
+		n = &node{slot: s.slots}
 		s.nodes[record.Name] = n
 		s.slots++
 	} else {
 		s.countOccupants(n, false)
 		n.partition.declassify(n)
 		n.countCapacity(-1)
-		delete(n.partition.nodes, n)
+		n.partition.remove(n)
 	}
 	if n.Machine == nil || !lastinglyEqual(n.Node, record) {
 		s.noteInput()
@@ -95,9 +93,9 @@ func (s *Scheduler) indexNode(record schema.Node) *node {
 	}
 	n.Machine, n.changed = machine.New(record, s.layout, s.axes), false
 	n.idleRoom, n.partition = n.Room(new(machine.Load)), s.partitionOf(n.Partition)
-	n.partition.nodes[n] = struct{}{}
+	n.partition.add(n)
 	n.countCapacity(1)
-	for a := range n.attempts {
+	for _, a := range n.attempts {
 		a.grant = n.Grant(&a.task().Attempt.Allocation, a.job.Spec.Ports)
 	}
 	for _, r := range slices.Concat(n.claims, n.holds) {
@@ -120,7 +118,7 @@ func lastinglyEqual(a, b schema.Node) bool {
 }
 
 func (s *Scheduler) countOccupants(n *node, counts bool) {
-	for a := range n.attempts {
+	for _, a := range n.attempts {
 		s.countAttempt(a, counts)
 	}
 	for _, claim := range n.claims {
@@ -142,7 +140,7 @@ func (n *node) countCapacity(times int) {
 func (s *Scheduler) AttemptsOn(name schema.NodeName) []schema.AttemptID {
 	var ids []schema.AttemptID
 	if n := s.nodes[name]; n != nil {
-		for _, a := range n.sortedAttempts() {
+		for _, a := range n.attempts {
 			ids = append(ids, a.id())
 		}
 	}

@@ -50,11 +50,13 @@ func (s *Scheduler) occupy(o *occupant, times vector.Times) {
 	}
 }
 
-// branch returns the occupant's queue in the partition that its node is in now. It is nil if
-// a change of the configuration has left the queue out of it.
-func (o *occupant) branch() *branch {
-	if p := o.node.partition; p != o.job.partition {
-		return p.branches[p.tree.Account(o.job.Spec.Queue)]
+// branch returns the occupant's queue in the partition that its node is in now.
+func (o *occupant) branch() *branch { return o.job.branchIn(o.node.partition) }
+
+// branchIn returns nil if a change of the configuration has left the job's queue out of a partition.
+func (j *job) branchIn(p *partition) *branch {
+	if p != j.partition {
+		return p.branches[p.tree.Account(j.Spec.Queue)]
 	}
-	return o.job.branch
+	return j.branch
 }

@@ -13,9 +13,10 @@ import (
 // option is what one more task on a node would cost a clearing.
 type option struct {
 	heap.Slot
-	node    *node
-	going   []*obstacle
-	cost    cost
+	node  *node
+	going []*obstacle
+	cost  cost
+	// packing tells apart the nodes on which nothing must go.
 	packing packing.Cost
 }
 
@@ -47,6 +48,44 @@ func (c *clearing) costOf(going []*obstacle) cost {
 	return cost{last: slices.MaxFunc(going, compareObstacles).rank, size: c.job.partition.tree.Share(need)}
 }
 
+type rankedNeed struct {
+	rank rank
+	need vector.Vector
+}
+
+// bound returns a cost that one task on a node cannot be had for less than, or false if it
+// cannot be had at all. It only adds up amounts, and so rules most nodes out cheaply.
+func (c *clearing) bound(n *node) (least cost, possible bool) {
+	sh, lack := c.job.shape, c.lack
+	for axis, need := range sh.request.Need {
+		lack[axis] = max(need-n.laterRoom.Total(axis), 0)
+	}
+	least = cost{last: rank{math.MinInt64}, misses: sh.filter.misses(n)}
+	if slices.Max(lack) == 0 {
+		return least, true
+	}
+	c.ranked = c.ranked[:0]
+	for _, a := range n.attempts {
+		if a.job != c.job && !a.isStopping() && c.terms.allows(a.job, a.need) {
+			if rank, mayGo := c.terms.rank(a); mayGo {
+				c.ranked = append(c.ranked, rankedNeed{rank, a.need})
+			}
+		}
+	}
+	if len(c.ranked) == 0 {
+		return least, false
+	}
+	least.size = c.job.partition.tree.Share(lack)
+	slices.SortFunc(c.ranked, func(a, b rankedNeed) int { return slices.Compare(a.rank[:], b.rank[:]) })
+	for _, next := range c.ranked {
+		if lack.Add(next.need, -1); slices.Max(lack) <= 0 {
+			least.last = next.rank
+			return least, true
+		}
+	}
+	return least, false
+}
+
 // evaluate clears a node's obstacles until a task fits, and then puts back each one that need
 // not go. It reports whether the task fits at all.
 func (c *clearing) evaluate(result *option) bool {
@@ -55,7 +94,7 @@ func (c *clearing) evaluate(result *option) bool {
 	if !fits {
 		going, fits = c.sweep(n, c.obstaclesOn(n), nil)
 	}
-	if !fits && len(going) > 0 && slices.ContainsFunc(c.obstaclesOn(n), func(o *obstacle) bool { return !o.gone && !c.terms.allows(o) }) {
+	if !fits && len(going) > 0 && slices.ContainsFunc(c.obstaclesOn(n), func(o *obstacle) bool { return !o.gone && !c.allows(o) }) {
 		c.putBack(going)
 		going, fits = c.sweepMost(n)
 	}
@@ -69,7 +108,10 @@ func (c *clearing) evaluate(result *option) bool {
 	if fits {
 		_, room := c.view(n)
 		result.going, result.cost = going, c.costOf(going)
-		result.cost.misses, result.packing = c.job.shape.filter.misses(n), packing.Rank(request.Packing, n.Offered, &room, request.Need)
+		result.cost.misses, result.packing = c.job.shape.filter.misses(n), packing.Cost{}
+		if len(going) == 0 {
+			result.packing = packing.Rank(request.Packing, n.Offered, &room, request.Need)
+		}
 	}
 	c.putBack(going)
 	return fits
@@ -85,11 +127,11 @@ func (c *clearing) putBack(going []*obstacle) {
 // keep the last of its queue, if that has one, from going.
 func (c *clearing) sweep(n *node, obstacles []*obstacle, last map[*queue]*obstacle) (going []*obstacle, fits bool) {
 	for _, o := range obstacles {
-		if o.gone || !c.terms.allows(o) || !c.relieves(o, n) {
+		if o.gone || !c.allows(o) || !c.relieves(o, n) {
 			continue
 		}
 		c.setGone(o, true)
-		if final := last[o.key.job.queue]; final != nil && final != o && !c.terms.allows(final) {
+		if final := last[o.key.job.queue]; final != nil && final != o && !c.allows(final) {
 			c.setGone(o, false)
 			continue
 		}
@@ -108,7 +150,7 @@ func (c *clearing) sweepMost(n *node) (going []*obstacle, fits bool) {
 	var largest []*obstacle
 	last := make(map[*queue]*obstacle)
 	others = slices.DeleteFunc(others, func(o *obstacle) bool {
-		isLargest := !o.gone && last[o.key.job.queue] == nil && c.terms.allows(o)
+		isLargest := !o.gone && last[o.key.job.queue] == nil && c.allows(o)
 		if isLargest {
 			largest, last[o.key.job.queue] = append(largest, o), o
 		}

@@ -22,7 +22,8 @@ type partition struct {
 	// inGrace is what the tasks that are being evicted hold.
 	inGrace  vector.Vector
 	branches map[*shares.Account]*branch
-	nodes    map[*node]struct{}
+	// nodes are ordered by name.
+	nodes []*node
 	// classes holds the nodes that take work, in no order.
 	classes    []*class
 	classByKey map[string]*class
@@ -53,7 +54,7 @@ func (s *Scheduler) buildPartitions() {
 	for _, name := range names {
 		p := &partition{
 			name: name, tree: shares.NewTree(s.spec, s.axes, name), capacity: s.axes.Zero(), inGrace: s.axes.Zero(),
-			branches: make(map[*shares.Account]*branch), nodes: make(map[*node]struct{}),
+			branches:   make(map[*shares.Account]*branch),
 			classByKey: make(map[string]*class), lines: make(map[lineKey]*line),
 		}
 		p.growBranch(p.tree.Root, nil)
@@ -93,6 +94,16 @@ func (s *Scheduler) resolveUserLimits() {
 	}
 }
 
+func (p *partition) add(n *node) {
+	index, _ := slices.BinarySearchFunc(p.nodes, n, compareNodes)
+	p.nodes = slices.Insert(p.nodes, index, n)
+}
+
+func (p *partition) remove(n *node) {
+	index, _ := slices.BinarySearchFunc(p.nodes, n, compareNodes)
+	p.nodes = slices.Delete(p.nodes, index, index+1)
+}
+
 // classify moves a node to the class of its present room.
 func (p *partition) classify(n *node) {
 	p.declassify(n)
@@ -101,6 +112,9 @@ func (p *partition) classify(n *node) {
 		n.taken.Widen(&n.loads[vector.Later])
 	}
 	n.room = n.Room(n.taken)
+	if n.laterRoom = n.room; len(n.claims) > 0 || !n.loads[vector.Now].IsLike(&n.loads[vector.Later]) {
+		n.laterRoom = n.Room(&n.loads[vector.Later])
+	}
 	if !n.changed {
 		n.changed, p.changed = true, append(p.changed, n)
 	}

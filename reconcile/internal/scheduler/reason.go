@@ -129,7 +129,7 @@ func (e *Explainer) claimReason(j *job) schema.Reason {
 	var labels []string
 	var last time.Time
 	for _, n := range nodes {
-		for _, a := range n.sortedAttempts() {
+		for _, a := range n.attempts {
 			if stop := a.task().Attempt.Stop; stop != nil && !slices.Contains(labels, a.job.Label()) {
 				labels, last = append(labels, a.job.Label()), slices.MaxFunc([]time.Time{last, stop.Grace.After(stop.At)}, time.Time.Compare)
 			}

@@ -108,7 +108,7 @@ func (s *Scheduler) objection(j *job, admitted survey) string {
 	barred := 0
 	for _, site := range admitted.sites {
 		if objection, objects := s.objectionOn(j, site.node, bothMoments...); objects && site.room.Holds(j.shape.request.Need) {
-			if barred++; first == nil || compareNodes(site.node, first) < 0 {
+			if barred++; first == nil {
 				first, found = site.node, objection
 			}
 		}
@@ -134,7 +134,7 @@ func (p *partition) unavailable(sh *shape) string {
 // absent mentions the nodes in some state on which a task of a shape would fit.
 func (p *partition) absent(sh *shape, state string, isInState func(*node) bool) string {
 	var nodes []*node
-	for n := range p.nodes {
+	for _, n := range p.nodes {
 		if isInState(n) && sh.filter.admits(n) && n.idleRoom.Holds(sh.request.Need) {
 			nodes = append(nodes, n)
 		}
@@ -142,7 +142,6 @@ func (p *partition) absent(sh *shape, state string, isInState func(*node) bool) 
 	if len(nodes) == 0 {
 		return ""
 	}
-	slices.SortFunc(nodes, compareNodes)
 	if first := nodes[0]; first.isPresent() {
 		state += ": " + first.Node.Unavailable
 	}

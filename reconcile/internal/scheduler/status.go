@@ -52,7 +52,7 @@ func (s *Scheduler) Node(name schema.NodeName) (NodeStatus, bool) {
 	if n == nil {
 		return NodeStatus{}, false
 	}
-	attempts, allocated := n.sortedAttempts(), s.axes.Zero()
+	attempts, allocated := n.attempts, s.axes.Zero()
 	for _, a := range attempts {
 		allocated.Add(a.need, 1)
 	}

@@ -31,7 +31,7 @@ type site struct {
 // present. It heeds neither rules nor reservations.
 func (s *Scheduler) survey(p *partition, sh *shape, idle bool) survey {
 	taken, noLoad := survey{axes: s.axes, shape: sh, sites: make([]site, 0, len(p.nodes))}, new(machine.Load)
-	for n := range p.nodes {
+	for _, n := range p.nodes {
 		switch load := &n.loads[vector.Now]; {
 		case !sh.filter.inPool(n):
 		case idle && n.isPresent():

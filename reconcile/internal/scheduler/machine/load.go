@@ -51,6 +51,11 @@ func (l *Load) Clone() *Load {
 	return &Load{cpu: l.cpu, memory: l.memory, devices: slices.Clone(l.devices), ports: slices.Clone(l.ports)}
 }
 
+// IsLike reports whether two loads leave the same Room.
+func (l *Load) IsLike(other *Load) bool {
+	return l.cpu == other.cpu && l.memory == other.memory && slices.Equal(l.devices, other.devices)
+}
+
 // Widen makes the load take whatever other takes too, as if the two never ran at the same time.
 func (l *Load) Widen(other *Load) {
 	l.cpu, l.memory = max(l.cpu, other.cpu), max(l.memory, other.memory)
