@@ -11,7 +11,7 @@ import (
 const maxForecastSteps = 20_000
 
 // Forecast returns when a waiting job's next task is placed if no other job arrives, every
-// task runs for its whole time limit, and every task that is stopping takes its whole grace.
+// task ends just at its time limit, and a task that is stopped otherwise takes its whole grace.
 // It returns false if time limits alone never make room, not within its bound, or not
 // before the caller has stopped waiting.
 //

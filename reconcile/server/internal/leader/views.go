@@ -173,7 +173,9 @@ func evictionOf(attempt *schema.Attempt) *api.Eviction {
 	return &api.Eviction{Attempt: attempt.Number, For: stop.For, At: stop.At, Message: evictionCause(stop)}
 }
 
-func evictionCause(stop *schema.Stop) string { return strings.TrimPrefix(stop.Message, "evicted: ") }
+func evictionCause(stop *schema.Stop) string {
+	return strings.TrimPrefix(stop.Message, scheduler.EvictedPrefix)
+}
 
 // viewAll never returns nil, which would be null in JSON. Nor does copyOf.
 func viewAll[Item, View any](items []Item, view func(Item) View) []View {
