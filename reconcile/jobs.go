@@ -37,6 +37,7 @@ func decideJobs(live Live, request api.PlanRequest, changes []change) Actions {
 			}
 		}
 	}
+	actions.Tally = tally(changes)
 	return actions
 }
 

@@ -34,6 +34,7 @@ type Run struct {
 type Actions struct {
 	// Changed is false if the apply has nothing to do.
 	Changed bool
+	Tally   Tally
 	// Cancel holds the runs of the declared jobs that are removed or replaced.
 	Cancel []Cancellation
 	// Update holds the live runs that change in place.

@@ -41,6 +41,11 @@ const (
 	NodeRoute Route = "GET /v1/nodes/{node}"
 	// QueuesRoute answers with a list of Queue: each before its children, and siblings by name.
 	QueuesRoute Route = "GET /v1/queues"
+	// HistoryRoute answers with a list of at most HistoryPage Applied, newest first. With
+	// before=VERSION it lists only older ones.
+	HistoryRoute Route = "GET /v1/versions"
+	// SpecRoute answers with a version's schema.Spec, the values of env included. Version 0 is the live one.
+	SpecRoute Route = "GET /v1/versions/{version}/spec"
 )
 
 // LongPoll is the longest that a server holds a request that waits for news.

@@ -14,10 +14,11 @@ type Status struct {
 	Name      string         `json:"name"`
 	ClusterID ClusterID      `json:"cluster_id"`
 	Version   schema.Version `json:"version"`
-	// AppliedAt, AppliedBy and Message describe the live version, if there is one.
+	// AppliedAt, AppliedBy, Message and Commit describe the live version, if there is one.
 	AppliedAt time.Time       `json:"applied_at,omitzero"`
 	AppliedBy schema.UserName `json:"applied_by"`
 	Message   string          `json:"message"`
+	Commit    GitCommit       `json:"commit"`
 	// Scheduling is false when a command has opened the data directory with no server running.
 	Scheduling bool                     `json:"scheduling"`
 	Nodes      map[schema.NodeState]int `json:"nodes"`

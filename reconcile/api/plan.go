@@ -99,6 +99,8 @@ type ApplyRequest struct {
 	MaxEvictions int            `json:"max_evictions,omitempty"`
 	Message      string         `json:"message,omitempty"`
 	Key          IdempotencyKey `json:"key,omitempty"`
+	// Commit is the commit that the configuration came from, if any.
+	Commit GitCommit `json:"commit,omitempty"`
 }
 
 // ApplyResult says what an apply did. One that changes nothing keeps the version.

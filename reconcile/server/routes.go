@@ -36,6 +36,8 @@ var routes = []route{
 	{api.NodesRoute, viewerRole, answer(listNodes)},
 	{api.NodeRoute, viewerRole, answer(getNode)},
 	{api.QueuesRoute, viewerRole, answer(listQueues)},
+	{api.HistoryRoute, viewerRole, answer(listVersions, "before")},
+	{api.SpecRoute, operatorRole, answer(getSpec)},
 	{protocol.SyncRoute, nodeRole, exchange(maxReportBytes, syncNode)},
 	{protocol.LogRequestsRoute, nodeRole, answer(pollLogRequests)},
 	{protocol.LogAnswerRoute, nodeRole, exchange(maxLogAnswerBytes, answerLogRequest)},

@@ -70,7 +70,12 @@ type Version struct {
 	AppliedAt time.Time       `json:"applied_at"`
 	AppliedBy schema.UserName `json:"applied_by"`
 	Message   string          `json:"message,omitempty"`
-	Spec      *schema.Spec    `json:"-"`
+	Commit    string          `json:"commit,omitempty"`
+	// Added, Changed and Destroyed count the objects that its apply touched.
+	Added     int          `json:"added,omitempty"`
+	Changed   int          `json:"changed,omitempty"`
+	Destroyed int          `json:"destroyed,omitempty"`
+	Spec      *schema.Spec `json:"-"`
 }
 
 // AgentID is the identity of the agent that holds a node's name.

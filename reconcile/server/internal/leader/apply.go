@@ -43,6 +43,9 @@ func (l *Leader) Apply(ctx context.Context, user schema.UserName, request api.Ap
 	if len(request.Message) > maxMessageBytes {
 		return api.ApplyResult{}, refuse(api.TooLarge, "an apply's message is at most %d bytes long", maxMessageBytes)
 	}
+	if !request.Commit.Valid() {
+		return api.ApplyResult{}, refuse(api.Invalid, `%.80q is not a git commit: that is a whole hash in lower case, which "+dirty" may follow`, request.Commit)
+	}
 	if err := l.prepare(request.Spec); err != nil {
 		return api.ApplyResult{}, err
 	}
@@ -157,7 +160,10 @@ func (s *state) apply(user schema.UserName, request api.ApplyRequest) error {
 		}
 	}
 	before := s.live.Spec
-	s.live = store.Version{Number: s.live.Number + 1, AppliedAt: s.now, AppliedBy: user, Message: request.Message, Spec: request.Spec}
+	s.live = store.Version{
+		Number: s.live.Number + 1, AppliedAt: s.now, AppliedBy: user, Message: request.Message, Commit: string(request.Commit),
+		Added: actions.Tally.Added, Changed: actions.Tally.Changed, Destroyed: actions.Tally.Destroyed, Spec: request.Spec,
+	}
 	s.draft.batch.PutVersion(s.live)
 	s.scheduler.Reconfigure(s.now, request.Spec, actions.Update)
 	for _, name := range actions.Start {

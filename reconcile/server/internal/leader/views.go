@@ -18,7 +18,7 @@ func (l *Leader) Status(ctx context.Context) (api.Status, error) {
 	return visit(ctx, l, nil, func(s *state) (api.Status, error) {
 		status := api.Status{
 			Name: s.live.Spec.Cluster.Name, ClusterID: s.cluster, Scheduling: s.Scheduling,
-			Version: s.live.Number, AppliedAt: s.live.AppliedAt, AppliedBy: s.live.AppliedBy, Message: s.live.Message,
+			Version: s.live.Number, AppliedAt: s.live.AppliedAt, AppliedBy: s.live.AppliedBy, Message: s.live.Message, Commit: api.GitCommit(s.live.Commit),
 			Nodes: map[schema.NodeState]int{}, Jobs: map[schema.JobState]int{}, Capacity: schema.Amount{}, Allocated: schema.Amount{},
 		}
 		for _, node := range s.scheduler.Nodes() {

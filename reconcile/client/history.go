@@ -1,0 +1,40 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// History returns every version that has been applied, newest first.
+func (c *Client) History(ctx context.Context) ([]api.Applied, error) {
+	history := []api.Applied{}
+	request := Request{Route: api.HistoryRoute}
+	for {
+		page, err := retry[[]api.Applied](ctx, c, c.timeout, request)
+		if err != nil || len(page) == 0 {
+			return history, err
+		}
+		oldest := page[len(page)-1].Version
+		if len(history) > 0 && oldest >= history[len(history)-1].Version {
+			return nil, fmt.Errorf("%s does not answer as a clusterctl server does: its history repeats", c.server)
+		}
+		if history = append(history, page...); oldest <= 1 {
+			return history, nil
+		}
+		request.Query = url.Values{"before": {fmt.Sprint(oldest)}}
+	}
+}
+
+// Spec returns the configuration of a version, with the values of env. Version 0 means the
+// live one, which is empty before the first apply.
+func (c *Client) Spec(ctx context.Context, version schema.Version) (*schema.Spec, error) {
+	spec, err := retry[schema.Spec](ctx, c, planTimeouts*c.timeout, Request{Route: api.SpecRoute, Name: fmt.Sprint(version)})
+	if err != nil {
+		return nil, err
+	}
+	return &spec, nil
+}

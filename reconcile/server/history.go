@@ -1,0 +1,24 @@
+package server
+
+import (
+	"strconv"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func listVersions(c *call) ([]api.Applied, error) {
+	before, err := c.number("before", 63)
+	if err != nil {
+		return nil, err
+	}
+	return c.leader.History(c.Context(), schema.Version(before))
+}
+
+func getSpec(c *call) (*schema.Spec, error) {
+	number, err := strconv.ParseUint(c.PathValue("version"), 10, 63)
+	if err != nil {
+		return nil, refuse(api.Invalid, "a version is a whole number, not %.40q", c.PathValue("version"))
+	}
+	return c.leader.Spec(c.Context(), schema.Version(number))
+}
