@@ -14,32 +14,75 @@ func heading(cluster, place string, version schema.Version) string {
 	return console.Safe(fmt.Sprintf("%s at %s, version %d", joinSet(" ", "Cluster", cluster), place, version))
 }
 
-// Plan returns a plan for the cluster at place.
+// planLine is one line of a plan, for a terminal or for Markdown. All of it is safe for a terminal.
+type planLine struct {
+	// nested says that it belongs to the line above.
+	nested bool
+	// mark is the sign or word that it starts with, in color. An alert at its end is red.
+	mark        string
+	color       console.Color
+	text, alert string
+}
+
+func (l planLine) paint(palette console.Palette) string {
+	line := l.text
+	if l.mark != "" {
+		line = palette.Paint(l.color, l.mark) + line
+	}
+	if l.alert != "" {
+		line += " " + palette.Paint(console.Red, l.alert)
+	}
+	if l.nested {
+		return "    " + line
+	}
+	return line
+}
+
+// planSection is a part of a plan. One with no lines is not shown.
+type planSection struct {
+	title string
+	lines []planLine
+}
+
+func planSections(plan api.Plan) (changes, impact, drift, warnings planSection) {
+	return planSection{"Changes", changeLines(plan.ResourceChanges)},
+		planSection{"Impact on jobs", impactLines(plan.Impact)},
+		planSection{"Drift", noteLines(plan.Drift, func(drift api.Drift) string { return joinSet(" ", drift.Address, drift.Message) })},
+		planSection{"Warnings", noteLines(plan.Warnings, func(warning api.Warning) string { return joinSet(": ", warning.Address, warning.Message) })}
+}
+
+// Plan returns a plan for the cluster at place. It shows every change, and sums up the other lists if they are long.
 func Plan(plan api.Plan, place string, palette console.Palette) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s\n\n", palette.Paint(console.Bold, heading(plan.Cluster, place, plan.Basis.Version)))
-	for _, resource := range plan.ResourceChanges {
-		fmt.Fprintf(&text, "  %s\n", resourceLine(resource, palette))
-		for _, argument := range resource.Change.Arguments {
-			fmt.Fprintf(&text, "      %s\n", argumentLine(argument, palette))
+	changes, impact, drift, warnings := planSections(plan)
+	for _, section := range []planSection{changes, impact, drift, warnings} {
+		if len(section.lines) == 0 {
+			continue
 		}
-	}
-	if len(plan.ResourceChanges) > 0 {
-		text.WriteString("\n")
-	}
-	if len(plan.Warnings) > 0 {
-		fmt.Fprintln(&text, palette.Paint(console.Yellow, "Warnings"))
-		for _, warning := range plan.Warnings {
-			fmt.Fprintf(&text, "  %s\n", console.Safe(joinSet(": ", warning.Address, warning.Message)))
+		if section.title != changes.title {
+			fmt.Fprintln(&text, palette.Paint(console.Bold, section.title))
+		}
+		for _, line := range section.lines {
+			fmt.Fprintf(&text, "  %s\n", line.paint(palette))
 		}
 		text.WriteString("\n")
 	}
-	summary := "No changes. The cluster matches the configuration."
-	if len(plan.ResourceChanges) > 0 {
-		summary = fmt.Sprintf("Plan: %d to add, %d to change, %d to destroy.", count(plan, api.Create), count(plan, api.Update), count(plan, api.Delete))
-	}
-	fmt.Fprintln(&text, palette.Paint(console.Bold, summary))
+	fmt.Fprintln(&text, palette.Paint(console.Bold, planSummary(plan)))
 	return text.String()
+}
+
+// planSummary holds no text of users.
+func planSummary(plan api.Plan) string {
+	switch {
+	case len(plan.ResourceChanges) > 0:
+		changes := fmt.Sprintf("Plan: %d to add, %d to change, %d to destroy.", count(plan, api.Create), count(plan, api.Update), count(plan, api.Delete))
+		return joinSet(" ", changes, impactSummary(plan.Impact))
+	case len(plan.Drift) > 0:
+		return "No changes. The cluster matches the configuration, apart from the drift, which no apply mends."
+	default:
+		return "No changes. The cluster matches the configuration."
+	}
 }
 
 // Applied returns the last line of an apply.
@@ -59,39 +102,54 @@ func count(plan api.Plan, action api.Action) int {
 	return total
 }
 
-func sign(action api.Action, palette console.Palette) string {
-	switch action {
-	case api.Create:
-		return palette.Paint(console.Green, "+")
-	case api.Delete:
-		return palette.Paint(console.Red, "-")
-	default:
-		return palette.Paint(console.Yellow, "~")
+func noteLines[Note api.Drift | api.Warning](notes []Note, describe func(Note) string) (lines []planLine) {
+	for _, note := range notes[:min(len(notes), longestPlanList)] {
+		lines = append(lines, planLine{text: console.Safe(describe(note))})
 	}
+	if rest := len(notes) - len(lines); rest > 0 {
+		lines = append(lines, planLine{text: fmt.Sprintf("and %d more; --json lists all", rest)})
+	}
+	return lines
 }
 
-func resourceLine(resource api.ResourceChange, palette console.Palette) string {
-	var signs []string
-	for _, action := range resource.Change.Actions {
-		signs = append(signs, sign(action, palette))
+func changeLines(resources []api.ResourceChange) (lines []planLine) {
+	for _, resource := range resources {
+		text := resource.Address
+		if resource.Change.Reason != "" {
+			text += " (" + resource.Change.Reason + ")"
+		}
+		lines = append(lines, signedLine(text, resource.Change.Actions...))
+		for _, argument := range resource.Change.Arguments {
+			lines = append(lines, argumentLine(argument))
+		}
 	}
-	line := strings.Join(signs, "/") + " " + console.Safe(resource.Address)
-	if resource.Change.Reason != "" {
-		line += " (" + console.Safe(resource.Change.Reason) + ")"
+	return lines
+}
+
+func signedLine(text string, actions ...api.Action) planLine {
+	line := planLine{mark: "~", color: console.Yellow, text: " " + console.Safe(text)}
+	switch creates, deletes := slices.Contains(actions, api.Create), slices.Contains(actions, api.Delete); {
+	case creates && deletes:
+		line.mark, line.color = "-/+", console.Red
+	case creates:
+		line.mark, line.color = "+", console.Green
+	case deletes:
+		line.mark, line.color = "-", console.Red
 	}
 	return line
 }
 
-func argumentLine(argument api.ArgumentChange, palette console.Palette) string {
+func argumentLine(argument api.ArgumentChange) planLine {
 	action, value := api.Update, argument.Before+" -> "+argument.After
 	if argument.Before == "" {
 		action, value = api.Create, argument.After
 	} else if argument.After == "" {
 		action, value = api.Delete, argument.Before
 	}
-	line := sign(action, palette) + " " + console.Safe(argument.Path+" = "+value)
+	line := signedLine(argument.Path+" = "+value, action)
+	line.nested = true
 	if argument.ForcesReplacement {
-		line += " " + palette.Paint(console.Red, "(forces replacement)")
+		line.alert = "(forces replacement)"
 	}
 	return line
 }
