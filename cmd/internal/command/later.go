@@ -10,11 +10,9 @@ import (
 var (
 	laterCommands = []string{
 		"backup", "discover", "export", "history", "import", "init", "node",
-		"restore", "rollback", "show", "sync", "token", "usage",
+		"restore", "sync", "token", "usage",
 	}
 	laterFlags = map[string][]string{
-		"plan":   {"out", "markdown", "fail-on"},
-		"apply":  {"max-evictions", "wait", "fail-on"},
 		"jobs":   {"csv"},
 		"nodes":  {"csv"},
 		"agent":  {"attribute-script", "plugin-dir", "device-plugin-dir"},

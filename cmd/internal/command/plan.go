@@ -2,51 +2,87 @@ package command
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
-	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/cmd/internal/git"
+	"github.com/clusterctl/clusterctl/cmd/internal/planfile"
 	"github.com/clusterctl/clusterctl/reconcile/api"
 )
 
+type planCommand struct {
+	target           *connect.Target
+	streams          *console.Console
+	flags            planFlags
+	format           planFormat
+	failOn           failOnFlag
+	out              string
+	detailedExitCode bool
+}
+
 func newPlan(target *connect.Target, streams *console.Console) *cobra.Command {
-	var flags planFlags
-	var detailedExitCode bool
+	plan := planCommand{target: target, streams: streams}
 	command := &cobra.Command{
 		Use:   "plan [DIR]",
-		Short: "Show what applying a configuration would change",
+		Short: "Show what a configuration would change, and what that does to jobs",
 		Long: `Compare the *.hcl files of a directory, or one file, with the cluster, argument by argument.
+Show which jobs the change starts, evicts, stops or strands, and how the nodes have drifted.
 It writes nothing to the cluster.`,
 		Example: `  clusterctl plan examples/quickstart
   clusterctl plan --var-file prod.vars.hcl --detailed-exitcode
-  clusterctl plan --replace job.train --json`,
+  clusterctl plan --out change.plan --markdown --fail-on stranded`,
 		Args: between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
-			request, err := flags.request(configurationPath(arguments), target)
-			if err != nil {
-				return err
-			}
-			var plan api.Plan
-			err = target.Use(command.Context(), streams, func(cluster connect.Cluster) (err error) {
-				if plan, err = makePlan(command.Context(), cluster, request); err != nil {
-					return err
-				}
-				if flags.json {
-					return console.PrintJSON(streams, plan)
-				}
-				return streams.Print(render.Plan(plan, cluster.Place, streams.Palette(streams.Out)))
-			})
-			if err == nil && detailedExitCode && len(plan.ResourceChanges) > 0 {
-				return exitHasChanges
-			}
-			return err
+			return plan.run(command.Context(), configurationPath(arguments))
 		},
 	}
-	flags.register(command.Flags())
-	command.Flags().BoolVar(&detailedExitCode, "detailed-exitcode", false, "exit 2 if there are changes, 0 if there are none, 1 on an error")
+	flags := command.Flags()
+	plan.flags.register(flags)
+	plan.format.register(command)
+	plan.failOn.register(flags)
+	flags.Func("out", "save the plan in `FILE`, for show and apply; it holds the configuration's secrets", func(path string) error {
+		plan.out = path
+		return planfile.CheckTarget(path)
+	})
+	flags.BoolVar(&plan.detailedExitCode, "detailed-exitcode", false, "exit 2 if there are changes, 0 if there are none, 1 on an error")
+	flags.Bool("input", true, "for scripts written for Terraform: plan never asks anything")
 	return command
+}
+
+func (p *planCommand) run(ctx context.Context, path string) (err error) {
+	var made planfile.Saved
+	if made.Request, err = p.flags.request(path, p.target); err != nil {
+		return err
+	}
+	if p.out != "" {
+		made.Commit = git.CommitOf(ctx, path)
+	}
+	err = p.target.Use(ctx, p.streams, func(cluster connect.Cluster) (err error) {
+		made.Place = cluster.Place
+		made.Plan, err = makePlan(ctx, cluster, made.Request)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if p.out != "" {
+		if err := planfile.Write(p.out, made); err != nil {
+			return fmt.Errorf("cannot save the plan as %s: %w", p.out, err)
+		}
+	}
+	if err := p.format.print(p.streams, made.Plan, made.Place); err != nil {
+		return err
+	}
+	if p.out != "" {
+		p.streams.Notef("Saved as %s, which `clusterctl apply` takes. It holds the whole configuration, so keep it secret.", p.out)
+	}
+	if err = p.failOn.check(made.Plan); err == nil && p.detailedExitCode && len(made.Plan.ResourceChanges) > 0 {
+		return exitHasChanges
+	}
+	return err
 }
 
 // makePlan asks for the status first, so that a silent server or a wrong token shows before

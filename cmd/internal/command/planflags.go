@@ -5,20 +5,22 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/planfile"
+	"github.com/clusterctl/clusterctl/cmd/internal/render"
 	"github.com/clusterctl/clusterctl/config"
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// planFlags are the flags that plan and apply share.
+// planFlags are the flags by which plan and apply make a request of a configuration.
 type planFlags struct {
 	variables variableFlags
 	replace   []schema.JobName
-	json      bool
-	input     bool
 }
 
 func (p *planFlags) register(flags *pflag.FlagSet) {
@@ -31,18 +33,20 @@ func (p *planFlags) register(flags *pflag.FlagSet) {
 		p.replace = append(p.replace, schema.JobName(name))
 		return schema.CheckName(name)
 	})
-	flags.BoolVar(&p.json, "json", false, "print the plan as JSON")
-	flags.BoolVar(&p.input, "input", true, "with --input=false, fail instead of asking anything")
 }
 
 // request loads a configuration, and checks all that needs no cluster.
 func (p *planFlags) request(path string, target *connect.Target) (api.PlanRequest, error) {
+	// Read as HCL, its secrets would be quoted in the diagnostics.
+	if planfile.Is(path) {
+		return api.PlanRequest{}, fmt.Errorf("%s is a saved plan, not a configuration: `clusterctl show` prints it", path)
+	}
 	spec, err := config.Load(path, p.variables.options())
 	if err != nil {
 		return api.PlanRequest{}, err
 	}
-	if spec.Cluster.Remote && target.Server() == "" {
-		return api.PlanRequest{}, errors.New("the configuration sets cluster.remote = true, which rules out the local data directory: name its server with --server or CLUSTERCTL_SERVER")
+	if err := checkRemote(spec, target); err != nil {
+		return api.PlanRequest{}, err
 	}
 	for _, name := range p.replace {
 		if _, declared := spec.Jobs[name]; !declared {
@@ -50,4 +54,36 @@ func (p *planFlags) request(path string, target *connect.Target) (api.PlanReques
 		}
 	}
 	return api.PlanRequest{Spec: spec, Replace: p.replace}, nil
+}
+
+func checkRemote(spec *schema.Spec, target *connect.Target) error {
+	if spec.Cluster.Remote && target.Server() == "" {
+		return errors.New("the configuration sets cluster.remote = true, which rules out the local data directory: name its server with --server or CLUSTERCTL_SERVER")
+	}
+	return nil
+}
+
+// planFormat is the flags by which plan and show print a plan.
+type planFormat struct{ json, markdown bool }
+
+func (p *planFormat) register(command *cobra.Command) {
+	command.Flags().BoolVar(&p.json, "json", false, "print the plan as JSON, with every list whole")
+	command.Flags().BoolVar(&p.markdown, "markdown", false, "print the plan as Markdown, for a pull request's comment")
+	command.PreRunE = func(command *cobra.Command, _ []string) error {
+		if p.json && p.markdown {
+			return usageError(command, "--json and --markdown: pass one or the other")
+		}
+		return nil
+	}
+}
+
+func (p planFormat) print(streams *console.Console, plan api.Plan, place string) error {
+	switch {
+	case p.json:
+		return console.PrintJSON(streams, plan)
+	case p.markdown:
+		return streams.Print(render.PlanMarkdown(plan, place))
+	default:
+		return streams.Print(render.Plan(plan, place, streams.Palette(streams.Out)))
+	}
 }

@@ -1,0 +1,211 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/pflag"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/follow"
+	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/client"
+)
+
+// applyFlow takes a plan through its guards and approval to the commit, for apply and rollback.
+type applyFlow struct {
+	target                         *connect.Target
+	streams                        *console.Console
+	autoApprove, json, input, wait bool
+	// maxEvictions is nil unless the flag was given.
+	maxEvictions *int
+	failOn       failOnFlag
+	message      string
+	// isSaved says that the plan comes from a file, which stands for its approval.
+	isSaved bool
+}
+
+// proposal is a plan and what it was made from.
+type proposal struct {
+	request api.PlanRequest
+	plan    api.Plan
+	commit  api.GitCommit
+	// isOutdated says that the server is sure to refuse it, and to say who has applied since.
+	isOutdated bool
+}
+
+// appliedPlan is what apply --json prints.
+type appliedPlan struct {
+	api.Plan
+	api.ApplyResult
+}
+
+func (a *applyFlow) register(flags *pflag.FlagSet) {
+	flags.BoolVar(&a.autoApprove, "auto-approve", false, "do not ask for approval, and evict no job")
+	flags.Func("max-evictions", "let --auto-approve evict up to `N` jobs", func(text string) error {
+		number, err := strconv.Atoi(text)
+		if a.maxEvictions = &number; err != nil || number < 0 {
+			return errors.New("write a whole number, 0 or more")
+		}
+		return nil
+	})
+	a.failOn.register(flags)
+	flags.BoolVar(&a.wait, "wait", false, "return once the plan's evictions and stops are gone, and its starts run")
+	flags.StringVar(&a.message, "message", "", "`TEXT` to keep with the new version, which status and history show")
+	flags.BoolVar(&a.json, "json", false, "print the plan and the new version as JSON, where nothing is asked")
+	flags.BoolVar(&a.input, "input", true, "with --input=false, fail instead of asking anything")
+}
+
+func (a *applyFlow) asks() bool { return !a.autoApprove && !a.isSaved }
+
+func (a *applyFlow) checkFlags() error {
+	if err := checkUTF8(a.message); err != nil {
+		return fmt.Errorf("--message: %w", err)
+	}
+	switch {
+	case a.json && a.asks():
+		return errors.New("--json needs --auto-approve")
+	case a.maxEvictions == nil:
+		return nil
+	case a.isSaved:
+		return errors.New("--max-evictions has no effect on a saved plan, which may evict just the jobs that it names")
+	case a.asks():
+		return errors.New("--max-evictions needs --auto-approve: a plan that you approve may evict just the jobs that it names")
+	case *a.maxEvictions > 0 && slices.Contains(a.failOn, evictionsFinding):
+		return errors.New("--max-evictions has no effect with --fail-on evictions: pass one or the other")
+	default:
+		return nil
+	}
+}
+
+// run shows what propose returns, and commits it once it is approved.
+func (a *applyFlow) run(ctx context.Context, propose func(connect.Cluster) (proposal, error)) error {
+	var proposed proposal
+	commit := func(cluster connect.Cluster) error { return a.commit(ctx, cluster, proposed) }
+	err := a.use(ctx, func(cluster connect.Cluster) (err error) {
+		if proposed, err = propose(cluster); err == nil {
+			err = a.review(proposed.plan, cluster.Place)
+		}
+		if err != nil || a.asks() {
+			return err
+		}
+		return commit(cluster)
+	})
+	if err != nil || !a.asks() || len(proposed.plan.ResourceChanges) == 0 {
+		return err
+	}
+	// The data directory is free for others while a person thinks.
+	if err := a.askForApproval(); err != nil {
+		return err
+	}
+	return a.use(ctx, commit)
+}
+
+// use insists on a server for --wait, since nothing starts or stops without one.
+func (a *applyFlow) use(ctx context.Context, use func(connect.Cluster) error) error {
+	if !a.wait {
+		return a.target.Use(ctx, a.streams, use)
+	}
+	cluster, err := a.target.Dial(ctx, a.streams)
+	if err != nil {
+		return fmt.Errorf("--wait: %w", err)
+	}
+	return use(cluster)
+}
+
+// review shows a plan and checks its guards. JSON waits for the new version, unless there will be none.
+func (a *applyFlow) review(plan api.Plan, place string) error {
+	refusal := a.failOn.check(plan)
+	if refusal == nil && a.autoApprove && !a.isSaved {
+		refusal = checkUnapprovedEvictions(plan, a.allowedEvictions())
+	}
+	if refusal != nil {
+		refusal = fmt.Errorf("nothing was applied: %w", refusal)
+	} else if a.json {
+		return nil
+	}
+	return errors.Join(planFormat{json: a.json}.print(a.streams, plan, place), refusal)
+}
+
+func (a *applyFlow) allowedEvictions() int { return *cmp.Or(a.maxEvictions, new(0)) }
+
+func (a *applyFlow) askForApproval() error {
+	if !a.input {
+		return errors.New("nothing was applied: the plan needs approval, and --input=false rules out asking. Pass --auto-approve")
+	}
+	if !a.streams.CanAsk() {
+		return errors.New("nothing was applied: the plan needs approval, and there is no terminal to ask on. Pass --auto-approve")
+	}
+	answer, err := a.streams.Ask("\nApply this plan? Only \"yes\" does: ")
+	if err == nil && answer != "yes" {
+		return errors.New(`nothing was applied: the answer was not "yes"`)
+	}
+	return err
+}
+
+func (a *applyFlow) commit(ctx context.Context, cluster connect.Cluster, proposed proposal) error {
+	present, err := a.presentPlan(ctx, cluster, proposed)
+	if err != nil {
+		return err
+	}
+	var before []api.Job
+	if a.wait {
+		if before, err = cluster.LiveJobs(ctx); err != nil {
+			return err
+		}
+	}
+	result, hasChanges := api.ApplyResult{Version: proposed.plan.Basis.Version}, len(proposed.plan.ResourceChanges) > 0
+	if hasChanges || proposed.isOutdated {
+		if result, err = a.send(ctx, cluster, proposed); err != nil {
+			return err
+		}
+	}
+	if a.json {
+		err = console.PrintJSON(a.streams, appliedPlan{proposed.plan, result})
+	} else if hasChanges {
+		err = a.streams.Print(render.Applied(proposed.plan, result, a.streams.Palette(a.streams.Out)))
+	}
+	if err != nil || !a.wait || !hasChanges {
+		return err
+	}
+	if err := follow.New(cluster.Client, a.streams).Rollout(ctx, present.Impact, before); err != nil {
+		return fmt.Errorf("version %d is applied, but %w", result.Version, err)
+	}
+	return nil
+}
+
+// presentPlan makes a plan that has waited for its approval again, so that --fail-on and --wait
+// go by the jobs and nodes as they are now.
+func (a *applyFlow) presentPlan(ctx context.Context, cluster connect.Cluster, proposed proposal) (api.Plan, error) {
+	if isFresh := a.autoApprove && !a.isSaved; isFresh || proposed.isOutdated || !a.wait && len(a.failOn) == 0 {
+		return proposed.plan, nil
+	}
+	plan, err := cluster.Plan(ctx, proposed.request)
+	if err != nil {
+		return plan, err
+	}
+	if err := a.failOn.check(plan); err != nil {
+		return plan, fmt.Errorf("nothing was applied: the cluster has changed, and now %w", err)
+	}
+	return plan, nil
+}
+
+func (a *applyFlow) send(ctx context.Context, cluster connect.Cluster, proposed proposal) (api.ApplyResult, error) {
+	request := api.ApplyRequest{
+		PlanRequest: proposed.request, Basis: proposed.plan.Basis, MaxEvictions: a.allowedEvictions(), Message: a.message, Commit: proposed.commit,
+	}
+	if a.isSaved || a.asks() {
+		_, request.MayEvict = victimsOf(proposed.plan)
+	}
+	result, err := cluster.Apply(ctx, request)
+	if client.IsTemporary(err) {
+		err = fmt.Errorf("%w\nThe configuration was applied whole or not at all: `clusterctl plan` shows which", err)
+	}
+	return result, err
+}

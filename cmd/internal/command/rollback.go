@@ -1,0 +1,62 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func newRollback(target *connect.Target, streams *console.Console) *cobra.Command {
+	flow := applyFlow{target: target, streams: streams}
+	command := &cobra.Command{
+		Use:   "rollback VERSION",
+		Short: "Apply an earlier version again",
+		Long: `Plan the configuration of a version that history lists, and apply it as a new version, with
+the approval and the guards of apply. Your files stay as they are, so the next apply of them undoes it.`,
+		Example: "  clusterctl rollback 41\n  clusterctl rollback 41 --auto-approve --max-evictions 2 --wait",
+		Args:    between(1, 1),
+		RunE: func(command *cobra.Command, arguments []string) error {
+			version, err := strconv.ParseInt(arguments[0], 10, 64)
+			if err != nil || version < 1 {
+				return usageError(command, fmt.Sprintf("%q is not a version: `clusterctl history` lists them, from 1", arguments[0]))
+			}
+			if err := flow.checkFlags(); err != nil {
+				return err
+			}
+			flow.message = cmp.Or(flow.message, fmt.Sprintf("Roll back to version %d", version))
+			return flow.run(command.Context(), func(cluster connect.Cluster) (proposal, error) {
+				return proposeVersion(command.Context(), target, cluster, schema.Version(version))
+			})
+		},
+	}
+	flow.register(command.Flags())
+	return command
+}
+
+// proposeVersion keeps the version's commit, since that is still where the configuration came from.
+func proposeVersion(ctx context.Context, target *connect.Target, cluster connect.Cluster, version schema.Version) (proposed proposal, err error) {
+	history, err := cluster.History(ctx)
+	if err != nil {
+		return proposed, err
+	}
+	for _, applied := range history {
+		if applied.Version == version {
+			proposed.commit = applied.Commit
+		}
+	}
+	if proposed.request.Spec, err = cluster.Spec(ctx, version); err != nil {
+		return proposed, err
+	}
+	if err := checkRemote(proposed.request.Spec, target); err != nil {
+		return proposed, err
+	}
+	proposed.plan, err = cluster.Plan(ctx, proposed.request)
+	return proposed, err
+}

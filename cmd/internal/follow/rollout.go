@@ -1,0 +1,176 @@
+package follow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// The pause between two looks at the jobs doubles from the first to the longest.
+const (
+	firstLookPause   = 50 * time.Millisecond
+	longestLookPause = 2 * time.Second
+)
+
+// Rollout waits until the tasks that an apply evicts and stops are gone, and those that it starts
+// run or have ended. before holds the live jobs from just before the apply.
+func (f *Follower) Rollout(ctx context.Context, impact api.Impact, before []api.Job) error {
+	earlier, told := byID(before), ""
+	for length := firstLookPause; ; length = min(2*length, longestLookPause) {
+		var live []api.Job
+		_, err := f.persist(ctx, func(bool) (_ api.Job, err error) {
+			live, err = f.client.LiveJobs(ctx)
+			return api.Job{}, err
+		})
+		if err != nil {
+			return err
+		}
+		left, err := newRollout(impact, earlier, live).remainder()
+		if err != nil {
+			return err
+		}
+		if left == "" {
+			return f.tellOfRollout(ctx, impact, earlier)
+		}
+		if left != told {
+			f.streams.Notef("Waiting for %s.", left)
+			told = left
+		}
+		if err := pause(ctx, length); err != nil {
+			return err
+		}
+	}
+}
+
+// tellOfRollout points out the starts that have already come to a bad end.
+func (f *Follower) tellOfRollout(ctx context.Context, impact api.Impact, earlier map[schema.JobID]api.Job) error {
+	if len(impact.Starts) > 0 {
+		all, err := f.client.AllJobs(ctx)
+		if err != nil {
+			return err
+		}
+		state := newRollout(impact, earlier, all)
+		for _, start := range impact.Starts {
+			if job, found := state.find(start); found && job.State.Finished() && job.State != schema.JobSucceeded {
+				f.streams.Warnf("%s", render.Outcome(job))
+			}
+		}
+	}
+	f.streams.Notef("The plan has taken effect.")
+	return nil
+}
+
+func byID(jobs []api.Job) map[schema.JobID]api.Job {
+	index := make(map[schema.JobID]api.Job, len(jobs))
+	for _, job := range jobs {
+		index[job.ID] = job
+	}
+	return index
+}
+
+// rollout is how far an apply has got at one moment.
+type rollout struct {
+	impact       api.Impact
+	earlier, now map[schema.JobID]api.Job
+	// created holds the newest run of each declared job, if it came after all the earlier jobs.
+	created map[string]schema.JobID
+}
+
+func newRollout(impact api.Impact, earlier map[schema.JobID]api.Job, jobs []api.Job) rollout {
+	r := rollout{impact: impact, earlier: earlier, now: byID(jobs), created: map[string]schema.JobID{}}
+	newest := schema.JobID(0)
+	for id := range earlier {
+		newest = max(newest, id)
+	}
+	for _, job := range jobs {
+		if job.Declared && job.ID > newest {
+			r.created[string(job.Name)] = job.ID
+		}
+	}
+	return r
+}
+
+func (r rollout) find(entry api.JobImpact) (api.Job, bool) {
+	id := r.created[entry.Job]
+	if entry.ID != nil {
+		id = *entry.ID
+	}
+	job, found := r.now[id]
+	return job, found
+}
+
+// remainder says what is still to happen, or fails if some of it no longer can.
+func (r rollout) remainder() (string, error) {
+	stopping := slices.DeleteFunc(slices.Concat(r.impact.Evictions, r.impact.Stops), func(entry api.JobImpact) bool {
+		job, _ := r.find(entry)
+		return !hasTask(job, schema.TaskStopping)
+	})
+	roomIsComing := len(stopping) > 0 || r.othersMakeRoom()
+	var starting []api.JobImpact
+	for _, entry := range r.impact.Starts {
+		job, live := r.find(entry)
+		underWay := hasTask(job, schema.TaskStarting) || hasTask(job, schema.TaskStopping)
+		if !live || r.begun(job) >= entry.Tasks || job.Reason == "" && !underWay {
+			continue
+		}
+		if !underWay && isStuck(job.Reason, roomIsComing) {
+			return "", fmt.Errorf("%s does not start as planned, and waits (%s): %s\nSee `clusterctl explain %s`", render.JobLabel(job), job.Reason, job.Message, job.ID)
+		}
+		starting = append(starting, entry)
+	}
+	var parts []string
+	if len(stopping) > 0 {
+		parts = append(parts, render.JobNames(stopping)+" to stop")
+	}
+	if len(starting) > 0 {
+		parts = append(parts, render.JobNames(starting)+" to start")
+	}
+	return strings.Join(parts, ", and for "), nil
+}
+
+// isStuck goes by how a plan is made: its starts are those that need nothing to end but what is stopping.
+func isStuck(reason schema.ReasonCode, roomIsComing bool) bool {
+	switch reason {
+	case schema.ReasonEvicting, schema.ReasonReplacing, schema.ReasonBackoff:
+		return false
+	case schema.ReasonNeverFits, schema.ReasonQueuePaused:
+		return true
+	default:
+		return !roomIsComing
+	}
+}
+
+// othersMakeRoom looks for the stops that a plan counts on without naming them, since they
+// would happen without its change too.
+func (r rollout) othersMakeRoom() bool {
+	for id, job := range r.now {
+		if job.Reason == schema.ReasonEvicting || hasTask(job, schema.TaskStopping) && hasTask(r.earlier[id], schema.TaskStopping) {
+			return true
+		}
+	}
+	return false
+}
+
+// begun counts the tasks of a job that have started a new attempt since the apply.
+func (r rollout) begun(job api.Job) (count int) {
+	attempts := map[int]int{}
+	for _, task := range r.earlier[job.ID].Tasks {
+		attempts[task.Index] = task.Attempt
+	}
+	for _, task := range job.Tasks {
+		if task.Attempt > attempts[task.Index] && (!task.StartedAt.IsZero() || task.ExitCode != nil) {
+			count++
+		}
+	}
+	return count
+}
+
+func hasTask(job api.Job, state schema.TaskState) bool {
+	return slices.ContainsFunc(job.Tasks, func(task api.Task) bool { return task.State == state })
+}
