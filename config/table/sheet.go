@@ -1,5 +1,5 @@
-// Package table reads fleets and workloads from CSV, as spreadsheets save it. What it cannot read with
-// certainty it refuses, naming the file, the row and the column.
+// Package table reads fleets and workloads from CSV, as spreadsheets save it. What it cannot
+// read with certainty it refuses, naming the file, the row and the column.
 package table
 
 import (

@@ -46,7 +46,7 @@ const (
 )
 
 var (
-	datePattern = regexp.MustCompile(`^(\d{1,4})[-/.](\d{1,2})[-/.](\d{1,4})(?:(?:T|,? +)(.+))?$`)
+	datePattern = regexp.MustCompile(`^(\d{1,4})[-/.](\d{1,2})[-/.](\d{1,4})(?:(?:[Tt]|,? +)(.+))?$`)
 	zonePattern = regexp.MustCompile(` ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$`)
 	// The layouts with seconds take a fraction too.
 	clockLayouts = []string{"15:04:05", "15:04", "3:04:05 PM", "3:04 PM"}

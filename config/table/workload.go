@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"slices"
+	"math"
+	"strings"
 	"time"
 
 	"github.com/clusterctl/clusterctl/schema"
@@ -46,7 +47,9 @@ func ReadWorkload(filename string, r io.Reader) (jobs []Job, warnings []string, 
 	for index, moment := range w.timeline.moments {
 		w.jobs[index].Submit = schema.Duration(moment.Sub(w.timeline.earliest))
 	}
-	w.warnOfUnixTimes()
+	if err := w.checkSeconds(); err != nil {
+		return nil, nil, err
+	}
 	return w.jobs, w.warnings, nil
 }
 
@@ -92,7 +95,7 @@ func (w *workload) ignore(column int) error {
 	if meant, found := schema.Nearest(w.header.cells[column], maps.Keys(jobColumns)); found && w.column(meant) < 0 {
 		hint = fmt.Sprintf("; did you mean %q?", meant)
 	}
-	w.warnings = append(w.warnings, w.errorAt(w.header, column, "the column is unknown, and is ignored%s", hint).Error())
+	w.warn(w.header, column, "the column is unknown, and is ignored"+hint)
 	return nil
 }
 
@@ -128,11 +131,40 @@ func (w *workload) readSubmit(job *Job, cell string) (err error) {
 	return cmp.Or(w.timeline.checkKind(kind, line), w.timeline.add(index, moment))
 }
 
-// warnOfUnixTimes catches seconds that count from 1970, after which any mean over time is near 0.
-func (w *workload) warnOfUnixTimes() {
-	const year2001 = schema.Duration(1e9 * time.Second)
-	if len(w.jobs) > 0 && !slices.ContainsFunc(w.jobs, func(job Job) bool { return job.Submit < year2001 }) {
-		w.warnings = append(w.warnings, w.errorAt(w.header, w.column("submit"),
-			"seconds count from the start, so no job arrives for over 30 years: if these are Unix times, subtract the earliest").Error())
+// A spreadsheet keeps a date as a number of days, which lies between these from 2000 to 2050.
+const firstSerialDate, lastSerialDate = 36526, 54789
+
+// checkSeconds catches a column submit whose bare numbers are probably not seconds from the start.
+func (w *workload) checkSeconds() error {
+	const unixYear2001 = 1e9
+	column, first := w.column("submit"), -1
+	least, most, fractional := math.Inf(1), 0.0, false
+	for index, each := range w.rows {
+		if column < 0 || each.cells[column] == "" {
+			continue
+		}
+		if !secondsPattern.MatchString(strings.Replace(each.cells[column], ",", ".", 1)) {
+			return nil
+		}
+		if first < 0 {
+			first = index
+		}
+		seconds := time.Duration(w.jobs[index].Submit).Seconds()
+		least, most, fractional = min(least, seconds), max(most, seconds), fractional || seconds != math.Floor(seconds)
 	}
+	switch {
+	case first < 0:
+	case least >= unixYear2001:
+		w.warn(w.rows[first], column, "seconds count from the start, so no job arrives for over 30 years: if these are Unix times, subtract the earliest")
+	case least < firstSerialDate || most > lastSerialDate:
+	case fractional:
+		return w.errorAt(w.rows[first], column, `%q and the rest may be seconds, or a spreadsheet's numbers for dates: format them as 2024-03-31 14:00:00, or add the unit "s" to one`, w.rows[first].cells[column])
+	default:
+		w.warn(w.rows[first], column, "these are read as seconds: if they are a spreadsheet's numbers for dates, format them as 2024-03-31")
+	}
+	return nil
+}
+
+func (w *workload) warn(at row, column int, message string) {
+	w.warnings = append(w.warnings, w.errorAt(at, column, "%s", message).Error())
 }

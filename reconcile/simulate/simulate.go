@@ -37,7 +37,7 @@ type Options struct {
 	Until *schema.Duration
 	// Event, if set, gets every event in order. An error ends the run.
 	Event func(Event) error
-	// Progress, if set, gets after each instant an estimate of the part that is done, from 0 to 1.
+	// Progress, if set, gets after each arrival and each instant an estimate of the part that is done, from 0 to 1.
 	Progress func(done float64)
 }
 
@@ -127,9 +127,7 @@ func (s *simulation) run(ctx context.Context) (*Report, error) {
 		if err := s.step(ctx); err != nil {
 			return nil, err
 		}
-		if s.Progress != nil {
-			s.Progress(s.progress())
-		}
+		s.reportProgress()
 	}
 	if s.Until != nil && len(s.jobs)+len(s.arrivals) > 0 {
 		s.now = s.Until.After(origin)
@@ -166,6 +164,7 @@ func (s *simulation) step(ctx context.Context) error {
 		}
 		s.arrive(s.arrivals[0])
 		s.arrivals = s.arrivals[1:]
+		s.reportProgress()
 	}
 	s.scheduler.Schedule(s.now)
 	changes, events := s.scheduler.TakeChanges()
@@ -188,12 +187,15 @@ func (s *simulation) step(ctx context.Context) error {
 	return cmp.Or(s.failure, context.Cause(ctx))
 }
 
-// progress counts a job's arrival and its end as a half each.
-func (s *simulation) progress() float64 {
+// reportProgress counts a job's arrival and its end as a half each.
+func (s *simulation) reportProgress() {
+	if s.Progress == nil {
+		return
+	}
 	arrived := s.ledger.jobs.Submitted
 	done := float64(2*arrived-len(s.jobs)) / float64(2*(arrived+len(s.arrivals)))
 	if s.Until != nil && *s.Until > 0 {
-		return max(done, float64(s.now.Sub(origin))/float64(*s.Until))
+		done = max(done, float64(s.now.Sub(origin))/float64(*s.Until))
 	}
-	return done
+	s.Progress(done)
 }
