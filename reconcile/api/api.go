@@ -20,6 +20,8 @@ const (
 	PlanRoute Route = "POST /v1/plan"
 	// ApplyRoute takes an ApplyRequest and answers with an ApplyResult.
 	ApplyRoute Route = "POST /v1/apply"
+	// SyncReportRoute takes a SyncReport and answers with a SyncStatus.
+	SyncReportRoute Route = "PUT /v1/sync"
 	// SubmitRoute takes a SubmitRequest and answers with a list of Job, in the request's order.
 	SubmitRoute Route = "POST /v1/jobs"
 	// DryRunRoute takes a DryRunRequest and answers with a list of Preview, in the request's order.

@@ -28,6 +28,8 @@ type Status struct {
 	Jobs             map[schema.JobState]int `json:"jobs"`
 	Capacity         schema.Amount           `json:"capacity"`
 	Allocated        schema.Amount           `json:"allocated"`
+	// Sync is null if no `clusterctl sync` has ever reported.
+	Sync *SyncStatus `json:"sync"`
 }
 
 // Node is a node as users see it.
@@ -44,6 +46,11 @@ type Node struct {
 	Capacity  schema.Amount `json:"capacity"`
 	Allocated schema.Amount `json:"allocated"`
 	Devices   []Device      `json:"devices"`
+	// Tasks counts those that hold room on it.
+	Tasks int `json:"tasks"`
+	// Drain is an operator's, and DeclaredDrain the address of the block that sets drain = true.
+	Drain         *schema.Drain `json:"drain,omitempty"`
+	DeclaredDrain string        `json:"declared_drain,omitempty"`
 }
 
 // Device is a device as users see it. Reason also says why a healthy one is excluded.

@@ -14,12 +14,16 @@ func Status(status api.Status, place string) string {
 		fields.field("Applied", joinSet(" by ", moment(status.AppliedAt), string(status.AppliedBy)))
 	}
 	fields.field("Message", status.Message)
+	fields.field("Commit", string(status.Commit))
 	if !status.Scheduling {
 		fields.field("Scheduling", "off, since no server is running")
 	}
 	fields.field("Nodes", nodeTally(status.Nodes, status.UnavailableNodes, status.SimulatedNodes))
 	fields.field("Jobs", jobTally(status.Jobs))
 	fields.field("Allocated", usage(status.Allocated, status.Capacity))
+	if status.Sync != nil {
+		fields.syncFields(*status.Sync, status.Scheduling)
+	}
 	return heading(status.Name, place, status.Version) + "\n\n" + fields.String()
 }
 

@@ -27,6 +27,8 @@ type State struct {
 	Nodes    []Node
 	Jobs     []schema.Job
 	Receipts []Receipt
+	// GitSync is zero if there has been no report.
+	GitSync GitSync
 }
 
 // Snapshot returns the part of the state that sways scheduling. It shares memory with the state.
@@ -176,6 +178,8 @@ func (s *State) add(key string, value []byte) error {
 		return use(key, value, func(counters countersRecord) { s.NextJob = counters.NextJob })
 	case key == liveKey:
 		return use(key, value, func(live liveRecord) { s.Live.Number = live.Version })
+	case key == gitSyncKey:
+		return use(key, value, func(report GitSync) { s.GitSync = report })
 	case strings.HasPrefix(key, nodePrefix):
 		return use(key, value, func(node Node) { s.Nodes = append(s.Nodes, node) })
 	case strings.HasPrefix(key, jobPrefix):

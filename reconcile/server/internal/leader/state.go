@@ -22,6 +22,7 @@ type state struct {
 	nodes     map[schema.NodeName]*node
 	watch     silenceWatch
 	receipts  receipts
+	gitSync   api.SyncStatus
 	// now is the time of the present round.
 	now   time.Time
 	draft draft
@@ -49,7 +50,7 @@ func newState(stored *store.State, term int64, options Options) *state {
 	s := &state{
 		Options: options, cluster: api.ClusterID(stored.Cluster), term: term, live: stored.Live, nextJob: stored.NextJob,
 		jobs: newJobIndex(stored.Jobs), nodes: map[schema.NodeName]*node{}, receipts: newReceipts(stored.Receipts),
-		now: time.Now().UTC(),
+		gitSync: restoreGitSync(stored.GitSync), now: time.Now().UTC(),
 	}
 	snapshot := stored.Snapshot()
 	for index, record := range stored.Nodes {

@@ -17,7 +17,7 @@ import (
 func (l *Leader) Status(ctx context.Context) (api.Status, error) {
 	return visit(ctx, l, nil, func(s *state) (api.Status, error) {
 		status := api.Status{
-			Name: s.live.Spec.Cluster.Name, ClusterID: s.cluster, Scheduling: s.Scheduling,
+			Name: s.live.Spec.Cluster.Name, ClusterID: s.cluster, Scheduling: s.Scheduling, Sync: s.viewGitSync(),
 			Version: s.live.Number, AppliedAt: s.live.AppliedAt, AppliedBy: s.live.AppliedBy, Message: s.live.Message, Commit: api.GitCommit(s.live.Commit),
 			Nodes: map[schema.NodeState]int{}, Jobs: map[schema.JobState]int{}, Capacity: schema.Amount{}, Allocated: schema.Amount{},
 		}
@@ -49,7 +49,7 @@ func addTo(sum, amount schema.Amount) {
 
 // Nodes returns every node, by name.
 func (l *Leader) Nodes(ctx context.Context) ([]api.Node, error) {
-	return visit(ctx, l, nil, func(s *state) ([]api.Node, error) { return viewAll(s.scheduler.Nodes(), viewNode), nil })
+	return visit(ctx, l, nil, func(s *state) ([]api.Node, error) { return viewAll(s.scheduler.Nodes(), s.viewNode), nil })
 }
 
 // Node returns one node.
@@ -57,9 +57,9 @@ func (l *Leader) Node(ctx context.Context, name schema.NodeName) (api.Node, erro
 	return visit(ctx, l, nil, func(s *state) (api.Node, error) {
 		status, found := s.scheduler.Node(name)
 		if !found {
-			return api.Node{}, refuse(api.NotFound, "there is no node %.300q", name)
+			return api.Node{}, s.noSuchNode(name)
 		}
-		return viewNode(status), nil
+		return s.viewNode(status), nil
 	})
 }
 
@@ -68,11 +68,12 @@ func (l *Leader) Queues(ctx context.Context) ([]api.Queue, error) {
 	return visit(ctx, l, nil, func(s *state) ([]api.Queue, error) { return viewAll(s.scheduler.Queues(), viewQueue), nil })
 }
 
-func viewNode(status scheduler.NodeStatus) api.Node {
+func (s *state) viewNode(status scheduler.NodeStatus) api.Node {
 	return api.Node{
 		Name: status.Node.Name, State: status.State, Message: status.Message, Simulated: status.Node.Simulated,
 		Address: status.Node.Address, Pool: status.Pool, Attributes: copyOf(status.Attributes),
 		Capacity: status.Offered, Allocated: status.Allocated, Devices: viewAll(status.Devices, viewDevice),
+		Tasks: len(s.scheduler.AttemptsOn(status.Node.Name)), Drain: status.Node.Drain, DeclaredDrain: s.drainingBlock(status),
 	}
 }
 
