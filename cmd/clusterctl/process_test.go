@@ -91,7 +91,7 @@ func reap(ts *testscript.TestScript, arguments []string) {
 }
 
 func startEtcd(ts *testscript.TestScript, _ []string) {
-	requireEtcd(ts)
+	needs(ts, []string{"etcd"})
 	spawn(ts, []string{"etcd", "etcd", "--data-dir", "stock-etcd", "--listen-peer-urls", "http://127.0.0.1:0",
 		"--listen-client-urls", "http://127.0.0.1:0", "--advertise-client-urls", "http://127.0.0.1:0"})
 	serving := regexp.MustCompile(`serving client traffic insecurely.*"address":"([0-9.:]+)"|serving insecure client requests on ([0-9.:]+)`)

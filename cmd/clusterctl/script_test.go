@@ -37,6 +37,7 @@ func TestMain(m *testing.M) {
 //	signal NAME SIGNAL            send a signal, such as TERM, to a spawned process
 //	reap NAME CODE                wait for its end, and check the exit code (-1 after a signal)
 //	etcd                          start a stock etcd at $ETCD
+//	needs PROGRAM                 skip the script if the program is missing, or fail it under CI=true
 //
 // The program `hold FILE` runs until the file exists or the script has ended.
 func TestScripts(t *testing.T) {
@@ -57,6 +58,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": positive(exits), "until": positive(until), "setenv": positive(setenv), "spawn": positive(spawn),
 			"serve": positive(serve), "signal": positive(sendSignal), "reap": positive(reap), "etcd": positive(startEtcd),
+			"needs": positive(needs),
 		},
 	})
 }
@@ -119,13 +121,12 @@ func setenv(ts *testscript.TestScript, arguments []string) {
 	ts.Setenv(arguments[0], strings.TrimSpace(ts.ReadFile(arguments[1])))
 }
 
-// requireEtcd skips a script that needs a stock etcd where there is none, except in CI.
-func requireEtcd(ts *testscript.TestScript) {
-	if _, err := exec.LookPath("etcd"); err == nil {
+func needs(ts *testscript.TestScript, arguments []string) {
+	if _, err := exec.LookPath(arguments[0]); err == nil {
 		return
 	}
 	if os.Getenv("CI") == "true" {
-		ts.Fatalf("there is no etcd on PATH")
+		ts.Fatalf("there is no %s on PATH", arguments[0])
 	}
-	ts.Value(testKey{}).(testscript.T).Skip("there is no etcd on PATH")
+	ts.Value(testKey{}).(testscript.T).Skip("there is no " + arguments[0] + " on PATH")
 }
