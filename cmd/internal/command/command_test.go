@@ -20,6 +20,7 @@ func TestSingleDashSpellings(t *testing.T) {
 		"logs -f 1 -task 0":                              "logs -f 1 --task 0",
 		"submit -priority -1 -- find -name x":            "submit --priority -1 -- find -name x",
 		"run -cpu 1 find -name x":                        "run --cpu 1 find -name x",
+		"node drain a -evict -reason -fan":               "node drain a --evict --reason -fan",
 		"nosuch -json":                                   "nosuch --json",
 	} {
 		got := withDoubleDashes(newRoot(console.Standard()), strings.Fields(given))

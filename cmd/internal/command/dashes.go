@@ -25,8 +25,8 @@ func withDoubleDashes(root *cobra.Command, arguments []string) []string {
 				index++
 			}
 		case strings.HasPrefix(word, "-"):
-		case command == root:
-			command, _, _ = root.Find([]string{word})
+		case command.HasSubCommands():
+			command, _, _ = command.Find([]string{word})
 		case command.Name() == "run":
 			return arguments
 		}

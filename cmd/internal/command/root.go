@@ -85,7 +85,7 @@ directory: through the server that runs there, or else by opening it themselves.
 		newShow(streams), newRollback(target, streams), newSimulate(streams))
 	addGroup(root, "Jobs:", newRun(target, streams), newSubmit(target, streams), newJobs(target, streams),
 		newExplain(target, streams), newLogs(target, streams), newWait(target, streams), newCancel(target, streams))
-	addGroup(root, "Cluster:", newStatus(target, streams), newNodes(target, streams), newQueues(target, streams),
+	addGroup(root, "Cluster:", newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
 		newServer(target, streams), newAgent(target, streams))
 	root.AddCommand(newVersion(streams))
 	addLaterCommands(root)

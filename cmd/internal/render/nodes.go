@@ -19,6 +19,8 @@ var (
 	used     = deviceState{"used", "#"}
 	shared   = deviceState{"shared", "+"}
 	excluded = deviceState{"excluded", "x"}
+	// withheld stands for a GPU beyond what its node offers. Which ones those are is not fixed.
+	withheld = deviceState{"withheld", "-"}
 )
 
 func stateOf(device api.Device) deviceState {
@@ -86,26 +88,67 @@ func NodesFooter(nodes []api.Node) string {
 			footer += fmt.Sprintf(" [%s] %s", state.mark, state.word)
 		}
 	}
+	if slices.ContainsFunc(nodes, func(node api.Node) bool { return strings.Contains(drawGPUs(node), withheld.mark) }) {
+		footer += fmt.Sprintf(" [%s] %s by limit or reserved", withheld.mark, withheld.word)
+	}
 	return footer
 }
 
 func drawGPUs(node api.Node) string {
-	var marks strings.Builder
-	for _, device := range node.Devices {
-		if device.Type == schema.GPU {
-			marks.WriteString(stateOf(device).mark)
+	var marks []string
+	beyond := usableDevices(node)[schema.GPU] - node.Capacity[schema.GPU]
+	for _, device := range slices.Backward(node.Devices) {
+		if device.Type != schema.GPU {
+			continue
 		}
+		state := stateOf(device)
+		if state == free && beyond > 0 {
+			state, beyond = withheld, beyond-schema.Whole
+		}
+		marks = append(marks, state.mark)
 	}
-	if marks.Len() == 0 {
+	if len(marks) == 0 {
 		return ""
 	}
-	return "[" + marks.String() + "]"
+	slices.Reverse(marks)
+	return "[" + strings.Join(marks, "") + "]"
+}
+
+func usableDevices(node api.Node) schema.Amount {
+	usable := schema.Amount{}
+	for _, device := range node.Devices {
+		if stateOf(device) != excluded {
+			usable[device.Type] += device.Type.Unit()
+		}
+	}
+	return usable
+}
+
+// partialOffers is as in "6 of its 8 usable gpu", or empty if the node offers every usable device.
+func partialOffers(node api.Node) string {
+	var parts []string
+	usable := usableDevices(node)
+	for _, kind := range usable.Resources() {
+		if node.Capacity[kind] < usable[kind] {
+			parts = append(parts, fmt.Sprintf("%s of its %s usable %s", kind.Format(node.Capacity[kind]), kind.Format(usable[kind]), kind))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// introduced puts a word before a text, unless that is empty.
+func introduced(word, text string) string {
+	if text == "" {
+		return ""
+	}
+	return word + " " + text
 }
 
 func nodeNote(node api.Node) string {
 	others := maps.Clone(node.Capacity)
 	maps.DeleteFunc(others, func(resource schema.Resource, _ schema.Quantity) bool { return !resource.IsDeviceType() })
-	return joinSet("; ", simulatedMark(node.Simulated), usage(node.Allocated, others), node.Message)
+	return joinSet("; ", simulatedMark(node.Simulated), usage(node.Allocated, others),
+		introduced("offers", partialOffers(node)), node.Message, introduced("drained", drainedBy(node)))
 }
 
 func simulatedMark(simulated bool) string {
@@ -120,9 +163,11 @@ func Node(node api.Node) string {
 	var fields table
 	fields.field("Node", joinSet(" ", string(node.Name), simulatedMark(node.Simulated)))
 	fields.field("State", joinSet(": ", nodeState(node), node.Message))
+	fields.field("Drained", drainedBy(node))
 	fields.field("Address", node.Address)
 	fields.field("Pool", string(node.Pool))
 	fields.field("Allocated", usage(node.Allocated, node.Capacity))
+	fields.field("Offers", partialOffers(node))
 	attributes := table{{"ATTRIBUTE", "VALUE"}}
 	for _, name := range slices.Sorted(maps.Keys(node.Attributes)) {
 		attributes.add(string(name), node.Attributes[name])

@@ -63,6 +63,9 @@ func (b *Batch) PutNode(node Node) {
 	put(b, nodePrefix+string(node.Name), node)
 }
 
+// DeleteNode removes a node.
+func (b *Batch) DeleteNode(name schema.NodeName) { b.set(nodePrefix+string(name), nil) }
+
 // PutJob stores all of a job but its tasks and its reserved room.
 func (b *Batch) PutJob(job *schema.Job) {
 	header := *job

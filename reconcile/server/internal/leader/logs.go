@@ -60,7 +60,9 @@ func (s *state) locateLogs(reference string, query api.LogQuery) (logSource, err
 	node := s.nodes[attempt.Node]
 	switch {
 	case node != nil && node.Simulated:
-	case node == nil || node.Lost:
+	case node == nil:
+		return logSource{}, refuse(api.Conflict, "the output is on node %s, which was removed", attempt.Node)
+	case node.Lost:
 		return logSource{}, refuse(api.Conflict, "the output is on node %s, which is lost", attempt.Node)
 	case !s.Scheduling:
 		return logSource{}, refuse(api.Conflict, "the output is on node %s, and no server is running to fetch it", attempt.Node)

@@ -22,7 +22,9 @@ type node struct {
 	store.Node
 	// sequence is that of the newest report to this leader.
 	sequence uint64
-	orders   signal
+	// agentStopped says that it was the agent's farewell.
+	agentStopped bool
+	orders       signal
 }
 
 func (s *state) lostAfter() time.Duration { return time.Duration(s.live.Spec.Cluster.NodeLostAfter) }
@@ -53,10 +55,19 @@ func (s *state) joinFleet() error {
 		if known := s.nodes[name]; known != nil && !known.Simulated {
 			return fmt.Errorf("%w: %s", ErrNameTaken, name)
 		}
-		s.setNode(store.Node{Node: s.Fleet[name]})
+		s.setReported(store.Node{Node: s.Fleet[name]})
 		simulated.Resume(s.now, s.scheduler, name)
 	}
 	return nil
+}
+
+// setReported takes what a node says of itself, which has no say in its drain.
+func (s *state) setReported(next store.Node) *node {
+	next.Drain = nil
+	if known := s.nodes[next.Name]; known != nil {
+		next.Drain = known.Drain
+	}
+	return s.setNode(next)
 }
 
 // setNode tells the scheduler and the store of whatever is news to them.

@@ -42,10 +42,16 @@ func (w *silenceWatch) hear(node schema.NodeName) {
 	if w.places == nil {
 		w.places = map[schema.NodeName]*list.Element{}
 	}
+	w.forget(node)
+	w.places[node] = w.queue.PushBack(heard{node, w.listened})
+}
+
+// forget watches a node no more.
+func (w *silenceWatch) forget(node schema.NodeName) {
 	if place := w.places[node]; place != nil {
 		w.queue.Remove(place)
+		delete(w.places, node)
 	}
-	w.places[node] = w.queue.PushBack(heard{node, w.listened})
 }
 
 // restart gives every watched node its whole time again.

@@ -117,7 +117,8 @@ func (s *state) takeReport(name schema.NodeName, report protocol.Report) error {
 		s.Logger.Info("node joined", "node", name)
 	}
 	next.Lost, next.Unavailable = false, s.takeAttempts(name, report)
-	s.setNode(next).sequence = report.Sequence
+	known = s.setReported(next)
+	known.sequence, known.agentStopped = report.Sequence, report.Leaving
 	s.watch.hear(name)
 	return nil
 }

@@ -1,0 +1,116 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func newNode(target *connect.Target, streams *console.Console) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "node",
+		Short: "Drain, resume or remove nodes",
+		Long: `An operator's acts on nodes. No apply undoes them, and plan lists drains as drift.
+Each acts on all of the nodes that it names, or on none.`,
+		Example: "  clusterctl node drain gpu-07 --reason 'fan swap'\n  clusterctl node resume gpu-07",
+		Args: func(command *cobra.Command, arguments []string) error {
+			if len(arguments) > 0 {
+				return usageError(command, fmt.Sprintf("unknown command %q: use drain, resume or remove. `clusterctl nodes NAME` shows a node", arguments[0]))
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	command.AddCommand(newNodeDrain(target, streams), newNodeResume(target, streams), newNodeRemove(target, streams), &cobra.Command{
+		Use: "clear", Short: "Not yet supported", Hidden: true, DisableFlagParsing: true,
+		RunE: func(command *cobra.Command, _ []string) error { return notYetSupported(command.CommandPath()) },
+	})
+	return command
+}
+
+func newNodeDrain(target *connect.Target, streams *console.Console) *cobra.Command {
+	var request api.DrainRequest
+	command := &cobra.Command{
+		Use:   "drain NAME...",
+		Short: "Keep new tasks off nodes",
+		Long: `Keep new tasks off nodes until they are resumed. Their tasks run on, unless --evict is given.
+It returns at once: a node is draining while it has tasks, and then drained.`,
+		Example: "  clusterctl node drain gpu-07 --reason 'fan swap'\n  clusterctl node drain gpu-07 gpu-08 --evict",
+		Args:    atLeastOne,
+		RunE: func(command *cobra.Command, arguments []string) error {
+			if !utf8.ValidString(request.Reason) {
+				return errors.New("--reason is not UTF-8 text")
+			}
+			request.Nodes = nodeNames(arguments)
+			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				result, err := cluster.DrainNodes(command.Context(), request)
+				if err != nil {
+					return err
+				}
+				return streams.Print(render.Drained(result))
+			})
+		},
+	}
+	command.Flags().BoolVar(&request.Evict, "evict", false, "also evict their tasks, with the usual grace, even in queues that are not preemptible")
+	command.Flags().StringVar(&request.Reason, "reason", "", "the `TEXT` that nodes and plan show with the drain")
+	return command
+}
+
+func newNodeResume(target *connect.Target, streams *console.Console) *cobra.Command {
+	return &cobra.Command{
+		Use:     "resume NAME...",
+		Short:   "End the drain of nodes",
+		Long:    "End an operator's drain. A node for which the configuration sets drain = true stays drained.",
+		Example: "  clusterctl node resume gpu-07",
+		Args:    atLeastOne,
+		RunE: func(command *cobra.Command, arguments []string) error {
+			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				nodes, err := cluster.ResumeNodes(command.Context(), api.ResumeRequest{Nodes: nodeNames(arguments)})
+				if err != nil {
+					return err
+				}
+				return streams.Print(render.Resumed(nodes))
+			})
+		},
+	}
+}
+
+func newNodeRemove(target *connect.Target, streams *console.Console) *cobra.Command {
+	return &cobra.Command{
+		Use:   "remove NAME...",
+		Short: "Forget nodes that are gone",
+		Long: `Forget nodes that are lost, or that have no task and whose agent has stopped. An agent that
+comes back registers anew, and is not drained. While the configuration names a node that was
+removed, plan lists it as missing.`,
+		Example: "  clusterctl node remove gpu-07",
+		Args:    atLeastOne,
+		RunE: func(command *cobra.Command, arguments []string) error {
+			names := nodeNames(arguments)
+			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				if err := cluster.RemoveNodes(command.Context(), api.RemoveRequest{Nodes: names}); err != nil {
+					return err
+				}
+				return streams.Print(render.Removed(names))
+			})
+		},
+	}
+}
+
+// nodeNames returns each name once, in order.
+func nodeNames(arguments []string) []schema.NodeName {
+	names := make([]schema.NodeName, len(arguments))
+	for index, argument := range arguments {
+		names[index] = schema.NodeName(argument)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

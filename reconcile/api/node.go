@@ -1,0 +1,41 @@
+package api
+
+import "github.com/clusterctl/clusterctl/schema"
+
+// The routes for an operator's acts on nodes. Each acts on all of the nodes that it names, or on none.
+const (
+	// DrainRoute takes a DrainRequest and answers with a DrainResult.
+	DrainRoute Route = "POST /v1/nodes/drain"
+	// ResumeRoute takes a ResumeRequest and answers with a list of Node, by name.
+	ResumeRoute Route = "POST /v1/nodes/resume"
+	// RemoveRoute takes a RemoveRequest and answers with an empty object.
+	RemoveRoute Route = "POST /v1/nodes/remove"
+)
+
+// DrainRequest keeps new tasks off nodes until they are resumed.
+type DrainRequest struct {
+	Nodes []schema.NodeName `json:"nodes"`
+	// Evict also evicts the tasks that are on them, and the rest of their gangs.
+	Evict bool `json:"evict,omitempty"`
+	// Reason, if empty, leaves an earlier drain's author, time and reason as they are.
+	Reason string `json:"reason,omitempty"`
+}
+
+// DrainResult says what a drain did.
+type DrainResult struct {
+	// Nodes are ordered by name.
+	Nodes []Node `json:"nodes"`
+	// Evicted are the jobs of which it asked tasks to stop, by id.
+	Evicted []schema.JobID `json:"evicted"`
+}
+
+// ResumeRequest ends operators' drains. It leaves a node that has none as it is.
+type ResumeRequest struct {
+	Nodes []schema.NodeName `json:"nodes"`
+}
+
+// RemoveRequest forgets nodes, with their drains. Each must be lost, or have no task and no running agent.
+type RemoveRequest struct {
+	Nodes []schema.NodeName `json:"nodes"`
+	Key   IdempotencyKey    `json:"key,omitempty"`
+}

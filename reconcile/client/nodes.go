@@ -1,0 +1,26 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+)
+
+// DrainNodes keeps new tasks off all of the nodes, or none. Evicted tasks may still be stopping.
+func (c *Client) DrainNodes(ctx context.Context, request api.DrainRequest) (api.DrainResult, error) {
+	return retry[api.DrainResult](ctx, c, c.timeout, Request{Route: api.DrainRoute, Body: request})
+}
+
+// ResumeNodes ends the operators' drains of all of the nodes, or none, and returns them by name.
+func (c *Client) ResumeNodes(ctx context.Context, request api.ResumeRequest) ([]api.Node, error) {
+	return retry[[]api.Node](ctx, c, c.timeout, Request{Route: api.ResumeRoute, Body: request})
+}
+
+// RemoveNodes forgets all of the nodes, or none. A request without a key gets one, as in Apply.
+func (c *Client) RemoveNodes(ctx context.Context, request api.RemoveRequest) error {
+	request.Key = cmp.Or(request.Key, api.IdempotencyKey(rand.Text()))
+	_, err := retry[struct{}](ctx, c, c.timeout, Request{Route: api.RemoveRoute, Body: request})
+	return err
+}
