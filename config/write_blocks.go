@@ -1,0 +1,214 @@
+package config
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// writeObjects returns the source of each of a spec's blocks.
+func writeObjects(spec *schema.Spec) []string {
+	file := &draft{spec: spec}
+	file.blockUnlessEmpty(string(schema.ClusterBlock), func(d *draft) { d.cluster(spec.Cluster) })
+	labelled(file, string(schema.DeviceTypeBlock), spec.DeviceTypes, (*draft).deviceType)
+	labelled(file, string(schema.GPUPolicyBlock), spec.GPUPolicies, (*draft).gpuPolicy)
+	labelled(file, string(schema.PortRangeBlock), spec.PortRanges, (*draft).portRange)
+	labelled(file, string(schema.NodePoolBlock), spec.NodePools, (*draft).nodePool)
+	labelled(file, string(schema.NodeBlock), spec.Nodes, (*draft).node)
+	labelled(file, string(schema.PlacementBlock), spec.Placements, (*draft).placement)
+	for _, name := range inTreeOrder(spec) {
+		file.block(header(string(schema.QueueBlock), name), func(d *draft) { d.queue(spec.Queues[name]) })
+	}
+	unlabelled(file, string(schema.MovedBlock), spec.Moved, (*draft).moved)
+	labelled(file, string(schema.JobBlock), spec.Jobs, (*draft).job)
+	return file.blocks
+}
+
+// inTreeOrder puts each queue before its children, and siblings by name.
+func inTreeOrder(spec *schema.Spec) []schema.QueueName {
+	paths := make(map[schema.QueueName][]schema.QueueName, len(spec.Queues))
+	for name := range spec.Queues {
+		paths[name] = spec.Lineage(name)
+		slices.Reverse(paths[name])
+	}
+	return slices.SortedFunc(maps.Keys(paths), func(a, b schema.QueueName) int { return slices.Compare(paths[a], paths[b]) })
+}
+
+func (d *draft) cluster(cluster schema.Cluster) {
+	usual := schema.NewCluster()
+	request := maps.Clone(cluster.DefaultRequest)
+	maps.DeleteFunc(request, func(resource schema.Resource, quantity schema.Quantity) bool {
+		return quantity == usual.DefaultRequest[resource]
+	})
+	set(d, "description", cluster.Description, "", ofText)
+	set(d, "name", cluster.Name, "", ofText)
+	set(d, "remote", cluster.Remote, usual.Remote, ofBool)
+	set(d, "default_queue", cluster.DefaultQueue, "", d.ofQueue)
+	set(d, "share_by", cluster.ShareBy, usual.ShareBy, ofText)
+	d.amount("default_request", request)
+	d.amount("default_per_gpu", cluster.DefaultPerGPU)
+	d.amount("min_request", cluster.MinRequest)
+	d.amount("request_step", cluster.RequestStep)
+	d.amount("max_request", cluster.MaxRequest)
+	set(d, "packing", cluster.Packing, usual.Packing, ofText)
+	set(d, "reserve_after", cluster.ReserveAfter, usual.ReserveAfter, ofStringer)
+	set(d, "on_violation", cluster.OnViolation, usual.OnViolation, ofText)
+	set(d, "node_lost_after", cluster.NodeLostAfter, usual.NodeLostAfter, ofStringer)
+	set(d, "keep_finished", cluster.KeepFinished, usual.KeepFinished, ofStringer)
+	d.blockUnlessEmpty("preemption", func(d *draft) {
+		preemption, usual := cluster.Preemption, usual.Preemption
+		set(d, "description", preemption.Description, "", ofText)
+		set(d, "enabled", preemption.Enabled, usual.Enabled, ofBool)
+		set(d, "grace", preemption.Grace, usual.Grace, ofStringer)
+		set(d, "min_runtime", preemption.MinRuntime, usual.MinRuntime, ofStringer)
+		set(d, "max_in_grace", preemption.MaxInGrace, usual.MaxInGrace, ofStringer)
+	})
+}
+
+func (d *draft) deviceType(deviceType schema.DeviceType) {
+	set(d, "description", deviceType.Description, "", ofText)
+}
+
+func (d *draft) gpuPolicy(policy schema.GPUPolicy) {
+	usual := schema.NewGPUPolicy()
+	set(d, "description", policy.Description, "", ofText)
+	set(d, "selection", policy.Selection, usual.Selection, ofText)
+	if policy.Allowed != nil {
+		d.argument("allowed", ofList(policy.Allowed, ofWholeOrText))
+	}
+	set(d, "sharing", policy.Sharing, usual.Sharing, ofBool)
+	set(d, "exclude_ecc_errors", policy.ExcludeECCErrors, usual.ExcludeECCErrors, ofBool)
+	if !slices.Equal(policy.IgnoreXids, usual.IgnoreXids) {
+		d.argument("ignore_xids", ofList(policy.IgnoreXids, ofWhole))
+	}
+	set(d, "exclude_ownerless", policy.ExcludeOwnerless, usual.ExcludeOwnerless, ofBool)
+	set(d, "ownerless_memory", policy.OwnerlessMemory, usual.OwnerlessMemory, func(bytes schema.Quantity) string {
+		return ofQuantity(schema.Memory, bytes)
+	})
+}
+
+func (d *draft) portRange(ports schema.PortRange) {
+	set(d, "description", ports.Description, "", ofText)
+	setList(d, "ports", ports.Ports.Texts(), ofWholeOrText)
+	setList(d, "exclude", ports.Exclude.Texts(), ofWholeOrText)
+}
+
+func (d *draft) nodePool(pool schema.NodePool) {
+	set(d, "description", pool.Description, "", ofText)
+	setList(d, "hosts", pool.Hosts, ofText)
+	setOptional(d, "match", pool.Match, schema.Condition.String)
+	set(d, "partition", pool.Partition, false, ofBool)
+	pool.Description = ""
+	d.node(pool.NodeSettings)
+}
+
+func (d *draft) node(settings schema.NodeSettings) {
+	set(d, "description", settings.Description, "", ofText)
+	d.budget("limit", settings.Limit)
+	d.budget("reserved", settings.Reserved)
+	d.amount("expect", settings.Expect)
+	setTexts(d, "attributes", settings.Attributes)
+	set(d, "gpu_policy", settings.GPUPolicy, "", referenceTo[schema.GPUPolicyName](schema.GPUPolicyBlock))
+	set(d, "port_range", settings.PortRange, "", referenceTo[schema.PortRangeName](schema.PortRangeBlock))
+	setOptional(d, "drain", settings.Drain, ofBool)
+}
+
+func (d *draft) placement(rule schema.Placement) {
+	set(d, "description", rule.Description, "", ofText)
+	setOptional(d, "require", rule.Require, schema.Condition.String)
+	setOptional(d, "prefer", rule.Prefer, schema.Condition.String)
+	set(d, "same", rule.Same, "", ofText)
+	unlabelled(d, "affinity", rule.Affinity, (*draft).neighbours)
+	unlabelled(d, "anti_affinity", rule.AntiAffinity, (*draft).neighbours)
+	unlabelled(d, "cardinality", rule.Cardinality, func(d *draft, cardinality schema.Cardinality) {
+		d.neighbours(cardinality.Neighbours)
+		set(d, "min", cardinality.Min, 0, ofWhole)
+		setOptional(d, "max", cardinality.Max, ofWhole)
+	})
+}
+
+func (d *draft) neighbours(neighbours schema.Neighbours) {
+	set(d, "description", neighbours.Description, "", ofText)
+	set(d, "tag", neighbours.Tag, "", ofText)
+	set(d, "scope", neighbours.Scope, schema.NodeScope, ofText)
+	set(d, "among", neighbours.Among, schema.AmongAll, ofText)
+}
+
+func (d *draft) queue(queue schema.Queue) {
+	usual := schema.NewQueue()
+	set(d, "description", queue.Description, "", ofText)
+	set(d, "parent", queue.Parent, "", d.ofQueue)
+	d.budget("guarantee", queue.Guarantee)
+	d.budget("limit", queue.Limit)
+	set(d, "weight", queue.Weight, usual.Weight, ofFraction)
+	set(d, "order", queue.Order, usual.Order, ofText)
+	d.budget("user_limit", queue.UserLimit)
+	d.amount("max_request", queue.MaxRequest)
+	setOptional(d, "max_running_jobs", queue.MaxRunningJobs, ofWhole)
+	set(d, "default_time_limit", queue.DefaultTimeLimit, 0, ofStringer)
+	set(d, "max_time_limit", queue.MaxTimeLimit, 0, ofStringer)
+	set(d, "max_grace", queue.MaxGrace, usual.MaxGrace, ofStringer)
+	set(d, "max_priority", queue.MaxPriority, usual.MaxPriority, ofWhole)
+	set(d, "preemptible", queue.Preemptible, usual.Preemptible, ofBool)
+	set(d, "preempt_by_priority", queue.PreemptByPriority, usual.PreemptByPriority, ofBool)
+	set(d, "default_pool", queue.DefaultPool, "", ofPool)
+	setList(d, "placement", queue.Placements, ofPlacement)
+	if queue.Submit != nil {
+		d.argument("submit", ofList(queue.Submit, ofText))
+	}
+	set(d, "state", queue.State, usual.State, ofText)
+	for _, pool := range slices.Sorted(maps.Keys(queue.Partitions)) {
+		d.block("partition", func(d *draft) {
+			partition := queue.Partitions[pool]
+			set(d, "description", partition.Description, "", ofText)
+			d.argument("pool", ofPool(pool))
+			d.budget("guarantee", partition.Guarantee)
+			d.budget("limit", partition.Limit)
+		})
+	}
+}
+
+func (d *draft) moved(move schema.Moved) {
+	set(d, "description", move.Description, "", ofText)
+	d.argument("from", referenceTo[schema.QueueName](schema.QueueBlock)(move.From))
+	d.argument("to", d.ofQueue(move.To))
+}
+
+func (d *draft) job(job schema.JobSpec) {
+	usual, resources := schema.NewJobSpec(), maps.Clone(job.Resources)
+	if len(job.GPUIndexes) > 0 {
+		delete(resources, schema.GPU)
+	}
+	set(d, "description", job.Description, "", ofText)
+	if len(d.spec.Queues) > 0 {
+		set(d, "queue", job.Queue, "", d.ofQueue)
+	}
+	set(d, "user", job.User, "", ofText)
+	set(d, "priority", job.Priority, usual.Priority, ofWhole)
+	setList(d, "tags", job.Tags, ofText)
+	setList(d, "command", job.Command, ofText)
+	setTexts(d, "env", job.Env)
+	set(d, "env_file", job.EnvFile, "", ofText)
+	set(d, "workdir", job.Workdir, "", ofText)
+	set(d, "replicas", job.Replicas, usual.Replicas, ofWhole)
+	set(d, "gang", job.Gang, usual.Gang, ofBool)
+	set(d, "max_parallel", job.MaxParallel, 0, ofWhole)
+	d.amount("resources", resources)
+	setList(d, "gpu_indexes", job.GPUIndexes, ofWhole)
+	set(d, "gpu_link", job.GPULink, usual.GPULink, ofText)
+	set(d, "pool", job.Pool, "", ofPool)
+	setList(d, "placement", job.Placements, ofPlacement)
+	set(d, "time_limit", job.TimeLimit, 0, ofStringer)
+	setOptional(d, "max_wait", job.MaxWait, ofStringer)
+	setOptional(d, "grace", job.Grace, ofStringer)
+	set(d, "on_evict", job.OnEvict, usual.OnEvict, ofText)
+	set(d, "restart", job.Restart, usual.Restart, ofText)
+	set(d, "max_restarts", job.MaxRestarts, usual.MaxRestarts, ofWhole)
+	labelled(d, "port", job.Ports, func(d *draft, port schema.PortRequest) {
+		set(d, "description", port.Description, "", ofText)
+		set(d, "number", port.Number, 0, ofWhole)
+		set(d, "count", port.Count, 1, ofWhole)
+	})
+	unlabelled(d, "constraint", job.Constraints, (*draft).placement)
+}
