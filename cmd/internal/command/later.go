@@ -9,7 +9,7 @@ import (
 // The commands, and each command's flags, whose names are settled but which do not work yet.
 var (
 	laterCommands = []string{
-		"backup", "discover", "export", "history", "import", "init",
+		"backup", "discover", "import",
 		"restore", "sync", "token", "usage",
 	}
 	laterFlags = map[string][]string{

@@ -1,0 +1,61 @@
+package command
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/config"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func newExport(target *connect.Target, streams *console.Console) *cobra.Command {
+	var version int64
+	command := &cobra.Command{
+		Use:   "export",
+		Short: "Print the live configuration as HCL",
+		Long: `Print the live configuration, or an earlier version, as one file. That of the live one plans as empty.
+Variables and loops come out expanded, without comments. The values of env are included.`,
+		Example: "  clusterctl export > cluster.hcl\n  clusterctl export --version 41",
+		Args:    between(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			if command.Flags().Changed("version") && version < 1 {
+				return usageError(command, "--version counts from 1: `clusterctl history` lists the versions")
+			}
+			var spec *schema.Spec
+			err := target.Use(command.Context(), streams, func(cluster connect.Cluster) (err error) {
+				spec, err = cluster.Spec(command.Context(), schema.Version(version))
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			return printSpec(streams, spec)
+		},
+	}
+	command.Flags().Int64Var(&version, "version", 0, "print version `N` instead of the live one")
+	return command
+}
+
+func printSpec(streams *console.Console, spec *schema.Spec) error {
+	source, inexact := config.Write(spec)
+	if err := streams.Print(string(source)); err != nil {
+		return err
+	}
+	withEnv := 0
+	for _, job := range spec.Jobs {
+		if len(job.Env) > 0 {
+			withEnv++
+		}
+	}
+	if withEnv > 0 {
+		streams.Warnf("the output holds the env values of %s: look for secrets before you commit or share it", render.Count(withEnv, "job"))
+	}
+	if inexact != nil {
+		return fmt.Errorf("the output does not load as the same configuration: %w", inexact)
+	}
+	return nil
+}

@@ -1,0 +1,36 @@
+package command
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/cmd/internal/render"
+)
+
+func newHistory(target *connect.Target, streams *console.Console) *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "history",
+		Short: "Show who applied what, and when",
+		Long: `List every version of the configuration, newest first, with its git commit and its message.
+CHANGES counts the objects that were added (+), changed (~) and destroyed (-).`,
+		Example: "  clusterctl history\n  clusterctl history --json",
+		Args:    between(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				history, err := cluster.History(command.Context())
+				switch {
+				case err != nil:
+					return err
+				case asJSON:
+					return console.PrintJSON(streams, history)
+				default:
+					return streams.Print(render.History(history))
+				}
+			})
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
