@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -32,8 +31,8 @@ func checkRequest(live *schema.Spec, request api.PlanRequest) error {
 }
 
 // checkCluster refuses a configuration that the live jobs or the nodes rule out.
-func checkCluster(live schema.Snapshot, desired *schema.Spec, actions Actions) error {
-	problems := slices.Concat(orphanedJobs(live.Jobs, desired, actions), contestedNodes(live.Nodes, desired))
+func checkCluster(jobs []schema.Job, trial *trial, actions Actions) error {
+	problems := slices.Concat(orphanedJobs(jobs, trial.desired, actions), contestedNodes(trial))
 	if len(problems) == 0 {
 		return nil
 	}
@@ -110,12 +109,12 @@ func describeJob(job *schema.Job) string {
 }
 
 // contestedNodes describes each set of pools that claim some nodes equally.
-func contestedNodes(nodes []schema.Node, desired *schema.Spec) []string {
-	if len(desired.NodePools) < 2 {
+func contestedNodes(trial *trial) []string {
+	if len(trial.desired.NodePools) < 2 {
 		return nil
 	}
 	contested := map[string][]schema.NodeName{}
-	for _, status := range scheduler.New(schema.Snapshot{Spec: desired, Nodes: slices.Clone(nodes)}).Nodes() {
+	for _, status := range trial.nodes() {
 		if len(status.Rivals) > 0 && !status.Node.Lost {
 			rivals := listed(status.Rivals)
 			contested[rivals] = append(contested[rivals], status.Node.Name)

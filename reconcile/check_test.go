@@ -67,7 +67,7 @@ func TestWarnings(t *testing.T) {
 	bigJobs := func(count int) string {
 		var jobs []string
 		for index := range count {
-			jobs = append(jobs, fmt.Sprintf(`"j%d": {"command": ["a"], "resources": {"gpu": 9}}`, index))
+			jobs = append(jobs, fmt.Sprintf(`"j%d": {"command": ["a"], "resources": {"gpu": %d}}`, index, 9+index))
 		}
 		return `"jobs": {` + strings.Join(jobs, ",") + `}`
 	}
@@ -79,7 +79,7 @@ func TestWarnings(t *testing.T) {
 		desired string
 		want    []string
 	}{
-		"shrunk":            {cluster(t, "", node), guarantees, []string{"queue.a: shrinks to 6 gpu", "queue.b: shrinks to 2 gpu"}},
+		"shrunk":            {cluster(t, "", node), guarantees, []string{"queue.a: shrinks to 6 gpu. Likewise queue.b (2 gpu)"}},
 		"covered":           {cluster(t, "", node, gpuNode("n2", 8)), guarantees, nil},
 		"never gives back":  {cluster(t, ""), `"queues": {"a": {"preemptible": false}, "b": {"preemptible": false, "limit": "50%"}}`, []string{"queue.a: not preemptible"}},
 		"no nodes":          {cluster(t, ""), guarantees, nil},

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -37,7 +38,13 @@ func TestCreationListsWhatIsNotAtItsDefault(t *testing.T) {
 }
 
 func TestPlanAfterApplyIsEmpty(t *testing.T) {
-	encoded, err := json.Marshal(plan(t, cluster(t, everyBlock, gpuNode("n1", 0)), everyBlock))
+	var nodes []schema.Node
+	for number := 1; number <= 16; number++ {
+		node := gpuNode(schema.NodeName(fmt.Sprintf("gpu-%02d", number)), 0)
+		node.Attributes = schema.Attributes{"cores": "64"}
+		nodes = append(nodes, node)
+	}
+	encoded, err := json.Marshal(plan(t, cluster(t, everyBlock, append(nodes, gpuNode("n1", 0))...), everyBlock))
 	if err != nil || !strings.Contains(string(encoded), `"resource_changes":[],"impact":{"starts":[],"evictions":[],"stops":[],"stranded":[],"violations":[],"moves":[]},"drift":[],"warnings":[]}`) {
 		t.Errorf("got %s, %v", encoded, err)
 	}

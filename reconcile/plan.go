@@ -54,17 +54,19 @@ type Cancellation struct {
 // Plan says what applying a request would change. Its spec must be valid and canonical.
 // A request that the cluster rules out gives an *api.Error.
 func Plan(live Live, request api.PlanRequest) (api.Plan, error) {
-	changes, actions, err := resolve(live, request)
+	trial := newTrial(live.Snapshot.Nodes, request.Spec)
+	changes, actions, err := resolve(live, request, trial)
 	if err != nil {
 		return api.Plan{}, err
 	}
+	declared := declaredIn(request.Spec)
 	plan := api.Plan{
 		FormatVersion:   api.PlanFormatVersion,
 		Cluster:         cmp.Or(live.Snapshot.Spec.Cluster.Name, request.Spec.Cluster.Name),
 		Basis:           live.Basis,
 		ResourceChanges: make([]api.ResourceChange, len(changes)),
-		Drift:           []api.Drift{},
-		Warnings:        warnings(live.Snapshot.Nodes, request.Spec, changes, actions),
+		Drift:           drift(trial, declared),
+		Warnings:        warnings(trial, declared, jobsToTry(request.Spec, changes, actions)),
 	}
 	impact, later := impactOf(live, request.Spec, actions)
 	plan.Impact, plan.Warnings = impact, append(plan.Warnings, later...)
@@ -79,21 +81,21 @@ func Plan(live Live, request api.PlanRequest) (api.Plan, error) {
 // Resolve returns the actions that carry out Plan's answer to the same request, or the same error.
 // It also refuses to evict more than the request allows.
 func Resolve(live Live, request api.ApplyRequest) (Actions, error) {
-	_, actions, err := resolve(live, request.PlanRequest)
+	_, actions, err := resolve(live, request.PlanRequest, newTrial(live.Snapshot.Nodes, request.Spec))
 	if err == nil {
 		err = checkEvictions(live, request, actions)
 	}
 	return actions, err
 }
 
-func resolve(live Live, request api.PlanRequest) ([]change, Actions, error) {
+func resolve(live Live, request api.PlanRequest, trial *trial) ([]change, Actions, error) {
 	if err := checkRequest(live.Snapshot.Spec, request); err != nil {
 		return nil, Actions{}, err
 	}
 	changes := diffSpecs(live.Snapshot.Spec, request.Spec, request.Replace)
 	actions := decideJobs(live, request, changes)
 	moveJobs(live.Snapshot.Jobs, request.Spec, &actions)
-	return changes, actions, checkCluster(live.Snapshot, request.Spec, actions)
+	return changes, actions, checkCluster(live.Snapshot.Jobs, trial, actions)
 }
 
 func (c change) describe() (api.ResourceChange, error) {

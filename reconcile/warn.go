@@ -10,23 +10,57 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// maxJobWarnings is how many jobs get a warning of their own.
+// maxJobWarnings is how many reasons for never fitting get a warning of their own.
 const maxJobWarnings = 5
 
 // warnings tries the desired configuration, and its new and changed jobs, on today's nodes.
-func warnings(nodes []schema.Node, desired *schema.Spec, changes []change, actions Actions) []api.Warning {
-	jobs := jobsToTry(desired, changes, actions)
-	found := unboundedQueues(desired)
-	if !slices.ContainsFunc(nodes, func(node schema.Node) bool { return !node.Lost }) {
+func warnings(trial *trial, declared declaredNodes, jobs []schema.Job) []api.Warning {
+	desired := trial.desired
+	found := append([]api.Warning{}, slices.Concat(
+		ephemeralPorts(desired), declared.warnings(), unboundedQueues(desired), emptyPercentages(desired), idleMoves(desired))...)
+	if !slices.ContainsFunc(trial.nodes(), func(status scheduler.NodeStatus) bool { return !status.Node.Lost }) {
 		if len(jobs) > 0 {
 			found = append(found, api.Warning{Address: string(schema.ClusterBlock), Message: fmt.Sprintf(
 				"there are no nodes, so %s will wait until one joins", counted(len(jobs), "declared job"))})
 		}
 		return found
 	}
-	trial := scheduler.New(schema.Snapshot{Spec: unpaused(desired), Nodes: slices.Clone(nodes), Jobs: jobs})
-	found = append(found, shrunkGuarantees(trial)...)
-	return append(found, jobsThatNeverFit(trial)...)
+	found = append(found, slices.Concat(unknownAttributes(trial), emptyPools(trial), shrunkGuarantees(trial.scheduler()))...)
+	return append(found, jobsThatNeverFit(trial.scheduler(), jobs)...)
+}
+
+// mistake is one kind of mistake and the objects that make it, of which for_each can give thousands.
+type mistake struct {
+	first  api.Warning
+	others []string
+}
+
+// add notes an object. The message is shown if it is the first, and else the detail, which may be empty.
+func (m *mistake) add(address schema.Address, message, detail string) {
+	switch {
+	case m.first.Address == "":
+		m.first = api.Warning{Address: address.String(), Message: message}
+	case detail == "":
+		m.others = append(m.others, address.String())
+	default:
+		m.others = append(m.others, fmt.Sprintf("%s (%s)", address, detail))
+	}
+}
+
+// warnings returns one warning, or none if no object makes the mistake.
+func (m *mistake) warnings() []api.Warning {
+	if m.first.Address == "" {
+		return nil
+	}
+	warning := m.first
+	if len(m.others) > 0 {
+		warning.Message += ". Likewise " + listed(m.others)
+	}
+	return []api.Warning{warning}
+}
+
+func addressOf[Name ~string](block schema.BlockType, name Name) schema.Address {
+	return schema.Address{Type: block, Name: string(name)}
 }
 
 func jobsToTry(desired *schema.Spec, changes []change, actions Actions) []schema.Job {
@@ -42,70 +76,86 @@ func jobsToTry(desired *schema.Spec, changes []change, actions Actions) []schema
 	return jobs
 }
 
-// unpaused returns a copy with every queue open, since a pause would hide any other reason to wait.
-func unpaused(spec *schema.Spec) *schema.Spec {
-	open := *spec
-	open.Queues = maps.Clone(spec.Queues)
-	for name, queue := range open.Queues {
-		queue.State = schema.QueueOpen
-		open.Queues[name] = queue
-	}
-	return &open
-}
-
-// unboundedQueues finds the queues that could take the whole cluster and never give any back.
-func unboundedQueues(spec *schema.Spec) []api.Warning {
-	found := []api.Warning{}
-	for _, name := range slices.Sorted(maps.Keys(spec.Queues)) {
-		if queue := spec.Queues[name]; !queue.Preemptible && queue.Limit.IsZero() {
-			found = append(found, api.Warning{
-				Address: schema.Address{Type: schema.QueueBlock, Name: string(name)}.String(),
-				Message: "it is not preemptible and has no limit, so it can keep other queues from their guarantees",
-			})
+// emptyPools spares the pool that takes the rest: it is a net for nodes that may never come.
+func emptyPools(trial *trial) []api.Warning {
+	claiming := map[schema.PoolName]bool{}
+	for _, status := range trial.nodes() {
+		claiming[status.Pool] = true
+		for _, rival := range status.Rivals {
+			claiming[rival] = true
 		}
 	}
-	return found
+	var empty mistake
+	for _, name := range slices.Sorted(maps.Keys(trial.desired.NodePools)) {
+		switch pool := trial.desired.NodePools[name]; {
+		case claiming[name]:
+		case pool.Match != nil:
+			empty.add(addressOf(schema.NodePoolBlock, name), "it matches no node, or only nodes that another pool's hosts name", "")
+		case len(pool.Hosts) > 0:
+			empty.add(addressOf(schema.NodePoolBlock, name), "it matches no node: none has a name that fits its hosts", "")
+		}
+	}
+	return empty.warnings()
 }
 
 func shrunkGuarantees(trial *scheduler.Scheduler) []api.Warning {
-	var found []api.Warning
+	byPartition := map[schema.PoolName]*mistake{}
 	for _, queue := range trial.Queues() {
-		warn := func(share scheduler.Share, capacity string) {
+		note := func(pool schema.PoolName, share scheduler.Share, capacity string) {
+			if len(share.Shrunk) == 0 {
+				return
+			}
 			left := schema.Amount{}
 			for _, resource := range share.Shrunk {
 				left[resource] = share.Guarantee[resource]
 			}
-			if len(left) > 0 {
-				found = append(found, api.Warning{
-					Address: schema.Address{Type: schema.QueueBlock, Name: string(queue.Name)}.String(),
-					Message: fmt.Sprintf("%s does not cover every guarantee, so this one shrinks to %s", capacity, left),
-				})
+			if byPartition[pool] == nil {
+				byPartition[pool] = new(mistake)
 			}
+			message := fmt.Sprintf("%s does not cover every guarantee, so this one shrinks to %s", capacity, left)
+			byPartition[pool].add(addressOf(schema.QueueBlock, queue.Name), message, left.String())
 		}
-		warn(queue.Shared, "the capacity present")
-		for _, pool := range slices.Sorted(maps.Keys(queue.Partitions)) {
-			warn(queue.Partitions[pool], "the capacity of the partition "+string(pool))
+		note("", queue.Shared, "the capacity present")
+		for pool, share := range queue.Partitions {
+			note(pool, share, "the capacity of the partition "+string(pool))
 		}
+	}
+	var found []api.Warning
+	for _, pool := range slices.Sorted(maps.Keys(byPartition)) {
+		found = append(found, byPartition[pool].warnings()...)
 	}
 	return found
 }
 
-func jobsThatNeverFit(trial *scheduler.Scheduler) []api.Warning {
-	var found []api.Warning
-	var others []schema.JobName
-	jobs := trial.Jobs()
+// jobsThatNeverFit leaves the jobs in the scheduler.
+func jobsThatNeverFit(trial *scheduler.Scheduler, jobs []schema.Job) []api.Warning {
 	if len(jobs) == 0 {
 		return nil
 	}
+	for _, job := range jobs {
+		trial.Submit(job)
+	}
+	var reasons []string
+	var mistakes [maxJobWarnings]mistake
+	var others []schema.JobName
 	explainer := trial.Explainer(jobs[0].SubmittedAt)
 	for _, job := range jobs {
-		switch reason, _ := explainer.Reason(job.ID); {
-		case reason.Code != schema.ReasonNeverFits:
-		case len(found) < maxJobWarnings:
-			found = append(found, api.Warning{Address: jobAddress(job.Name).String(), Message: "it will wait, since it never fits: " + reason.Message})
-		default:
+		reason, _ := explainer.Reason(job.ID)
+		if reason.Code != schema.ReasonNeverFits {
+			continue
+		}
+		if len(reasons) < maxJobWarnings && !slices.Contains(reasons, reason.Message) {
+			reasons = append(reasons, reason.Message)
+		}
+		if index := slices.Index(reasons, reason.Message); index >= 0 {
+			mistakes[index].add(jobAddress(job.Name), "it will wait, since it never fits: "+reason.Message, "")
+		} else {
 			others = append(others, job.Name)
 		}
+	}
+	var found []api.Warning
+	for index := range reasons {
+		found = append(found, mistakes[index].warnings()...)
 	}
 	if len(others) > 0 {
 		found = append(found, api.Warning{Address: string(schema.JobBlock), Message: fmt.Sprintf(

@@ -30,6 +30,62 @@ var (
 // Matcher returns the test of whether the pattern names a node, or says why it is no pattern.
 // Ranges are never expanded, so their size costs nothing.
 func (p HostPattern) Matcher() (func(NodeName) bool, error) {
+	parts, err := p.parse()
+	if err != nil {
+		return nil, err
+	}
+	return func(name NodeName) bool { return matchHost(parts, string(name)) }, nil
+}
+
+// Names returns the names that a valid pattern spells out, which are none if it has a star.
+// If there are more than most, it returns none and false, at no cost.
+func (p HostPattern) Names(most int) ([]NodeName, bool) {
+	parts, err := p.parse()
+	if err != nil || strings.Contains(string(p), "*") {
+		return nil, true
+	}
+	count, shortest := 1.0, 0
+	for _, part := range parts {
+		choices, width := part.size()
+		count, shortest = count*choices, shortest+width
+	}
+	if shortest > MaxNameBytes {
+		return nil, true
+	}
+	if count > float64(most) {
+		return nil, false
+	}
+	return appendHosts(nil, make([]byte, 0, MaxNameBytes), parts), true
+}
+
+// size returns how many texts a part that is no star stands for, and the length of the shortest.
+func (p hostPart) size() (choices float64, shortest int) {
+	if p.ranges == nil {
+		return 1, len(p.text)
+	}
+	shortest = maxHostDigits
+	for _, r := range p.ranges {
+		choices, shortest = choices+float64(r.last-r.first+1), min(shortest, r.width)
+	}
+	return choices, shortest
+}
+
+func appendHosts(names []NodeName, prefix []byte, parts []hostPart) []NodeName {
+	if len(parts) == 0 {
+		return append(names, NodeName(prefix))
+	}
+	if parts[0].ranges == nil {
+		return appendHosts(names, append(prefix, parts[0].text...), parts[1:])
+	}
+	for _, r := range parts[0].ranges {
+		for number := r.first; number <= r.last; number++ {
+			names = appendHosts(names, fmt.Appendf(prefix, "%0*d", r.width, number), parts[1:])
+		}
+	}
+	return names
+}
+
+func (p HostPattern) parse() ([]hostPart, error) {
 	if len(p) > maxPatternBytes {
 		return nil, fmt.Errorf("a host pattern is at most %d bytes long, and this one has %d", maxPatternBytes, len(p))
 	}
@@ -48,7 +104,7 @@ func (p HostPattern) Matcher() (func(NodeName) bool, error) {
 		}
 		parts, rest = append(parts, part), rest[len(text):]
 	}
-	return func(name NodeName) bool { return matchHost(parts, string(name)) }, nil
+	return parts, nil
 }
 
 func parseHostRanges(list string) ([]hostRange, error) {
