@@ -129,7 +129,8 @@ func (s *state) checkGone(node *node) error {
 		return refuse(api.Conflict, "node %s still has tasks, and no agent to stop them: wait until it is lost (after %s of silence), "+
 			"or bring it back and empty it with `clusterctl node drain --evict %[1]s`", name, patience)
 	case busy:
-		return refuse(api.Conflict, "node %s still has tasks: empty it with `clusterctl node drain %[1]s` (--evict does not wait for their end), and then stop its agent", name)
+		return refuse(api.Conflict, "node %s still has tasks: empty it with `clusterctl node drain %[1]s`, "+
+			"with --evict if they need not finish, and then stop its agent", name)
 	case s.Scheduling && !node.agentStopped && !node.Simulated:
 		return refuse(api.Conflict, "the agent of node %s has not said that it stops: stop it, or if it is gone, wait until the node is lost (after %s of silence)", name, patience)
 	}
