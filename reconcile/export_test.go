@@ -41,9 +41,13 @@ func expectExportIsExact(t *testing.T, spec *schema.Spec) {
 }
 
 func TestExportOfTheExamples(t *testing.T) {
-	for _, example := range []string{"demo", "quickstart", "service", "sharing", "simulate", "sweep", "teams"} {
-		t.Run(example, func(t *testing.T) {
-			spec, err := config.Load(filepath.Join("..", "examples", example), config.Options{})
+	examples, err := filepath.Glob("../examples/*")
+	if err != nil || len(examples) == 0 {
+		t.Fatal("there are no examples:", err)
+	}
+	for _, example := range examples {
+		t.Run(filepath.Base(example), func(t *testing.T) {
+			spec, err := config.Load(example, config.Options{})
 			if err != nil {
 				t.Fatal(err)
 			}
