@@ -10,7 +10,7 @@ import (
 var (
 	laterCommands = []string{
 		"backup", "discover", "import",
-		"restore", "sync", "token", "usage",
+		"restore", "token", "usage",
 	}
 	laterFlags = map[string][]string{
 		"jobs":   {"csv"},

@@ -82,7 +82,7 @@ directory: through the server that runs there, or else by opening it themselves.
 	root.PersistentFlags().BoolVar(&streams.NoColor, "no-color", false, "use no colour, even on a terminal [$NO_COLOR]")
 
 	addGroup(root, "Configuration:", newInit(target, streams), newValidate(streams), newFmt(streams), newPlan(target, streams), newApply(target, streams),
-		newShow(streams), newHistory(target, streams), newRollback(target, streams), newExport(target, streams), newSimulate(streams))
+		newShow(streams), newHistory(target, streams), newRollback(target, streams), newExport(target, streams), newSync(target, streams), newSimulate(streams))
 	addGroup(root, "Jobs:", newRun(target, streams), newSubmit(target, streams), newJobs(target, streams),
 		newExplain(target, streams), newLogs(target, streams), newWait(target, streams), newCancel(target, streams))
 	addGroup(root, "Cluster:", newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
