@@ -125,10 +125,12 @@ func testedBy(condition *schema.Condition) (tested []schema.AttributeName) {
 			tested = append(tested, term.Attribute)
 		}
 		for _, operand := range term.Operands {
-			if operand.Kind == schema.NullOperand {
+			switch operand.Kind {
+			case schema.NullOperand:
 				optional[term.Attribute] = true
-			} else if operand.Kind == schema.AttributeOperand {
+			case schema.AttributeOperand:
 				tested = append(tested, schema.AttributeName(operand.Text))
+			default:
 			}
 		}
 	}

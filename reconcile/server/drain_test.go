@@ -119,3 +119,18 @@ func TestRemoveTakesOnlyNodesThatAreGone(t *testing.T) {
 	expect(t, h.node("n2").State, schema.NodeReady)
 	expect(t, h.submit("next", "").Tasks[0].Node, "n2")
 }
+
+func TestAClaimDoesNotOutliveADrain(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	h.apply(`"queues": {"owner": {"guarantee": {"gpu": 1}}, "guest": {}}`)
+	node := h.join(gpuNode("n1", 1))
+	h.submit("victim", `, "queue": "guest", "resources": {"gpu": 1}`)
+	id := node.sync().Assignments[0].ID
+	node.sync(running(id))
+	expect(t, h.submit("claimant", `, "queue": "owner", "resources": {"gpu": 1}`).Reason, schema.ReasonEvicting)
+	expect(t, h.drain(api.DrainRequest{Evict: true}, "n1").Evicted, []schema.JobID{})
+	expect(t, len(node.sync(exited(id, schema.ExitStopped, 143)).Assignments), 0)
+	h.resume("n1")
+	expect(t, h.states(), []string{"1 victim pending", "2 claimant running"})
+}
