@@ -18,6 +18,8 @@ const (
 	remoteTimeout = 2 * time.Minute
 	fetchedRef    = "refs/fetched"
 	sha256Digits  = 64
+	// longestLife keeps a cleaner of old temporary files from taking part of a configuration away.
+	longestLife = time.Hour
 )
 
 // Commit is a commit's id and the first line of its message.
@@ -31,8 +33,9 @@ type Commit struct {
 type Clone struct {
 	source Source
 	// root holds git's directory beside the files, where no path among them leads.
-	root string
-	git  runner
+	root   string
+	madeAt time.Time
+	git    runner
 	// target is what the ref named when head was checked out, or "" if nothing is.
 	target string
 	head   Commit
@@ -43,26 +46,30 @@ func NewClone(source Source) (*Clone, error) {
 	if _, err := exec.LookPath("git"); err != nil {
 		return nil, fmt.Errorf("the git program is needed: %w", err)
 	}
+	c := &Clone{source: source, git: runner{timeout: remoteTimeout, settings: []string{"protocol.ext.allow=never"}}}
+	if source.hasPassword {
+		c.git.settings = append(c.git.settings, "credential.helper=") // A helper would save the password.
+	}
+	return c, c.moveOn()
+}
+
+// moveOn leaves the clone's directory for a new, empty one.
+func (c *Clone) moveOn() error {
 	temporary, err := filepath.Abs(os.TempDir())
 	if err == nil {
 		temporary, err = filepath.EvalSymlinks(temporary)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	root, err := os.MkdirTemp(temporary, "clusterctl-sync-")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	c := &Clone{source: source, root: root}
-	c.git = runner{
-		dir: root, timeout: remoteTimeout, settings: []string{"protocol.ext.allow=never"},
-		environ: []string{"GIT_DIR=" + c.gitDir(), "GIT_WORK_TREE=" + c.files()},
-	}
-	if source.hasPassword {
-		c.git.settings = append(c.git.settings, "credential.helper=") // A helper would save the password.
-	}
-	return c, nil
+	err = c.Remove()
+	c.root, c.madeAt, c.target = root, time.Now().Round(0), "" // The wall clock also runs while the machine sleeps.
+	c.git.dir, c.git.environ = root, []string{"GIT_DIR=" + c.gitDir(), "GIT_WORK_TREE=" + c.files()}
+	return err
 }
 
 func (c *Clone) gitDir() string { return filepath.Join(c.root, "git") }
@@ -89,12 +96,10 @@ func (c *Clone) Tidy(message string) string {
 }
 
 func (c *Clone) pull(ctx context.Context) error {
-	// A cleaner of temporary files may have been here.
-	if _, err := os.Stat(c.files()); err != nil {
-		c.target = ""
-	}
-	if err := os.MkdirAll(c.root, 0o700); err != nil {
-		return err
+	if _, err := os.Stat(c.root); err != nil || time.Since(c.madeAt) > longestLife {
+		if err := c.moveOn(); err != nil {
+			return err
+		}
 	}
 	found, err := c.lookUp(ctx)
 	if err != nil || found.id == c.target {
@@ -108,8 +113,11 @@ func (c *Clone) pull(ctx context.Context) error {
 	if err == nil {
 		err = c.checkOut(ctx, revision)
 	}
+	if err == nil && !found.isCommit { // The ref may have moved since it was looked up.
+		found.id, err = c.git.run(ctx, "rev-parse", "--verify", revision)
+	}
 	if err == nil {
-		c.target = found.id
+		c.target = strings.TrimSpace(found.id)
 	}
 	return err
 }

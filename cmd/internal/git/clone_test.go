@@ -42,9 +42,22 @@ func TestPullFollowsEveryKindOfRef(t *testing.T) {
 		r.shell("git branch -M trunk; git tag -f v1")
 		expectPull(t, head, three, "three")
 		expectPull(t, tag, three, "three")
-		_ = head.Remove()
-		expectPull(t, head, three, "three")
 	}
+}
+
+func TestPullOutlastsACleanerOfOldFiles(t *testing.T) {
+	r := newRepository(t, "")
+	id, clone := r.commit("one"), cloneOf(t, r.dir, "HEAD")
+	expectPull(t, clone, id, "one")
+	old := clone.root
+	r.shell("rm " + old + "/files/main.hcl")
+	clone.madeAt = clone.madeAt.Add(-2 * longestLife)
+	expectPull(t, clone, id, "one")
+	if _, err := os.Stat(old); err == nil {
+		t.Error("the old directory is still there")
+	}
+	r.shell("rm -rf " + clone.root)
+	expectPull(t, clone, id, "one")
 }
 
 func TestPullRunsNoHookFilterOrSubmodule(t *testing.T) {
