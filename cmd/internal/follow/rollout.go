@@ -120,7 +120,7 @@ func (r rollout) remainder() (string, error) {
 			continue
 		}
 		if !underWay && isStuck(job.Reason, roomIsComing) {
-			return "", fmt.Errorf("%s does not start as planned, and waits (%s): %s\nSee `clusterctl explain %s`", render.JobLabel(job), job.Reason, job.Message, job.ID)
+			return "", fmt.Errorf("job %s does not start as planned, and waits (%s): %s\nSee `clusterctl explain %s`", render.JobLabel(job), job.Reason, job.Message, job.ID)
 		}
 		starting = append(starting, entry)
 	}

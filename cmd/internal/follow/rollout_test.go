@@ -1,0 +1,47 @@
+package follow
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func TestWhatARolloutStillWaitsFor(t *testing.T) {
+	running := func(index, attempt int) api.Task {
+		return api.Task{Index: index, Attempt: attempt, State: schema.TaskRunning, StartedAt: time.Now()}
+	}
+	job := func(id schema.JobID, reason schema.ReasonCode, tasks ...api.Task) api.Job {
+		return api.Job{ID: id, Reason: reason, Tasks: tasks}
+	}
+	stopping, starting := api.Task{Attempt: 1, State: schema.TaskStopping}, api.Task{Index: 1, Attempt: 1, State: schema.TaskStarting}
+	// The plan evicts job 1, and starts one more task of the array 2. Job 3 was stopping anyway.
+	impact := api.Impact{
+		Evictions: []api.JobImpact{{Job: "victim", ID: new(schema.JobID(1))}},
+		Starts:    []api.JobImpact{{Job: "array", ID: new(schema.JobID(2)), Tasks: 1}},
+	}
+	short, old := schema.ReasonResources, running(0, 1)
+	before := byID([]api.Job{job(1, "", old), job(2, short, old), job(3, "", stopping), job(4, "", old)})
+	for name, test := range map[string]struct {
+		live []api.Job
+		want string
+	}{
+		"the victim stops":         {[]api.Job{job(1, "", stopping), job(2, short, old)}, "victim to stop, and for array to start"},
+		"an earlier stop goes on":  {[]api.Job{job(2, short, old), job(3, "", stopping)}, "array to start"},
+		"the task is placed":       {[]api.Job{job(2, short, old, starting)}, "array to start"},
+		"it runs, and others wait": {[]api.Job{job(1, short), job(2, short, old, running(1, 1))}, ""},
+		"every job has ended":      {nil, ""},
+		"only a stranger stops":    {[]api.Job{job(2, short, old), job(4, "", stopping)}, "job 2 does not start as planned"},
+		"it no longer fits":        {[]api.Job{job(1, "", stopping), job(2, schema.ReasonNeverFits, old)}, "job 2 does not start as planned"},
+	} {
+		got, err := newRollout(impact, before, test.live).remainder()
+		if err != nil {
+			got, _, _ = strings.Cut(err.Error(), ",")
+		}
+		if got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
