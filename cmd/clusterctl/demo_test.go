@@ -69,7 +69,13 @@ func TestDemo(t *testing.T) {
 		t.Error(err)
 	}
 	d.expect(t, `Apply complete`, `No changes`, `Hello from job \S+ on local, port \d+`,
-		`pretrain .* running .* gpu-0\d \(simulated\) gpu 0-7, gpu-0\d \(simulated\) gpu 0-7`, `detect-b .* pending .* queue_limit`, `\[########\]`, `\[.*\+.*\]`)
+		`pretrain .* running .* gpu-0\d \(simulated\) gpu 0-7, gpu-0\d \(simulated\) gpu 0-7`, `detect-b .* pending .* queue_limit`, `\[########\]`, `\[.*\+.*\]`,
+		`guarantee.gpu = 16 -> 24\n\nImpact on jobs\n  start  finetune \(nlp\) +8 gpu on gpu-04\n`+
+			`  evict  sweep \(adhoc\) +8 gpu on gpu-04, running \w+: nlp takes back its guarantee for job finetune\n\n`,
+		`1 job starts, 1 is evicted`, `finetune .* running .* gpu-04 \(simulated\) gpu 0-7\n`, `sweep .* pending .* was evicted before`)
+	if evicted := strings.Count(d.output.String(), "was evicted before"); evicted != 1 {
+		t.Errorf("%d jobs were evicted, and the plan named one", evicted)
+	}
 }
 
 func TestDemoCleansUpAfterAFailure(t *testing.T) {

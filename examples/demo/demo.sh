@@ -1,5 +1,5 @@
 #!/bin/sh
-# Starts a cluster of this machine and four simulated GPU nodes in a temporary directory, shows
+# Starts a cluster of this machine and five simulated GPU nodes in a temporary directory, shows
 # the main commands at work, and removes it all again.
 #
 # Usage: demo.sh PATH/TO/clusterctl
@@ -59,7 +59,7 @@ trap 'exit 1' HUP INT PIPE TERM
 cp "$source/cluster.hcl" "$source/fleet.csv" "$scratch"
 cd "$scratch"
 
-say 'Start a cluster: this machine, and four simulated GPU nodes.'
+say 'Start a cluster: this machine, and five simulated GPU nodes.'
 flags='--listen 127.0.0.1:0 --simulated-nodes fleet.csv --with-agent --name local --advertise 127.0.0.1 --work-dir work'
 echo "\$ clusterctl server $flags &"
 # In a session of its own, the server is spared by Ctrl-C, and is there to stop the job.
@@ -81,7 +81,19 @@ await web_has_address
 show "./hello fetch http://$address"
 show 'clusterctl logs web'
 
-say 'Who got which GPUs, and why one job waits.'
+say 'A sweep borrows the last free A100 node. Then nlp wants it, beyond its guarantee, and waits.'
+show 'clusterctl submit --name sweep --queue adhoc --gpu 8 --placement a100 -- python sweep.py'
+show 'clusterctl submit --name finetune --queue nlp --gpu 8 --placement a100 -- python finetune.py'
+
+say "Raise nlp's guarantee. The plan names the job that this would evict."
+show "sed -i 's/gpu = 16/gpu = 24/' cluster.hcl"
+show 'clusterctl plan --out raise.plan'
+
+say 'Apply that plan. It may evict that job and no other.'
+show 'clusterctl apply raise.plan --wait --message "Give nlp 8 more GPUs" >apply.log'
+show 'tail -n 1 apply.log'
+
+say 'Who got which GPUs, and why two jobs wait.'
 show 'clusterctl jobs'
 echo
 show 'clusterctl nodes'
