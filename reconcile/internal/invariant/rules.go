@@ -118,7 +118,7 @@ func (c *cluster) overLimit(job *schema.Job, charge schema.Amount, more int) str
 			jobs++
 		}
 		// A job that ran before the limit was lowered may go on placing tasks.
-		isStarting := holding == 0 || more == 0 && (job.Spec.IsGang() || job.Spec.Replicas == 1)
+		isStarting := holding == 0 || more == 0 && (job.Spec.IsGang() || job.Spec.Replicas == 1 && holding == 1)
 		if most := c.queue(name).MaxRunningJobs; most != nil && jobs > *most && isStarting {
 			return fmt.Sprintf("queue %s is past its max_running_jobs", name)
 		}
