@@ -21,6 +21,8 @@ type branch struct {
 	children []*branch
 	// users is each user's use of a leaf.
 	users usersUse
+	// running holds a leaf's jobs that have a task on a node, or a claim.
+	running map[*job]struct{}
 	// hold is the one hold of a leaf, or nil.
 	hold *reservation
 	// open counts the lines on the agenda here and below, by covered depth up to the branch's own.
@@ -51,7 +53,7 @@ func (t *turn) Before(other *turn) bool {
 
 func (p *partition) growBranch(account *shares.Account, parent *branch) *branch {
 	b := &branch{
-		account: account, parent: parent, users: usersUse{},
+		account: account, parent: parent, users: usersUse{}, running: make(map[*job]struct{}),
 		open: make([]int, account.Depth+1), turns: make([]heap.Heap[*turn], account.Depth+1), turnOf: make(map[turnKey]*turn),
 	}
 	p.branches[account] = b

@@ -39,7 +39,7 @@ type terms interface {
 	// Clearing more never makes it allow more.
 	allows(j *job, need vector.Vector) bool
 	// objection returns nil if the plan, with its places counted, is within its limits. Else it
-	// returns the test of whether an obstacle's going would help.
+	// returns the test of whether an obstacle's going would help. One that is back does not count.
 	objection(cleared []*obstacle) func(*obstacle) bool
 	// clearsNeighbours says whether a task may be cleared for a rule, and not only for its room.
 	clearsNeighbours() bool
@@ -84,7 +84,7 @@ func (s *Scheduler) newClearing(j *job, terms terms, binds func(*reservation) bo
 func (c *clearing) best() *plan {
 	sh, domainOf, domains := c.job.shape, c.domains(c.job, vector.Later), make(map[domain][]*node)
 	for _, n := range c.job.partition.nodes {
-		if n.takesWork() && sh.filter.admits(n) && n.idleRoom.Holds(sh.request.Need) {
+		if sh.couldUse(n) {
 			key := domain("")
 			if sh.tasks > 1 {
 				key = domainOf(n)

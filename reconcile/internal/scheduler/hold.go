@@ -31,9 +31,9 @@ func (a *attempt) endRank() int64 {
 }
 
 // wantsHold reports whether a job that lacks room is due to have some held. A queue has one
-// hold, which stays with its job until a higher priority is due.
+// hold, which stays with its job until one that has a higher priority, or displaces it, is due.
 func (s *Scheduler) wantsHold(now time.Time, j *job) bool {
-	if hold := j.branch.hold; len(j.reservations) > 0 || hold != nil && hold.job.Spec.Priority >= j.Spec.Priority {
+	if hold := j.branch.hold; len(j.reservations) > 0 || hold != nil && hold.job.Spec.Priority >= j.Spec.Priority && !j.displaces(hold) {
 		return false
 	}
 	due := s.spec.Cluster.ReserveAfter.After(j.SubmittedAt)
@@ -46,16 +46,13 @@ func (s *Scheduler) wantsHold(now time.Time, j *job) bool {
 
 // hold keeps room for a job that lacks nothing else, where it will be free soonest.
 func (s *Scheduler) hold(now time.Time, j *job) {
-	if !s.wantsHold(now, j) || s.misfit(j.partition, j.shape) != "" {
+	if !s.wantsHold(now, j) || s.misfit(j.partition, j.shape) != "" || s.awaitsTurn(j) {
 		return
 	}
 	replaced := j.branch.hold
 	spots := s.planHold(j, func(hold *reservation) bool { return hold != replaced })
-	if spots == nil && slices.ContainsFunc(s.reservations(j.partition, schema.Hold), j.overrides) {
-		spots = s.planHold(j, func(hold *reservation) bool { return hold != replaced && !j.overrides(hold) })
-		for _, hold := range holdsOn(spots, j.overrides) {
-			s.release(hold)
-		}
+	if spots == nil {
+		spots = s.takeOverHolds(j)
 	}
 	if spots == nil {
 		return
@@ -64,7 +61,24 @@ func (s *Scheduler) hold(now time.Time, j *job) {
 		s.release(j.branch.hold)
 	}
 	j.branch.hold = s.reserve(j, schema.Hold, spots)
+	j.branch.hold.overtakers = j.overtakers()
 	j.branch.hold.findTasksInTheWay()
+}
+
+// takeOverHolds plans a hold in the room of other queues' holds that must give way, and gives those up.
+func (s *Scheduler) takeOverHolds(j *job) []spot {
+	replaced, keepsIt := j.branch.hold, !s.hasSmallerSuperior(j)
+	yields := func(hold *reservation) bool {
+		return hold != replaced && (j.overrides(hold) || keepsIt && j.displaces(hold))
+	}
+	if !slices.ContainsFunc(s.reservations(j.partition, schema.Hold), yields) {
+		return nil
+	}
+	spots := s.planHold(j, func(hold *reservation) bool { return hold != replaced && !yields(hold) })
+	for _, hold := range holdsOn(spots, yields) {
+		s.release(hold)
+	}
+	return spots
 }
 
 // planHold returns only spots that reviewHolds would let stand.
@@ -96,13 +110,14 @@ func (s *Scheduler) reviewHolds(now time.Time, p *partition) {
 		if b := hold.job.branch; b != nil {
 			b.hold = nil
 		}
+		hold.firm, hold.backlogged = false, false
 	}
 	var moving []*job
 	for _, hold := range holds {
 		j := hold.job
 		lacksOnlyRoom := j.line != nil && j.branch.hold == nil && j.withinLimits(vector.Later)
 		if lacksOnlyRoom && !hold.overridden && hold.suits() && s.leadsToStart(hold) {
-			j.branch.hold, hold.firm = hold, false
+			j.branch.hold, hold.overtakers = hold, j.overtakers()
 			continue
 		}
 		if s.release(hold); lacksOnlyRoom {
@@ -210,29 +225,6 @@ func (n *node) heldLoad(binds func(*reservation) bool) *machine.Load {
 // leavesTimeFor reports whether a task of the job that starts now ends before the room is needed.
 func (r *reservation) leavesTimeFor(j *job, now time.Time) bool {
 	return j.timeLimit > 0 && j.Spec.Restart != schema.RestartAlways && !j.timeLimit.After(now).After(r.neededAt)
-}
-
-// overrides reports whether the job has a right to the room of a hold: its queue is within
-// its guarantee and the holder's would borrow, or it could evict the holder by priority.
-func (j *job) overrides(hold *reservation) bool {
-	mine, theirs := j.branch.account, hold.job.branch
-	if theirs == nil || hold.job.partition != j.partition {
-		return true
-	}
-	if theirs.account == mine {
-		return j.queue.PreemptByPriority && j.Spec.Priority > hold.job.Spec.Priority
-	}
-	common := mine.Common(theirs.account).Depth
-	return mine.EntitledDepth(j.shape.total) <= common && theirs.account.EntitledDepth(hold.job.shape.total) > common
-}
-
-// outranks reports whether the job's turn comes before the holder's, and it is no smaller.
-// A hold guards a job against smaller ones. If it also bound equals, freed room would go to
-// the queues in rotation, whatever their shares.
-func (j *job) outranks(hold *reservation) bool {
-	theirs := hold.job.shape.total
-	axis := j.partition.tree.DominantAxis(theirs)
-	return !hold.firm && j.shape.total[axis] >= theirs[axis]
 }
 
 // holdsOn returns the holds on some spots' nodes that meet a test.

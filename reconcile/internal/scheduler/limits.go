@@ -89,6 +89,11 @@ func (j *job) recount() {
 	if j.countsAsRunning = running; running {
 		change = 1
 	}
+	if j.branch != nil && running {
+		j.branch.running[j] = struct{}{}
+	} else if j.branch != nil {
+		delete(j.branch.running, j)
+	}
 	for q := j.queue; q != nil; q = q.parent {
 		q.runningJobs += change
 	}

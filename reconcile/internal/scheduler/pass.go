@@ -74,11 +74,14 @@ func (s *Scheduler) takeTurn(now time.Time, l *line) bool {
 		j.partition.reorderUser(j)
 		return true
 	}
-	if j.withinLimits(vector.Later) {
+	withinLimits := j.withinLimits(vector.Later)
+	if withinLimits {
 		s.hold(now, j)
 	}
-	if hold := j.branch.hold; hold != nil && hold.job.line == l {
-		hold.firm = true
+	if hold := j.branch.hold; hold != nil {
+		hold.firm = hold.firm || hold.job.line == l
+		hasMore := hold.job != j || len(l.jobs) > 1 || j.placeableTasks() > j.shape.tasks
+		hold.backlogged = hold.backlogged || withinLimits && hasMore && s.misfit(j.partition, j.shape) == ""
 	}
 	return search.metHold && l.skipToShorter(s.longestBackfill(now, j.partition))
 }

@@ -27,6 +27,10 @@ type reservation struct {
 	neededAt time.Time
 	// firm says that the job has had its turn in this pass.
 	firm bool
+	// backlogged says that the pass has met more work of the job's queue that lacks only room.
+	backlogged bool
+	// overtakers caches the job's method of that name.
+	overtakers vector.Vector
 	// overridden says that another job has taken some of the room, so that better may be found.
 	overridden bool
 }
@@ -69,7 +73,7 @@ func (s *Scheduler) reserve(j *job, kind schema.Reservation, spots []spot) *rese
 }
 
 func (s *Scheduler) indexReservation(j *job, allocations []schema.Allocation) *reservation {
-	r := &reservation{job: j, isHold: j.Reservation == schema.Hold, allocations: allocations}
+	r := &reservation{job: j, isHold: j.Reservation == schema.Hold, allocations: allocations, overtakers: s.axes.Zero()}
 	for index := range allocations {
 		n := s.nodes[allocations[index].Node]
 		r.places = append(r.places, j.at(spot{n, n.Grant(&allocations[index], j.Spec.Ports)}))

@@ -158,8 +158,11 @@ func (t *Tree) Share(used vector.Vector) float64 {
 	if axis := t.shareBy; axis >= 0 {
 		return highestRatio(used[axis:axis+1], t.Root.Guarantee[axis:axis+1])
 	}
-	return highestRatio(used, t.Root.Guarantee)
+	return t.Size(used)
 }
+
+// Size returns the highest part of the capacity that need is of any resource.
+func (t *Tree) Size(need vector.Vector) float64 { return highestRatio(need, t.Root.Guarantee) }
 
 func highestRatio(parts, wholes vector.Vector) float64 {
 	var highest float64
@@ -209,6 +212,24 @@ func CompareShares(a, b *Account) int {
 	return cmp.Compare(a.Name, b.Name)
 }
 
+// LeadsWithout reports whether, below their common ancestor, this leaf's side would have no higher
+// a share over weight than another leaf's if some of its use did not count.
+func (a *Account) LeadsWithout(part vector.Vector, other *Account) bool {
+	if a == other {
+		return false
+	}
+	common := a.Common(other)
+	for a.Parent != common {
+		a = a.Parent
+	}
+	for other.Parent != common {
+		other = other.Parent
+	}
+	rest := slices.Clone(a.Use[vector.Later])
+	rest.Add(part, -1)
+	return a.tree.Share(rest)/a.weight <= other.share
+}
+
 // Above reports whether a task with this need is borrowed room, as far as this account goes.
 func (a *Account) Above(need vector.Vector) bool { return a.level > 1 || !a.Covers(need) }
 
@@ -231,6 +252,9 @@ func (a *Account) Excess(extra vector.Vector) (axis vector.Axis, exceeds bool) {
 	}
 	return 0, false
 }
+
+// Outgrows reports whether need is above the guarantee all by itself.
+func (a *Account) Outgrows(need vector.Vector) bool { return highestRatio(need, a.Guarantee) > 1 }
 
 // EntitledDepth returns the depth of the highest ancestor below which every account, down to
 // this one, covers need and would be within its guarantee with it.
