@@ -161,7 +161,12 @@ func (e *eviction) objection(cleared []*obstacle) func(*obstacle) bool {
 	}
 	reached := int64(j.branch.account.Depth)
 	for _, o := range cleared {
-		reached = min(reached, o.rank[0])
+		if o.gone {
+			reached = min(reached, o.rank[0])
+		}
+		if reached <= int64(e.reach) {
+			break
+		}
 	}
 	for account := j.branch.account; int64(account.Depth) > reached; account = account.Parent {
 		if axis, exceeds := account.Excess(e.axes.Zero()); exceeds {

@@ -179,10 +179,11 @@ func (c *clearing) spare() {
 	slices.SortFunc(c.cleared, compareObstacles)
 	for spared := true; spared; {
 		spared = false
+		vacated := c.vacated()
 		for index := len(c.cleared) - 1; index >= 0; index-- {
-			o, rest := c.cleared[index], slices.Concat(c.cleared[:index], c.cleared[index+1:])
-			if c.setGone(o, false); c.terms.objection(rest) == nil && c.moveAside(o, rest) {
-				c.cleared, spared = rest, true
+			o := c.cleared[index]
+			if c.setGone(o, false); c.terms.objection(c.cleared) == nil && c.moveAside(o, vacated) {
+				c.cleared, spared = slices.Delete(c.cleared, index, index+1), true
 			} else {
 				c.setGone(o, true)
 			}
@@ -191,13 +192,14 @@ func (c *clearing) spare() {
 }
 
 // moveAside places anew the tasks that an obstacle which is back may be in the way of: on
-// their own nodes, or on those that the rest leave. If that fails, it changes nothing.
-func (c *clearing) moveAside(back *obstacle, rest []*obstacle) bool {
+// their own nodes, or on vacated ones. If that fails, it changes nothing.
+func (c *clearing) moveAside(back *obstacle, vacated []*node) bool {
 	before, sh := c.places, c.job.shape
-	var kept, displaced []*occupant
+	// A task that comes back can break a rule about neighbours from another node.
+	isNeighbour := c.job.party != nil && back.key.job.party != nil
+	kept, displaced := make([]*occupant, 0, len(before)), []*occupant(nil)
 	for _, place := range before {
-		// A task that comes back can break a rule about neighbours from another node.
-		if c.job.party != nil || slices.ContainsFunc(back.attempts, func(a *attempt) bool { return a.node == place.node }) {
+		if isNeighbour || slices.ContainsFunc(back.attempts, func(a *attempt) bool { return a.node == place.node }) {
 			displaced = append(displaced, place)
 			c.count(place, vector.OnlyLater.Undone())
 		} else {
@@ -208,10 +210,12 @@ func (c *clearing) moveAside(back *obstacle, rest []*obstacle) bool {
 	for _, place := range displaced {
 		n := place.node
 		if !c.takes(n, &sh.request) {
-			n = c.vacated(rest, sh.gpuModelOf(n))
-		}
-		if n == nil {
-			break
+			model := sh.gpuModelOf(n)
+			index := slices.IndexFunc(vacated, func(other *node) bool { return sh.gpuModelOf(other) == model && c.takes(other, &sh.request) })
+			if index < 0 {
+				break
+			}
+			n = vacated[index]
 		}
 		c.place(n, &sh.request)
 	}
@@ -228,15 +232,18 @@ func (c *clearing) moveAside(back *obstacle, rest []*obstacle) bool {
 	return false
 }
 
-// vacated returns a node that some obstacles leave, and that takes one more task, or nil.
-func (c *clearing) vacated(cleared []*obstacle, gpuModel string) *node {
-	sh := c.job.shape
-	for _, o := range cleared {
+// vacated returns the nodes on which the cleared obstacles leave room for one more task.
+func (c *clearing) vacated() (nodes []*node) {
+	sh, seen := c.job.shape, make(map[*node]bool)
+	for _, o := range c.cleared {
 		for _, a := range o.attempts {
-			if n := a.node; n.partition == c.job.partition && n.takesWork() && sh.filter.admits(n) && sh.gpuModelOf(n) == gpuModel && c.takes(n, &sh.request) {
-				return n
+			if n := a.node; !seen[n] && n.partition == c.job.partition && sh.couldUse(n) {
+				if _, room := c.view(n); room.Holds(sh.request.Need) {
+					nodes = append(nodes, n)
+				}
 			}
+			seen[a.node] = true
 		}
 	}
-	return nil
+	return nodes
 }
