@@ -33,15 +33,38 @@ func impactOf(live Live, desired *schema.Spec, actions Actions) (api.Impact, []a
 	}
 	c := compare(live, desired, actions)
 	impact.Starts = c.describe(beyond(c.after.placed, c.before.placed))
-	impact.Evictions = c.evictions()
 	impact.Stops = c.describe(beyond(c.after.stoppedFor(schema.StopCancelled, schema.StopSurplus, schema.StopTimeLimit), c.before.stopped))
 	impact.Stranded = append(impact.Stranded, c.stranded()...)
 	impact.Violations = append(impact.Violations, c.violations()...)
-	return impact, c.laterEvictions()
+	warnings, atOnce := slices.Concat(c.expiries(), c.shortenedLimits()), len(c.evicted())
+	evicted := c.evictedWithAllNodes()
+	impact.Evictions = c.describe(evicted)
+	return impact, slices.Concat(warnings, c.evictionsPutOff(evicted[atOnce:]), c.shieldedEvictions())
 }
 
-func (c comparison) evictions() []api.JobImpact {
-	return c.describe(beyond(c.after.stoppedFor(schema.StopEvicted), c.before.stopped))
+func (c comparison) evicted() []projected {
+	return beyond(c.after.stoppedFor(schema.StopEvicted), c.before.stopped)
+}
+
+// evictedWithAllNodes plays on, with the nodes that take no work for now back at work. Without
+// that, an apply just after a restart would seem harmless, and evict once the agents report.
+func (c comparison) evictedWithAllNodes() []projected {
+	evicted := c.evicted()
+	if resting := restingNodes(c.live); len(resting) > 0 {
+		c.before.wake(resting)
+		c.after.wake(resting)
+		evicted = append(evicted, beyond(c.evicted(), evicted)...)
+	}
+	return evicted
+}
+
+func restingNodes(live Live) (resting []schema.Node) {
+	for _, node := range live.Snapshot.Nodes {
+		if node.Unavailable != "" && !node.Lost {
+			resting = append(resting, node)
+		}
+	}
+	return resting
 }
 
 func (c comparison) entry(job *schema.Job) api.JobImpact {
@@ -56,7 +79,8 @@ func (c comparison) entry(job *schema.Job) api.JobImpact {
 func (c comparison) describe(attempts []projected) []api.JobImpact {
 	entries := []api.JobImpact{}
 	for _, group := range byJob(attempts) {
-		entry, tasks := c.entry(c.after.jobs[group[0].id.Job]), map[int]bool{}
+		job := c.after.jobs[group[0].id.Job]
+		entry, tasks := c.entry(job), map[int]bool{}
 		entry.Resources = group[0].Resources
 		for _, attempt := range group {
 			age := max(c.live.Now.Sub(attempt.PlacedAt), 0)
@@ -66,6 +90,9 @@ func (c comparison) describe(attempts []projected) []api.JobImpact {
 		}
 		if stop := group[0].Stop; stop != nil {
 			entry.Message = strings.TrimPrefix(stop.Message, scheduler.EvictedPrefix)
+			if stop.Cause == schema.StopEvicted && job.Spec.OnEvict == schema.FailOnEvict {
+				entry.Message += fmt.Sprintf("; it will not run again (on_evict = %q)", job.Spec.OnEvict)
+			}
 		}
 		slices.Sort(entry.Nodes)
 		entry.Tasks, entry.Nodes, entry.GPUHoursLost = len(tasks), slices.Compact(entry.Nodes), math.Round(entry.GPUHoursLost*1000)/1000
@@ -104,43 +131,19 @@ func (c comparison) violations() (found []api.Violation) {
 	return found
 }
 
-// laterEvictions names the jobs that only min_runtime shields. It uses both projections up.
-func (c comparison) laterEvictions() []api.Warning {
-	shield := c.after.Spec().Cluster.Preemption.MinRuntime
-	if shield == 0 {
-		return nil
-	}
-	for _, p := range []*projection{c.before, c.after} {
-		unshielded := *p.Spec()
-		unshielded.Cluster.Preemption.MinRuntime = 0
-		p.Reconfigure(p.now, &unshielded, nil)
-		p.stopped = nil
-		p.settle(nil)
-	}
-	var labels []string
-	for _, entry := range c.evictions() {
-		labels = append(labels, entry.Job)
-	}
-	if labels == nil {
-		return nil
-	}
-	return []api.Warning{{Address: string(schema.ClusterBlock), Message: fmt.Sprintf(
-		"once their min_runtime of %s has passed, this change can evict %s: %s", shield, counted(len(labels), "more job"), listed(labels))}}
-}
-
 // checkEvictions refuses an apply that would now evict more jobs than it may.
 func checkEvictions(live Live, request api.ApplyRequest, actions Actions) error {
 	if !actions.Changed {
 		return nil
 	}
 	c := comparison{live: live, after: project(live, applying(live, request.Spec, actions))}
-	if len(c.after.stoppedFor(schema.StopEvicted)) == 0 {
+	if len(c.after.stoppedFor(schema.StopEvicted)) == 0 && len(restingNodes(live)) == 0 {
 		return nil
 	}
 	c.before = project(live, nil)
 	approved := setOf(request.MayEvict)
 	var others []string
-	for _, entry := range c.evictions() {
+	for _, entry := range c.describe(c.evictedWithAllNodes()) {
 		if entry.ID != nil && !approved[*entry.ID] {
 			others = append(others, describeJob(c.after.jobs[*entry.ID]))
 		}

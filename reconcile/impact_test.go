@@ -71,6 +71,8 @@ func TestImpact(t *testing.T) {
 		"a limit is lowered": {busy(t, two, four, four, four, four), limited, []string{"queue.a uses 16 gpu, 8 over its limit of 8"}},
 		"and enforced": {busy(t, two, four, four, four, four), limited + `, "cluster": {"on_violation": "evict"}`, []string{
 			"evict 102 (a) 1 [n1] 8h queue.a uses 16 gpu, 8 over its limit of 8", "evict 103 (a) 1 [n1] 8h queue.a uses 16 gpu, 8 over its limit of 8"}},
+		"a victim that does not come back": {busy(t, two, gpusIn("a", 16)+`, "on_evict": "fail"`, gpusIn("b", 8)), guaranteed, []string{
+			"start 101 (b) 1 [n1] 0h ", `evict 100 (a) 1 [n1] 32h b takes back its guarantee for job 101; it will not run again (on_evict = "fail")`}},
 		"a job is stranded": {busy(t, two, gpusIn("b", 16), gpusIn("a", 12), gpusIn("a", 17)), limited, []string{
 			"strand 101 (a) 1 [] 0h queue a: needs 12 gpu, above its limit of 8"}},
 		"what would happen anyway": {busy(t, guaranteed, gpusIn("a", 16), gpusIn("b", 8)), guaranteed + `, "placements": {"p": {}}`, nil},
@@ -93,6 +95,57 @@ func TestPlanWarnsOfEvictionsThatMinRuntimePutsOff(t *testing.T) {
 	got := plan(t, live, shield+`"queues": {"a": {}, "b": {"guarantee": {"gpu": 8}}}`)
 	expect(t, impactLines(got), nil)
 	expect(t, got.Warnings, []api.Warning{{Address: "cluster", Message: "once their min_runtime of 3h has passed, this change can evict 1 more job: 100"}})
+}
+
+func TestEvictionsCountWhileANodeTakesNoWork(t *testing.T) {
+	const guaranteed = `"queues": {"a": {}, "b": {"guarantee": {"gpu": 8}}}`
+	live := busy(t, `"queues": {"a": {}, "b": {}}`, gpusIn("a", 16), gpusIn("b", 8))
+	live.Snapshot.Nodes[0].Unavailable = "its agent has not yet reported to this server"
+	got := plan(t, live, guaranteed)
+	expect(t, impactLines(got), []string{"evict 100 (a) 1 [n1] 32h b takes back its guarantee for job 101"})
+	expect(t, got.Warnings, []api.Warning{{Address: "cluster",
+		Message: "some nodes take no work for now (see `clusterctl nodes`), and the eviction of 1 job follows only once they do: 100"}})
+	request := api.ApplyRequest{PlanRequest: api.PlanRequest{Spec: parse(t, guaranteed)}}
+	_, err := Resolve(live, request)
+	if refusal, refused := errors.AsType[*api.Error](err); !refused || refusal.Code != api.WouldEvict {
+		t.Errorf("with no eviction approved: got %v", err)
+	}
+	request.MayEvict = []schema.JobID{100}
+	if _, err := Resolve(live, request); err != nil {
+		t.Error(err)
+	}
+
+	// What the node's return brings about anyway is not the change's doing.
+	live.Snapshot.Spec = parse(t, guaranteed)
+	expect(t, impactLines(plan(t, live, guaranteed+`, "placements": {"p": {}}`)), nil)
+}
+
+func TestPlanWarnsOfJobsThatALimitEnds(t *testing.T) {
+	const enforced = `"cluster": {"on_violation": "evict"}, `
+	declared := func(arguments string) string {
+		return `"jobs": {"j": {"command": ["a"], "resources": {"gpu": 16}` + arguments + `}}`
+	}
+	for name, test := range map[string]struct {
+		live    Live
+		desired string
+		want    []string
+	}{
+		"a queue's limit, enforced": {busy(t, `"queues": {"a": {}}`, gpusIn("a", 1)), enforced + `"queues": {"a": {"max_time_limit": "3h"}}`,
+			[]string{"a shorter time limit will stop 1 running job for good: 100 (in 1h)"}},
+		"a queue's limit, not enforced": {busy(t, `"queues": {"a": {}}`, gpusIn("a", 1)), `"queues": {"a": {"max_time_limit": "3h"}}`, nil},
+		"a job's own limit": {busy(t, declared(`, "time_limit": "9h"`)), declared(`, "time_limit": "150m"`),
+			[]string{"a shorter time limit will stop 1 running job for good: j (in 30m)"}},
+		"a longer limit": {busy(t, declared(`, "time_limit": "3h"`)), declared(`, "time_limit": "9h"`), nil},
+		"max_wait":       {busy(t, "", gpusIn("default", 1)), declared(`, "max_wait": "0s"`), []string{"max_wait ends the wait of 1 job at once: j"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var got []string
+			for _, warning := range plan(t, test.live, test.desired).Warnings {
+				got = append(got, warning.Message)
+			}
+			expect(t, got, test.want)
+		})
+	}
 }
 
 func TestApplyEvictsOnlyWhatIsAllowed(t *testing.T) {

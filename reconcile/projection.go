@@ -56,6 +56,15 @@ func (p *projection) settle(stopping []schema.AttemptID) {
 	}
 }
 
+// wake plays on, with some nodes taking work again.
+func (p *projection) wake(nodes []schema.Node) {
+	for _, node := range nodes {
+		node.Unavailable = ""
+		p.SetNode(p.now, node)
+	}
+	p.settle(nil)
+}
+
 // record takes in what the scheduler has decided, and returns the attempts that it asked to stop.
 func (p *projection) record() (stopping []schema.AttemptID) {
 	changes, events := p.TakeChanges()

@@ -1,0 +1,86 @@
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// clusterWarning returns a warning whose format takes a count of jobs and their labels, or none for no job.
+func clusterWarning(format, noun string, labels []string) []api.Warning {
+	if len(labels) == 0 {
+		return nil
+	}
+	return []api.Warning{{Address: string(schema.ClusterBlock), Message: fmt.Sprintf(format, counted(len(labels), noun), listed(labels))}}
+}
+
+func (c comparison) labels(attempts []projected) (labels []string) {
+	for _, group := range byJob(attempts) {
+		labels = append(labels, c.after.jobs[group[0].id.Job].Label())
+	}
+	return labels
+}
+
+// evictionsPutOff names the evictions of a plan that an apply does not begin at once.
+func (c comparison) evictionsPutOff(attempts []projected) []api.Warning {
+	return clusterWarning("some nodes take no work for now (see `clusterctl nodes`), and the eviction of %s follows only once they do: %s", "job", c.labels(attempts))
+}
+
+// shieldedEvictions names the jobs that only min_runtime shields. It uses both projections up.
+func (c comparison) shieldedEvictions() []api.Warning {
+	shield := c.after.Spec().Cluster.Preemption.MinRuntime
+	if shield == 0 {
+		return nil
+	}
+	for _, p := range []*projection{c.before, c.after} {
+		unshielded := *p.Spec()
+		unshielded.Cluster.Preemption.MinRuntime = 0
+		p.Reconfigure(p.now, &unshielded, nil)
+		p.stopped = nil
+		p.settle(nil)
+	}
+	return clusterWarning("once their min_runtime of "+shield.String()+" has passed, this change can evict %s: %s", "more job", c.labels(c.evicted()))
+}
+
+// expiries names the waiting jobs that the change ends.
+func (c comparison) expiries() []api.Warning {
+	var ids []schema.JobID
+	for id, job := range c.after.jobs {
+		if earlier := c.before.jobs[id]; job.Verdict == schema.JobExpired && (earlier == nil || earlier.Verdict == "") {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	var labels []string
+	for _, id := range ids {
+		labels = append(labels, c.after.jobs[id].Label())
+	}
+	return clusterWarning("max_wait ends the wait of %s at once: %s", "job", labels)
+}
+
+// shortenedLimits names the running jobs that a time limit will now stop sooner, each with the time that it has left.
+func (c comparison) shortenedLimits() []api.Warning {
+	var labels []string
+	for _, job := range c.live.Snapshot.Jobs {
+		changed := c.after.Job(job.ID)
+		if changed == nil {
+			continue
+		}
+		var ends []time.Time
+		for index, task := range changed.Tasks[:min(len(job.Tasks), len(changed.Tasks))] {
+			old, now := job.Tasks[index].Attempt, task.Attempt
+			goesOn := task.State.HoldsRoom() && now.Number == old.Number && now.Stop == nil
+			if goesOn && now.TimeLimit != 0 && (old.TimeLimit == 0 || now.TimeLimit < old.TimeLimit) {
+				ends = append(ends, now.PlacedAt.Add(time.Duration(now.TimeLimit)))
+			}
+		}
+		if ends != nil {
+			left := slices.MinFunc(ends, time.Time.Compare).Sub(c.live.Now).Round(time.Second)
+			labels = append(labels, fmt.Sprintf("%s (in %s)", job.Label(), schema.Duration(left)))
+		}
+	}
+	return clusterWarning("a shorter time limit will stop %s for good: %s", "running job", labels)
+}
