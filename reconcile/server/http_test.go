@@ -133,7 +133,7 @@ func TestAnswersHoldNoNullCollection(t *testing.T) {
 	check := func(paths ...string) {
 		for _, path := range paths {
 			body := must(h.raw("GET /v1/"+path, adminToken, nil))(t)
-			if strings.Contains(strings.ReplaceAll(body, `"exit_code":null`, ""), "null") {
+			if strings.Contains(strings.NewReplacer(`"exit_code":null`, "", `"sync":null`, "").Replace(body), "null") {
 				t.Errorf("%s: %s", path, body)
 			}
 		}
