@@ -33,6 +33,9 @@ that changed. If any file has a syntax error, none is rewritten.`,
 }
 
 func formatFiles(streams *console.Console, path string, check bool) error {
+	if err := checkNotSavedPlan(path); err != nil {
+		return err
+	}
 	files, err := config.Files(path)
 	if err != nil {
 		return err

@@ -10,9 +10,7 @@ import (
 
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
-	"github.com/clusterctl/clusterctl/cmd/internal/planfile"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
-	"github.com/clusterctl/clusterctl/config"
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -37,11 +35,7 @@ func (p *planFlags) register(flags *pflag.FlagSet) {
 
 // request loads a configuration, and checks all that needs no cluster.
 func (p *planFlags) request(path string, target *connect.Target) (api.PlanRequest, error) {
-	// Read as HCL, its secrets would be quoted in the diagnostics.
-	if planfile.Is(path) {
-		return api.PlanRequest{}, fmt.Errorf("%s is a saved plan, not a configuration: `clusterctl show` prints it", path)
-	}
-	spec, err := config.Load(path, p.variables.options())
+	spec, err := p.variables.load(path)
 	if err != nil {
 		return api.PlanRequest{}, err
 	}

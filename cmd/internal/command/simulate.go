@@ -100,7 +100,7 @@ func (s *simulateCommand) loadSpec(arguments []string) (*schema.Spec, error) {
 	files, err := config.Files(path)
 	configured := slices.ContainsFunc(files, func(file string) bool { return !strings.HasSuffix(file, ".vars.hcl") })
 	if len(arguments) > 0 || err != nil || configured {
-		return config.Load(path, s.variables.options())
+		return s.variables.load(path)
 	}
 	if len(s.variables) > 0 {
 		return nil, errors.New("--var and --var-file need a configuration, and this directory has none: name its DIR")

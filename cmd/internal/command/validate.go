@@ -7,7 +7,6 @@ import (
 
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
-	"github.com/clusterctl/clusterctl/config"
 )
 
 func newValidate(streams *console.Console) *cobra.Command {
@@ -19,7 +18,7 @@ func newValidate(streams *console.Console) *cobra.Command {
 		Example: "  clusterctl validate\n  clusterctl validate examples/teams --var adhoc_gpus=4",
 		Args:    between(0, 1),
 		RunE: func(_ *cobra.Command, arguments []string) error {
-			spec, err := config.Load(configurationPath(arguments), variables.options())
+			spec, err := variables.load(configurationPath(arguments))
 			if err != nil {
 				return err
 			}

@@ -2,12 +2,15 @@ package command
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/planfile"
 	"github.com/clusterctl/clusterctl/config"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 // variableFlags keeps --var and --var-file in the order given.
@@ -27,12 +30,27 @@ func (v *variableFlags) register(flags *pflag.FlagSet) {
 			return errors.New("name a file")
 		}
 		*v = append(*v, config.Variable{File: file})
-		return nil
+		return checkNotSavedPlan(file)
 	})
 }
 
 func (v *variableFlags) options() config.Options {
 	return config.Options{Variables: *v, Environ: os.Environ()}
+}
+
+func (v *variableFlags) load(path string) (*schema.Spec, error) {
+	if err := checkNotSavedPlan(path); err != nil {
+		return nil, err
+	}
+	return config.Load(path, v.options())
+}
+
+// checkNotSavedPlan keeps a plan, which is a secret, from being read as HCL and quoted in diagnostics.
+func checkNotSavedPlan(path string) error {
+	if planfile.Is(path) {
+		return fmt.Errorf("%s is a saved plan, not a configuration: `clusterctl show` prints it", path)
+	}
+	return nil
 }
 
 // configurationPath returns a command's optional DIR.
