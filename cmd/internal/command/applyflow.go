@@ -1,12 +1,9 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 
 	"github.com/spf13/pflag"
 
@@ -23,10 +20,8 @@ type applyFlow struct {
 	target                         *connect.Target
 	streams                        *console.Console
 	autoApprove, json, input, wait bool
-	// maxEvictions is nil unless the flag was given.
-	maxEvictions *int
-	failOn       failOnFlag
-	message      string
+	guards                         guardFlags
+	message                        string
 	// isSaved says that the plan comes from a file, which stands for its approval.
 	isSaved bool
 }
@@ -48,14 +43,7 @@ type appliedPlan struct {
 
 func (a *applyFlow) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&a.autoApprove, "auto-approve", false, "do not ask for approval, and evict no job")
-	flags.Func("max-evictions", "let --auto-approve evict up to `N` jobs", func(text string) error {
-		number, err := strconv.Atoi(text)
-		if a.maxEvictions = &number; err != nil || number < 0 {
-			return errors.New("write a whole number, 0 or more")
-		}
-		return nil
-	})
-	a.failOn.register(flags)
+	a.guards.register(flags, "let --auto-approve evict up to `N` jobs")
 	flags.BoolVar(&a.wait, "wait", false, "return once the plan's evictions and stops are gone, and its starts run")
 	flags.StringVar(&a.message, "message", "", "`TEXT` to keep with the new version, which status and history show")
 	flags.BoolVar(&a.json, "json", false, "print the plan and the new version as JSON, where nothing is asked")
@@ -71,16 +59,14 @@ func (a *applyFlow) checkFlags() error {
 	switch {
 	case a.json && a.asks():
 		return errors.New("--json needs --auto-approve")
-	case a.maxEvictions == nil:
+	case a.guards.maxEvictions == nil:
 		return nil
 	case a.isSaved:
 		return errors.New("--max-evictions has no effect on a saved plan, which may evict just the jobs that it names")
 	case a.asks():
 		return errors.New("--max-evictions needs --auto-approve: a plan that you approve may evict just the jobs that it names")
-	case *a.maxEvictions > 0 && slices.Contains(a.failOn, evictionsFinding):
-		return errors.New("--max-evictions has no effect with --fail-on evictions: pass one or the other")
 	default:
-		return nil
+		return a.guards.checkFlags()
 	}
 }
 
@@ -121,9 +107,9 @@ func (a *applyFlow) use(ctx context.Context, use func(connect.Cluster) error) er
 
 // review shows a plan and checks its guards. JSON waits for the new version, unless there will be none.
 func (a *applyFlow) review(plan api.Plan, place string) error {
-	refusal := a.failOn.check(plan)
+	refusal := a.guards.failOn.check(plan)
 	if refusal == nil && a.autoApprove && !a.isSaved {
-		refusal = checkUnapprovedEvictions(plan, a.allowedEvictions())
+		refusal = checkUnapprovedEvictions(plan, a.guards.allowedEvictions())
 	}
 	if refusal != nil {
 		refusal = fmt.Errorf("nothing was applied: %w", refusal)
@@ -132,8 +118,6 @@ func (a *applyFlow) review(plan api.Plan, place string) error {
 	}
 	return errors.Join(planFormat{json: a.json}.print(a.streams, plan, place), refusal)
 }
-
-func (a *applyFlow) allowedEvictions() int { return *cmp.Or(a.maxEvictions, new(0)) }
 
 func (a *applyFlow) askForApproval() error {
 	if !a.input {
@@ -183,14 +167,14 @@ func (a *applyFlow) commit(ctx context.Context, cluster connect.Cluster, propose
 // presentPlan makes a plan that has waited for its approval again, so that --fail-on and --wait
 // go by the jobs and nodes as they are now.
 func (a *applyFlow) presentPlan(ctx context.Context, cluster connect.Cluster, proposed proposal) (api.Plan, error) {
-	if isFresh := a.autoApprove && !a.isSaved; isFresh || proposed.isOutdated || !a.wait && len(a.failOn) == 0 {
+	if isFresh := a.autoApprove && !a.isSaved; isFresh || proposed.isOutdated || !a.wait && len(a.guards.failOn) == 0 {
 		return proposed.plan, nil
 	}
 	plan, err := cluster.Plan(ctx, proposed.request)
 	if err != nil {
 		return plan, err
 	}
-	if err := a.failOn.check(plan); err != nil {
+	if err := a.guards.failOn.check(plan); err != nil {
 		return plan, fmt.Errorf("nothing was applied: the cluster has changed, and now %w", err)
 	}
 	return plan, nil
@@ -198,7 +182,7 @@ func (a *applyFlow) presentPlan(ctx context.Context, cluster connect.Cluster, pr
 
 func (a *applyFlow) send(ctx context.Context, cluster connect.Cluster, proposed proposal) (api.ApplyResult, error) {
 	request := api.ApplyRequest{
-		PlanRequest: proposed.request, Basis: proposed.plan.Basis, MaxEvictions: a.allowedEvictions(), Message: a.message, Commit: proposed.commit,
+		PlanRequest: proposed.request, Basis: proposed.plan.Basis, MaxEvictions: a.guards.allowedEvictions(), Message: a.message, Commit: proposed.commit,
 	}
 	if a.isSaved || a.asks() {
 		_, request.MayEvict = victimsOf(proposed.plan)

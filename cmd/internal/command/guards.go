@@ -1,9 +1,11 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -21,6 +23,33 @@ const (
 	strandedFinding  finding = "stranded"
 	driftFinding     finding = "drift"
 )
+
+// guardFlags are the limits on an apply that no person approves.
+type guardFlags struct {
+	// maxEvictions is nil unless the flag was given.
+	maxEvictions *int
+	failOn       failOnFlag
+}
+
+func (g *guardFlags) register(flags *pflag.FlagSet, maxEvictionsUsage string) {
+	flags.Func("max-evictions", maxEvictionsUsage, func(text string) error {
+		number, err := strconv.Atoi(text)
+		if g.maxEvictions = &number; err != nil || number < 0 {
+			return errors.New("write a whole number, 0 or more")
+		}
+		return nil
+	})
+	g.failOn.register(flags)
+}
+
+func (g *guardFlags) allowedEvictions() int { return *cmp.Or(g.maxEvictions, new(0)) }
+
+func (g *guardFlags) checkFlags() error {
+	if g.allowedEvictions() > 0 && slices.Contains(g.failOn, evictionsFinding) {
+		return errors.New("--max-evictions has no effect with --fail-on evictions: pass one or the other")
+	}
+	return nil
+}
 
 // failOnFlag holds the findings that fail a command.
 type failOnFlag []finding

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -31,13 +30,12 @@ type syncCommand struct {
 	streams         *console.Console
 	repo, ref, path string
 	// interval is 0 with --once.
-	interval     schema.Duration
-	once         bool
-	maxEvictions int
-	failOn       failOnFlag
-	flags        planFlags
-	source       git.Source
-	clone        *git.Clone
+	interval schema.Duration
+	once     bool
+	guards   guardFlags
+	flags    planFlags
+	source   git.Source
+	clone    *git.Clone
 }
 
 func newSync(target *connect.Target, streams *console.Console) *cobra.Command {
@@ -70,8 +68,7 @@ says why. What is applied by hand is undone. SIGINT and SIGTERM end the loop.`,
 	flags.StringVar(&s.path, "path", ".", "the `PATH` of the configuration's directory or file in the repository")
 	flags.Func("interval", "the `DURATION` of the pause between rounds [1m]", s.setInterval)
 	flags.BoolVar(&s.once, "once", false, "do one round, and exit 1 unless the cluster then matches the commit")
-	flags.IntVar(&s.maxEvictions, "max-evictions", 0, "let each apply evict up to `N` jobs")
-	s.failOn.register(flags)
+	s.guards.register(flags, "let each apply evict up to `N` jobs")
 	command.Flag("fail-on").Usage = "skip a commit whose plan has any of a `LIST` of evictions,stranded,drift"
 	s.flags.variables.register(flags)
 	return command
@@ -94,10 +91,6 @@ func (s *syncCommand) checkFlags() (err error) {
 		return errors.New("--path takes a relative path that stays inside the repository")
 	case s.once && s.interval != 0:
 		return errors.New("--interval has no use with --once")
-	case s.maxEvictions < 0:
-		return errors.New("--max-evictions takes a whole number, 0 or more")
-	case s.maxEvictions > 0 && slices.Contains(s.failOn, evictionsFinding):
-		return errors.New("--max-evictions has no effect with --fail-on evictions: pass one or the other")
 	case !s.once:
 		s.interval = cmp.Or(s.interval, defaultSyncInterval)
 	}
@@ -106,7 +99,7 @@ func (s *syncCommand) checkFlags() (err error) {
 			return fmt.Errorf("--var-file takes a file of this machine, not of the repository: %w", err)
 		}
 	}
-	return nil
+	return s.guards.checkFlags()
 }
 
 func (s *syncCommand) run(parent context.Context) (err error) {

@@ -81,26 +81,27 @@ func (s *syncCommand) apply(ctx context.Context, cluster connect.Cluster, reques
 	}
 	palette := s.streams.Palette(s.streams.Out)
 	outcome.planText = render.Plan(plan, cluster.Place, palette)
-	if victims, _ := victimsOf(plan); len(victims) > s.maxEvictions {
-		s.skip(outcome, api.SyncWouldEvict, fmt.Errorf("the plan evicts %s, and --max-evictions allows %d", countedJobs(victims), s.maxEvictions))
+	if len(plan.ResourceChanges) == 0 { // There is nothing to skip, whatever the drift.
+		outcome.report.State = api.Synced
 		return nil
 	}
-	if err := s.failOn.check(plan); err != nil {
+	allowed := s.guards.allowedEvictions()
+	if victims, _ := victimsOf(plan); len(victims) > allowed {
+		s.skip(outcome, api.SyncWouldEvict, fmt.Errorf("the plan evicts %s, and --max-evictions allows %d", countedJobs(victims), allowed))
+		return nil
+	}
+	if err := s.guards.failOn.check(plan); err != nil {
 		s.skip(outcome, api.SyncRefused, err)
 		return nil
 	}
-	if len(plan.ResourceChanges) > 0 {
-		result, err := cluster.Apply(ctx, api.ApplyRequest{
-			PlanRequest: request, Basis: plan.Basis, MaxEvictions: s.maxEvictions,
-			Message: forReport(string(outcome.report.Commit) + " " + outcome.report.Subject), Commit: outcome.report.Commit,
-		})
-		if err != nil {
-			return s.skipIfRefused(outcome, err)
-		}
-		outcome.applied = result.Version
-		outcome.planText += render.Applied(plan, result, palette)
+	result, err := cluster.Apply(ctx, api.ApplyRequest{
+		PlanRequest: request, Basis: plan.Basis, MaxEvictions: allowed, Message: outcome.report.Subject, Commit: outcome.report.Commit,
+	})
+	if err != nil {
+		return s.skipIfRefused(outcome, err)
 	}
-	outcome.report.State = api.Synced
+	outcome.applied, outcome.report.State = result.Version, api.Synced
+	outcome.planText += render.Applied(plan, result, palette)
 	return nil
 }
 
