@@ -140,6 +140,7 @@ func (r *reservation) findTasksInTheWay() bool {
 	for n, wanted := range grants {
 		inTheWay, found := n.tasksInTheWay(r.job, wanted)
 		if !found {
+			r.inTheWay = nil
 			return false
 		}
 		r.inTheWay = append(r.inTheWay, inTheWay...)

@@ -3,10 +3,14 @@ package scheduler_test
 import (
 	"flag"
 	"fmt"
+	"reflect"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/clusterctl/clusterctl/reconcile/internal/dice"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -88,10 +92,14 @@ func updates(d dice.Dice, jobs []*schema.Job) map[schema.JobID]schema.JobSpec {
 }
 
 func (w *world) expectReasons() {
-	explainer := w.Explainer(w.now)
+	explainer, rebuilt := w.Explainer(w.now), scheduler.New(w.Snapshot()).Explainer(w.now)
 	for _, job := range w.Jobs() {
-		reason, waits := explainer.Reason(job.ID)
-		if explanation, _ := explainer.Explain(job.ID); waits && (explanation.Place < 1 || explanation.Place > explanation.Waiting) {
+		explanation, waits := explainer.Explain(job.ID)
+		reason := explanation.Reason
+		if other, _ := rebuilt.Explain(job.ID); !reflect.DeepEqual(explanation, other) {
+			w.t.Fatalf("a rebuilt scheduler explains job %s otherwise:\n%s", job.ID, cmp.Diff(explanation, other))
+		}
+		if waits && (explanation.Place < 1 || explanation.Place > explanation.Waiting) {
 			w.t.Fatalf("job %s has place %d of %d", job.ID, explanation.Place, explanation.Waiting)
 		}
 		if job.State() == schema.JobPending && !waits || waits && (reason.Message == "" || reason.Code == schema.ReasonNoServer) {

@@ -28,6 +28,12 @@ type shortageKey struct {
 // Explainer returns an explainer of the present state.
 func (s *Scheduler) Explainer(now time.Time) *Explainer {
 	s.resolveShares()
+	for j := range s.reserving {
+		// No pass has worked this out yet in a scheduler that was built from a snapshot.
+		if j.Reservation == schema.Hold && !s.settled {
+			j.reservations[0].findTasksInTheWay()
+		}
+	}
 	return &Explainer{scheduler: s, now: now, shortages: make(map[shortageKey]schema.Reason)}
 }
 
