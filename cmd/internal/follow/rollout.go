@@ -31,12 +31,13 @@ func (f *Follower) Rollout(ctx context.Context, impact api.Impact, before []api.
 		if err != nil {
 			return err
 		}
-		left, err := newRollout(impact, earlier, live).remainder()
+		state := newRollout(impact, earlier, live)
+		left, err := state.remainder()
 		if err != nil {
 			return err
 		}
 		if left == "" {
-			return f.tellOfRollout(ctx, impact, earlier)
+			return f.tellOfRollout(ctx, state)
 		}
 		if left != told {
 			f.streams.Notef("Waiting for %s.", left)
@@ -48,21 +49,25 @@ func (f *Follower) Rollout(ctx context.Context, impact api.Impact, before []api.
 	}
 }
 
-// tellOfRollout points out the starts that have already come to a bad end.
-func (f *Follower) tellOfRollout(ctx context.Context, impact api.Impact, earlier map[schema.JobID]api.Job) error {
-	if len(impact.Starts) > 0 {
+// tellOfRollout points out the starts that have already come to a bad end, and the evictions that have not begun.
+func (f *Follower) tellOfRollout(ctx context.Context, last rollout) error {
+	if len(last.impact.Starts) > 0 {
 		all, err := f.client.AllJobs(ctx)
 		if err != nil {
 			return err
 		}
-		state := newRollout(impact, earlier, all)
-		for _, start := range impact.Starts {
+		state := newRollout(last.impact, last.earlier, all)
+		for _, start := range last.impact.Starts {
 			if job, found := state.find(start); found && job.State.Finished() && job.State != schema.JobSucceeded {
 				f.streams.Warnf("%s", render.Outcome(job))
 			}
 		}
 	}
-	f.streams.Notef("The plan has taken effect.")
+	if spared := last.spared(); len(spared) > 0 {
+		f.streams.Notef("The plan has taken effect, apart from the eviction of %s, which has not begun.", render.JobNames(spared))
+	} else {
+		f.streams.Notef("The plan has taken effect.")
+	}
 	return nil
 }
 
@@ -132,6 +137,23 @@ func (r rollout) remainder() (string, error) {
 		parts = append(parts, render.JobNames(starting)+" to start")
 	}
 	return strings.Join(parts, ", and for "), nil
+}
+
+// spared returns the evictions whose jobs still run every attempt that they ran before the apply.
+func (r rollout) spared() []api.JobImpact {
+	return slices.DeleteFunc(slices.Clone(r.impact.Evictions), func(entry api.JobImpact) bool {
+		job, live := r.find(entry)
+		goesOn := map[int]int{}
+		for _, task := range job.Tasks {
+			if task.State.HoldsRoom() {
+				goesOn[task.Index] = task.Attempt
+			}
+		}
+		earlier := r.earlier[job.ID]
+		return !live || earlier.State != schema.JobRunning || slices.ContainsFunc(earlier.Tasks, func(task api.Task) bool {
+			return task.State.HoldsRoom() && goesOn[task.Index] != task.Attempt
+		})
+	})
 }
 
 // isStuck goes by how a plan is made: its starts are those that need nothing to end but what is stopping.

@@ -45,3 +45,23 @@ func TestWhatARolloutStillWaitsFor(t *testing.T) {
 		}
 	}
 }
+
+func TestRolloutKnowsAnEvictionThatHasNotBegun(t *testing.T) {
+	impact := api.Impact{Evictions: []api.JobImpact{{Job: "victim", ID: new(schema.JobID(1)), Tasks: 1}}}
+	with := func(attempt int, state schema.TaskState) []api.Job {
+		return []api.Job{{ID: 1, State: schema.JobRunning, Tasks: []api.Task{{Attempt: attempt, State: state}}}}
+	}
+	for name, test := range map[string]struct {
+		now  []api.Job
+		want int
+	}{
+		"it runs on":       {with(1, schema.TaskRunning), 1},
+		"it waits again":   {with(1, schema.TaskPending), 0},
+		"it runs anew":     {with(2, schema.TaskRunning), 0},
+		"it ended with it": {nil, 0},
+	} {
+		if got := newRollout(impact, byID(with(1, schema.TaskRunning)), test.now).spared(); len(got) != test.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
