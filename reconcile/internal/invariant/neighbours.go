@@ -78,7 +78,7 @@ func (c *cluster) crowds(t task, among []task) bool {
 			continue
 		}
 		for _, bound := range c.bounds(owner.job) {
-			if owner.Task != t.Task && !(counts(bound, owner.job, t.job) && sameScope(bound, owner.host, t.host)) {
+			if owner.Task != t.Task && (!counts(bound, owner.job, t.job) || !sameScope(bound, owner.host, t.host)) {
 				continue
 			}
 			if near, _ := neighbours(bound, owner, among); near > most(bound) {
