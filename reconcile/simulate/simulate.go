@@ -153,9 +153,9 @@ func (s *simulation) nextInstant() (next time.Time, exists bool) {
 }
 
 // step plays the present instant. If that leaves a task with no time to run or to stop in, the
-// next step has the same instant.
+// next step has the same instant, and jobs expire only then.
 func (s *simulation) step(ctx context.Context) error {
-	for s.ends.Len() > 0 && !s.ends.Top().endsAt.After(s.now) {
+	for s.endIsDue() {
 		s.end(s.ends.Top())
 	}
 	for len(s.arrivals) > 0 && !s.arrivals[0].Submit.After(origin).After(s.now) {
@@ -166,7 +166,19 @@ func (s *simulation) step(ctx context.Context) error {
 		s.arrivals = s.arrivals[1:]
 		s.reportProgress()
 	}
-	s.scheduler.Schedule(s.now)
+	s.scheduler.Place(s.now)
+	s.carryOut()
+	if next, pending := s.scheduler.NextTimer(); pending && !next.After(s.now) && !s.endIsDue() {
+		s.scheduler.Schedule(s.now)
+		s.carryOut()
+	}
+	return cmp.Or(s.failure, context.Cause(ctx))
+}
+
+func (s *simulation) endIsDue() bool { return s.ends.Len() > 0 && !s.ends.Top().endsAt.After(s.now) }
+
+// carryOut acts on what the scheduler has decided.
+func (s *simulation) carryOut() {
 	changes, events := s.scheduler.TakeChanges()
 	if s.afterPass != nil {
 		s.afterPass(s.scheduler, events)
@@ -184,7 +196,6 @@ func (s *simulation) step(ctx context.Context) error {
 			s.retire(change.Job)
 		}
 	}
-	return cmp.Or(s.failure, context.Cause(ctx))
 }
 
 // reportProgress counts a job's arrival and its end as a half each.

@@ -32,6 +32,11 @@ var scenarios = map[string]struct {
 		"0 start first, 10 finish first, 10 start now, 10 expire late, 15 finish now, 15 start patient, 16 finish patient",
 		JobCounts{Submitted: 4, Finished: 3, Expired: 1},
 	},
+	"a task that takes no time frees its room before jobs expire": {
+		oneQueue, "name,duration,gpu,max_wait\ninstant,0,2,\nimpatient,5,2,0",
+		"0 start instant, 0 finish instant, 0 start impatient, 5 finish impatient",
+		JobCounts{Submitted: 2, Finished: 2},
+	},
 	"an evicted task uses its grace and starts over": {
 		twoQueues, "name,submit,duration,gpu,queue\ng,0,100,2,guest\no,10,5,2,owner",
 		"0 start g, 40 evict g, 40 start o, 45 finish o, 45 start g, 145 finish g",

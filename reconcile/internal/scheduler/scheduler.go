@@ -166,11 +166,15 @@ func (s *Scheduler) Jobs() []*schema.Job {
 	return records
 }
 
-// Schedule fires the timers that are due and places all that can be placed.
-// A job whose max_wait ends now has this last chance.
-func (s *Scheduler) Schedule(now time.Time) {
+// Place fires the timers that are due and places all that can be placed. It lets no job expire.
+func (s *Scheduler) Place(now time.Time) {
 	s.fire(now, &s.timers)
 	s.settle(now)
+}
+
+// Schedule is Place, after which the jobs whose max_wait has ended expire.
+func (s *Scheduler) Schedule(now time.Time) {
+	s.Place(now)
 	s.fire(now, &s.deadlines)
 	// Others may have waited for a job that has just expired.
 	s.settle(now)

@@ -15,6 +15,7 @@ type Layout struct {
 	spec *schema.Spec
 	// named indexes the hosts that are plain names, of which there can be thousands.
 	named map[schema.NodeName][]schema.PoolName
+	// pools holds those that claim nodes in another way too.
 	pools []pool
 }
 
@@ -60,7 +61,9 @@ func New(spec *schema.Spec) *Layout {
 				prepared.patterns = append(prepared.patterns, matches)
 			}
 		}
-		layout.pools = append(layout.pools, prepared)
+		if prepared.patterns != nil || prepared.match != nil || prepared.takesRest {
+			layout.pools = append(layout.pools, prepared)
+		}
 	}
 	return layout
 }
@@ -116,11 +119,11 @@ func attributes(node *schema.Node, declared ...schema.Attributes) schema.Attribu
 
 // claimants returns the pools with the strongest claim: by hosts, else by match, else as the rest.
 func (l *Layout) claimants(name schema.NodeName, attributes schema.Attributes) []schema.PoolName {
-	var byHosts, byMatch, asRest []schema.PoolName
+	var byMatch, asRest []schema.PoolName
+	byHosts := slices.Clone(l.named[name])
 	for _, pool := range l.pools {
 		switch {
-		case slices.Contains(l.named[name], pool.name) ||
-			slices.ContainsFunc(pool.patterns, func(matches func(schema.NodeName) bool) bool { return matches(name) }):
+		case slices.ContainsFunc(pool.patterns, func(matches func(schema.NodeName) bool) bool { return matches(name) }):
 			byHosts = append(byHosts, pool.name)
 		case pool.match != nil && pool.match.Holds(attributes):
 			byMatch = append(byMatch, pool.name)
@@ -130,7 +133,8 @@ func (l *Layout) claimants(name schema.NodeName, attributes schema.Attributes) [
 	}
 	switch {
 	case byHosts != nil:
-		return byHosts
+		slices.Sort(byHosts)
+		return slices.Compact(byHosts)
 	case byMatch != nil:
 		return byMatch
 	default:
