@@ -121,6 +121,8 @@ type Exit struct {
 	// Code is the exit code, or 128 plus the signal's number. A command that could not be
 	// started has 127 if it was not found, and else 126. It means nothing for ExitLost.
 	Code int `json:"code"`
+	// OutOfMemory says that the kernel killed a process of it for passing its memory limit.
+	OutOfMemory bool `json:"out_of_memory,omitempty"`
 	// Message explains anything but a plain exit.
 	Message string    `json:"message,omitempty"`
 	At      time.Time `json:"at"`
@@ -137,4 +139,7 @@ const (
 	ExitStopped ExitKind = "stopped"
 	// ExitLost is an attempt whose end no one saw: its node was lost or restarted.
 	ExitLost ExitKind = "lost"
+	// ExitMisplaced is an attempt that never started, because its node could not give it its
+	// room after all: a port was taken, or a device could not be prepared. It is placed anew.
+	ExitMisplaced ExitKind = "misplaced"
 )

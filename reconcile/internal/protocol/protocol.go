@@ -58,6 +58,8 @@ type AttemptReport struct {
 	StartedAt time.Time        `json:"started_at,omitzero"`
 	// Exit is set only once every process of the attempt is gone.
 	Exit *schema.Exit `json:"exit,omitempty"`
+	// Usage is its measured CPU and memory. A change of it is no news, and waits for the next report.
+	Usage schema.Amount `json:"usage,omitempty"`
 }
 
 // Revision is an opaque mark of a node's Orders.
@@ -91,8 +93,10 @@ type Assignment struct {
 	EnvFile string             `json:"env_file,omitempty"`
 	Workdir string             `json:"workdir,omitempty"`
 	// Variables are those that the server sets: CLUSTERCTL_*, CUDA_VISIBLE_DEVICES and a gang's.
-	Variables  schema.Environment `json:"variables"`
-	Allocation schema.Allocation  `json:"allocation"`
+	Variables schema.Environment `json:"variables"`
+	// MemoryLimit is in bytes. It is 0 for a job that names no memory, which is not capped.
+	MemoryLimit schema.Quantity   `json:"memory_limit,omitempty"`
+	Allocation  schema.Allocation `json:"allocation"`
 }
 
 // LogRequestID ties a LogAnswer to its LogRequest.

@@ -133,7 +133,9 @@ func (i *Inventory) merge() *schema.Node {
 		found := source.lastGood
 		maps.Copy(node.Resources, found.Resources)
 		maps.Copy(node.Attributes, found.Attributes)
-		node.Devices = append(node.Devices, found.Devices...)
+		for _, device := range found.Devices {
+			node.Devices = append(node.Devices, device.Device)
+		}
 		node.GPULinks = append(node.GPULinks, found.GPULinks...)
 		node.BusyPorts = schema.NewPortSet(slices.Concat(node.BusyPorts, found.busyPorts)...)
 	}

@@ -46,6 +46,7 @@ func (s *state) assignment(job *schema.Job, id schema.AttemptID) protocol.Assign
 		User: job.Spec.User, ByAdmin: job.ByAdmin,
 		Command: job.Spec.Command, Env: job.Spec.Env, EnvFile: job.Spec.EnvFile, Workdir: job.Spec.Workdir,
 		Variables: variables(job, id, &attempt.Allocation), Allocation: attempt.Allocation,
+		MemoryLimit: memoryLimit(job, &attempt.Allocation),
 	}
 	if attempt.Stop != nil {
 		assignment.Stop, assignment.Grace = true, attempt.Stop.Grace
@@ -69,4 +70,12 @@ func variables(job *schema.Job, id schema.AttemptID, allocation *schema.Allocati
 		set["CLUSTERCTL_PORT_"+strings.ToUpper(portVariable.Replace(string(name)))] = strconv.Itoa(int(port))
 	}
 	return set
+}
+
+// memoryLimit is what a task is charged, if its job names any memory. A default is no cap.
+func memoryLimit(job *schema.Job, allocation *schema.Allocation) schema.Quantity {
+	if job.Spec.Resources[schema.Memory] == 0 {
+		return 0
+	}
+	return allocation.Resources[schema.Memory]
 }
