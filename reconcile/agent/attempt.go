@@ -167,3 +167,6 @@ func (a *agent) publish(attempt *attempt, record supervisor.Record) {
 		a.Logger.Info("task ended", "attempt", attempt.id.String(), "kind", exit.Kind, "code", exit.Code, "message", exit.Message)
 	}
 }
+
+// usage returns the attempt's measured CPU and memory, or nil if they are unknown.
+func (*attempt) usage() schema.Amount { return nil }
