@@ -47,7 +47,7 @@ func (p slowGPUs) Discover(ctx context.Context) (providers.Facts, error) {
 	for exists(p.obstacle) && ctx.Err() == nil {
 		time.Sleep(2 * time.Millisecond)
 	}
-	return providers.Facts{Devices: []schema.Device{{Type: schema.GPU, ID: "GPU-a", Healthy: true}}}, ctx.Err()
+	return providers.Facts{Devices: []providers.Device{{Device: schema.Device{Type: schema.GPU, ID: "GPU-a", Healthy: true}}}}, ctx.Err()
 }
 
 func exists(path string) bool {
