@@ -72,7 +72,7 @@ func hardwareDrift(status scheduler.NodeStatus) (messages []string) {
 		message, devices := "has "+describeStock(resource, has[resource]), out[resource]
 		if expected := status.Expect[resource]; has[resource] < expected {
 			message += ", expected " + resource.Format(expected)
-		} else if devices = slices.DeleteFunc(devices, func(d scheduler.DeviceStatus) bool { return d.Device.Healthy }); len(devices) == 0 {
+		} else if devices = slices.DeleteFunc(devices, func(d scheduler.DeviceStatus) bool { return !d.Faulty }); len(devices) == 0 {
 			continue
 		}
 		if len(devices) > 0 {

@@ -36,6 +36,8 @@ type Task struct {
 	// often since it last ran for a good while.
 	Restarts int `json:"restarts,omitempty"`
 	Streak   int `json:"streak,omitempty"`
+	// Misplacements counts the attempts in a row that a node could not start.
+	Misplacements int `json:"misplacements,omitempty"`
 	// NotBefore is the end of its back-off.
 	NotBefore time.Time `json:"not_before,omitzero"`
 }
@@ -110,7 +112,7 @@ const (
 	// StopGang is a task whose gang has lost another.
 	StopGang StopCause = "gang"
 	// StopEvicted is a task whose room another job has claimed, that a new configuration does
-	// not allow, or whose node an operator is emptying.
+	// not allow, or whose node an operator is emptying, or whose device is lost.
 	StopEvicted StopCause = "evicted"
 )
 

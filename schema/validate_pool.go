@@ -65,7 +65,6 @@ var (
 )
 
 func (at place) gpuPolicy(policy *GPUPolicy) {
-	unsupportedInGPUPolicy.refuse(at, policy, NewGPUPolicy())
 	at.in("description").text(policy.Description)
 	oneOf(at.in("selection"), policy.Selection, SelectByTopology, SelectSpread, SelectByIndex)
 	for _, gpu := range policy.Allowed {

@@ -8,7 +8,7 @@ import (
 
 func (at place) queue(queue *Queue) {
 	name := QueueName(at.address.Name)
-	unsupportedInQueue.refuse(at, queue, NewQueue())
+	at.refuseUnsupported(queue)
 	at.in("description").text(queue.Description)
 	if queue.Parent != "" && refers(at.in("parent"), QueueBlock, queue.Parent, at.spec.Queues) {
 		at.in("parent").ancestry(name)

@@ -62,7 +62,9 @@ func (d Dice) Node() schema.Node {
 		JoinIslands(&node, count, Pick(d, 2, 4))
 	}
 	if count > 0 && d.Chance(15) {
-		node.Devices[d.IntN(count)].Healthy = false
+		gpu := &node.Devices[d.IntN(count)]
+		gpu.Healthy, gpu.ECCErrors, gpu.Xids = d.Chance(60), d.Chance(40), Sometimes(d, 50, []int{94}, []int{79, 94})
+		gpu.Lost = !gpu.Healthy && d.Chance(50)
 	}
 	node.Devices = append(Devices(fpga, Sometimes(d, 30, 1, 2)), node.Devices...)
 	return node
@@ -116,6 +118,7 @@ func (d Dice) Spec() *schema.Spec {
 func (d Dice) addPools(spec *schema.Spec) {
 	policy := schema.NewGPUPolicy()
 	policy.Selection, policy.Sharing = Pick(d, schema.SelectByTopology, schema.SelectSpread, schema.SelectByIndex), d.Chance(50)
+	policy.ExcludeECCErrors = d.Chance(50)
 	policy.Allowed = Sometimes(d, 30, []schema.GPURef{"0", "1", "id3"})
 	spec.GPUPolicies = map[schema.GPUPolicyName]schema.GPUPolicy{"policy": policy}
 	spec.PortRanges = map[schema.PortRangeName]schema.PortRange{"few": {Ports: schema.PortSet{{First: 20000, Last: 20006}}, Exclude: schema.PortSet{{First: 20004, Last: 20004}}}}

@@ -103,7 +103,7 @@ func (h *host) countOffers(spec *schema.Spec, layers []schema.NodeSettings) {
 				return string(ref) == string(device.ID) || string(ref) == strconv.Itoa(device.Index)
 			})
 		}
-		if allowed && device.Healthy {
+		if allowed && h.isSound(device) {
 			h.usable = append(h.usable, device)
 			has[device.Type] += device.Type.Unit()
 		}
@@ -121,6 +121,16 @@ func (h *host) countOffers(spec *schema.Spec, layers []schema.NodeSettings) {
 		h.offers[resource] = max(0, min(limit, whole-reserved))
 	}
 	h.offers[schema.GPU] = h.offers[schema.GPU] / schema.Whole * schema.Whole
+}
+
+func (h *host) isSound(device schema.Device) bool {
+	for _, xid := range device.Xids {
+		if !slices.Contains(h.policy.IgnoreXids, xid) {
+			return false
+		}
+	}
+	isOccupied := device.Type == schema.GPU && h.policy.ExcludeOwnerless && h.OwnerlessMemory[device.ID] > h.policy.OwnerlessMemory
+	return device.Healthy && !isOccupied && (!device.ECCErrors || !h.policy.ExcludeECCErrors)
 }
 
 func (h *host) take(t task) {

@@ -16,6 +16,9 @@ const (
 	released ending = iota
 	succeeded
 	failed
+	// misplaced is an attempt that its node could not start. It follows failed, since the
+	// rest of a gang may fail for want of it.
+	misplaced
 	// interrupted is an attempt that lost its room through no fault of its own.
 	interrupted
 	timedOut
@@ -28,6 +31,8 @@ func endingOf(attempt *schema.Attempt) ending {
 		return succeeded
 	case exit.Kind == schema.ExitOwn:
 		return failed
+	case exit.Kind == schema.ExitMisplaced:
+		return misplaced
 	case stop == nil || stop.Cause == schema.StopEvicted || exit.Kind == schema.ExitLost && stop.Cause == schema.StopGang:
 		return interrupted
 	case stop.Cause == schema.StopTimeLimit:
@@ -41,7 +46,7 @@ func endingOf(attempt *schema.Attempt) ending {
 func (e ending) state() schema.TaskState {
 	return [...]schema.TaskState{
 		released: schema.TaskCancelled, succeeded: schema.TaskSucceeded, failed: schema.TaskFailed,
-		interrupted: schema.TaskFailed, timedOut: schema.TaskTimedOut,
+		misplaced: schema.TaskFailed, interrupted: schema.TaskFailed, timedOut: schema.TaskTimedOut,
 	}[e]
 }
 

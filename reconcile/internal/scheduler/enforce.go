@@ -24,6 +24,16 @@ func (s *Scheduler) EvictNode(now time.Time, name schema.NodeName, why string) {
 	}
 }
 
+func (s *Scheduler) evictFromLostDevices(now time.Time, n *node) {
+	for position, device := range n.Node.Devices {
+		for _, a := range n.attempts {
+			if device.Lost && !device.Healthy && a.grant.Uses(position) {
+				s.evict(now, a.together(), fmt.Sprintf("%s %d of node %s has failed (%s)", device.Type, device.Index, n.Node.Name, n.Excluded[position]))
+			}
+		}
+	}
+}
+
 // together returns the attempts that go if this one does, less those that are stopping already.
 func (a *attempt) together() []*attempt {
 	attempts := []*attempt{a}

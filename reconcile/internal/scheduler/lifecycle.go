@@ -128,15 +128,26 @@ const (
 	goodWhile      = 10 * time.Minute
 )
 
+// maxMisplacements is how often in a row a task is placed anew because its node could not
+// start it. After that, it has failed.
+const maxMisplacements = 5
+
 // follow runs a task again, if the job's policies say so after such an ending.
 func (s *Scheduler) follow(now time.Time, j *job, index int, ending ending) {
 	task, policy := &j.Tasks[index], j.Spec.Restart
+	if task.Misplacements++; ending != misplaced {
+		task.Misplacements = 0
+	}
 	switch {
+	case task.Misplacements == 1: // The node has reported what was wrong, so there is no need to wait.
+		s.setPending(j, index, time.Time{})
+	case task.Misplacements > 1 && task.Misplacements <= maxMisplacements:
+		s.setPending(j, index, now.Add(firstBackoff<<(task.Misplacements-2)))
 	case ending == timedOut:
 	case ending == interrupted && j.Spec.OnEvict == schema.FailOnEvict:
 	case ending == interrupted || ending == released && !j.Spec.IsGang():
 		s.setPending(j, index, time.Time{})
-	case policy == schema.RestartAlways || policy == schema.RestartOnFailure && ending == failed && task.Restarts < j.Spec.MaxRestarts:
+	case policy == schema.RestartAlways || policy == schema.RestartOnFailure && (ending == failed || ending == misplaced) && task.Restarts < j.Spec.MaxRestarts:
 		if now.Sub(task.Attempt.PlacedAt) >= goodWhile {
 			task.Streak = 0
 		}

@@ -44,10 +44,12 @@ func (n *node) takesWork() bool { return n.isPresent() && n.Node.Unavailable == 
 // strangers returns the ports that stay busy whichever of the node's tasks end.
 func (n *node) strangers() schema.PortSet { return n.Strangers(&n.loads[vector.Now]) }
 
-// SetNode adds a valid node or replaces what is known of it. The attempts on a lost node end.
+// SetNode adds a valid node or replaces what is known of it. The attempts on a lost node end,
+// and those on a lost device are evicted.
 func (s *Scheduler) SetNode(now time.Time, record schema.Node) {
 	n := s.indexNode(record)
 	if !record.Lost {
+		s.evictFromLostDevices(now, n)
 		return
 	}
 	for _, a := range slices.Clone(n.attempts) {
@@ -86,12 +88,13 @@ func (s *Scheduler) indexNode(record schema.Node) *node {
 		n.countCapacity(-1)
 		n.partition.remove(n)
 	}
-	if n.Machine == nil || !lastinglyEqual(n.Node, record) {
+	configured := machine.New(record, s.layout, s.axes)
+	if n.Machine == nil || !lastinglyEqual(n.Machine, configured) {
 		s.noteInput()
 		s.inventory++
 		n.inventory = s.inventory
 	}
-	n.Machine, n.changed = machine.New(record, s.layout, s.axes), false
+	n.Machine, n.changed = configured, false
 	n.idleRoom, n.partition = n.Room(new(machine.Load)), s.partitionOf(n.Partition)
 	n.partition.add(n)
 	n.countCapacity(1)
@@ -112,9 +115,11 @@ func (s *Scheduler) indexNode(record schema.Node) *node {
 }
 
 // lastinglyEqual ignores what comes and goes with the node's tasks and its agent.
-func lastinglyEqual(a, b schema.Node) bool {
-	a.BusyPorts, a.Unavailable = b.BusyPorts, b.Unavailable
-	return reflect.DeepEqual(a, b)
+func lastinglyEqual(a, b *machine.Machine) bool {
+	record := a.Node
+	record.BusyPorts, record.Unavailable = b.Node.BusyPorts, b.Node.Unavailable
+	record.OwnerlessMemory, record.Providers = b.Node.OwnerlessMemory, b.Node.Providers
+	return reflect.DeepEqual(record, b.Node) && slices.EqualFunc(a.Excluded, b.Excluded, func(x, y string) bool { return (x == "") == (y == "") })
 }
 
 func (s *Scheduler) countOccupants(n *node, counts bool) {

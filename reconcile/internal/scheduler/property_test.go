@@ -51,7 +51,7 @@ func (w *world) step(d dice.Dice) {
 		name := dice.Sometimes[schema.JobName](d, 10, "service", "batch")
 		w.submit(name, d.Job(w.Spec()), name != "")
 	case roll < 48 && len(running) > 0:
-		w.exit(dice.Pick(d, running...), dice.Pick(d, schema.ExitOwn, schema.ExitOwn, schema.ExitOwn, schema.ExitLost), dice.Pick(d, 0, 0, 1))
+		w.exit(dice.Pick(d, running...), dice.Pick(d, schema.ExitOwn, schema.ExitOwn, schema.ExitOwn, schema.ExitLost, schema.ExitMisplaced), dice.Pick(d, 0, 0, 1))
 	case roll < 68 && len(stopping) > 0:
 		w.exit(dice.Pick(d, stopping...), dice.Pick(d, schema.ExitStopped, schema.ExitStopped, schema.ExitStopped, schema.ExitOwn), dice.Pick(d, 0, 143))
 	case roll < 72 && len(running) > 0:

@@ -118,7 +118,7 @@ func (e *Explainer) ownReason(j *job) schema.Reason {
 	if j.Spec.IsGang() {
 		task, _ = worstTask(j.Tasks)
 	}
-	return because(schema.ReasonBackoff, "%s; restart %d is due in %s", describeEnd(j, task), task.Restarts, e.until(next.at))
+	return because(schema.ReasonBackoff, "%s; attempt %d is due in %s", describeEnd(j, task), task.Attempt.Number+1, e.until(next.at))
 }
 
 // claimReason names the stopping tasks on the nodes that a job has claimed.

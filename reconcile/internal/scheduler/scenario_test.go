@@ -104,6 +104,10 @@ func (s *scenario) run(command string, words []string, hcl string) {
 		for _, id := range s.named(words[1:]) {
 			s.exit(id, schema.ExitOwn, code)
 		}
+	case "misplaced":
+		for _, id := range s.named(words) {
+			s.Ended(s.now, id, schema.Exit{Kind: schema.ExitMisplaced, Code: 126, Message: "its port was taken", At: s.now})
+		}
 	case "stopped":
 		ids := s.holding(func(_ *schema.Job, task *schema.Task) bool { return task.State == schema.TaskStopping })
 		if len(words) > 0 {
@@ -197,6 +201,19 @@ func (s *scenario) setNodes(words []string) {
 			dice.JoinIslands(&node, len(node.Devices), must(strconv.Atoi(value)))
 		case key == "broken_gpu":
 			node.Devices[must(strconv.Atoi(value))].Healthy = false
+		case key == "lost_gpu":
+			gpu := &node.Devices[must(strconv.Atoi(value))]
+			gpu.Healthy, gpu.Lost, gpu.Reason = false, true, "it has fallen off the bus"
+		case key == "ecc_errors_on":
+			node.Devices[must(strconv.Atoi(value))].ECCErrors = true
+		case key == "xid_on_gpu_0":
+			node.Devices[0].Xids = []int{must(strconv.Atoi(value))}
+		case key == "ownerless_on_gpu_0":
+			node.OwnerlessMemory = map[schema.DeviceID]schema.Quantity{node.Devices[0].ID: must(schema.Memory.Parse(value))}
+		case key == "groups":
+			for index, group := range value {
+				node.Devices[index].Group = string(group)
+			}
 		case key == "busy_ports":
 			node.BusyPorts = must(schema.ParsePortSet(value))
 		case key == "unavailable":

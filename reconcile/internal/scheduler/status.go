@@ -32,6 +32,8 @@ type DeviceStatus struct {
 	Device schema.Device
 	// Excluded says why the device is not handed out, or is empty.
 	Excluded string
+	// Faulty says that it is excluded for its state, and not only by the configuration.
+	Faulty bool
 	// Allocated is the part of it that Jobs hold, from 0 to 1.
 	Allocated float64
 	Jobs      []schema.JobID
@@ -73,7 +75,7 @@ func (s *Scheduler) Node(name schema.NodeName) (NodeStatus, bool) {
 			}
 		}
 		status.Devices = append(status.Devices, DeviceStatus{
-			Device: device, Excluded: n.Excluded[position], Jobs: slices.Compact(jobs),
+			Device: device, Excluded: n.Excluded[position], Faulty: n.Fault(device) != "", Jobs: slices.Compact(jobs),
 			Allocated: float64(n.loads[vector.Now].Device(position)) / float64(schema.Whole),
 		})
 	}

@@ -38,9 +38,10 @@ func (m *Machine) Suits(request *Request, grant *Grant) bool {
 // A device that has only gone bad is no matter of the configuration.
 func (m *Machine) Forbids(grant *Grant) string {
 	for _, taken := range grant.devices {
-		switch device, excluded := m.Node.Devices[taken.position], m.Excluded[taken.position]; {
-		case excluded != "" && device.Healthy:
-			return fmt.Sprintf("its %s %d is %s", device.Type, device.Index, excluded)
+		device := m.Node.Devices[taken.position]
+		switch ban := m.ban(device, slices.Index(m.axes, device.Type)); {
+		case ban != "":
+			return fmt.Sprintf("its %s %d is %s", device.Type, device.Index, ban)
 		case taken.part < schema.Whole && !m.GPUPolicy.Sharing:
 			return "the node's gpu_policy shares no GPU"
 		}

@@ -113,8 +113,33 @@ func (m *Machine) chooseDevices(axis vector.Axis, request *Request, load *Load, 
 	case axis == vector.GPU:
 		return m.chooseGPUs(request, m.idle(axis, load), int(need/schema.Whole))
 	default:
-		return m.idle(axis, load)[:need]
+		return m.chooseTogether(m.idle(axis, load), int(need))
 	}
+}
+
+// chooseTogether takes devices from the smallest group that has enough, and else from the
+// largest groups first. Where a provider names no group, a NUMA node is one.
+func (m *Machine) chooseTogether(idle []int, count int) []int {
+	var names []string
+	var groups [][]int
+	for _, position := range idle {
+		device := m.Node.Devices[position]
+		name := device.Group
+		if name == "" && device.NUMANode != nil {
+			name = fmt.Sprint("\x00", *device.NUMANode)
+		}
+		if !slices.Contains(names, name) {
+			names, groups = append(names, name), append(groups, nil)
+		}
+		groups[slices.Index(names, name)] = append(groups[slices.Index(names, name)], position)
+	}
+	slices.SortStableFunc(groups, func(a, b []int) int {
+		if len(a) >= count && len(b) >= count {
+			return len(a) - len(b)
+		}
+		return len(b) - len(a)
+	})
+	return slices.Sorted(slices.Values(slices.Concat(groups...)[:count]))
 }
 
 func (m *Machine) idle(axis vector.Axis, load *Load) []int {

@@ -3,6 +3,8 @@
 package machine
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -58,12 +60,30 @@ func New(node schema.Node, pools *layout.Layout, axes vector.Axes) *Machine {
 }
 
 func (m *Machine) exclusion(device schema.Device, axis vector.Axis) string {
-	allowed := m.GPUPolicy.Allowed
-	switch {
-	case !device.Healthy && device.Reason != "":
-		return device.Reason
+	return cmp.Or(m.Fault(device), m.ban(device, axis))
+}
+
+// Fault says what is wrong with a device, as the node's gpu_policy judges it, or returns "".
+func (m *Machine) Fault(device schema.Device) string {
+	policy := &m.GPUPolicy
+	xid := slices.IndexFunc(device.Xids, func(xid int) bool { return !slices.Contains(policy.IgnoreXids, xid) })
+	switch ownerless := m.Node.OwnerlessMemory[device.ID]; {
 	case !device.Healthy:
-		return "not healthy"
+		return cmp.Or(device.Reason, "not healthy")
+	case device.ECCErrors && policy.ExcludeECCErrors:
+		return "uncorrected ECC errors"
+	case xid >= 0:
+		return "Xid " + strconv.Itoa(device.Xids[xid])
+	case device.Type == schema.GPU && policy.ExcludeOwnerless && ownerless > policy.OwnerlessMemory:
+		return fmt.Sprintf("%s of its memory is in use, though no task has it", schema.Memory.Format(ownerless))
+	default:
+		return ""
+	}
+}
+
+// ban says why the configuration does not hand a device out, or returns "".
+func (m *Machine) ban(device schema.Device, axis vector.Axis) string {
+	switch allowed := m.GPUPolicy.Allowed; {
 	case axis < 0:
 		return "not of a declared device_type"
 	case axis == vector.GPU && allowed != nil &&
