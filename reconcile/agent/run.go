@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/inventory"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/state"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor"
@@ -35,6 +36,7 @@ type agent struct {
 	Options
 	policy    account.Policy
 	directory *state.Directory
+	cgroups   *cgroup.Host
 	inventory *inventory.Inventory
 	expiry    *expiry
 	readers   logReaders
@@ -78,6 +80,7 @@ func run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	a.sequence, a.expiry = a.directory.Identity.FirstSequence, newExpiry(a.directory, a.Logger)
+	a.cgroups = cgroup.Probe(string(a.directory.Identity.Agent))
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer a.workers.Wait()
