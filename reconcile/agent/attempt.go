@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
 	"github.com/clusterctl/clusterctl/schema"
@@ -33,8 +34,29 @@ type attempt struct {
 	stopping chan struct{}
 	// hasNoPorts is false for an adopted attempt, of which that is not known.
 	hasNoPorts bool
+	// room is what the inventory holds for it, if anything. It belongs to the attempt's goroutine.
+	room     *schema.Allocation
+	measured atomic.Pointer[schema.Amount]
 	// isAssigned belongs to the goroutine that syncs.
 	isAssigned bool
+}
+
+func (t *attempt) isStopping() bool {
+	select {
+	case <-t.stopping:
+		return true
+	default:
+		return false
+	}
+}
+
+// onStop calls act once the attempt is to stop, unless ctx ends first.
+func (t *attempt) onStop(ctx context.Context, act func()) {
+	select {
+	case <-t.stopping:
+		act()
+	case <-ctx.Done():
+	}
 }
 
 func (a *agent) track(id schema.AttemptID) *attempt {
@@ -48,13 +70,14 @@ func (a *agent) track(id schema.AttemptID) *attempt {
 // adopt takes over an attempt of an earlier run.
 func (a *agent) adopt(ctx context.Context, id schema.AttemptID) {
 	attempt := a.track(id)
+	a.holdRoom(attempt)
 	a.workers.Go(func() { a.follow(ctx, attempt, supervisor.Adopt(attempt.dir)) })
 }
 
 // begin takes on an assignment that is new to this run.
 func (a *agent) begin(ctx context.Context, assignment protocol.Assignment) {
 	attempt := a.track(assignment.ID)
-	attempt.hasNoPorts = len(assignment.Allocation.Ports) == 0 && assignment.Allocation.MasterPort == 0
+	attempt.hasNoPorts = len(portsOf(assignment)) == 0
 	a.workers.Go(func() {
 		user, exit := a.admit(ctx, attempt, assignment)
 		if ctx.Err() != nil {
@@ -66,22 +89,56 @@ func (a *agent) begin(ctx context.Context, assignment protocol.Assignment) {
 			a.publish(attempt, supervisor.Record{Exit: supervisor.Lost("its node has already run an attempt with this id")})
 			return
 		}
-		var handle *supervisor.Handle
 		if exit == nil && err == nil {
-			handle, err = supervisor.Start(attempt.dir, supervisor.Plan{Assignment: assignment, Account: user, WorkDir: a.WorkDir, StartTimeout: startTimeout})
-		}
-		if handle != nil {
-			a.follow(ctx, attempt, handle)
+			a.runClaimed(ctx, attempt, assignment, user)
 			return
 		}
 		if exit == nil {
-			exit = supervisor.FailedStart(fmt.Errorf("the agent of %s cannot start tasks, so tell its operator: %w", a.Name, err))
+			exit = supervisor.Misplaced(a.cannotStartTasks(err))
 		}
-		record := supervisor.Record{Exit: exit}
-		// Nothing ran, so a record that cannot be stored is no loss.
-		_ = record.Save(attempt.dir)
-		a.publish(attempt, record)
+		a.endUnstarted(ctx, attempt, exit)
 	})
+}
+
+// runClaimed sees an attempt through from the preparation of its devices to its end.
+func (a *agent) runClaimed(ctx context.Context, attempt *attempt, assignment protocol.Assignment, user account.Account) {
+	equipment, err := a.takeRoom(ctx, attempt, assignment)
+	switch {
+	case attempt.isStopping():
+		a.endUnstarted(ctx, attempt, supervisor.StoppedEarly())
+	case err != nil && ctx.Err() != nil:
+		// The next run finds its start cut short, and releases its devices.
+	case err != nil:
+		a.endUnstarted(ctx, attempt, supervisor.Misplaced(err))
+	default:
+		handle, err := supervisor.Start(attempt.dir, supervisor.Plan{
+			Assignment: assignment, Account: user, WorkDir: a.WorkDir, StartTimeout: startTimeout,
+			DeviceEnv: equipment.Env, Group: a.cgroups.Group(attempt.id),
+			Limits: cgroup.Limits{
+				Memory: assignment.MemoryLimit, CPU: assignment.Allocation.Resources[schema.CPU],
+				Denied: equipment.Denied, Own: equipment.Own,
+			},
+		})
+		if err != nil {
+			a.endUnstarted(ctx, attempt, supervisor.Misplaced(a.cannotStartTasks(err)))
+			return
+		}
+		a.follow(ctx, attempt, handle)
+	}
+}
+
+func (a *agent) cannotStartTasks(cause error) error {
+	return fmt.Errorf("the agent of %s cannot start tasks, so tell its operator: %w", a.Name, cause)
+}
+
+// endUnstarted ends an attempt that got no supervisor.
+func (a *agent) endUnstarted(ctx context.Context, attempt *attempt, exit *schema.Exit) {
+	record := supervisor.Record{Exit: exit}
+	// Nothing ran, so a record that cannot be stored is no loss.
+	_ = record.Save(attempt.dir)
+	if a.releaseRoom(ctx, attempt) == nil {
+		a.publish(attempt, record)
+	}
 }
 
 // admit returns the account to start an attempt as, or the exit of one that must not start.
@@ -119,17 +176,14 @@ func (a *agent) admit(ctx context.Context, attempt *attempt, assignment protocol
 func (a *agent) follow(ctx context.Context, attempt *attempt, handle *supervisor.Handle) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go func() {
-		select {
-		case <-attempt.stopping:
-			a.persist(ctx, attempt, func() error { return handle.Stop(attempt.grace.Load()) })
-		case <-ctx.Done():
-		}
-	}()
+	go attempt.onStop(ctx, func() {
+		a.persist(ctx, attempt, func() error { return handle.Stop(attempt.grace.Load()) })
+	})
 	onNews := func() {
 		if attempt.status.Load().StartedAt.IsZero() {
-			if startedAt := supervisor.ReadRecord(attempt.dir).StartedAt; !startedAt.IsZero() {
-				a.publish(attempt, supervisor.Record{StartedAt: startedAt})
+			if record := supervisor.ReadRecord(attempt.dir); !record.StartedAt.IsZero() {
+				a.publish(attempt, supervisor.Record{StartedAt: record.StartedAt})
+				go attempt.measure(ctx, record)
 			}
 		}
 		a.readers.wake(attempt.id)
@@ -137,6 +191,9 @@ func (a *agent) follow(ctx context.Context, attempt *attempt, handle *supervisor
 	a.persist(ctx, attempt, func() error {
 		record, err := handle.Wait(ctx, onNews)
 		if err != nil {
+			return err
+		}
+		if err := a.releaseRoom(ctx, attempt); err != nil {
 			return err
 		}
 		if !attempt.hasNoPorts {
@@ -167,6 +224,3 @@ func (a *agent) publish(attempt *attempt, record supervisor.Record) {
 		a.Logger.Info("task ended", "attempt", attempt.id.String(), "kind", exit.Kind, "code", exit.Code, "message", exit.Message)
 	}
 }
-
-// usage returns the attempt's measured CPU and memory, or nil if they are unknown.
-func (*attempt) usage() schema.Amount { return nil }

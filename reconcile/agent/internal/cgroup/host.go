@@ -1,17 +1,164 @@
 //go:build linux
 
 // Package cgroup confines tasks with the kernel's control groups.
+//
+// A task's group lies directly below the agent's own, so that nothing is left once it is
+// removed. It is named by plain paths, which any later process can act on.
 package cgroup
 
-import "github.com/clusterctl/clusterctl/schema"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/sys/mountinfo"
+	"github.com/opencontainers/cgroups"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const trialTimeout = 5 * time.Second
 
 // Host is what a machine lets one agent do with cgroups.
-type Host struct{ confinement schema.Confinement }
+type Host struct {
+	// parent is where tasks' groups go. It has only the parts that work.
+	parent Group
+	prefix string
+	// faults say why the other parts do not.
+	faults []string
+}
 
-// Probe finds out what is in force for the tasks of the agent whose id is owner.
-func Probe(string) *Host {
-	return &Host{schema.Confinement{Mechanism: schema.ProcessGroups, Reason: "this agent makes no cgroups"}}
+// Probe finds out, by trying each part, what is in force for the tasks of the agent whose id
+// is owner. It may move the calling process to a group below its own, so it must be called
+// before that process starts any other.
+func Probe(owner string) *Host {
+	h := &Host{prefix: fmt.Sprintf("clusterctl-%.12s-", owner)}
+	if os.Geteuid() != 0 {
+		h.faults = []string{"the agent is not root"}
+		return h
+	}
+	own, err := ownGroups()
+	switch {
+	case err != nil:
+		h.faults = []string{err.Error()}
+	case own["memory"] != "" || own["cpu"] != "" || own["devices"] != "":
+		h.probeV1(own)
+	case own[unified] != "":
+		h.probeV2(own[unified])
+	default:
+		h.faults = []string{"no cgroup file system is mounted"}
+	}
+	return h
 }
 
 // Confinement returns what tasks are held to.
-func (h *Host) Confinement() schema.Confinement { return h.confinement }
+func (h *Host) Confinement() schema.Confinement {
+	confinement := schema.Confinement{
+		Mechanism: schema.CgroupV1, Reason: strings.Join(h.faults, "; "),
+		Memory: h.parent.Memory != "", CPU: h.parent.CPU != "", Devices: h.parent.Devices != "",
+	}
+	switch {
+	case len(h.parent.dirs()) == 0:
+		confinement.Mechanism = schema.ProcessGroups
+	case h.parent.IsV2:
+		confinement.Mechanism = schema.CgroupV2
+	}
+	return confinement
+}
+
+// Group returns the group of an attempt, without making it.
+func (h *Host) Group(id schema.AttemptID) Group { return h.parent.child(h.prefix + id.String()) }
+
+func (h *Host) probeV1(own map[string]string) {
+	try := func(controller string, parent Group) error {
+		if own[controller] == "" {
+			return fmt.Errorf("the %s controller is not mounted", controller)
+		}
+		return h.try(parent)
+	}
+	h.parent.Memory = h.keep("memory", own["memory"], try("memory", Group{Memory: own["memory"]}))
+	h.parent.CPU = h.keep("cpu", own["cpu"], try("cpu", Group{CPU: own["cpu"]}))
+	h.parent.Devices = h.keep("devices", own["devices"], try("devices", Group{Devices: own["devices"]}))
+	if len(h.parent.dirs()) == 0 {
+		return
+	}
+	if try("cpuacct", Group{Accounting: own["cpuacct"]}) == nil {
+		h.parent.Accounting = own["cpuacct"]
+	}
+	if try("freezer", Group{Freezer: own["freezer"]}) == nil {
+		h.parent.Freezer = own["freezer"]
+	}
+}
+
+func (h *Host) probeV2(own string) {
+	dir := aboveAgentLeaf(own)
+	if err := h.try(Group{IsV2: true, Accounting: dir}); err != nil {
+		h.faults = []string{err.Error()}
+		return
+	}
+	try := func(controller string, parent Group) error {
+		if err := enable(dir, controller); err != nil {
+			return err
+		}
+		return h.try(parent)
+	}
+	h.parent = Group{IsV2: true, Accounting: dir}
+	h.parent.Memory = h.keep("memory", dir, try("memory", Group{IsV2: true, Memory: dir}))
+	h.parent.CPU = h.keep("cpu", dir, try("cpu", Group{IsV2: true, CPU: dir}))
+	h.parent.Devices = h.keep("devices", dir, h.try(Group{IsV2: true, Devices: dir}))
+}
+
+// keep returns the directory of a part that works, and else notes its fault.
+func (h *Host) keep(part, dir string, fault error) string {
+	if fault != nil {
+		h.faults = append(h.faults, part+": "+fault.Error())
+		return ""
+	}
+	return dir
+}
+
+// try makes a group below parent with every kind of limit, and removes it.
+func (h *Host) try(parent Group) error {
+	ctx, cancel := context.WithTimeout(context.Background(), trialTimeout)
+	defer cancel()
+	trial := parent.child(h.prefix + "probe")
+	// An agent that was killed here has left one. If it stays, Create says so.
+	_ = trial.Destroy(ctx)
+	err := trial.Create(Limits{Memory: 1 << 30, CPU: schema.Whole, Denied: []string{os.DevNull}})
+	return errors.Join(err, trial.Destroy(ctx))
+}
+
+// unified stands for the v2 hierarchy among the names of v1 controllers.
+const unified = ""
+
+// ownGroups returns the directory of this process's group for each controller that is mounted.
+func ownGroups() (map[string]string, error) {
+	paths, err := cgroups.ParseCgroupFile("/proc/self/cgroup")
+	if err != nil {
+		return nil, err
+	}
+	mounts, err := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup", "cgroup2"))
+	if err != nil {
+		return nil, err
+	}
+	dirs := map[string]string{}
+	for controller, path := range paths {
+		for _, mount := range mounts {
+			serves := mount.FSType == "cgroup2"
+			if controller != unified {
+				serves = !serves && slices.Contains(strings.Split(mount.VFSOptions, ","), controller)
+			}
+			// A container may have only a part of the hierarchy mounted.
+			below, err := filepath.Rel(mount.Root, path)
+			if dir := filepath.Join(mount.Mountpoint, below); serves && err == nil && filepath.IsLocal(below) && cgroups.PathExists(dir) {
+				dirs[controller] = dir
+			}
+		}
+	}
+	return dirs, nil
+}

@@ -38,13 +38,13 @@ type Handle struct {
 // Adopt returns the handle of an attempt that an earlier agent started, or was about to.
 func Adopt(dir string) *Handle { return &Handle{dir: dir} }
 
-// Start starts a supervisor in dir, which is empty and has an absolute path. After an error nothing runs.
+// Start starts a supervisor in dir, which has no record yet and has an absolute path. After an error nothing runs.
 func Start(dir string, plan Plan) (*Handle, error) {
 	encoded, err := json.Marshal(plan)
 	if err != nil {
 		return nil, err
 	}
-	if err := (Record{}).Save(dir); err != nil {
+	if err := (Record{Group: plan.Group}).Save(dir); err != nil {
 		return nil, err
 	}
 	stops, stopsErr := makePipe(filepath.Join(dir, stopsPipe))
@@ -133,8 +133,13 @@ func (h *Handle) awaitSupervisor(ctx context.Context, news func()) error {
 
 // recoverLost does the rest of the work of a supervisor that died.
 func (h *Handle) recoverLost(ctx context.Context, record Record) (Record, error) {
+	record.Group.Kill() // This also thaws a group that the supervisor left frozen.
 	if err := record.Process.killLeftovers(ctx); err != nil {
 		return Record{}, err
+	}
+	// A group that is empty and cannot be removed holds up nothing.
+	if record.Group.Destroy(ctx) != nil && ctx.Err() != nil {
+		return Record{}, ctx.Err()
 	}
 	switch record.Process.BootID {
 	case "":

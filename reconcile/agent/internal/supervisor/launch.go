@@ -33,6 +33,8 @@ type launchReport struct {
 	StartedAt time.Time `json:"started_at,omitzero"`
 	Code      int       `json:"code,omitempty"`
 	Failure   string    `json:"failure,omitempty"`
+	// IsNodeFault says that the failure is none of the job's doing.
+	IsNodeFault bool `json:"node_fault,omitempty"`
 }
 
 // send returns the launcher's last report, once it has become the command or has ended.
@@ -63,6 +65,10 @@ func launch() {
 		os.Exit(codeCannotRun)
 	}
 	l.Process.takeMark()
+	if err := l.Group.Enter(); err != nil {
+		l.report(launchReport{Failure: "cannot enter the task's cgroup: " + err.Error(), IsNodeFault: true})
+		os.Exit(codeCannotRun)
+	}
 	if err := become(l.Account); err != nil {
 		l.fail(codeCannotRun, "cannot become the user %s: %v", l.Account.Name, err)
 	}
@@ -116,13 +122,14 @@ func (l *launcher) environment() (schema.Environment, error) {
 	}
 	maps.Copy(environment, l.Assignment.Env)
 	maps.Copy(environment, l.Assignment.Variables)
+	maps.Copy(environment, l.DeviceEnv)
 	return environment, nil
 }
 
 // command replaces $(NAME) for the variables that clusterctl sets. Any other is a shell's to read.
 func (l *launcher) command(environment schema.Environment) []string {
 	var pairs []string
-	for _, variables := range []schema.Environment{l.defaults(), l.Assignment.Variables} {
+	for _, variables := range []schema.Environment{l.defaults(), l.Assignment.Variables, l.DeviceEnv} {
 		for name := range variables {
 			pairs = append(pairs, "$("+name+")", environment[name])
 		}

@@ -4,7 +4,7 @@
 //
 // The agent executes its own program again as the supervisor, which stays until every process
 // of the attempt is gone. The supervisor executes it once more as the launcher, which takes on
-// the task's user, folder and environment and then becomes the command.
+// the task's cgroup, user, folder and environment and then becomes the command.
 //
 // Agent and supervisor share only the attempt's directory: the record, the output and two
 // named pipes. The supervisor holds both pipes open from its first instant to its last, so
@@ -21,7 +21,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 // Plan is all that it takes to run an attempt. It holds secrets, so it travels by pipe and is never stored.
@@ -30,6 +32,11 @@ type Plan struct {
 	Account    account.Account     `json:"account"`
 	// WorkDir is where the task gets a folder of its own, if it names no workdir.
 	WorkDir string `json:"work_dir"`
+	// DeviceEnv is what the task's devices need. It wins over every other variable.
+	DeviceEnv schema.Environment `json:"device_env,omitempty"`
+	// Group is made with Limits before the start, and removed before the end is recorded.
+	Group  cgroup.Group  `json:"group,omitzero"`
+	Limits cgroup.Limits `json:"limits,omitzero"`
 	// StartTimeout bounds the way from the launcher's start to the command's.
 	StartTimeout time.Duration `json:"start_timeout"`
 }

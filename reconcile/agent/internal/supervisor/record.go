@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -23,6 +24,9 @@ const (
 
 // Record is what is known of an attempt. The supervisor writes it while it lives, and else the agent.
 type Record struct {
+	// Group is stored before it is made.
+	Group      cgroup.Group `json:"group,omitzero"`
+	Supervisor process      `json:"supervisor,omitzero"`
 	// Process is the launcher, and then the command. It is stored before the command runs.
 	Process   process   `json:"process,omitzero"`
 	Folder    folder    `json:"folder,omitzero"`
@@ -116,6 +120,11 @@ const (
 // FailedStart returns the exit of an attempt that err kept from starting.
 func FailedStart(err error) *schema.Exit {
 	return &schema.Exit{Kind: schema.ExitOwn, Code: codeCannotRun, Message: err.Error(), At: time.Now()}
+}
+
+// Misplaced returns the exit of an attempt that its node, and not its job, kept from starting.
+func Misplaced(err error) *schema.Exit {
+	return &schema.Exit{Kind: schema.ExitMisplaced, Code: codeCannotRun, Message: err.Error(), At: time.Now()}
 }
 
 // StoppedEarly returns the exit of an attempt that a stop kept from starting.

@@ -4,6 +4,7 @@ package supervisor
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -46,11 +47,15 @@ func supervise(dir string) error {
 	if err := errors.Join(json.NewDecoder(os.Stdin).Decode(&s.plan), unix.SetNonblock(toParent, true)); err != nil {
 		return err
 	}
+	s.record.Group = s.plan.Group
 	output, verdict, err := s.start()
 	if err != nil {
-		s.record.Exit = FailedStart(err)
+		s.record.Exit = Misplaced(err)
+		s.destroyGroup()
 	} else {
 		s.record.Exit = s.watch(verdict, readStops(stops), terminations)
+		s.explainMemoryKills(s.record.Exit)
+		s.destroyGroup()
 		s.record.OutputEnd = output.finish()
 	}
 	s.record.Folder.removeIfEmpty()
@@ -59,6 +64,22 @@ func supervise(dir string) error {
 		time.Sleep(time.Second)
 	}
 	return err
+}
+
+// destroyGroup also ends the members that are no descendants, such as one that a service started
+// for the task. A group that is empty and cannot be removed holds up nothing.
+func (s *supervision) destroyGroup() { _ = s.plan.Group.Destroy(context.Background()) }
+
+func (s *supervision) explainMemoryKills(exit *schema.Exit) {
+	switch wasKilled, atLimit := s.plan.Group.MemoryKills(); {
+	case !wasKilled, exit.Kind == schema.ExitLost:
+	case atLimit:
+		exit.OutOfMemory = true
+		exit.Message = fmt.Sprintf("out of memory: the kernel killed a process at the task's limit of %s; give the job more memory",
+			schema.Memory.Format(s.plan.Limits.Memory))
+	default:
+		exit.Message = "the kernel killed a process of it, because its node ran out of memory"
+	}
 }
 
 // announce wakes the agent. It never blocks: a pipe that is full says all that one more byte would.
@@ -77,6 +98,9 @@ func (s *supervision) start() (*capture, <-chan launchReport, error) {
 		}
 		order.Assignment.Workdir = s.record.Folder.Path
 	}
+	if err := s.plan.Group.Create(s.plan.Limits); err != nil {
+		return nil, nil, fmt.Errorf("cannot make the task's cgroup: %w", err)
+	}
 	output, outputErr := startCapture(s.dir, s.plan.Account)
 	ordersIn, ordersOut, ordersErr := os.Pipe()
 	reportsIn, reportsOut, reportsErr := os.Pipe()
@@ -90,6 +114,7 @@ func (s *supervision) start() (*capture, <-chan launchReport, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("starting a process: %w", err)
 	}
+	s.record.Supervisor, _ = identify(os.Getpid()) // Without it, only the usage is unknown.
 	if s.record.Process, err = identify(launcher.Process.Pid); err == nil {
 		err = s.record.Save(s.dir)
 	}
@@ -132,6 +157,7 @@ func (s *supervision) watch(verdict <-chan launchReport, stops <-chan stopReques
 			s.cause = cmp.Or(s.cause, schema.ExitLost)
 			s.terminate(grace)
 		case <-s.kill.C:
+			s.plan.Group.Kill()
 			signalDescendants(syscall.SIGKILL)
 			s.kill.Reset(killPause)
 			killPause = min(2*killPause, longestKillPause)
@@ -188,6 +214,8 @@ func describeExit(cause schema.ExitKind, launched launchReport, status syscall.W
 		return Lost("its supervisor was terminated, as when the node shuts down")
 	case cause == schema.ExitStopped && launched.StartedAt.IsZero():
 		return StoppedEarly()
+	case launched.IsNodeFault:
+		return Misplaced(errors.New(launched.Failure))
 	}
 	exit := &schema.Exit{Kind: cause, Code: status.ExitStatus(), At: time.Now()}
 	switch {

@@ -1,0 +1,99 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/inventory"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// allocationFile is in an attempt's directory from before its devices are prepared until they are released.
+const allocationFile = "allocation.json"
+
+// discoveryPause is the time between two looks at whether discovery has ended.
+const discoveryPause = 20 * time.Millisecond
+
+// takeRoom readies a claimed attempt's devices, and then sees that its ports are still free.
+// A stop cuts it short. After an error too, releaseRoom must follow.
+func (a *agent) takeRoom(ctx context.Context, attempt *attempt, assignment protocol.Assignment) (inventory.Equipment, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go attempt.onStop(ctx, cancel)
+	encoded, err := json.Marshal(assignment.Allocation)
+	if err == nil {
+		err = os.WriteFile(filepath.Join(attempt.dir, allocationFile), encoded, 0o600)
+	}
+	if err != nil {
+		return inventory.Equipment{}, a.cannotStartTasks(err)
+	}
+	attempt.room = &assignment.Allocation
+	equipment, err := a.inventory.Prepare(ctx, attempt.id, assignment.Allocation)
+	if err != nil {
+		return equipment, err
+	}
+	return equipment, a.checkPorts(ctx, portsOf(assignment))
+}
+
+// holdRoom tells the inventory what an adopted attempt has.
+func (a *agent) holdRoom(attempt *attempt) {
+	var allocation schema.Allocation
+	if content, err := os.ReadFile(filepath.Join(attempt.dir, allocationFile)); err == nil && json.Unmarshal(content, &allocation) == nil {
+		attempt.room = &allocation
+		a.inventory.Hold(attempt.id, allocation)
+	}
+}
+
+// releaseRoom gives back what an attempt with no process had. If ctx ends, that is left to the next run.
+func (a *agent) releaseRoom(ctx context.Context, attempt *attempt) error {
+	if attempt.room == nil {
+		return nil
+	}
+	if a.inventory.Release(ctx, attempt.id, *attempt.room); ctx.Err() != nil {
+		return ctx.Err()
+	}
+	attempt.room = nil
+	// Once the end is reported the devices may be another task's, which a second release could harm.
+	_ = os.Remove(filepath.Join(attempt.dir, allocationFile))
+	return nil
+}
+
+func portsOf(assignment protocol.Assignment) schema.PortSet {
+	var spans []schema.PortSpan
+	for _, port := range assignment.Allocation.Ports {
+		spans = append(spans, schema.PortSpan{First: port, Last: port})
+	}
+	if port := assignment.Allocation.MasterPort; port != 0 {
+		spans = append(spans, schema.PortSpan{First: port, Last: port})
+	}
+	return schema.NewPortSet(spans...)
+}
+
+// checkPorts goes by the node's own report, so that a port that it refuses is not handed out again.
+func (a *agent) checkPorts(ctx context.Context, ports schema.PortSet) error {
+	if len(ports) == 0 {
+		return nil
+	}
+	for a.inventory.Node() == nil {
+		select {
+		case <-time.After(discoveryPause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if a.inventory.RefreshPorts(ctx); ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if free := ports.Without(a.inventory.Node().BusyPorts); !slices.Equal(free, ports) {
+		return fmt.Errorf("another program on %s has taken its port %d", a.Name, ports.Without(free)[0].First)
+	}
+	return nil
+}

@@ -1,0 +1,45 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// The pauses between two samples of a task, which double from the first to the longest.
+const (
+	firstSamplePause   = 250 * time.Millisecond
+	longestSamplePause = 5 * time.Second
+)
+
+// usage returns the attempt's measured CPU and memory, or nil if they are unknown. The result is read only.
+func (t *attempt) usage() schema.Amount {
+	if measured := t.measured.Load(); measured != nil && t.status.Load().Exit == nil {
+		return *measured
+	}
+	return nil
+}
+
+// measure keeps the usage of a started attempt current until ctx ends.
+func (t *attempt) measure(ctx context.Context, record supervisor.Record) {
+	last := supervisor.Sample{At: record.StartedAt}
+	for pause := firstSamplePause; ; pause = min(2*pause, longestSamplePause) {
+		switch sample, isKnown := record.Sample(); {
+		case !isKnown:
+			t.measured.Store(nil)
+		case sample.At.Sub(last.At) >= firstSamplePause:
+			cores := max(sample.CPUTime-last.CPUTime, 0).Seconds() / sample.At.Sub(last.At).Seconds()
+			t.measured.Store(&schema.Amount{schema.CPU: schema.Quantity(cores * float64(schema.Whole)), schema.Memory: sample.Memory})
+			last = sample
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}

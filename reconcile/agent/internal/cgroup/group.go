@@ -1,0 +1,140 @@
+//go:build linux
+
+package cgroup
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/opencontainers/cgroups"
+)
+
+// The pauses between rounds of SIGKILL. A process that is stuck in a driver can take minutes to go.
+const (
+	firstKillPause   = 2 * time.Millisecond
+	longestKillPause = 2 * time.Second
+)
+
+// Group is one task's cgroup: the directory of each part that is in force. Under v2 they are
+// all the same one. The zero Group confines nothing, and its methods do nothing.
+type Group struct {
+	IsV2       bool   `json:"v2,omitempty"`
+	Memory     string `json:"memory,omitempty"`
+	CPU        string `json:"cpu,omitempty"`
+	Devices    string `json:"devices,omitempty"`
+	Accounting string `json:"accounting,omitempty"`
+	Freezer    string `json:"freezer,omitempty"`
+}
+
+func (g Group) child(name string) Group {
+	for _, dir := range []*string{&g.Memory, &g.CPU, &g.Devices, &g.Accounting, &g.Freezer} {
+		if *dir != "" {
+			*dir = filepath.Join(*dir, name)
+		}
+	}
+	return g
+}
+
+// dirs returns each of the group's directories once.
+func (g Group) dirs() []string {
+	dirs := []string{g.Memory, g.CPU, g.Devices, g.Accounting, g.Freezer}
+	slices.Sort(dirs)
+	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return dir == "" })
+}
+
+// Create makes the group and sets its limits. After an error too, Destroy must follow.
+func (g Group) Create(limits Limits) error {
+	for _, dir := range g.dirs() {
+		if err := os.Mkdir(dir, 0o755); err != nil {
+			return err
+		}
+	}
+	if err := g.limitMemory(limits.Memory); err != nil {
+		return err
+	}
+	if err := g.weighCPU(limits.CPU); err != nil {
+		return err
+	}
+	return g.denyDevices(limits.Denied, limits.Own)
+}
+
+// Enter moves the calling process into the group.
+func (g Group) Enter() error {
+	for _, dir := range g.dirs() {
+		if err := cgroups.WriteCgroupProc(dir, os.Getpid()); err != nil {
+			return err
+		}
+	}
+	// With the agent's protection from the out-of-memory killer, a task would hang at its limit.
+	const protection = "/proc/self/oom_score_adj"
+	if score, _ := os.ReadFile(protection); g.Memory != "" && strings.HasPrefix(string(score), "-") {
+		return os.WriteFile(protection, []byte("0"), 0)
+	}
+	return nil
+}
+
+// members returns the processes in the group and in those below it.
+func (g Group) members() []int {
+	var members []int
+	for _, dir := range g.dirs() {
+		pids, _ := cgroups.GetAllPids(dir)
+		members = append(members, pids...)
+	}
+	slices.Sort(members)
+	return slices.Compact(members)
+}
+
+// Kill sends SIGKILL to every process in the group.
+func (g Group) Kill() {
+	if g.IsV2 && cgroups.WriteFile(g.Accounting, "cgroup.kill", "1") == nil {
+		return
+	}
+	// A frozen process cannot fork, nor leave its id to a stranger.
+	g.freeze("FROZEN", "1")
+	defer g.freeze("THAWED", "0")
+	for _, pid := range g.members() {
+		if pid > 0 { // One in another namespace is listed as 0.
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
+}
+
+func (g Group) freeze(v1State, v2State string) {
+	if g.IsV2 {
+		_ = cgroups.WriteFile(g.Accounting, "cgroup.freeze", v2State)
+	} else {
+		_ = cgroups.WriteFile(g.Freezer, "freezer.state", v1State)
+	}
+}
+
+// Destroy kills the group's processes, waits until they are gone, and removes the group, or what
+// there is of it. It fails when ctx ends, or when an empty group cannot be removed.
+func (g Group) Destroy(ctx context.Context) error {
+	for pause := firstKillPause; ; pause = min(2*pause, longestKillPause) {
+		if len(g.members()) == 0 {
+			// A process that is exiting may be unlisted, and still hold its files and its group.
+			if err := g.remove(); !errors.Is(err, syscall.EBUSY) {
+				return err
+			}
+		}
+		g.Kill()
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (g Group) remove() (err error) {
+	for _, dir := range g.dirs() {
+		err = errors.Join(err, cgroups.RemovePath(dir))
+	}
+	return err
+}
