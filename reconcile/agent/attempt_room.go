@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/inventory"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
@@ -18,9 +17,6 @@ import (
 
 // allocationFile is in an attempt's directory from before its devices are prepared until they are released.
 const allocationFile = "allocation.json"
-
-// discoveryPause is the time between two looks at whether discovery has ended.
-const discoveryPause = 20 * time.Millisecond
 
 // takeRoom readies a claimed attempt's devices, and then sees that its ports are still free.
 // A stop cuts it short. After an error too, releaseRoom must follow.
@@ -78,21 +74,16 @@ func portsOf(assignment protocol.Assignment) schema.PortSet {
 }
 
 // checkPorts goes by the node's own report, so that a port that it refuses is not handed out again.
+// Discovery must have ended, as it has after Prepare.
 func (a *agent) checkPorts(ctx context.Context, ports schema.PortSet) error {
 	if len(ports) == 0 {
 		return nil
 	}
-	for a.inventory.Node() == nil {
-		select {
-		case <-time.After(discoveryPause):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 	if a.inventory.RefreshPorts(ctx); ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if free := ports.Without(a.inventory.Node().BusyPorts); !slices.Equal(free, ports) {
+	node, _ := a.inventory.Node()
+	if free := ports.Without(node.BusyPorts); !slices.Equal(free, ports) {
 		return fmt.Errorf("another program on %s has taken its port %d", a.Name, ports.Without(free)[0].First)
 	}
 	return nil
