@@ -69,7 +69,7 @@ var variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]{0,252}$`)
 
 // reserved are the variables that say who a task is, or which code it loads.
 var reserved = []string{
-	"CUDA_VISIBLE_DEVICES", "MASTER_ADDR", "MASTER_PORT", "NODE_RANK", "NNODES",
+	"CUDA_VISIBLE_DEVICES", "MASTER_ADDR", "MASTER_PORT", "NODE_RANK",
 	"HOME", "LOGNAME", "PATH", "SHELL", "USER", "BASH_ENV", "ENV", "GCONV_PATH", "GLIBC_TUNABLES",
 }
 
