@@ -4,7 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"path"
 	"slices"
+)
+
+const (
+	maxDeviceXids    = 256
+	maxNodeProviders = 256
+	maxProviderNotes = 32
 )
 
 // Validate returns the first reason why the node cannot join a cluster, or nil.
@@ -12,7 +20,8 @@ func (n *Node) Validate() error {
 	if err := CheckName(n.Name); err != nil {
 		return fmt.Errorf("node: %w", err)
 	}
-	err := cmp.Or(n.checkTexts(), n.checkResources(), checkAttributes(n.Attributes), n.checkDevices(), n.checkLinks(), n.BusyPorts.check())
+	err := cmp.Or(n.checkTexts(), n.checkResources(), checkAttributes(n.Attributes), n.checkDevices(), n.checkLinks(), n.BusyPorts.check(),
+		n.checkOwnerless(), n.checkProviders(), n.Confinement.check())
 	if err != nil {
 		return fmt.Errorf("node %s: %w", n.Name, err)
 	}
@@ -88,6 +97,82 @@ func (d Device) check() error {
 	}
 	if err := checkText(d.Reason, maxTextBytes); err != nil {
 		return fmt.Errorf("in the reason of device %s, %w", d.ID, err)
+	}
+	if err := cmp.Or(d.checkAddresses(), d.checkFaults()); err != nil {
+		return fmt.Errorf("device %s: %w", d.ID, err)
+	}
+	return nil
+}
+
+func (d Device) checkAddresses() error {
+	for _, number := range []*int{d.Major, d.Minor} {
+		if number != nil && (*number < 0 || *number > maxDeviceIndex) {
+			return fmt.Errorf("its major and minor numbers must be from 0 to %d, not %d", maxDeviceIndex, *number)
+		}
+	}
+	for _, text := range []string{d.Group, d.BusID} {
+		if text != "" && !isPrintable(text) {
+			return fmt.Errorf("its group and its bus id are up to %d printable characters, and not %.80q", MaxNameBytes, text)
+		}
+	}
+	if d.Path != "" && (!path.IsAbs(d.Path) || checkText(d.Path, maxTextBytes) != nil) {
+		return fmt.Errorf("%.80q is not an absolute path", d.Path)
+	}
+	return nil
+}
+
+func (d Device) checkFaults() error {
+	if d.Lost && d.Healthy {
+		return errors.New("it cannot be both lost and healthy")
+	}
+	for position, xid := range d.Xids {
+		if position >= maxDeviceXids || xid < 0 || xid > maxDeviceIndex || position > 0 && xid <= d.Xids[position-1] {
+			return fmt.Errorf("its Xids are at most %d ascending numbers from 0 to %d", maxDeviceXids, maxDeviceIndex)
+		}
+	}
+	return nil
+}
+
+func (n *Node) checkOwnerless() error {
+	for _, id := range slices.Sorted(maps.Keys(n.OwnerlessMemory)) {
+		if !slices.ContainsFunc(n.Devices, func(device Device) bool { return device.Type == GPU && device.ID == id }) {
+			return fmt.Errorf("it has ownerless memory on %.80q, which is none of its GPUs", id)
+		}
+		if bytes := n.OwnerlessMemory[id]; bytes < 0 || bytes > maxNodeMemoryBytes {
+			return fmt.Errorf("the ownerless memory of GPU %s must be from 0 to %s", id, Memory.Format(maxNodeMemoryBytes))
+		}
+	}
+	return nil
+}
+
+func (n *Node) checkProviders() error {
+	if len(n.Providers) > maxNodeProviders {
+		return fmt.Errorf("it has %d providers, and the limit is %d", len(n.Providers), maxNodeProviders)
+	}
+	for position, provider := range n.Providers {
+		switch {
+		case !isPrintable(provider.Name):
+			return fmt.Errorf("%.80q cannot name a provider: use 1 to %d bytes of printable text", provider.Name, MaxNameBytes)
+		case position > 0 && provider.Name <= n.Providers[position-1].Name:
+			return errors.New("its providers are not ordered by name")
+		case len(provider.Notes) > maxProviderNotes:
+			return fmt.Errorf("the provider %s has %d notes, and the limit is %d", provider.Name, len(provider.Notes), maxProviderNotes)
+		}
+		for _, text := range append([]string{provider.Error}, provider.Notes...) {
+			if err := checkText(text, maxTextBytes); err != nil {
+				return fmt.Errorf("in the status of the provider %s, %w", provider.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (c Confinement) check() error {
+	if c != (Confinement{}) && !slices.Contains([]ConfinementMechanism{CgroupV2, CgroupV1, ProcessGroups}, c.Mechanism) {
+		return fmt.Errorf("%.80q is not a mechanism of confinement", c.Mechanism)
+	}
+	if err := checkText(c.Reason, maxTextBytes); err != nil {
+		return fmt.Errorf("in the reason why its tasks are not confined, %w", err)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"github.com/clusterctl/clusterctl/providers"
+	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/client"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -32,7 +33,8 @@ type Options struct {
 	// BesideServer says that the agent's account is a server's too, and can read the
 	// cluster's secrets. An admin's jobs may then run as it, and no others.
 	BesideServer bool
-	Providers    []providers.Provider
+	// Providers are in the order of their right to a device type. A later one's attributes win.
+	Providers []providers.Provider
 	// Logger, if nil, discards.
 	Logger *slog.Logger
 	// Ready, if set, is called once, when the server has first taken the node's inventory.
@@ -43,6 +45,10 @@ type Options struct {
 // or else an error that no retry mends. Tasks run on either way, and the next Run in the
 // same directory adopts them. The program must call Supervise.
 func Run(ctx context.Context, options Options) error { return run(ctx, options) }
+
+// Discover asks the providers once, and returns the node that an agent would offer under no
+// configuration. It reads only Name, Advertise, Attributes, Providers and Logger.
+func Discover(ctx context.Context, options Options) (api.Node, error) { return discover(ctx, options) }
 
 // Supervise must be the first call in main, and in TestMain, of a program that calls Run,
 // which executes that program again for each task. In such a process Supervise does its job

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup"
@@ -22,14 +21,7 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-const (
-	defaultWorkDir = "/var/tmp"
-
-	refreshInterval = 5 * time.Second
-	// discoverTimeout allows for a GPU driver that is loaded by the first call.
-	discoverTimeout = time.Minute
-	portsTimeout    = 2 * time.Second
-)
+const defaultWorkDir = "/var/tmp"
 
 // agent is one run of Run.
 type agent struct {
@@ -81,6 +73,9 @@ func run(ctx context.Context, options Options) (err error) {
 	}
 	a.sequence, a.expiry = a.directory.Identity.FirstSequence, newExpiry(a.directory, a.Logger)
 	a.cgroups = cgroup.Probe(string(a.directory.Identity.Agent))
+	if a.inventory, err = a.newInventory(); err != nil {
+		return err
+	}
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer a.workers.Wait()
@@ -113,20 +108,44 @@ func newAgent(options Options) (*agent, error) {
 			return nil, fmt.Errorf("the default user: %w", err)
 		}
 	}
-	var err error
-	a.inventory, err = inventory.New(inventory.Options{
-		Base:      schema.Node{Name: a.Name, Address: a.Advertise, Attributes: a.Attributes},
-		Providers: a.Providers, Interval: refreshInterval, DiscoverTimeout: discoverTimeout, PortsTimeout: portsTimeout,
-		Changed: a.news.raise, Logger: a.Logger,
+	return a, nil
+}
+
+func (a *agent) newInventory() (*inventory.Inventory, error) {
+	ledger, err := a.directory.ReadFaults()
+	if err != nil {
+		return nil, err
+	}
+	return inventory.New(inventory.Options{
+		Base: a.base(a.cgroups.Confinement()), Providers: a.Providers,
+		Faults: ledger, SaveFaults: a.directory.SaveFaults, Changed: a.news.raise, Logger: a.Logger,
 	})
-	return a, err
+}
+
+// base returns what is known of the node without its providers.
+func (o *Options) base(confinement schema.Confinement) schema.Node {
+	return schema.Node{Name: o.Name, Address: o.Advertise, Attributes: o.Attributes, Confinement: confinement}
 }
 
 // complete checks the options, and fills in their defaults.
-func (o *Options) complete() error {
+func (o *Options) complete() (err error) {
 	if o.Client == nil || o.Dir == "" {
 		return errors.New("an agent needs a client and a directory")
 	}
+	if err := o.completeNode(); err != nil {
+		return err
+	}
+	if o.WorkDir != "" {
+		if err := os.MkdirAll(o.WorkDir, 0o755); err != nil {
+			return fmt.Errorf("making the directory for tasks' folders: %w", err)
+		}
+	}
+	o.WorkDir, err = filepath.Abs(cmp.Or(o.WorkDir, defaultWorkDir))
+	return err
+}
+
+// completeNode does so for those that discovery needs.
+func (o *Options) completeNode() error {
 	host, err := os.Hostname()
 	if err != nil {
 		return fmt.Errorf("reading the host name: %w", err)
@@ -136,11 +155,5 @@ func (o *Options) complete() error {
 		return fmt.Errorf("give the node another name with --name: %w", err)
 	}
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	if o.WorkDir != "" {
-		if err := os.MkdirAll(o.WorkDir, 0o755); err != nil {
-			return fmt.Errorf("making the directory for tasks' folders: %w", err)
-		}
-	}
-	o.WorkDir, err = filepath.Abs(cmp.Or(o.WorkDir, defaultWorkDir))
-	return err
+	return new(o.base(schema.Confinement{})).Validate()
 }

@@ -75,13 +75,13 @@ func (a *agent) becomeReady() {
 	}
 }
 
-// report returns the present truth, with no sequence number.
+// report returns the present truth, less what is no news.
 func (a *agent) report() protocol.Report {
 	identity := a.directory.Identity
 	report := protocol.Report{Protocol: protocol.Version, Agent: identity.Agent, Cluster: identity.Cluster}
 	// The node is read last, so that its ports were listed after every end in the report.
 	report.Attempts = a.reviewAttempts()
-	report.Node = a.inventory.Node()
+	report.Node, report.Faults = a.inventory.Node()
 	if report.Node != nil && a.directory.IsFull() {
 		report.Node = new(*report.Node)
 		report.Node.Unavailable = "the disk of its agent's directory is full"
@@ -119,7 +119,7 @@ func (a *agent) sync(ctx context.Context, report protocol.Report) (protocol.Orde
 		var err error
 		orders, err = call[protocol.Orders](ctx, a, protocol.SyncRoute, numbered)
 		outcome <- err
-	}(a.number(report))
+	}(a.finish(report))
 	for {
 		select {
 		case err := <-outcome:
@@ -132,9 +132,17 @@ func (a *agent) sync(ctx context.Context, report protocol.Report) (protocol.Orde
 	}
 }
 
-func (a *agent) number(report protocol.Report) protocol.Report {
+// finish adds the sequence number and the measurements to a report that is about to be sent.
+func (a *agent) finish(report protocol.Report) protocol.Report {
 	a.sequence++
 	report.Sequence = a.sequence
+	report.Usage, report.Devices = a.inventory.Usage()
+	report.Attempts = slices.Clone(report.Attempts)
+	for index, status := range report.Attempts {
+		if status.Exit == nil {
+			report.Attempts[index].Usage = a.attempts[status.ID].usage()
+		}
+	}
 	return report
 }
 
@@ -142,7 +150,7 @@ func (a *agent) number(report protocol.Report) protocol.Report {
 func (a *agent) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 	defer cancel()
-	report := a.number(a.report())
+	report := a.finish(a.report())
 	report.Leaving, report.Revision = true, ""
 	if _, err := call[protocol.Orders](ctx, a, protocol.SyncRoute, report); err != nil {
 		a.Logger.Debug("the server was not told that the agent leaves", "error", err)
@@ -160,6 +168,7 @@ func (a *agent) obey(ctx context.Context, orders protocol.Orders) error {
 		return fmt.Errorf("%s belongs to another cluster than the server's: name the right server, or give the agent another directory", a.directory.Path)
 	}
 	a.revision = orders.Revision
+	a.inventory.Clear(orders.Cleared)
 	a.expiry.setKeep(time.Duration(orders.KeepFinished))
 	assigned := make(map[schema.AttemptID]bool, len(orders.Assignments))
 	for _, assignment := range orders.Assignments {

@@ -45,7 +45,13 @@ type Node struct {
 	// Capacity is what the node offers under the configuration.
 	Capacity  schema.Amount `json:"capacity"`
 	Allocated schema.Amount `json:"allocated"`
-	Devices   []Device      `json:"devices"`
+	// Usage is the measured CPU and memory of the whole machine, as of its last heartbeat.
+	Usage   schema.Amount `json:"usage,omitempty"`
+	Devices []Device      `json:"devices"`
+	// Providers is empty until its agent has reported to the present server.
+	Providers []schema.ProviderStatus `json:"providers"`
+	// Confinement is zero for a simulated node.
+	Confinement schema.Confinement `json:"confinement,omitzero"`
 	// Tasks counts those that hold room on it.
 	Tasks int `json:"tasks"`
 	// Drain is an operator's, and DeclaredDrain the address of the block that sets drain = true.
@@ -61,6 +67,9 @@ type Device struct {
 	// Allocated is the part of the device that tasks hold, from 0 to 1.
 	Allocated float64        `json:"allocated"`
 	Jobs      []schema.JobID `json:"jobs"`
+	// MemoryUsed, in bytes, and Utilization, from 0 to 1, are as of the node's last heartbeat. Nil is unknown.
+	MemoryUsed  *schema.Quantity `json:"memory_used,omitempty"`
+	Utilization *float64         `json:"utilization,omitempty"`
 }
 
 // Queue is a queue as users see it. Its own Share is that of the shared capacity.

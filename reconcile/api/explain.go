@@ -70,7 +70,8 @@ type EndedAttempt struct {
 	Attempt int             `json:"attempt"`
 	Node    schema.NodeName `json:"node"`
 	// Cause is "exited" for a command that ended by itself, "lost" for one whose end no one
-	// saw, or else the schema.StopCause for which it was stopped.
+	// saw, "misplaced" for one that its node could not give its room, or else the
+	// schema.StopCause for which it was stopped.
 	Cause EndCause `json:"cause"`
 	// EvictedFor is the job that an eviction made room for.
 	EvictedFor schema.JobID `json:"evicted_for,omitzero"`
@@ -86,8 +87,9 @@ type EndCause string
 
 // The causes of an end other than a stop.
 const (
-	EndExited EndCause = "exited"
-	EndLost   EndCause = "lost"
+	EndExited    EndCause = "exited"
+	EndLost      EndCause = "lost"
+	EndMisplaced EndCause = "misplaced"
 )
 
 // DryRunRequest asks what would become of jobs if they were submitted together now.

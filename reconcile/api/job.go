@@ -40,7 +40,7 @@ type Job struct {
 	// Tasks holds each task that has ever been placed, by index.
 	Tasks []Task `json:"tasks"`
 	// Revision is another whenever the job or one of its tasks has changed. The reason
-	// may change without it.
+	// and the measured use may change without it.
 	Revision Revision `json:"revision"`
 }
 
@@ -62,11 +62,16 @@ type Task struct {
 	Devices map[schema.Resource][]schema.DeviceID `json:"devices"`
 	// Ports maps a name to its first number.
 	Ports map[schema.PortName]schema.Port `json:"ports"`
-	// ExitCode is null until the attempt has ended, and if no one saw its end.
-	ExitCode  *int      `json:"exit_code"`
-	Message   string    `json:"message"`
-	StartedAt time.Time `json:"started_at,omitzero"`
-	EndedAt   time.Time `json:"ended_at,omitzero"`
+	// ExitCode is null until the attempt has ended, if no one saw its end, and if its node could not
+	// give it its room.
+	ExitCode *int `json:"exit_code"`
+	// OutOfMemory says that the kernel killed a process of it for passing its memory limit.
+	OutOfMemory bool `json:"out_of_memory,omitempty"`
+	// Usage is the measured CPU and memory of one that runs, as of its node's last heartbeat.
+	Usage     schema.Amount `json:"usage,omitempty"`
+	Message   string        `json:"message"`
+	StartedAt time.Time     `json:"started_at,omitzero"`
+	EndedAt   time.Time     `json:"ended_at,omitzero"`
 	// Eviction is the last on record, of this attempt or of an earlier one.
 	Eviction *Eviction `json:"eviction,omitempty"`
 }

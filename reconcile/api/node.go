@@ -10,6 +10,8 @@ const (
 	ResumeRoute Route = "POST /v1/nodes/resume"
 	// RemoveRoute takes a RemoveRequest and answers with an empty object.
 	RemoveRoute Route = "POST /v1/nodes/remove"
+	// ClearRoute takes a ClearRequest and answers with a ClearResult.
+	ClearRoute Route = "POST /v1/nodes/clear"
 )
 
 // DrainRequest keeps new tasks off nodes until they are resumed.
@@ -38,4 +40,20 @@ type ResumeRequest struct {
 type RemoveRequest struct {
 	Nodes []schema.NodeName `json:"nodes"`
 	Key   IdempotencyKey    `json:"key,omitempty"`
+}
+
+// ClearRequest forgets the ECC errors and Xids that are on record for one device.
+type ClearRequest struct {
+	Node schema.NodeName `json:"node"`
+	// Device is an id, or else an index that only one of the node's devices has.
+	Device string         `json:"device"`
+	Key    IdempotencyKey `json:"key,omitempty"`
+}
+
+// ClearResult says what a clear did.
+type ClearResult struct {
+	// Cleared is false if there was no fault to clear.
+	Cleared bool `json:"cleared"`
+	// Device is as it is afterwards.
+	Device Device `json:"device"`
 }

@@ -24,3 +24,9 @@ func (c *Client) RemoveNodes(ctx context.Context, request api.RemoveRequest) err
 	_, err := retry[struct{}](ctx, c, c.timeout, Request{Route: api.RemoveRoute, Body: request})
 	return err
 }
+
+// ClearDevice forgets a device's faults. A request without a key gets one, as in Apply.
+func (c *Client) ClearDevice(ctx context.Context, request api.ClearRequest) (api.ClearResult, error) {
+	request.Key = cmp.Or(request.Key, api.IdempotencyKey(rand.Text()))
+	return retry[api.ClearResult](ctx, c, c.timeout, Request{Route: api.ClearRoute, Body: request})
+}

@@ -16,3 +16,7 @@ func resumeNodes(c *call, request api.ResumeRequest) ([]api.Node, error) {
 func removeNodes(c *call, request api.RemoveRequest) (struct{}, error) {
 	return struct{}{}, c.leader.Remove(c.Context(), c.caller.user, request)
 }
+
+func clearDevice(c *call, request api.ClearRequest) (api.ClearResult, error) {
+	return c.leader.Clear(c.Context(), c.caller.user, request)
+}

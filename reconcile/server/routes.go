@@ -39,6 +39,7 @@ var routes = []route{
 	{api.DrainRoute, operatorRole, exchange(maxNodeListBytes, drainNodes)},
 	{api.ResumeRoute, operatorRole, exchange(maxNodeListBytes, resumeNodes)},
 	{api.RemoveRoute, operatorRole, exchange(maxNodeListBytes, removeNodes)},
+	{api.ClearRoute, operatorRole, exchange(maxNodeListBytes, clearDevice)},
 	{api.QueuesRoute, viewerRole, answer(listQueues)},
 	{api.HistoryRoute, viewerRole, answer(listVersions, "before")},
 	{api.SpecRoute, operatorRole, answer(getSpec)},

@@ -13,7 +13,7 @@ import (
 )
 
 // Version is raised by a change that an older peer would misread. A server refuses any other.
-const Version = 1
+const Version = 2
 
 // The routes that agents call.
 const (
@@ -44,12 +44,33 @@ type Report struct {
 	// Node is nil until discovery has ended. Until then, and while Leaving, the node gets no new task.
 	Node    *schema.Node `json:"node,omitempty"`
 	Leaving bool         `json:"leaving,omitempty"`
+	// Faults holds the newest fault of each device of Node that has any.
+	Faults FaultMarks `json:"faults,omitempty"`
+	// Usage is the machine's measured CPU and memory, and Devices what its devices measure.
+	// A change of either is no news, and waits for the next report.
+	Usage   schema.Amount `json:"usage,omitempty"`
+	Devices []DeviceUsage `json:"devices,omitempty"`
 	// Attempts holds each attempt that may have a process, and each ended one that the
 	// last Orders still assigned. Before its first Orders, an agent counts every attempt
 	// that it has not yet seen dropped from Orders as assigned.
 	Attempts []AttemptReport `json:"attempts"`
 	// Revision is that of the last Orders, or empty to be answered at once.
 	Revision Revision `json:"revision,omitempty"`
+}
+
+// FaultMark orders the faults that one agent has seen. A later fault has a higher mark.
+type FaultMark uint64
+
+// FaultMarks holds a mark for each of some devices.
+type FaultMarks map[schema.DeviceID]FaultMark
+
+// DeviceUsage is what one device measures. Nil means unknown.
+type DeviceUsage struct {
+	Type schema.Resource `json:"type"`
+	ID   schema.DeviceID `json:"id"`
+	// MemoryUsed is in bytes, and Utilization from 0 to 1.
+	MemoryUsed  *schema.Quantity `json:"memory_used,omitempty"`
+	Utilization *float64         `json:"utilization,omitempty"`
 }
 
 // AttemptReport is the state of one attempt on its node.
@@ -72,6 +93,8 @@ type Orders struct {
 	// Assignments holds each attempt on the node whose end is not stored. The agent stops
 	// every other attempt, and the node gets no new task until those are gone.
 	Assignments []Assignment `json:"assignments"`
+	// Cleared says up to which mark an operator has cleared each device's faults. Later ones stay.
+	Cleared FaultMarks `json:"cleared,omitempty"`
 	// KeepFinished is how long the output of an attempt stays after its end.
 	KeepFinished schema.Duration `json:"keep_finished"`
 }

@@ -59,8 +59,7 @@ func (b *Batch) SetNextJob(id schema.JobID) { put(b, countersKey, countersRecord
 
 // PutNode stores a node.
 func (b *Batch) PutNode(node Node) {
-	node.BusyPorts, node.Unavailable = nil, ""
-	put(b, nodePrefix+string(node.Name), node)
+	put(b, nodePrefix+string(node.Name), node.Stored())
 }
 
 // DeleteNode removes a node.

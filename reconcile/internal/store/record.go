@@ -81,11 +81,24 @@ type Version struct {
 // AgentID is the identity of the agent that holds a node's name.
 type AgentID string
 
-// Node is a registered node. Its BusyPorts and Unavailable are not stored.
+// Node is a registered node. Stored says which part of it is kept.
 type Node struct {
 	schema.Node
 	// Agent is empty for a simulated node.
 	Agent AgentID `json:"agent,omitempty"`
+	// Faults holds that agent's mark of each device's newest fault, and Cleared the mark up to
+	// which an operator has cleared it.
+	Faults  map[schema.DeviceID]FaultMark `json:"faults,omitempty"`
+	Cleared map[schema.DeviceID]FaultMark `json:"cleared,omitempty"`
+}
+
+// FaultMark orders the faults that one agent has seen.
+type FaultMark uint64
+
+// Stored returns the node less what lives only in a leader's memory.
+func (n Node) Stored() Node {
+	n.BusyPorts, n.Unavailable, n.OwnerlessMemory, n.Providers = nil, "", nil, nil
+	return n
 }
 
 // ReceiptKey is a request's idempotency key.

@@ -1,30 +1,40 @@
-// Package inventory keeps a node's description current, whatever its providers do.
+// Package inventory keeps a node's description current, and readies its devices for tasks,
+// whatever its providers do.
 package inventory
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"reflect"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/clusterctl/clusterctl/providers"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/faults"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// Options say what to ask, and how often.
+const (
+	// interval is the pause between two questions to a provider.
+	interval = 5 * time.Second
+	// discoverTimeout allows for a GPU driver that is loaded by the first call.
+	discoverTimeout = time.Minute
+	// quickTimeout is for ports and for measured use.
+	quickTimeout = 2 * time.Second
+)
+
+// Options say what to ask.
 type Options struct {
-	// Base has the node's name and address, and the attributes that win over providers'.
-	Base      schema.Node
+	// Base has the node's name, address and confinement, and the attributes that win over providers'.
+	Base schema.Node
+	// Providers are in the order of their right to a device type. A later one's attributes win.
 	Providers []providers.Provider
-	// Interval is the pause between two calls of a provider.
-	Interval time.Duration
-	// DiscoverTimeout and PortsTimeout say when a call counts as failed.
-	DiscoverTimeout, PortsTimeout time.Duration
+	// Faults are those of earlier runs, and SaveFaults stores them for later ones.
+	Faults     faults.Ledger
+	SaveFaults func(faults.Ledger) error
 	// Changed is called when Node may have another answer. It must not block.
 	Changed func()
 	Logger  *slog.Logger
@@ -33,114 +43,171 @@ type Options struct {
 // Inventory is the sum of its providers' last good answers. It is safe for concurrent use.
 type Inventory struct {
 	options Options
-	sources []*source
+	members []*member
 
 	mutex sync.Mutex
 	node  *schema.Node
-}
-
-// answer is what one source adds to the node.
-type answer struct {
-	providers.Facts
-	busyPorts schema.PortSet
+	marks protocol.FaultMarks
+	// taken is closed and replaced after each answer or failure.
+	taken     chan struct{}
+	faults    faults.Ledger
+	isUnsaved bool
+	saveFails bool
+	tenancy   tenancy
 }
 
 // New checks the options. It calls no provider's Discover.
 func New(options Options) (*Inventory, error) {
-	if err := options.Base.Validate(); err != nil {
-		return nil, err
-	}
-	inventory := &Inventory{options: options}
-	names := map[string]bool{}
+	i := &Inventory{options: options, taken: make(chan struct{}), faults: options.Faults, tenancy: newTenancy()}
 	for _, provider := range options.Providers {
-		if names[provider.Name()] {
+		if slices.ContainsFunc(i.members, func(m *member) bool { return m.name == provider.Name() }) {
 			return nil, fmt.Errorf("two providers are named %q", provider.Name())
 		}
-		names[provider.Name()] = true
-		inventory.sources = append(inventory.sources, factsSource(provider, options.DiscoverTimeout))
-		if lister, ok := provider.(providers.PortLister); ok {
-			inventory.sources = append(inventory.sources, portsSource(provider.Name(), lister, options.PortsTimeout))
-		}
+		i.members = append(i.members, newMember(provider))
 	}
-	inventory.publish()
-	return inventory, nil
+	if node, _ := i.merge(); node.Validate() != nil {
+		return nil, node.Validate()
+	}
+	i.publish()
+	return i, nil
 }
 
 // Run asks each provider again and again until ctx ends. None waits for another.
 func (i *Inventory) Run(ctx context.Context) {
 	var group sync.WaitGroup
-	for _, source := range i.sources {
-		group.Go(func() {
-			source.poll(ctx, i.options.Interval, func(found answer, err error) { i.take(source, found, err) })
-		})
+	for _, m := range i.members {
+		if watcher, ok := m.provider.(providers.Watcher); ok {
+			group.Go(func() { i.watch(ctx, m, watcher) })
+		}
+		for _, source := range m.sources() {
+			group.Go(func() { source.poll(ctx, func() { i.consult(ctx, m, source) }) })
+		}
 	}
 	group.Wait()
 }
 
-// Node returns nil until every provider has answered or failed once. The result is read only,
-// and stays the same pointer for as long as nothing changes.
-func (i *Inventory) Node() *schema.Node {
+// Node returns nil until every provider has answered or failed once, and the marks of its
+// faults. The results are read only.
+func (i *Inventory) Node() (*schema.Node, protocol.FaultMarks) {
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
-	return i.node
+	return i.node, i.marks
+}
+
+// AwaitNode returns once Node is not nil, which takes at most discoverTimeout from Run, or ctx has ended.
+func (i *Inventory) AwaitNode(ctx context.Context) error {
+	return i.await(ctx, func() bool { return i.node != nil })
+}
+
+// await tests a condition under the mutex.
+func (i *Inventory) await(ctx context.Context, holds func() bool) error {
+	for {
+		i.mutex.Lock()
+		done, taken := holds(), i.taken
+		i.mutex.Unlock()
+		if done {
+			return nil
+		}
+		select {
+		case <-taken:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 }
 
 // RefreshPorts returns once the busy ports have been listed anew, or that has failed.
 func (i *Inventory) RefreshPorts(ctx context.Context) {
-	for _, source := range i.sources {
-		source.refresh(ctx)
+	for _, m := range i.members {
+		if m.ports != nil {
+			m.ports.refresh(ctx)
+		}
 	}
 }
 
-func (i *Inventory) take(source *source, found answer, err error) {
+// Clear forgets the faults that an operator has cleared.
+func (i *Inventory) Clear(marks protocol.FaultMarks) {
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	if i.faults.Clear(marks) {
+		i.isUnsaved = true
+		i.publish()
+	}
+}
+
+// consult puts one question to a provider, and takes in the outcome.
+func (i *Inventory) consult(ctx context.Context, m *member, source *source) {
+	askedAt := i.releases()
+	found, err := source.call(ctx)
+	if ctx.Err() != nil {
+		return
+	}
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
 	if err == nil {
-		lastGood := source.lastGood
-		source.lastGood = found
-		if err = i.merge().Validate(); err != nil {
-			source.lastGood = lastGood
-		}
-	}
-	switch {
-	case err != nil && err.Error() != source.failure:
-		source.failure = err.Error()
-		i.options.Logger.Warn("a provider fails, and its last good answer stands", "provider", source.name, "error", err)
-	case err == nil && source.failure != "":
-		source.failure = ""
-		i.options.Logger.Info("a provider works again", "provider", source.name)
+		found.askedAt = askedAt
+		err = i.accept(source, found)
 	}
 	source.heard = true
-	if i.publish() {
+	i.noteFailure(m, &source.failure, err)
+	i.publish()
+	close(i.taken)
+	i.taken = make(chan struct{})
+}
+
+// accept makes an answer the source's last good one, unless it is invalid alone or beside the others.
+func (i *Inventory) accept(source *source, found answer) error {
+	lastGood := source.lastGood
+	source.lastGood = found
+	err := found.check(i.options.Base.Name)
+	if err == nil {
+		node, _ := i.merge()
+		err = checkWhole(node)
+	}
+	if err != nil {
+		source.lastGood = lastGood
+		return fmt.Errorf("its answer is invalid: %w", err)
+	}
+	for _, device := range found.Devices {
+		i.isUnsaved = i.faults.Note(device) || i.isUnsaved
+	}
+	return nil
+}
+
+// noteFailure sets one of a member's failures, and logs a change.
+func (i *Inventory) noteFailure(m *member, failure *string, err error) {
+	switch {
+	case err != nil && shorten(err.Error()) != *failure:
+		*failure = shorten(err.Error())
+		i.options.Logger.Warn("a provider fails, and its last good answer stands", "provider", m.name, "error", *failure)
+	case err == nil && *failure != "":
+		*failure = ""
+		i.options.Logger.Info("a provider works again", "provider", m.name)
+	}
+}
+
+// publish makes the present state visible.
+func (i *Inventory) publish() {
+	i.saveFaults()
+	if slices.ContainsFunc(i.members, func(m *member) bool { return !m.isHeard() }) {
+		return
+	}
+	node, marks := i.merge()
+	node.OwnerlessMemory = i.tenancy.ownerless(i.owner(schema.GPU))
+	if !reflect.DeepEqual(node, i.node) || !reflect.DeepEqual(marks, i.marks) {
+		i.node, i.marks = node, marks
 		i.options.Changed()
 	}
 }
 
-// publish reports whether the node has changed.
-func (i *Inventory) publish() bool {
-	node := i.merge()
-	if slices.ContainsFunc(i.sources, func(s *source) bool { return !s.heard }) || reflect.DeepEqual(node, i.node) {
-		return false
+// saveFaults leaves what it cannot store to the next call.
+func (i *Inventory) saveFaults() {
+	if !i.isUnsaved {
+		return
 	}
-	i.node = node
-	return true
-}
-
-func (i *Inventory) merge() *schema.Node {
-	node := i.options.Base
-	node.Resources, node.Attributes = schema.Amount{}, schema.Attributes{}
-	for _, source := range i.sources {
-		found := source.lastGood
-		maps.Copy(node.Resources, found.Resources)
-		maps.Copy(node.Attributes, found.Attributes)
-		for _, device := range found.Devices {
-			node.Devices = append(node.Devices, device.Device)
-		}
-		node.GPULinks = append(node.GPULinks, found.GPULinks...)
-		node.BusyPorts = schema.NewPortSet(slices.Concat(node.BusyPorts, found.busyPorts)...)
+	err := i.options.SaveFaults(i.faults)
+	if err != nil && !i.saveFails {
+		i.options.Logger.Warn("cannot store the faults of GPUs, and keeps trying", "error", err)
 	}
-	maps.Copy(node.Attributes, i.options.Base.Attributes)
-	// The order within a type is the provider's, which its links refer to.
-	slices.SortStableFunc(node.Devices, func(a, b schema.Device) int { return cmp.Compare(a.Type, b.Type) })
-	return &node
+	i.isUnsaved, i.saveFails = err != nil, err != nil
 }

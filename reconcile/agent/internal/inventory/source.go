@@ -2,21 +2,22 @@ package inventory
 
 import (
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/clusterctl/clusterctl/providers"
+	"github.com/clusterctl/clusterctl/schema"
 )
+
+// hintPause keeps a watcher that never rests from having Discover called without a break.
+const hintPause = 100 * time.Millisecond
 
 // source is one question that is put to one provider again and again.
 type source struct {
-	name    string
 	ask     func(context.Context) (answer, error)
 	timeout time.Duration
-	// requests takes a channel to close after the next call. It is nil for a source that cannot be hurried.
+	// requests takes a channel to close after the next call, and hints a wish for a call soon.
 	requests chan chan struct{}
-	// running holds a token for as long as a call has not returned, which may be for ever.
-	running chan struct{}
+	hints    chan struct{}
+	running  slots
 
 	// The Inventory's mutex guards the rest.
 	heard    bool
@@ -24,46 +25,37 @@ type source struct {
 	failure  string
 }
 
-func factsSource(provider providers.Provider, timeout time.Duration) *source {
-	return &source{
-		name: provider.Name(), timeout: timeout, running: make(chan struct{}, 1),
-		ask: func(ctx context.Context) (answer, error) {
-			facts, err := provider.Discover(ctx)
-			return answer{Facts: facts}, err
-		},
-	}
+func newSource(timeout time.Duration, ask func(context.Context) (answer, error)) *source {
+	return &source{ask: ask, timeout: timeout, requests: make(chan chan struct{}), hints: make(chan struct{}, 1), running: make(slots, 1)}
 }
 
-func portsSource(name string, lister providers.PortLister, timeout time.Duration) *source {
-	return &source{
-		name: name, timeout: timeout, running: make(chan struct{}, 1), requests: make(chan chan struct{}),
-		ask: func(ctx context.Context) (answer, error) {
-			ports, err := lister.BusyPorts(ctx)
-			return answer{busyPorts: ports}, err
-		},
+func (s *source) call(ctx context.Context) (answer, error) {
+	found, err := guard(ctx, s.running, s.timeout, s.ask)
+	found.types = map[schema.Resource]bool{}
+	for _, device := range found.Devices {
+		found.types[device.Type] = true
 	}
+	return found, err
 }
 
-func (s *source) poll(ctx context.Context, interval time.Duration, take func(answer, error)) {
+func (s *source) poll(ctx context.Context, consult func()) {
 	var waiting []chan struct{}
-	for {
-		found, err := s.call(ctx)
-		if ctx.Err() != nil {
-			return
-		}
-		take(found, err)
+	for ctx.Err() == nil {
+		consult()
 		for _, done := range waiting {
 			close(done)
 		}
-		waiting = s.awaitTurn(ctx, interval)
+		waiting = s.awaitTurn(ctx)
 	}
 }
 
 // awaitTurn returns after the interval, or sooner with all the requests that one call can serve.
-func (s *source) awaitTurn(ctx context.Context, interval time.Duration) (waiting []chan struct{}) {
+func (s *source) awaitTurn(ctx context.Context) (waiting []chan struct{}) {
 	select {
 	case done := <-s.requests:
 		waiting = append(waiting, done)
+	case <-s.hints:
+		pause(ctx, hintPause)
 	case <-time.After(interval):
 	case <-ctx.Done():
 	}
@@ -71,16 +63,22 @@ func (s *source) awaitTurn(ctx context.Context, interval time.Duration) (waiting
 		select {
 		case done := <-s.requests:
 			waiting = append(waiting, done)
+		case <-s.hints:
 		default:
 			return waiting
 		}
 	}
 }
 
-func (s *source) refresh(ctx context.Context) {
-	if s.requests == nil {
-		return
+func (s *source) hint() {
+	select {
+	case s.hints <- struct{}{}:
+	default:
 	}
+}
+
+// refresh returns after a call that began after it did, or once ctx has ended.
+func (s *source) refresh(ctx context.Context) {
 	done := make(chan struct{})
 	select {
 	case s.requests <- done:
@@ -92,32 +90,9 @@ func (s *source) refresh(ctx context.Context) {
 	}
 }
 
-// call asks once. A provider that hangs costs one goroutine, and one that panics nothing.
-func (s *source) call(ctx context.Context) (answer, error) {
-	late := fmt.Errorf("no answer within %s", s.timeout)
-	if ctx.Err() != nil || len(s.running) > 0 {
-		return answer{}, late
-	}
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	var found answer
-	outcome := make(chan error, 1)
-	s.running <- struct{}{}
-	go func() {
-		var err error
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("it crashed: %v", cause)
-			}
-			<-s.running
-			outcome <- err
-		}()
-		found, err = s.ask(ctx)
-	}()
+func pause(ctx context.Context, duration time.Duration) {
 	select {
-	case err := <-outcome:
-		return found, err
+	case <-time.After(duration):
 	case <-ctx.Done():
-		return answer{}, late
 	}
 }

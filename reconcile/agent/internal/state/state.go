@@ -3,6 +3,7 @@
 // Package state is an agent's directory:
 //
 //	agent.json     its format version and identity
+//	faults.json    the faults of GPUs, until they are cleared
 //	lock           held by the agent that uses it
 //	open/ID        an empty file for each attempt, from before its start until the server has its end
 //	attempts/ID/   each attempt's record and output, until they expire
@@ -150,7 +151,12 @@ func (d *Directory) saveIdentity() error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(filepath.Join(d.Path, identityFile), content, 0o600, renameio.WithTempDir(d.Path)); err != nil {
+	return d.replace(identityFile, content)
+}
+
+// replace writes a file whole and durably.
+func (d *Directory) replace(name string, content []byte) error {
+	if err := renameio.WriteFile(filepath.Join(d.Path, name), content, 0o600, renameio.WithTempDir(d.Path)); err != nil {
 		return err
 	}
 	return syncFolder(d.Path)

@@ -58,6 +58,8 @@ func viewEndedAttempt(task int, attempt *schema.Attempt) api.EndedAttempt {
 	switch {
 	case attempt.Exit.Kind == schema.ExitLost:
 		view.Cause = api.EndLost
+	case attempt.Exit.Kind == schema.ExitMisplaced:
+		view.Cause = api.EndMisplaced
 	case attempt.Exit.Kind == schema.ExitStopped && attempt.Stop != nil:
 		view.Cause, view.EvictedFor = api.EndCause(attempt.Stop.Cause), attempt.Stop.For
 	case attempt.Exit.Kind == schema.ExitStopped:

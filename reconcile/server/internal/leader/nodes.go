@@ -25,6 +25,7 @@ type node struct {
 	// agentStopped says that it was the agent's farewell.
 	agentStopped bool
 	orders       signal
+	usage        usage
 }
 
 func (s *state) lostAfter() time.Duration { return time.Duration(s.live.Spec.Cluster.NodeLostAfter) }
@@ -61,13 +62,16 @@ func (s *state) joinFleet() error {
 	return nil
 }
 
-// setReported takes what a node says of itself, which has no say in its drain.
+// setReported takes what a node says of itself, which has no say in an operator's acts.
 func (s *state) setReported(next store.Node) *node {
 	next.Drain = nil
 	if known := s.nodes[next.Name]; known != nil {
 		next.Drain = known.Drain
+		if known.Agent == next.Agent { // Another agent's marks mean other faults.
+			next.Cleared = known.Cleared
+		}
 	}
-	return s.setNode(next)
+	return s.setNode(withoutCleared(next))
 }
 
 // setNode tells the scheduler and the store of whatever is news to them.
@@ -79,7 +83,7 @@ func (s *state) setNode(next store.Node) *node {
 	}
 	if !sameRecord(known.Node, next) {
 		s.draft.batch.PutNode(next)
-	} else if known.Unavailable == next.Unavailable && slices.Equal(known.BusyPorts, next.BusyPorts) {
+	} else if sameInMemory(known.Node, next) {
 		return known
 	}
 	known.Node = next
@@ -87,10 +91,16 @@ func (s *state) setNode(next store.Node) *node {
 	return known
 }
 
+// sameInMemory reports whether two nodes are alike in what is not stored.
+func sameInMemory(a, b store.Node) bool {
+	return a.Unavailable == b.Unavailable && slices.Equal(a.BusyPorts, b.BusyPorts) &&
+		maps.Equal(a.OwnerlessMemory, b.OwnerlessMemory) && reflect.DeepEqual(a.Providers, b.Providers)
+}
+
 // sameRecord reports whether two nodes are stored alike.
 func sameRecord(a, b store.Node) bool {
 	for _, node := range []*store.Node{&a, &b} {
-		node.BusyPorts, node.Unavailable = nil, ""
+		*node = node.Stored()
 		if len(node.Resources) == 0 {
 			node.Resources = nil
 		}
@@ -110,8 +120,8 @@ func sameRecord(a, b store.Node) bool {
 func (s *state) loseSilentNodes() {
 	for _, name := range s.watch.takeSilent(s.lostAfter()) {
 		s.Logger.Warn("node lost", "node", name, "silent_for", s.live.Spec.Cluster.NodeLostAfter.String())
-		record := s.nodes[name].Node
-		record.Lost, record.Unavailable, record.BusyPorts = true, "", nil
-		s.setNode(record)
+		record := s.nodes[name].Stored()
+		record.Lost = true
+		s.setNode(record).usage = usage{}
 	}
 }

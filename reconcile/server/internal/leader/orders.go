@@ -20,6 +20,7 @@ func (s *state) blankOrders(changes uint64) protocol.Orders {
 
 func (s *state) ordersFor(node *node) protocol.Orders {
 	orders := s.blankOrders(node.orders.count)
+	orders.Cleared = convertMarks[protocol.FaultMark](node.Cleared)
 	hosts := map[schema.JobID]string{}
 	for _, id := range s.scheduler.AttemptsOn(node.Name) {
 		job := s.scheduler.Job(id.Job)

@@ -36,7 +36,7 @@ func (r *receipts) add(receipt store.Receipt) {
 }
 
 // blankReceipt returns a request's receipt, with no result yet.
-func blankReceipt[Request api.SubmitRequest | api.ApplyRequest | api.RemoveRequest](key api.IdempotencyKey, request Request) (*store.Receipt, error) {
+func blankReceipt[Request api.SubmitRequest | api.ApplyRequest | api.RemoveRequest | api.ClearRequest](key api.IdempotencyKey, request Request) (*store.Receipt, error) {
 	if len(key) > maxKeyBytes {
 		return nil, refuse(api.TooLarge, "an idempotency key is at most %d bytes long", maxKeyBytes)
 	}

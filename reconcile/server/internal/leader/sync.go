@@ -2,6 +2,8 @@ package leader
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,6 +56,9 @@ func checkReport(name schema.NodeName, report protocol.Report) error {
 			return refuse(api.Invalid, "attempt %s has an unknown kind of exit, or a time outside the years 1 to 9999", attempt.ID)
 		}
 	}
+	if err := checkUsage(report); err != nil {
+		return err
+	}
 	node := report.Node
 	if node == nil {
 		return nil
@@ -64,8 +69,13 @@ func checkReport(name schema.NodeName, report protocol.Report) error {
 	if err := node.Validate(); err != nil {
 		return refuse(api.Invalid, "%v", err)
 	}
+	if len(report.Faults) > len(node.Devices) || slices.ContainsFunc(slices.Collect(maps.Keys(report.Faults)), isTooLong) {
+		return refuse(api.Invalid, "the report has faults of devices that the node cannot have")
+	}
 	return checkSize("node "+string(name), *node)
 }
+
+func isTooLong(id schema.DeviceID) bool { return len(id) > schema.MaxNameBytes }
 
 // plausible keeps out what could not be stored, which would fail the commit for everyone.
 func plausible(attempt protocol.AttemptReport) bool {
@@ -75,7 +85,7 @@ func plausible(attempt protocol.AttemptReport) bool {
 	}
 	exit := attempt.Exit
 	return storable(attempt.StartedAt) && (exit == nil ||
-		storable(exit.At) && (exit.Kind == schema.ExitOwn || exit.Kind == schema.ExitStopped || exit.Kind == schema.ExitLost))
+		storable(exit.At) && slices.Contains([]schema.ExitKind{schema.ExitOwn, schema.ExitStopped, schema.ExitLost, schema.ExitMisplaced}, exit.Kind))
 }
 
 func (s *state) checkReporter(name schema.NodeName, report protocol.Report) error {
@@ -107,9 +117,9 @@ func (s *state) takeReport(name schema.NodeName, report protocol.Report) error {
 	case isHolder && report.Sequence < known.sequence:
 		return nil
 	case report.Node != nil:
-		next.Node = *report.Node
+		next.Node, next.Faults = *report.Node, convertMarks[store.FaultMark](report.Faults)
 	case isHolder:
-		next.Node = known.Node.Node
+		next.Node, next.Faults = known.Node.Node, known.Faults
 	default:
 		return nil // A node is registered with its first inventory.
 	}
@@ -118,7 +128,7 @@ func (s *state) takeReport(name schema.NodeName, report protocol.Report) error {
 	}
 	next.Lost, next.Unavailable = false, s.takeAttempts(name, report)
 	known = s.setReported(next)
-	known.sequence, known.agentStopped = report.Sequence, report.Leaving
+	known.sequence, known.agentStopped, known.usage = report.Sequence, report.Leaving, usageOf(report)
 	s.watch.hear(name)
 	return nil
 }

@@ -69,19 +69,26 @@ func (l *Leader) Queues(ctx context.Context) ([]api.Queue, error) {
 }
 
 func (s *state) viewNode(status scheduler.NodeStatus) api.Node {
+	var measured usage
+	if node := s.nodes[status.Node.Name]; node != nil {
+		measured = node.usage
+	}
 	return api.Node{
 		Name: status.Node.Name, State: status.State, Message: status.Message, Simulated: status.Node.Simulated,
 		Address: status.Node.Address, Pool: status.Pool, Attributes: copyOf(status.Attributes),
-		Capacity: status.Offered, Allocated: status.Allocated, Devices: viewAll(status.Devices, viewDevice),
+		Capacity: status.Offered, Allocated: status.Allocated, Usage: measured.machine, Devices: viewAll(status.Devices, measured.viewDevice),
+		Providers: append([]schema.ProviderStatus{}, status.Node.Providers...), Confinement: status.Node.Confinement,
 		Tasks: len(s.scheduler.AttemptsOn(status.Node.Name)), Drain: status.Node.Drain, DeclaredDrain: s.drainingBlock(status),
 	}
 }
 
-func viewDevice(status scheduler.DeviceStatus) api.Device {
+func (u usage) viewDevice(status scheduler.DeviceStatus) api.Device {
 	device := api.Device{Device: status.Device, Excluded: status.Excluded != "", Allocated: status.Allocated, Jobs: append([]schema.JobID{}, status.Jobs...)}
 	if device.Reason == "" {
 		device.Reason = status.Excluded
 	}
+	reading := u.devices[deviceKey{device.Type, device.ID}]
+	device.MemoryUsed, device.Utilization = reading.MemoryUsed, reading.Utilization
 	return device
 }
 
@@ -105,7 +112,7 @@ func (s *state) viewJob(id schema.JobID) api.Job {
 		ID: id, Name: job.Name, Queue: job.Spec.Queue, User: job.Spec.User, State: job.State(), Message: job.Message,
 		Declared: job.Declared, Priority: job.Spec.Priority, Replicas: job.Spec.Replicas, Command: job.Spec.Command,
 		Resources: s.live.Spec.Cluster.Charge(job.Spec.Resources), SubmittedAt: job.SubmittedAt, EndedAt: job.EndedAt,
-		Tasks:    viewAll(job.Tasks, s.viewTask),
+		Tasks:    viewAll(job.Tasks, func(task schema.Task) api.Task { return s.viewTask(id, task) }),
 		Revision: api.Revision(fmt.Sprintf("%d.%d.%d", s.term, id, s.jobs.entries[id].changes.count)),
 	}
 	if job.Finished() {
@@ -120,11 +127,16 @@ func (s *state) viewJob(id schema.JobID) api.Job {
 	return view
 }
 
-func (s *state) viewTask(task schema.Task) api.Task {
-	if node := s.nodes[task.Attempt.Node]; node != nil {
-		return viewTaskOn(node.Node.Node, &task)
+func (s *state) viewTask(job schema.JobID, task schema.Task) api.Task {
+	node := s.nodes[task.Attempt.Node]
+	if node == nil {
+		return viewTaskOn(schema.Node{}, &task)
 	}
-	return viewTaskOn(schema.Node{}, &task)
+	view := viewTaskOn(node.Node.Node, &task)
+	if task.State.HoldsRoom() {
+		view.Usage = node.usage.attempts[schema.AttemptID{Job: job, Task: task.Index, Number: task.Attempt.Number}]
+	}
+	return view
 }
 
 func viewTaskOn(node schema.Node, task *schema.Task) api.Task {
@@ -138,7 +150,7 @@ func viewTaskOn(node schema.Node, task *schema.Task) api.Task {
 		ExitCode: exitCodeOf(attempt), Message: messageOf(attempt), Eviction: evictionOf(attempt),
 	}
 	if attempt.Exit != nil {
-		view.EndedAt = attempt.Exit.At
+		view.EndedAt, view.OutOfMemory = attempt.Exit.At, attempt.Exit.OutOfMemory
 	}
 	for index := len(task.Earlier) - 1; index >= 0 && view.Eviction == nil; index-- {
 		view.Eviction = evictionOf(&task.Earlier[index])
@@ -147,7 +159,7 @@ func viewTaskOn(node schema.Node, task *schema.Task) api.Task {
 }
 
 func exitCodeOf(attempt *schema.Attempt) *int {
-	if exit := attempt.Exit; exit != nil && exit.Kind != schema.ExitLost {
+	if exit := attempt.Exit; exit != nil && exit.Kind != schema.ExitLost && exit.Kind != schema.ExitMisplaced {
 		return new(exit.Code)
 	}
 	return nil

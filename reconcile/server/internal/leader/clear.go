@@ -1,0 +1,123 @@
+package leader
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// maxClears bounds a node's clears. Beyond it, those of devices that are gone are dropped.
+const maxClears = 256
+
+// Clear forgets the faults that a device's agent has reported so far. The order stays with the
+// node, so an agent that is away finds it, and keeps any fault that it has seen since.
+func (l *Leader) Clear(ctx context.Context, user schema.UserName, request api.ClearRequest) (api.ClearResult, error) {
+	receipt, err := blankReceipt(request.Key, request)
+	if err != nil {
+		return api.ClearResult{}, err
+	}
+	cleared := true // Unless it is a repeat, the act says.
+	write := func(s *state) error {
+		return s.once(receipt, func() error {
+			position, err := s.findDevice(request.Node, request.Device)
+			if err == nil {
+				cleared = s.clear(s.nodes[request.Node], position, user)
+			}
+			return err
+		})
+	}
+	return visit(ctx, l, write, func(s *state) (api.ClearResult, error) {
+		position, err := s.findDevice(request.Node, request.Device)
+		if err != nil {
+			return api.ClearResult{}, err
+		}
+		status, _ := s.scheduler.Node(request.Node)
+		return api.ClearResult{Cleared: cleared, Device: s.viewNode(status).Devices[position]}, nil
+	})
+}
+
+// findDevice returns the position of the device that has an id, or else an index.
+func (s *state) findDevice(name schema.NodeName, reference string) (int, error) {
+	if s.nodes[name] == nil {
+		return 0, s.noSuchNode(name)
+	}
+	devices := s.nodes[name].Devices
+	var byID, byIndex []int
+	for position, device := range devices {
+		if string(device.ID) == reference {
+			byID = append(byID, position)
+		} else if strconv.Itoa(device.Index) == reference {
+			byIndex = append(byIndex, position)
+		}
+	}
+	switch {
+	case len(byID) > 0:
+		// Devices of several types may share an id, and are then cleared together.
+		return byID[max(0, slices.IndexFunc(byID, func(position int) bool { return hasFaults(devices[position]) }))], nil
+	case len(byIndex) == 0:
+		return 0, refuse(api.NotFound, "node %s has no device with the id or index %.300q: `clusterctl nodes %[1]s` lists them", name, reference)
+	case len(byIndex) > 1:
+		first, second := devices[byIndex[0]], devices[byIndex[1]]
+		return 0, refuse(api.Conflict, "%d devices of node %s have the index %s: name one by its id, such as %s (%s) or %s (%s)",
+			len(byIndex), name, reference, first.ID, first.Type, second.ID, second.Type)
+	}
+	return byIndex[0], nil
+}
+
+func hasFaults(device schema.Device) bool { return device.ECCErrors || len(device.Xids) > 0 }
+
+// clear reports whether the device had a fault.
+func (s *state) clear(node *node, position int, user schema.UserName) bool {
+	record, device := node.Node, node.Devices[position]
+	if !hasFaults(device) {
+		return false
+	}
+	record.Cleared = copyOf(record.Cleared)
+	if len(record.Cleared) >= maxClears {
+		maps.DeleteFunc(record.Cleared, func(id schema.DeviceID, _ store.FaultMark) bool {
+			return !slices.ContainsFunc(record.Devices, func(present schema.Device) bool { return present.ID == id })
+		})
+	}
+	record.Cleared[device.ID] = record.Faults[device.ID]
+	s.setNode(withoutCleared(record))
+	s.draft.signals = append(s.draft.signals, &node.orders)
+	s.Logger.Info("device cleared", "node", node.Name, "device", device.ID, "by", user)
+	return true
+}
+
+// withoutCleared drops the faults that are cleared, though the agent may not know that yet.
+func withoutCleared(record store.Node) store.Node {
+	if len(record.Cleared) == 0 {
+		return record
+	}
+	record.Devices, record.Faults = slices.Clone(record.Devices), maps.Clone(record.Faults)
+	for position := range record.Devices {
+		device := &record.Devices[position]
+		if through, isCleared := record.Cleared[device.ID]; isCleared && record.Faults[device.ID] <= through {
+			device.ECCErrors, device.Xids = false, nil
+			delete(record.Faults, device.ID)
+		}
+	}
+	if len(record.Faults) == 0 {
+		record.Faults = nil
+	}
+	return record
+}
+
+// convertMarks returns nil for no marks, as reading them from the store does.
+func convertMarks[To, From store.FaultMark | protocol.FaultMark](marks map[schema.DeviceID]From) map[schema.DeviceID]To {
+	if len(marks) == 0 {
+		return nil
+	}
+	converted := make(map[schema.DeviceID]To, len(marks))
+	for id, mark := range marks {
+		converted[id] = To(mark)
+	}
+	return converted
+}

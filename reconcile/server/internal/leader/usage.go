@@ -1,0 +1,58 @@
+package leader
+
+import (
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// usage is what a node measured for its last report. It is never stored, and sways no decision.
+type usage struct {
+	machine  schema.Amount
+	attempts map[schema.AttemptID]schema.Amount
+	devices  map[deviceKey]protocol.DeviceUsage
+}
+
+type deviceKey struct {
+	kind schema.Resource
+	id   schema.DeviceID
+}
+
+// usageOf keeps nothing of a farewell, which no later report would bring up to date.
+func usageOf(report protocol.Report) usage {
+	if report.Leaving {
+		return usage{}
+	}
+	measured := usage{report.Usage, map[schema.AttemptID]schema.Amount{}, map[deviceKey]protocol.DeviceUsage{}}
+	for _, attempt := range report.Attempts {
+		measured.attempts[attempt.ID] = attempt.Usage
+	}
+	for _, device := range report.Devices {
+		measured.devices[deviceKey{device.Type, device.ID}] = device
+	}
+	return measured
+}
+
+func checkUsage(report protocol.Report) error {
+	const maxDevices = 4096
+	amounts := []schema.Amount{report.Usage}
+	for _, attempt := range report.Attempts {
+		amounts = append(amounts, attempt.Usage)
+	}
+	for _, amount := range amounts {
+		for resource := range amount {
+			if resource != schema.CPU && resource != schema.Memory {
+				return refuse(api.Invalid, "measured use is of cpu and memory, and not of %.80q", resource)
+			}
+		}
+	}
+	if len(report.Devices) > maxDevices {
+		return refuse(api.Invalid, "the report measures %d devices, and the limit is %d", len(report.Devices), maxDevices)
+	}
+	for _, device := range report.Devices {
+		if used, busy := device.MemoryUsed, device.Utilization; used != nil && *used < 0 || busy != nil && (*busy < 0 || *busy > 1) {
+			return refuse(api.Invalid, "device %.80q has negative memory in use, or a utilization outside 0 to 1", device.ID)
+		}
+	}
+	return nil
+}
