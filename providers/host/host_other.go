@@ -12,3 +12,5 @@ import (
 func (provider) Discover(context.Context) (providers.Facts, error) {
 	return providers.Facts{}, errors.New("only a Linux machine can be a node")
 }
+
+type meter struct{}

@@ -3,12 +3,10 @@ package command
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -17,8 +15,6 @@ import (
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/datadir"
-	"github.com/clusterctl/clusterctl/providers"
-	"github.com/clusterctl/clusterctl/providers/host"
 	"github.com/clusterctl/clusterctl/reconcile/agent"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -75,21 +71,12 @@ func untilSignal(parent context.Context) (context.Context, context.CancelFunc) {
 type agentFlags struct {
 	flags   *pflag.FlagSet
 	options agent.Options
+	sources providerFlags
 }
 
 func newAgentFlags() *agentFlags {
 	a := &agentFlags{flags: pflag.NewFlagSet("agent", pflag.ContinueOnError)}
-	a.options.Attributes = schema.Attributes{}
-	a.flags.Func("name", "the node's `NAME` [the host name]", setName(&a.options.Name))
-	a.flags.StringVar(&a.options.Advertise, "advertise", "", "the `ADDRESS` at which others reach this node's tasks")
-	a.flags.Func("attribute", "an attribute of the node, as `NAME=VALUE` (repeatable)", func(text string) error {
-		name, value, found := strings.Cut(text, "=")
-		if !found || name == "" {
-			return errors.New("write NAME=VALUE")
-		}
-		a.options.Attributes[schema.AttributeName(name)] = value
-		return nil
-	})
+	a.sources.register(a.flags, &a.options)
 	a.flags.StringVar((*string)(&a.options.DefaultUser), "default-user", "", "the `USER` that a root agent runs a job as when it names none [nobody]")
 	a.flags.BoolVar(&a.options.AllowRoot, "allow-root", false, "let jobs run as root and as other system accounts")
 	a.flags.StringVar(&a.options.WorkDir, "work-dir", "", "the `DIRECTORY` for the folders of tasks that name no workdir")
@@ -106,7 +93,11 @@ func (a *agentFlags) resolve(dir datadir.Dir, logger *slog.Logger) (agent.Option
 		}
 		options.Name = schema.NodeName(name)
 	}
-	options.Dir, options.Logger, options.Providers = dir.AgentDir(options.Name), logger, []providers.Provider{host.New()}
-	err := makeAbsolute(&options.WorkDir)
+	options.Dir, options.Logger = dir.AgentDir(options.Name), logger
+	var err error
+	if options.Providers, err = a.sources.providers(); err != nil {
+		return options, err
+	}
+	err = makeAbsolute(&options.WorkDir)
 	return options, err
 }

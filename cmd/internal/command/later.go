@@ -8,15 +8,10 @@ import (
 
 // The commands, and each command's flags, whose names are settled but which do not work yet.
 var (
-	laterCommands = []string{
-		"backup", "discover", "import",
-		"restore", "token", "usage",
-	}
-	laterFlags = map[string][]string{
-		"jobs":   {"csv"},
-		"nodes":  {"csv"},
-		"agent":  {"attribute-script", "plugin-dir", "device-plugin-dir"},
-		"server": {"attribute-script", "plugin-dir", "device-plugin-dir"},
+	laterCommands = []string{"backup", "import", "restore", "token", "usage"}
+	laterFlags    = map[string][]string{
+		"jobs":  {"csv"},
+		"nodes": {"csv"},
 	}
 )
 

@@ -18,22 +18,19 @@ import (
 func newNode(target *connect.Target, streams *console.Console) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "node",
-		Short: "Drain, resume or remove nodes",
+		Short: "Drain, resume or remove nodes, and clear their GPUs' faults",
 		Long: `An operator's acts on nodes. No apply undoes them, and plan lists drains as drift.
 Each acts on all of the nodes that it names, or on none.`,
 		Example: "  clusterctl node drain gpu-07 --reason 'fan swap'\n  clusterctl node resume gpu-07",
 		Args: func(command *cobra.Command, arguments []string) error {
 			if len(arguments) > 0 {
-				return usageError(command, fmt.Sprintf("unknown command %q: use drain, resume or remove. `clusterctl nodes NAME` shows a node", arguments[0]))
+				return usageError(command, fmt.Sprintf("unknown command %q: use drain, resume, clear or remove. `clusterctl nodes NAME` shows a node", arguments[0]))
 			}
 			return nil
 		},
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(newNodeDrain(target, streams), newNodeResume(target, streams), newNodeRemove(target, streams), &cobra.Command{
-		Use: "clear", Short: "Not yet supported", Hidden: true, DisableFlagParsing: true,
-		RunE: func(command *cobra.Command, _ []string) error { return notYetSupported(command.CommandPath()) },
-	})
+	command.AddCommand(newNodeDrain(target, streams), newNodeResume(target, streams), newNodeRemove(target, streams), newNodeClear(target, streams))
 	return command
 }
 
@@ -100,6 +97,28 @@ removed, plan lists it as missing.`,
 					return err
 				}
 				return streams.Print(render.Removed(names))
+			})
+		},
+	}
+}
+
+func newNodeClear(target *connect.Target, streams *console.Console) *cobra.Command {
+	return &cobra.Command{
+		Use:   "clear NAME DEVICE",
+		Short: "Forget a GPU's faults, so that it is handed out again",
+		Long: `Forget the ECC errors and Xids that are on record for a device. DEVICE is its id, or an index
+that only one of the node's devices has. The device itself is not reset, and a new fault
+excludes it again. An agent that is down learns of the clear when it returns.`,
+		Example: "  clusterctl node clear gpu-07 5",
+		Args:    between(2, 2),
+		RunE: func(command *cobra.Command, arguments []string) error {
+			request := api.ClearRequest{Node: schema.NodeName(arguments[0]), Device: arguments[1]}
+			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				result, err := cluster.ClearDevice(command.Context(), request)
+				if err != nil {
+					return err
+				}
+				return streams.Print(render.Cleared(request.Node, result))
 			})
 		},
 	}

@@ -19,7 +19,7 @@ func newNodes(target *connect.Target, streams *console.Console) *cobra.Command {
 		Short: "Show the nodes and their GPUs",
 		Long: `List the nodes, with what is allocated of what each offers. Each GPU is drawn as . (free),
 # (used), + (shared), x (excluded) or - (withheld by limit or reserved). With a name, show that
-node's attributes and devices.`,
+node's measured use, confinement, attributes, devices and providers.`,
 		Example: "  clusterctl nodes\n  clusterctl nodes gpu-07\n  clusterctl nodes --json",
 		Args:    between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {

@@ -86,7 +86,7 @@ directory: through the server that runs there, or else by opening it themselves.
 	addGroup(root, "Jobs:", newRun(target, streams), newSubmit(target, streams), newJobs(target, streams),
 		newExplain(target, streams), newLogs(target, streams), newWait(target, streams), newCancel(target, streams))
 	addGroup(root, "Cluster:", newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
-		newServer(target, streams), newAgent(target, streams))
+		newServer(target, streams), newAgent(target, streams), newDiscover(streams))
 	root.AddCommand(newVersion(streams))
 	addLaterCommands(root)
 	addBuiltInCommands(root)

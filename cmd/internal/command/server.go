@@ -36,7 +36,7 @@ func newServer(target *connect.Target, streams *console.Console) *cobra.Command 
 		Short: "Serve the API and schedule jobs",
 		Long: `Serve the cluster of the data directory, and schedule its jobs. Once it is ready, the server
 writes its URL to the file "endpoint" there, and commands on that directory use it.
-SIGINT and SIGTERM stop it, and tasks run on. The flags from --name on need --with-agent.`,
+SIGINT and SIGTERM stop it, and tasks run on. The flags that follow --with-agent need it.`,
 		Example: `  clusterctl server --with-agent
   clusterctl server --listen 127.0.0.1:0 --simulated-nodes examples/demo/fleet.csv
   clusterctl server --etcd-endpoints https://127.0.0.1:2379 --etcd-cacert ca.pem`,

@@ -167,14 +167,14 @@ func tasks(list []api.Task) string {
 	if len(list) == 0 {
 		return ""
 	}
-	rows := table{{"TASK", "ATTEMPT", "STATE", "NODE", "DEVICES", "ADDRESSES", "STARTED", "EXIT", "MESSAGE"}}
+	rows := table{{"TASK", "ATTEMPT", "STATE", "NODE", "DEVICES", "ADDRESSES", "STARTED", "MEASURED", "EXIT", "MESSAGE"}}
 	for _, task := range list {
 		exit := ""
 		if task.ExitCode != nil {
 			exit = strconv.Itoa(*task.ExitCode)
 		}
 		rows.add(strconv.Itoa(task.Index), strconv.Itoa(task.Attempt), string(task.State), joinSet(" ", string(task.Node), simulatedMark(task.Simulated)),
-			heldDevices(task), addresses(task), moment(task.StartedAt), exit, task.Message)
+			heldDevices(task), addresses(task), moment(task.StartedAt), amount(task.Usage), exit, task.Message)
 	}
-	return rows.String()
+	return rows.withoutBlank("MEASURED").String()
 }

@@ -148,7 +148,8 @@ func nodeNote(node api.Node) string {
 	others := maps.Clone(node.Capacity)
 	maps.DeleteFunc(others, func(resource schema.Resource, _ schema.Quantity) bool { return !resource.IsDeviceType() })
 	return joinSet("; ", simulatedMark(node.Simulated), usage(node.Allocated, others),
-		introduced("offers", partialOffers(node)), node.Message, introduced("drained", drainedBy(node)))
+		introduced("offers", partialOffers(node)), node.Message, introduced("drained", drainedBy(node)),
+		failingProviders(node.Providers), confinementGap(node.Confinement))
 }
 
 func simulatedMark(simulated bool) string {
@@ -168,25 +169,31 @@ func Node(node api.Node) string {
 	fields.field("Pool", string(node.Pool))
 	fields.field("Allocated", usage(node.Allocated, node.Capacity))
 	fields.field("Offers", partialOffers(node))
-	attributes := table{{"ATTRIBUTE", "VALUE"}}
-	for _, name := range slices.Sorted(maps.Keys(node.Attributes)) {
-		attributes.add(string(name), node.Attributes[name])
+	fields.field("Measured", amount(node.Usage))
+	fields.field("Confinement", confinement(node.Confinement))
+	return joinSet("\n", fields.String(), attributes(node.Attributes), devices(node.Devices), providers(node.Providers))
+}
+
+func attributes(all schema.Attributes) string {
+	rows := table{{"ATTRIBUTE", "VALUE"}}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		rows.add(string(name), all[name])
 	}
-	return joinSet("\n", fields.String(), attributes.String(), devices(node.Devices))
+	return rows.String()
 }
 
 func devices(list []api.Device) string {
 	if len(list) == 0 {
 		return ""
 	}
-	rows := table{{"DEVICE", "INDEX", "ID", "STATE", "ALLOCATED", "JOBS", "REASON"}}
+	rows := table{{"DEVICE", "INDEX", "ID", "STATE", "ALLOCATED", "JOBS", "MEASURED", "REASON"}}
 	for _, device := range list {
 		var jobs []string
 		for _, id := range device.Jobs {
 			jobs = append(jobs, id.String())
 		}
 		rows.add(string(device.Type), strconv.Itoa(device.Index), string(device.ID), stateOf(device).word,
-			strconv.FormatFloat(device.Allocated, 'g', 3, 64), strings.Join(jobs, ","), device.Reason)
+			strconv.FormatFloat(device.Allocated, 'g', 3, 64), strings.Join(jobs, ","), measured(device), deviceNote(device))
 	}
-	return rows.String()
+	return rows.withoutBlank("MEASURED").String()
 }

@@ -26,6 +26,25 @@ func (t *table) field(label, value string) {
 	}
 }
 
+// withoutBlank drops the column with that heading if no row has anything in it.
+func (t table) withoutBlank(heading string) table {
+	column := slices.Index(t[0], heading)
+	if !slices.ContainsFunc(t[1:], func(row []string) bool { return row[column] != "" }) {
+		for index, row := range t {
+			t[index] = slices.Delete(row, column, column+1)
+		}
+	}
+	return t
+}
+
+// unlessEmpty is String, or empty for a table that has only its header.
+func (t table) unlessEmpty() string {
+	if len(t) < 2 {
+		return ""
+	}
+	return t.String()
+}
+
 // String aligns the columns. An empty cell is a dash, except at the end of a row.
 func (t table) String() string {
 	var aligned, trimmed strings.Builder
