@@ -231,6 +231,7 @@ func TestAPreparationThatFailsOrIsStoppedIsReleased(t *testing.T) {
 func TestUsageIsReported(t *testing.T) {
 	n := newNode(t)
 	task := n.script(1, "dd if=/dev/zero bs=20M | sleep 600 & while :; do :; done")
+	task.Allocation.Resources = schema.Amount{schema.CPU: schema.Whole}
 	n.run()
 	agenttest.Eventually(t, "the task's usage", func() bool {
 		usage := find(n.awaitRevision(n.assign(task)), task.ID).Usage

@@ -164,6 +164,12 @@ func TestTheFilesOfV2Controllers(t *testing.T) {
 			t.Errorf("%s has %q, %v", file, got, err)
 		}
 	}
+	for charge, want := range map[schema.Quantity]string{0: "4", 1000 * schema.Whole: "10000"} {
+		must(t, group.weighCPU(charge))
+		if got, err := cgroups.ReadFile(group.CPU, "cpu.weight"); got != want {
+			t.Errorf("a charge of %d has the weight %q, %v", charge, got, err)
+		}
+	}
 	for events, want := range map[string][2]bool{
 		"max 9\noom 0\noom_kill 0\n": {false, false}, "oom 1\noom_kill 1\n": {true, true}, "oom 0\noom_kill 1\n": {true, false},
 	} {

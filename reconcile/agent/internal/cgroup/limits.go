@@ -75,13 +75,15 @@ func limitMemoryV1(dir string, limit schema.Quantity) error {
 
 // weighCPU maps a charge onto the kernel's range of weights, which about 250 cores exhaust.
 func (g Group) weighCPU(charge schema.Quantity) error {
+	// With the kernel's least weight, a task on a busy machine takes seconds just to start or to die.
+	charge = max(charge, schema.Whole/10)
 	switch {
 	case g.CPU == "":
 		return nil
 	case g.IsV2:
-		return writeNumber(g.CPU, "cpu.weight", min(max(charge*40/schema.Whole, 1), 10_000))
+		return writeNumber(g.CPU, "cpu.weight", min(charge*40/schema.Whole, 10_000))
 	}
-	return writeNumber(g.CPU, "cpu.shares", min(max(charge*1024/schema.Whole, 2), 1<<18))
+	return writeNumber(g.CPU, "cpu.shares", min(charge*1024/schema.Whole, 1<<18))
 }
 
 func (g Group) denyDevices(deniedFiles, ownFiles []string) error {

@@ -25,6 +25,7 @@ func newConfined(t *testing.T, script string) *task {
 	agenttest.NeedRoot(t)
 	task := newScript(t, script)
 	task.Group = cgroup.Probe(rand.Text()).Group(schema.AttemptID{Job: 1, Number: 1})
+	task.Limits.CPU = schema.Whole
 	if task.Group.Devices == "" {
 		t.Skip("root may not make cgroups here")
 	}
