@@ -52,10 +52,10 @@ func Serve(requests io.Reader, messages io.Writer, patience time.Duration) {
 
 func (r *reader) send(message Message) {
 	r.writing.Lock()
-	defer r.writing.Unlock()
 	if r.output.Encode(message) != nil {
 		os.Exit(1)
 	}
+	r.writing.Unlock()
 }
 
 // start readies NVML, or returns why it cannot.
