@@ -29,13 +29,13 @@ func TestTaskFromOrdersToExit(t *testing.T) {
 	held := node.report
 	held.Revision = node.sync().Revision
 	news := meanwhile(t, func() (protocol.Orders, error) { return node.send(held) })
-	h.submit("", `, "resources": {"gpu": 2}, "port": {"web-ui.v2": {"number": 8080, "count": 1}}, "env": {"A": "b"}, "workdir": "/w"`)
+	h.submit("", `, "resources": {"gpu": 2}, "port": {"web-ui.v2": {"number": 8080, "count": 3}}, "env": {"A": "b"}, "workdir": "/w"`)
 	assignment := news().Assignments[0]
 	assignment.Allocation = schema.Allocation{}
 	id := schema.AttemptID{Job: 1, Number: 1}
 	expect(t, assignment, protocol.Assignment{
 		ID: id, Grace: schema.NewCluster().Preemption.Grace, User: "ada", ByAdmin: true,
-		Command: []string{"work"}, Env: schema.Environment{"A": "b"}, Workdir: "/w",
+		Command: []string{"work"}, Env: schema.Environment{"A": "b"}, Workdir: "/w", Ports: schema.PortSet{{First: 8080, Last: 8082}},
 		Variables: schema.Environment{
 			"CLUSTERCTL_JOB": "1", "CLUSTERCTL_JOB_ID": "1", "CLUSTERCTL_TASK": "0", "CLUSTERCTL_ATTEMPT": "1", "CLUSTERCTL_REPLICAS": "1",
 			"CLUSTERCTL_NODE": "n1", "CLUSTERCTL_PORT_WEB_UI_V2": "8080", "CUDA_VISIBLE_DEVICES": "GPU-n1-0,GPU-n1-1",

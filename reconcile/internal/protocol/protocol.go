@@ -120,6 +120,8 @@ type Assignment struct {
 	// MemoryLimit is in bytes. It is 0 for a job that names no memory, which is not capped.
 	MemoryLimit schema.Quantity   `json:"memory_limit,omitempty"`
 	Allocation  schema.Allocation `json:"allocation"`
+	// Ports are all of the Allocation's, which names only the first of each of the job's.
+	Ports schema.PortSet `json:"ports,omitempty"`
 }
 
 // LogRequestID ties a LogAnswer to its LogRequest.

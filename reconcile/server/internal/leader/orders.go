@@ -47,7 +47,7 @@ func (s *state) assignment(job *schema.Job, id schema.AttemptID) protocol.Assign
 		User: job.Spec.User, ByAdmin: job.ByAdmin,
 		Command: job.Spec.Command, Env: job.Spec.Env, EnvFile: job.Spec.EnvFile, Workdir: job.Spec.Workdir,
 		Variables: variables(job, id, &attempt.Allocation), Allocation: attempt.Allocation,
-		MemoryLimit: memoryLimit(job, &attempt.Allocation),
+		MemoryLimit: memoryLimit(job, &attempt.Allocation), Ports: allPorts(job, &attempt.Allocation),
 	}
 	if attempt.Stop != nil {
 		assignment.Stop, assignment.Grace = true, attempt.Stop.Grace
@@ -71,6 +71,17 @@ func variables(job *schema.Job, id schema.AttemptID, allocation *schema.Allocati
 		set["CLUSTERCTL_PORT_"+strings.ToUpper(portVariable.Replace(string(name)))] = strconv.Itoa(int(port))
 	}
 	return set
+}
+
+func allPorts(job *schema.Job, allocation *schema.Allocation) schema.PortSet {
+	var spans []schema.PortSpan
+	for name, first := range allocation.Ports {
+		spans = append(spans, schema.PortSpan{First: first, Last: first + schema.Port(max(job.Spec.Ports[name].Count, 1)-1)})
+	}
+	if port := allocation.MasterPort; port != 0 {
+		spans = append(spans, schema.PortSpan{First: port, Last: port})
+	}
+	return schema.NewPortSet(spans...)
 }
 
 // memoryLimit is what a task is charged, if its job names any memory. A default is no cap.
