@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -62,6 +63,29 @@ func TestCPUsAreThoseOfTheAffinityMask(t *testing.T) {
 	child.Env = append(os.Environ(), "PINNED=1")
 	if text, err := child.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, text)
+	}
+}
+
+func TestUsageCountsABusyCoreAndMemory(t *testing.T) {
+	provider := host.New()
+	facts, err := provider.Discover(t.Context())
+	must(t, err)
+	done := t.Context()
+	go func() {
+		for done.Err() == nil {
+			runtime.Gosched()
+		}
+	}()
+	// A virtual machine may be given no time during any one sample.
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
+		usage, err := provider.(providers.Meter).Usage(t.Context())
+		must(t, err)
+		if usage[schema.CPU] > facts.Resources[schema.CPU] || usage[schema.Memory] <= 0 || usage[schema.Memory] >= facts.Resources[schema.Memory] || time.Now().After(deadline) {
+			t.Fatalf("%v is in use, of %v", usage, facts.Resources)
+		}
+		if usage[schema.CPU] >= schema.Whole/2 {
+			return
+		}
 	}
 }
 

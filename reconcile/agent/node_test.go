@@ -38,7 +38,12 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// slowGPUs finds nothing for as long as a file exists.
+const slowGPUCount = 5
+
+func gpuID(index int) schema.DeviceID { return schema.DeviceID("GPU-" + string(rune('a'+index))) }
+
+// slowGPUs finds nothing for as long as a file exists. Each GPU has memory in use, and the first
+// an ECC error for each byte of the file that has ".ecc" after that name.
 type slowGPUs struct{ obstacle string }
 
 func (slowGPUs) Name() string { return "slow" }
@@ -47,7 +52,16 @@ func (p slowGPUs) Discover(ctx context.Context) (providers.Facts, error) {
 	for exists(p.obstacle) && ctx.Err() == nil {
 		time.Sleep(2 * time.Millisecond)
 	}
-	return providers.Facts{Devices: []providers.Device{{Device: schema.Device{Type: schema.GPU, ID: "GPU-a", Healthy: true}}}}, ctx.Err()
+	var facts providers.Facts
+	for index := range slowGPUCount {
+		facts.Devices = append(facts.Devices, providers.Device{
+			Device:  schema.Device{Type: schema.GPU, ID: gpuID(index), Index: index, Healthy: true},
+			Reading: providers.Reading{MemoryUsed: new(schema.Quantity(5 << 30))},
+		})
+	}
+	content, _ := os.ReadFile(p.obstacle + ".ecc")
+	facts.Devices[0].Reading.UncorrectedErrors = new(uint64(len(content)))
+	return facts, ctx.Err()
 }
 
 func exists(path string) bool {

@@ -23,6 +23,7 @@ func TestRestartWithFourTasksAndASlowProvider(t *testing.T) {
 	var tasks []protocol.Assignment
 	for job := range 4 {
 		tasks = append(tasks, n.script(job, fmt.Sprintf("echo $$ >>pid%d; exec sleep 600", job)))
+		tasks[job].Allocation.GPUs = []schema.GPUSlot{{ID: gpuID(job), Index: job}}
 	}
 	n.assign(tasks...)
 	kill := n.spawn()
@@ -41,7 +42,8 @@ func TestRestartWithFourTasksAndASlowProvider(t *testing.T) {
 		t.Errorf("during discovery the report is %+v", after)
 	}
 	must(t, os.Remove(n.path("slow")))
-	n.await("the GPU", func(r protocol.Report) bool { return r.Node != nil && len(r.Node.Devices) == 1 })
+	n.await("the GPU", func(r protocol.Report) bool { return r.Node != nil && len(r.Node.Devices) == slowGPUCount })
+	n.awaitOwnerless(4)
 	for job, task := range tasks {
 		if !n.awaitStart(task.ID).Equal(starts[job]) || n.pid(fmt.Sprint("pid", job)) != pids[job] || !agenttest.IsAlive(pids[job]) {
 			t.Errorf("%s is not the process that it was", task.ID)
@@ -50,6 +52,38 @@ func TestRestartWithFourTasksAndASlowProvider(t *testing.T) {
 	tasks[0].Stop = true
 	n.assign(tasks...)
 	n.expectExit(tasks[0].ID, schema.ExitStopped, 143)
+	n.awaitOwnerless(0, 4)
+}
+
+// awaitOwnerless waits until just these GPUs count as held by no task.
+func (n *node) awaitOwnerless(indexes ...int) {
+	n.t.Helper()
+	n.await(fmt.Sprint("ownerless memory on ", indexes), func(r protocol.Report) bool {
+		return len(r.Node.OwnerlessMemory) == len(indexes) && !slices.ContainsFunc(indexes, func(index int) bool { return r.Node.OwnerlessMemory[gpuID(index)] == 0 })
+	})
+}
+
+func TestAFaultOutlastsRestartsUntilItIsCleared(t *testing.T) {
+	n := newNode(t)
+	restart := func(errors string) protocol.Report {
+		must(t, os.WriteFile(n.path("slow.ecc"), []byte(errors), 0o644))
+		defer n.run()()
+		revision := n.assign()
+		return n.await("the inventory", func(r protocol.Report) bool { return r.Node != nil && r.Revision == revision })
+	}
+	first := restart("x")
+	if again := restart(""); !again.Node.Devices[0].ECCErrors || again.Node.Devices[1].ECCErrors || len(again.Devices) != slowGPUCount || again.Usage[schema.Memory] == 0 {
+		t.Errorf("after a restart the report is %+v of %+v", again, again.Node)
+	}
+	n.change(func() { n.orders.Cleared = first.Faults })
+	if cleared := restart(""); cleared.Node.Devices[0].ECCErrors {
+		t.Error("the fault outlasts its clear")
+	}
+	if !restart("x").Node.Devices[0].ECCErrors {
+		t.Error("the old clear covers a new fault")
+	}
+	must(t, os.WriteFile(filepath.Join(n.options.Dir, "faults.json"), []byte("{"), 0o600))
+	n.expectRefusal("faults.json is damaged")
 }
 
 func TestTenTasksOfWhichFiveEndWhileTheAgentIsDown(t *testing.T) {

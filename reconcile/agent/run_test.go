@@ -155,7 +155,7 @@ func TestAnAgentRestartsOnAFullDiskAndTakesNoNewTask(t *testing.T) {
 	}
 	n.run()
 	n.assign(running, late)
-	if exit := n.expectExit(late.ID, schema.ExitOwn, 126); !strings.Contains(exit.Message, "no space left") {
+	if exit := n.expectExit(late.ID, schema.ExitMisplaced, 126); !strings.Contains(exit.Message, "no space left") {
 		t.Errorf("the message is %q", exit.Message)
 	}
 	n.await("the node to be unavailable", func(r protocol.Report) bool { return r.Node != nil && r.Node.Unavailable != "" })

@@ -59,7 +59,7 @@ func TestQuietClusterWritesNothing(t *testing.T) {
 	t.Parallel()
 	external, etcd := onStockEtcd(t, gpuNode("sim", 1))
 	h := start(t, external)
-	node := h.join(gpuNode("n1", 0))
+	node := h.join(gpuNode("n1", 1))
 	h.apply(manyJobs(20))
 	h.submit("", `, "constraint": [{"require": {"operator": "==", "attribute": "name", "operands": [{"kind": "text", "text": "n1"}]}}]`)
 	report := running(node.sync().Assignments[0].ID)
@@ -67,6 +67,9 @@ func TestQuietClusterWritesNothing(t *testing.T) {
 
 	before := revision(t, etcd)
 	node.report.Node.BusyPorts = schema.PortSet{{First: 20000, Last: 20005}}
+	node.report.Node.OwnerlessMemory = map[schema.DeviceID]schema.Quantity{"GPU-n1-0": 5 << 30}
+	node.report.Node.Providers = []schema.ProviderStatus{{Name: "host", Error: "broken"}}
+	node.report.Usage, report.Usage = schema.Amount{schema.CPU: 2}, schema.Amount{schema.CPU: 1}
 	expect(t, node.sync(report).Revision, orders.Revision)
 	h.plan("")
 	h.states()

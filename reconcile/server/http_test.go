@@ -83,12 +83,12 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		{"POST /v1/jobs", `{"jobs": [` + job + `], "key": "` + strings.Repeat("k", 200) + `"}`, api.TooLarge, "key"},
 		{"POST /v1/jobs", `{"jobs": [` + strings.Repeat("{},", 10_000) + job + `]}`, api.TooLarge, "at most 10000 jobs"},
 		{"POST /v1/jobs", `{"jobs": [{"spec": {"command": ["` + strings.Repeat("<", 200_000) + `"]}}]}`, api.TooLarge, "limit"},
-		{"POST /v1/agent/nodes/n1/sync", `{"protocol": 2}`, api.Invalid, "protocol 2"},
-		{"POST /v1/agent/nodes/n1/sync", `{"protocol": 1}`, api.Invalid, "agent's id"},
-		{"POST /v1/agent/nodes/n1/sync", `{"protocol": 1, "agent": "a", "node": {"name": "n2"}}`, api.Invalid, "in its path"},
-		{"POST /v1/agent/nodes/n1/sync", `{"protocol": 1, "agent": "a", "node": {"name": "n1", "resources": {"gpu": 1}}}`, api.Invalid, "devices"},
-		{"POST /v1/agent/nodes/n1/sync", `{"protocol": 1, "agent": "a", "attempts": [{"exit": {"kind": "odd"}}]}`, api.Invalid, "kind of exit"},
-		{"POST /v1/agent/nodes/n1/sync", `{"protocol": 1, "agent": "a", "cluster": "other"}`, api.Conflict, "another cluster"},
+		{"POST /v1/agent/nodes/n1/sync", `{"protocol": 3}`, api.Invalid, "protocol 3"},
+		{"POST /v1/agent/nodes/n1/sync", `{"protocol": 2}`, api.Invalid, "agent's id"},
+		{"POST /v1/agent/nodes/n1/sync", `{"protocol": 2, "agent": "a", "node": {"name": "n2"}}`, api.Invalid, "in its path"},
+		{"POST /v1/agent/nodes/n1/sync", `{"protocol": 2, "agent": "a", "node": {"name": "n1", "resources": {"gpu": 1}}}`, api.Invalid, "devices"},
+		{"POST /v1/agent/nodes/n1/sync", `{"protocol": 2, "agent": "a", "attempts": [{"exit": {"kind": "odd"}}]}`, api.Invalid, "kind of exit"},
+		{"POST /v1/agent/nodes/n1/sync", `{"protocol": 2, "agent": "a", "cluster": "other"}`, api.Conflict, "another cluster"},
 	} {
 		expectRefusal(t, errorOf(h.raw(test.line, adminToken, strings.NewReader(test.body))), test.code, test.text)
 	}

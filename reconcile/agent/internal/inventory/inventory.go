@@ -169,7 +169,9 @@ func (i *Inventory) accept(source *source, found answer) error {
 		return fmt.Errorf("its answer is invalid: %w", err)
 	}
 	for _, device := range found.Devices {
-		i.isUnsaved = i.faults.Note(device) || i.isUnsaved
+		if i.owner(device.Type).facts == source && i.faults.Note(device) {
+			i.isUnsaved = true
+		}
 	}
 	return nil
 }
