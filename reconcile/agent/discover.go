@@ -19,7 +19,8 @@ func discover(ctx context.Context, options Options) (api.Node, error) {
 	}
 	stock, err := inventory.New(inventory.Options{
 		Base: options.base(cgroup.Probe(rand.Text()).Confinement()), Providers: options.Providers,
-		SaveFaults: func(faults.Ledger) error { return nil }, Changed: func() {}, Logger: options.Logger,
+		SaveFaults: func(faults.Ledger) error { return nil }, SaveAnswers: func([]byte) error { return nil },
+		Changed: func() {}, Logger: options.Logger,
 	})
 	if err != nil {
 		return api.Node{}, err

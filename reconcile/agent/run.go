@@ -118,7 +118,8 @@ func (a *agent) newInventory() (*inventory.Inventory, error) {
 	}
 	return inventory.New(inventory.Options{
 		Base: a.base(a.cgroups.Confinement()), Providers: a.Providers,
-		Faults: ledger, SaveFaults: a.directory.SaveFaults, Changed: a.news.raise, Logger: a.Logger,
+		Faults: ledger, SaveFaults: a.directory.SaveFaults, Answers: a.directory.ReadAnswers(), SaveAnswers: a.directory.SaveAnswers,
+		Changed: a.news.raise, Logger: a.Logger,
 	})
 }
 

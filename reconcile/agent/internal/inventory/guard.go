@@ -68,7 +68,7 @@ func survive(run func() error) <-chan error {
 
 func linger(outcome <-chan error) {
 	select {
-	case <-outcome:
+	case <-outcome: //nolint:errcheck // No one waits for its result any more.
 	case <-time.After(stopWait):
 	}
 }

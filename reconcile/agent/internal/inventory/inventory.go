@@ -35,6 +35,9 @@ type Options struct {
 	// Faults are those of earlier runs, and SaveFaults stores them for later ones.
 	Faults     faults.Ledger
 	SaveFaults func(faults.Ledger) error
+	// Answers are what SaveAnswers was last given in an earlier run, if anything.
+	Answers     []byte
+	SaveAnswers func([]byte) error
 	// Changed is called when Node may have another answer. It must not block.
 	Changed func()
 	Logger  *slog.Logger
@@ -138,7 +141,7 @@ func (i *Inventory) Clear(marks protocol.FaultMarks) {
 // consult puts one question to a provider, and takes in the outcome.
 func (i *Inventory) consult(ctx context.Context, m *member, source *source) {
 	askedAt := i.releases()
-	found, err := source.call(ctx)
+	found, err := guard(ctx, source.running, source.timeout, source.ask)
 	if ctx.Err() != nil {
 		return
 	}
@@ -148,15 +151,24 @@ func (i *Inventory) consult(ctx context.Context, m *member, source *source) {
 		found.askedAt = askedAt
 		err = i.accept(source, found)
 	}
+	if err != nil && source == m.facts && !source.heard {
+		i.recall(m)
+	}
 	source.heard = true
 	i.noteFailure(m, &source.failure, err)
-	i.publish()
+	if i.publish(); i.node != nil {
+		i.keepAnswers()
+	}
 	close(i.taken)
 	i.taken = make(chan struct{})
 }
 
 // accept makes an answer the source's last good one, unless it is invalid alone or beside the others.
 func (i *Inventory) accept(source *source, found answer) error {
+	found.types = map[schema.Resource]bool{}
+	for _, device := range found.Devices {
+		found.types[device.Type] = true
+	}
 	lastGood := source.lastGood
 	source.lastGood = found
 	err := found.check(i.options.Base.Name)

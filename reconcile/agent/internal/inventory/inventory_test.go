@@ -46,9 +46,19 @@ func has(resource schema.Resource, quantity schema.Quantity) discovery {
 
 func start(t *testing.T, all ...providers.Provider) (*Inventory, *atomic.Int32) {
 	t.Helper()
+	return resume(t, new([]byte), all...)
+}
+
+// resume starts an inventory that keeps its answers in stored.
+func resume(t *testing.T, stored *[]byte, all ...providers.Provider) (*Inventory, *atomic.Int32) {
+	t.Helper()
 	changes := new(atomic.Int32)
 	inventory, err := New(Options{
 		Base: schema.Node{Name: "n", Attributes: schema.Attributes{"rack": "given"}}, Providers: all,
+		Answers: *stored, SaveAnswers: func(answers []byte) error {
+			*stored = answers
+			return nil
+		},
 		SaveFaults: func(faults.Ledger) error { return nil },
 		Changed:    func() { changes.Add(1) }, Logger: slog.New(slog.DiscardHandler),
 	})
@@ -71,9 +81,11 @@ func nodeOf(inventory *Inventory) *schema.Node {
 	return node
 }
 
+// answer returns once the provider has been asked.
 func (f *fake) answer(discover discovery) {
 	f.discover.Store(discover)
 	time.Sleep(interval)
+	synctest.Wait()
 }
 
 func finds(devices ...providers.Device) discovery {
@@ -251,6 +263,29 @@ func TestAWatcherHurriesDiscoveryAndIsRunAgain(t *testing.T) {
 		time.Sleep(hintPause)
 		if node := nodeOf(inventory); node.Resources[schema.CPU] != 2000 || node.Providers[0].Error != "" {
 			t.Errorf("the node is %+v", node)
+		}
+	})
+}
+
+func TestAProviderThatFailsFromTheStartKeepsItsAttributesAndItsDevicesDenied(t *testing.T) {
+	var stored []byte
+	synctest.Test(t, func(t *testing.T) {
+		resume(t, &stored, newFake("p", func() (providers.Facts, error) {
+			return providers.Facts{Attributes: schema.Attributes{"row": "3"}, Devices: []providers.Device{gpu(0, providers.Reading{})}}, nil
+		}))
+	})
+	for range 2 {
+		synctest.Test(t, func(t *testing.T) {
+			inventory, _ := resume(t, &stored, newFake("p", func() (providers.Facts, error) { return providers.Facts{}, errors.New("broken") }))
+			equipment, err := inventory.Prepare(t.Context(), attempt, holding())
+			if node := nodeOf(inventory); node.Attributes["row"] != "3" || node.Devices[0].Healthy || err != nil || !slices.Equal(equipment.Denied, []string{"/dev/a"}) {
+				t.Errorf("the node is %+v, and a task gets %+v, %v", node, equipment, err)
+			}
+		})
+	}
+	synctest.Test(t, func(t *testing.T) {
+		if inventory, _ := resume(t, &stored, newFake("p", finds())); nodeOf(inventory).Devices != nil {
+			t.Error("a device that is gone is recalled")
 		}
 	})
 }

@@ -3,8 +3,6 @@ package inventory
 import (
 	"context"
 	"time"
-
-	"github.com/clusterctl/clusterctl/schema"
 )
 
 // hintPause keeps a watcher that never rests from having Discover called without a break.
@@ -27,15 +25,6 @@ type source struct {
 
 func newSource(timeout time.Duration, ask func(context.Context) (answer, error)) *source {
 	return &source{ask: ask, timeout: timeout, requests: make(chan chan struct{}), hints: make(chan struct{}, 1), running: make(slots, 1)}
-}
-
-func (s *source) call(ctx context.Context) (answer, error) {
-	found, err := guard(ctx, s.running, s.timeout, s.ask)
-	found.types = map[schema.Resource]bool{}
-	for _, device := range found.Devices {
-		found.types[device.Type] = true
-	}
-	return found, err
 }
 
 func (s *source) poll(ctx context.Context, consult func()) {

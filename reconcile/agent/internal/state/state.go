@@ -4,6 +4,7 @@
 //
 //	agent.json     its format version and identity
 //	faults.json    the faults of GPUs, until they are cleared
+//	providers.json the attributes and devices that each provider last had
 //	lock           held by the agent that uses it
 //	open/ID        an empty file for each attempt, from before its start until the server has its end
 //	attempts/ID/   each attempt's record and output, until they expire

@@ -13,7 +13,10 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/faults"
 )
 
-const faultsFile = "faults.json"
+const (
+	faultsFile  = "faults.json"
+	answersFile = "providers.json"
+)
 
 // ReadFaults returns the faults that earlier runs have latched.
 func (d *Directory) ReadFaults() (ledger faults.Ledger, err error) {
@@ -36,3 +39,12 @@ func (d *Directory) SaveFaults(ledger faults.Ledger) error {
 	}
 	return d.replace(faultsFile, content)
 }
+
+// ReadAnswers returns what SaveAnswers has stored, or nil. An agent can do without it.
+func (d *Directory) ReadAnswers() []byte {
+	content, _ := os.ReadFile(filepath.Join(d.Path, answersFile))
+	return content
+}
+
+// SaveAnswers replaces what is kept of the providers' last good answers.
+func (d *Directory) SaveAnswers(content []byte) error { return d.replace(answersFile, content) }
