@@ -77,7 +77,7 @@ func (a *agent) adopt(ctx context.Context, id schema.AttemptID) {
 // begin takes on an assignment that is new to this run.
 func (a *agent) begin(ctx context.Context, assignment protocol.Assignment) {
 	attempt := a.track(assignment.ID)
-	attempt.hasNoPorts = len(portsOf(assignment)) == 0
+	attempt.hasNoPorts = len(assignment.Ports) == 0
 	a.workers.Go(func() {
 		user, exit := a.admit(ctx, attempt, assignment)
 		if ctx.Err() != nil {

@@ -36,7 +36,7 @@ func (a *agent) takeRoom(ctx context.Context, attempt *attempt, assignment proto
 	if err != nil {
 		return equipment, err
 	}
-	return equipment, a.checkPorts(ctx, portsOf(assignment))
+	return equipment, a.checkPorts(ctx, assignment.Ports)
 }
 
 // holdRoom tells the inventory what an adopted attempt has.
@@ -60,17 +60,6 @@ func (a *agent) releaseRoom(ctx context.Context, attempt *attempt) error {
 	// Once the end is reported the devices may be another task's, which a second release could harm.
 	_ = os.Remove(filepath.Join(attempt.dir, allocationFile))
 	return nil
-}
-
-func portsOf(assignment protocol.Assignment) schema.PortSet {
-	var spans []schema.PortSpan
-	for _, port := range assignment.Allocation.Ports {
-		spans = append(spans, schema.PortSpan{First: port, Last: port})
-	}
-	if port := assignment.Allocation.MasterPort; port != 0 {
-		spans = append(spans, schema.PortSpan{First: port, Last: port})
-	}
-	return schema.NewPortSet(spans...)
 }
 
 // checkPorts goes by the node's own report, so that a port that it refuses is not handed out again.

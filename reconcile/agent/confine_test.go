@@ -272,9 +272,7 @@ func TestAPortTakenBetweenPlacementAndStart(t *testing.T) {
 			continue
 		}
 		task := n.script(job, "touch ran")
-		if task.Allocation.MasterPort = port; network != "tcp4" {
-			task.Allocation = schema.Allocation{Ports: map[schema.PortName]schema.Port{"http": port}}
-		}
+		task.Ports = schema.PortSet{{First: port, Last: port}}
 		n.assign(task)
 		exit := n.expectExit(task.ID, schema.ExitMisplaced, 126)
 		if !strings.Contains(exit.Message, fmt.Sprint("port ", port)) || !n.isBusyAtTheEnd(task.ID, port) || exists(n.path("ran")) {
@@ -303,7 +301,7 @@ func TestAChildThatOutlivesItsTaskLosesItsPortBeforeTheEnd(t *testing.T) {
 	self, err := os.Executable()
 	must(t, errors.Join(err, os.Symlink(self, n.path(listenerRole))))
 	task := n.script(1, "(setsid ./"+listenerRole+" port >/dev/null 2>&1 & echo $! >child); "+until("end"))
-	task.Allocation.MasterPort = 1 // The child picks the real one, which no one else can then have.
+	task.Ports = schema.PortSet{{First: 1, Last: 1}} // The child picks the real one, which no one else can then have.
 	n.run()
 	n.assign(task)
 	port := schema.Port(n.pid("port"))
@@ -318,7 +316,7 @@ func TestAChildThatOutlivesItsTaskLosesItsPortBeforeTheEnd(t *testing.T) {
 		t.Error("the end was reported while the child held its port")
 	}
 	next := n.script(2, "true")
-	next.Allocation.Ports = map[schema.PortName]schema.Port{"http": port}
+	next.Ports = schema.PortSet{{First: port, Last: port}}
 	n.assign(next)
 	n.expectExit(next.ID, schema.ExitOwn, 0)
 }
