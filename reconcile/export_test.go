@@ -41,11 +41,15 @@ func expectExportIsExact(t *testing.T, spec *schema.Spec) {
 }
 
 func TestExportOfTheExamples(t *testing.T) {
-	examples, err := filepath.Glob("../examples/*")
-	if err != nil || len(examples) == 0 {
+	files, err := filepath.Glob("../examples/*/*.hcl")
+	if err != nil || len(files) == 0 {
 		t.Fatal("there are no examples:", err)
 	}
-	for _, example := range examples {
+	examples := map[string]bool{}
+	for _, file := range files {
+		examples[filepath.Dir(file)] = true
+	}
+	for example := range examples {
 		t.Run(filepath.Base(example), func(t *testing.T) {
 			spec, err := config.Load(example, config.Options{})
 			if err != nil {

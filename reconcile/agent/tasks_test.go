@@ -35,7 +35,7 @@ func TestAChildLeftBehindKeepsTheRoomUntilItIsKilled(t *testing.T) {
 func TestPortsAreListedAnewForATasksEnd(t *testing.T) {
 	n := newNode(t)
 	task := n.script(1, until("end"))
-	task.Ports = schema.PortSet{{First: 20000, Last: 20000}}
+	task.Ports = schema.PortSet{{First: 1, Last: 1}} // No other test listens there.
 	n.assign(task)
 	n.run()
 	n.await("the inventory", func(r protocol.Report) bool { return r.Node != nil })
