@@ -55,9 +55,10 @@ func TestADeviceToClearIsNamedWithoutDoubt(t *testing.T) {
 	h := start(t, options(t))
 	expectRefusal(t, errorOf(h.clear("0")), api.NotFound, "there is no node")
 	inventory := gpuNode("n1", 2)
-	inventory.Devices = append(inventory.Devices, schema.Device{Type: "x.com/fpga", ID: "f", Healthy: true})
+	inventory.Devices = append(inventory.Devices, schema.Device{Type: "nec.com/ve", ID: "1", Index: 1, Healthy: true},
+		schema.Device{Type: "nvidia.com/mig-1g.10gb", ID: "MIG-a", Healthy: true}, schema.Device{Type: "x.com/fpga", ID: "f", Healthy: true})
 	h.join(inventory)
-	expectRefusal(t, errorOf(h.clear("0")), api.Conflict, "GPU-n1-0 (gpu) or f (x.com/fpga)")
+	expectRefusal(t, errorOf(h.clear("0")), api.Conflict, "GPU-n1-0 (gpu) or MIG-a (nvidia.com/mig-1g.10gb)")
 	expectRefusal(t, errorOf(h.clear("2")), api.NotFound, `no device with the id or index "2"`)
 	expect(t, must(h.clear("1"))(t).Device.ID, "GPU-n1-1")
 	expect(t, must(h.clear("f"))(t).Device.Type, "x.com/fpga")

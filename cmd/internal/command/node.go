@@ -107,8 +107,8 @@ func newNodeClear(target *connect.Target, streams *console.Console) *cobra.Comma
 		Use:   "clear NAME DEVICE",
 		Short: "Forget a GPU's faults, so that it is handed out again",
 		Long: `Forget the ECC errors and Xids that are on record for a device. DEVICE is its id, or an index
-that only one of the node's devices has. The device itself is not reset, and a new fault
-excludes it again. An agent that is down learns of the clear when it returns.`,
+that only one of the node's GPUs and MIG instances has. The device itself is not reset, and a
+new fault excludes it again. An agent that is down learns of the clear when it returns.`,
 		Example: "  clusterctl node clear gpu-07 5",
 		Args:    between(2, 2),
 		RunE: func(command *cobra.Command, arguments []string) error {

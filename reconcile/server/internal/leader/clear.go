@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
@@ -42,14 +43,21 @@ func (l *Leader) Clear(ctx context.Context, user schema.UserName, request api.Cl
 	})
 }
 
-// findDevice returns the position of the device that has an id, or else an index.
+// findDevice returns the position of the device that has an id, or else an index. GPUs and their
+// instances go before all others, whose ids may be small numbers too.
 func (s *state) findDevice(name schema.NodeName, reference string) (int, error) {
 	if s.nodes[name] == nil {
 		return 0, s.noSuchNode(name)
 	}
 	devices := s.nodes[name].Devices
 	var byID, byIndex []int
+	namesGPU := slices.ContainsFunc(devices, func(device schema.Device) bool {
+		return isGPUOrInstance(device) && strconv.Itoa(device.Index) == reference
+	})
 	for position, device := range devices {
+		if namesGPU && !isGPUOrInstance(device) {
+			continue
+		}
 		if string(device.ID) == reference {
 			byID = append(byID, position)
 		} else if strconv.Itoa(device.Index) == reference {
@@ -68,6 +76,10 @@ func (s *state) findDevice(name schema.NodeName, reference string) (int, error) 
 			len(byIndex), name, reference, first.ID, first.Type, second.ID, second.Type)
 	}
 	return byIndex[0], nil
+}
+
+func isGPUOrInstance(device schema.Device) bool {
+	return device.Type == schema.GPU || strings.HasPrefix(string(device.Type), "nvidia.com/mig-")
 }
 
 func hasFaults(device schema.Device) bool { return device.ECCErrors || len(device.Xids) > 0 }
