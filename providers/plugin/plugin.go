@@ -84,7 +84,7 @@ func (p plugin) Watch(ctx context.Context, changed func()) error {
 }
 
 func (p plugin) watch(ctx context.Context, changed func()) error {
-	describing, cancel := context.WithTimeout(ctx, describeTimeout)
+	describing, cancel := context.WithTimeoutCause(ctx, describeTimeout, fmt.Errorf("no answer within %s", describeTimeout))
 	defer cancel()
 	self, err := p.describe(describing)
 	if err != nil {

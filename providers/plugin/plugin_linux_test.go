@@ -84,6 +84,8 @@ func TestBadLists(t *testing.T) {
 		`{"devices": [{"id": "a,b", "healthy": true}]}`:                             "not a device id",
 		`{"devices": [{"id": "a", "healthy": true}, {"id": "a", "healthy": true}]}`: `have the id "a"`,
 		one(`"type": "gpu"`):         `its type is "gpu"`,
+		`[]`:                         "not one whole JSON object",
+		one(`"index": "0"`):          `index" cannot be the string`,
 		one(`"index": -1`):           "index",
 		one(`"numa": 1`):             `unknown field "numa"`,
 		one(`"path": "/dev"`):        "not a device file",

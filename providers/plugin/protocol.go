@@ -62,7 +62,12 @@ func decode[Answer any](output []byte) (Answer, error) {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(output))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&answer); err != nil {
+	err := decoder.Decode(&answer)
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mistyped.Field != "" {
+		return answer, fmt.Errorf("in its answer, %.80q cannot be the %.40s that it is", mistyped.Field, mistyped.Value)
+	} else if ok {
+		return answer, fmt.Errorf("its answer is not one whole JSON object: %.80q", output)
+	} else if err != nil {
 		return answer, fmt.Errorf("in its answer, %s", claim.Text(err.Error()))
 	}
 	return answer, nil

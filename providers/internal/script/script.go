@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/clusterctl/clusterctl/providers/internal/claim"
@@ -76,7 +78,14 @@ func execute(ctx context.Context, path string, arguments []string, stdin []byte,
 	// The signal that ends the program along with the agent follows the thread that started it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	return runInGroup(command)
+	err = runInGroup(command)
+	// The kernel's words for these blame a file that is there.
+	if _, absent := os.Stat(path); absent == nil && errors.Is(err, fs.ErrNotExist) {
+		return errors.New("its interpreter is not found: check its #! line, which must not end in CRLF")
+	} else if errors.Is(err, syscall.ENOEXEC) {
+		return errors.New("it is neither a program for this machine nor a script that starts with #!, with no BOM before that")
+	}
+	return err
 }
 
 type boundedBuffer struct {

@@ -39,6 +39,20 @@ func TestFailureGivesNoOutput(t *testing.T) {
 	}
 }
 
+func TestScriptThatCannotStartIsExplained(t *testing.T) {
+	for text, want := range map[string]string{
+		"#!/bin/sh\r\necho\r\n":   "CRLF",
+		"#!/no/such/shell\n":      "interpreter is not found",
+		"echo\n":                  "starts with #!",
+		"\ufeff#!/bin/sh\necho\n": "BOM",
+	} {
+		_, err := Run(t.Context(), providertest.Write(t, filepath.Join(providertest.Dir(t), "script"), text), nil, nil)
+		providertest.WantError(t, err, want)
+	}
+	_, err := Run(t.Context(), filepath.Join(providertest.Dir(t), "absent"), nil, nil)
+	providertest.WantError(t, err, "no such file")
+}
+
 func TestNoProcessIsLeft(t *testing.T) {
 	for name, rest := range map[string]string{"hangs": "wait", "ends": "exit"} {
 		t.Run(name, func(t *testing.T) {
