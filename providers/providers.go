@@ -60,6 +60,13 @@ type Watcher interface {
 	Watch(ctx context.Context, changed func()) error
 }
 
+// Recaller is a Provider whose devices may fail so badly that they cannot tell their ids.
+type Recaller interface {
+	// Recall is called once before any other call, with the devices of the agent's last run.
+	// They have their type, id and index, and all their files in MoreFiles. It must not block.
+	Recall(devices []Device)
+}
+
 // Preparer is a Provider whose devices need more than their files to be used.
 type Preparer interface {
 	// Prepare is called before a task starts that has some of the provider's devices.

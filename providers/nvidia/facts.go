@@ -17,7 +17,8 @@ import (
 // facts turns a survey into Discover's answer, which shares no memory with what is remembered.
 func (p *provider) facts(survey *reader.Survey) providers.Facts {
 	var facts providers.Facts
-	p.known, facts.Notes = recall(p.known, survey.GPUs)
+	p.known, facts.Notes = recall(append(p.known, nowNameless(p.earlier, survey.GPUs)...), survey.GPUs)
+	p.earlier = nil
 	facts.Notes = append(facts.Notes, survey.Notes...)
 	xids := p.takeXids()
 	var whole, divided []reader.GPU

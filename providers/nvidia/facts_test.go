@@ -140,6 +140,25 @@ func TestGPULostBeforeItWasSeenIsNoted(t *testing.T) {
 	wantNote(t, facts, "GPU 0 is passed over, since it has never told its UUID: the GPU is lost")
 }
 
+func TestGPULostWhileNoAgentRanKeepsItsName(t *testing.T) {
+	m := newMachine(t, modern, driver+"gpu uuid=GPU-a error=15\ngpu uuid=GPU-c minor=0\ngpu uuid=GPU-x error=15\n")
+	var earlier []providers.Device
+	for index, id := range []schema.DeviceID{"GPU-a", "GPU-replaced", "GPU-c", "GPU-removed"} {
+		earlier = append(earlier, providers.Device{Device: schema.Device{Type: schema.GPU, ID: id, Index: index}, MoreFiles: []string{m.files.gpuFile(3 - index)}})
+	}
+	m.Recall(earlier)
+	for range 2 {
+		facts := m.discover()
+		equal(t, "devices", summary(facts), []string{"0 GPU-a nvidia3 unhealthy lost", "1 GPU-c nvidia0"})
+		wantNote(t, facts, "GPU 2 is passed over")
+	}
+}
+
+func TestGPUThatIsANUMANodeCountsOnlyItsProcesses(t *testing.T) {
+	m := newMachine(t, modern, driver+"gpu uuid=GPU-a minor=0 total=97871 used=100 cached=30000 node=1\n")
+	equal(t, "memory in use", m.discover().Devices[0].Reading.MemoryUsed, new(schema.Quantity(100<<20)))
+}
+
 func newMIGMachine(t *testing.T) *machine {
 	m := newMachine(t, modern, driver+`gpu uuid=GPU-a minor=1 bus=7 name=A100 total=81920 ecc=0 mig=1
 gpu uuid=GPU-b minor=0 bus=8 name=A100 total=81920 ecc=0 mig=0

@@ -29,6 +29,8 @@ type provider struct {
 	// Only Discover uses these.
 	retry retry
 	known []reader.GPU
+	// earlier are the GPUs of the agent's last run, until the first survey.
+	earlier []reader.GPU
 	// absence or failure is the answer until the next try.
 	absence string
 	failure error

@@ -6,9 +6,38 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/clusterctl/clusterctl/providers"
 	"github.com/clusterctl/clusterctl/providers/nvidia/internal/reader"
+	"github.com/clusterctl/clusterctl/schema"
 )
+
+// Recall keeps the names of whole GPUs, for one that has failed while no agent ran.
+func (p *provider) Recall(devices []providers.Device) {
+	for _, device := range devices {
+		if device.Type != schema.GPU {
+			continue
+		}
+		gpu := reader.GPU{UUID: device.ID, Index: device.Index}
+		for _, file := range device.MoreFiles {
+			if minor, err := strconv.Atoi(strings.TrimPrefix(file, p.files.path("dev/nvidia"))); err == nil {
+				gpu.Minor = &minor
+			}
+		}
+		p.earlier = append(p.earlier, gpu)
+	}
+}
+
+// nowNameless returns the GPUs that are missing from a survey, where one at their index tells no
+// UUID. Any other that is missing may have been taken out of the machine.
+func nowNameless(earlier, surveyed []reader.GPU) []reader.GPU {
+	return slices.DeleteFunc(slices.Clone(earlier), func(old reader.GPU) bool {
+		return slices.ContainsFunc(surveyed, sameGPU(old)) ||
+			!slices.ContainsFunc(surveyed, func(now reader.GPU) bool { return now.UUID == "" && now.Index == old.Index })
+	})
+}
 
 // recall completes a survey's GPUs with those known from earlier ones. A GPU that fails keeps
 // its last description, and one that no longer tells its UUID keeps its place.

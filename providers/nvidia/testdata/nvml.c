@@ -16,6 +16,7 @@
  *   gpu uuid=GPU-a          One line for each index. A key that is left out is NOT_SUPPORTED.
  *     name= minor= bus=     The bus is a number.
  *     total= reserved= used=   In MiB. One process, both compute and graphics, holds what is used.
+ *     node= cached=         The NUMA node that its memory is, and the MiB that the kernel keeps there.
  *     utilization= ecc=     Percent, and uncorrected errors since the driver was loaded.
  *     nvlinks=6,6,s200,x    Each link's far bus: "s" marks a switch, and "x" a link that is down.
  *     pcie=0.0.0.0          NUMA node, host bridge, outer switch, inner switch.
@@ -230,11 +231,12 @@ int nvmlDeviceGetMemoryInfo_v2(char *handle, memory_v2 *memory) {
 	if (memory->version != (sizeof *memory | 2 << 24)) return WRONG_VERSION;
 	memory->total = number(&self, "total") << 20;
 	memory->reserved = number(&self, "reserved") << 20;
-	memory->used = number(&self, "used") << 20;
+	memory->used = (number(&self, "used") + number(&self, "cached")) << 20;
 	memory->free = memory->total - memory->reserved - memory->used;
 	return has(&self, "total") ? OK : NOT_SUPPORTED;
 }
 
+int nvmlDeviceGetNumaNodeId(char *handle, unsigned *node) { DEVICE(handle) return give_number(&self, "node", node); }
 int nvmlDeviceGetMigMode(char *handle, unsigned *now, unsigned *pending) { DEVICE(handle) *pending = 1; return give_number(&self, "mig", now); }
 int nvmlDeviceGetMaxMigDeviceCount(char *handle, unsigned *count) { DEVICE(handle) *count = 7; return OK; }
 int nvmlDeviceGetGpuInstanceId(char *handle, unsigned *id) { DEVICE(handle) return give_number(&self, "gi", id); }

@@ -95,6 +95,9 @@ func busID(pci nvml.PciInfo) string {
 func (p *probe) memory(device nvml.Device) Memory {
 	if has("nvmlDeviceGetMemoryInfo_v2") {
 		if memory, code := device.GetMemoryInfo_v2(); p.ok(code) && memory.Used <= memory.Total {
+			if p.isNUMANode() {
+				return Memory{Total: schema.Quantity(memory.Total), Used: p.processMemory(device, memory.Used)}
+			}
 			return Memory{Total: schema.Quantity(memory.Total), Used: new(schema.Quantity(memory.Used))}
 		}
 	}
@@ -104,6 +107,16 @@ func (p *probe) memory(device nvml.Device) Memory {
 	}
 	// Version 1 counts the driver's reserve as used.
 	return Memory{Total: schema.Quantity(memory.Total), Used: p.processMemory(device, memory.Used)}
+}
+
+// isNUMANode reports whether the kernel manages the GPU's memory. What the kernel has cached
+// there then counts as used, long after the process that caused it has ended.
+func (p *probe) isNUMANode() bool {
+	if !has("nvmlDeviceGetNumaNodeId") {
+		return false
+	}
+	_, code := p.handle.GetNumaNodeId()
+	return p.ok(code)
 }
 
 // processMemory adds up what processes hold, up to most. Their ids only tell them apart.

@@ -66,7 +66,11 @@ func New(options Options) (*Inventory, error) {
 		if slices.ContainsFunc(i.members, func(m *member) bool { return m.name == provider.Name() }) {
 			return nil, fmt.Errorf("two providers are named %q", provider.Name())
 		}
-		i.members = append(i.members, newMember(provider))
+		m := newMember(provider)
+		i.members = append(i.members, m)
+		if recaller, ok := provider.(providers.Recaller); ok {
+			recaller.Recall(i.kept(m).Devices)
+		}
 	}
 	if node, _ := i.merge(); node.Validate() != nil {
 		return nil, node.Validate()

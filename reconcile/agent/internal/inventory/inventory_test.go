@@ -289,3 +289,23 @@ func TestAProviderThatFailsFromTheStartKeepsItsAttributesAndItsDevicesDenied(t *
 		}
 	})
 }
+
+type recaller struct {
+	*fake
+	recalled []providers.Device
+}
+
+func (r *recaller) Recall(devices []providers.Device) { r.recalled = devices }
+
+func TestAProviderIsToldOfItsDevicesOfTheLastRun(t *testing.T) {
+	var stored []byte
+	for _, want := range []int{0, 1} {
+		synctest.Test(t, func(t *testing.T) {
+			r := &recaller{fake: newFake("r", finds(gpu(1, providers.Reading{})))}
+			resume(t, &stored, r)
+			if len(r.recalled) != want || want > 0 && (r.recalled[0].ID != "b" || r.recalled[0].Index != 1 || r.recalled[0].MoreFiles[0] != "/dev/b") {
+				t.Errorf("it was told of %+v", r.recalled)
+			}
+		})
+	}
+}

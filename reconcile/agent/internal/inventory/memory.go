@@ -22,11 +22,11 @@ type keptDevice struct {
 	Files []string        `json:"files,omitempty"`
 }
 
-// recall gives a provider that has never answered what an earlier run has kept, if that is sound.
-func (i *Inventory) recall(m *member) {
+// kept returns what an earlier run has kept of a provider's answer, if that is sound.
+func (i *Inventory) kept(m *member) providers.Facts {
 	var kept map[string]keepsake
 	if json.Unmarshal(i.options.Answers, &kept) != nil {
-		return
+		return providers.Facts{}
 	}
 	facts := providers.Facts{Attributes: kept[m.name].Attributes}
 	for _, device := range kept[m.name].Devices {
@@ -34,7 +34,15 @@ func (i *Inventory) recall(m *member) {
 			Type: device.Type, ID: device.ID, Index: device.Index, Reason: "its provider has failed since the agent started",
 		}})
 	}
-	_ = i.accept(m.facts, answer{Facts: facts}) // What is invalid is left out.
+	if (answer{Facts: facts}).check(i.options.Base.Name) != nil {
+		return providers.Facts{}
+	}
+	return facts
+}
+
+// recall gives a provider that has never answered what an earlier run has kept.
+func (i *Inventory) recall(m *member) {
+	_ = i.accept(m.facts, answer{Facts: i.kept(m)}) // What does not fit beside the others is left out.
 }
 
 // keepAnswers stores the keepsakes if they have changed. After a failure, the next answer tries again.
