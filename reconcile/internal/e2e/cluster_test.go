@@ -26,7 +26,8 @@ func TestMain(m *testing.M) {
 	folder, err := os.MkdirTemp("", "clusterctl-e2e-")
 	if err == nil {
 		binary = filepath.Join(folder, "clusterctl")
-		build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "github.com/clusterctl/clusterctl/cmd/clusterctl")
+		const lazily = "-ldflags=-extldflags=-Wl,-z,lazy" // As the Makefile links it.
+		build := exec.Command("go", "build", "-buildvcs=false", lazily, "-o", binary, "github.com/clusterctl/clusterctl/cmd/clusterctl")
 		build.Stderr = os.Stderr
 		err = build.Run()
 	}
@@ -46,7 +47,11 @@ type cluster struct {
 	folder string
 }
 
-func newCluster(t *testing.T) *cluster { return &cluster{t, t.TempDir()} }
+func newCluster(t *testing.T) *cluster {
+	c := &cluster{t, t.TempDir()}
+	t.Cleanup(c.endTasks)
+	return c
+}
 
 func (c *cluster) path(name string) string { return filepath.Join(c.folder, name) }
 
@@ -73,6 +78,8 @@ func (c *cluster) read(name string) string {
 func (c *cluster) command(arguments ...string) *exec.Cmd {
 	command := exec.Command(binary, arguments...)
 	command.Dir, command.Env = c.folder, []string{"PATH=" + os.Getenv("PATH")}
+	// No cleanup runs when the tests time out.
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return command
 }
 
@@ -104,7 +111,12 @@ type daemon struct{ *exec.Cmd }
 
 func (c *cluster) start(arguments ...string) daemon {
 	c.t.Helper()
-	started := daemon{c.command(arguments...)}
+	return c.launch(c.command(arguments...))
+}
+
+func (c *cluster) launch(command *exec.Cmd) daemon {
+	c.t.Helper()
+	started := daemon{command}
 	started.Stderr = c.t.Output()
 	if err := started.Start(); err != nil {
 		c.t.Fatal(err)

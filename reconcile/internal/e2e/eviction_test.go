@@ -28,12 +28,12 @@ queue "owner" { guarantee = { cpu = 1 } }
 queue "guest" {}
 `
 
-// borrowerScript outlives SIGTERM, and runs until its own file or the test's folder goes.
-const borrowerScript = `
+// borrowerScript outlives SIGTERM, and runs until its own file goes.
+var borrowerScript = `
 trap 'echo $CLUSTERCTL_JOB got SIGTERM >>log' TERM
 echo $$ >$CLUSTERCTL_JOB.pid
 echo $CLUSTERCTL_JOB starts attempt $CLUSTERCTL_ATTEMPT >>log
-while [ -e $CLUSTERCTL_JOB.pid ]; do sleep 0.05; done
+` + whileThereIs("$CLUSTERCTL_JOB.pid") + `
 echo $CLUSTERCTL_JOB exits >>log
 exit 1`
 

@@ -48,16 +48,13 @@ func (c *gpuCluster) restartAgent() {
 	if c.agent.Cmd != nil {
 		c.agent.kill()
 	}
-	c.agent = daemon{c.command("agent", "--name", "dgx", "--work-dir", c.path("work"))}
-	if os.Geteuid() == 0 {
-		c.agent.Args = append(c.agent.Args, "--allow-root")
-	}
-	c.agent.Env = append(c.agent.Env, "LD_LIBRARY_PATH="+c.folder, "NVML_STANDIN="+c.path("gpus"))
-	c.agent.Stderr = c.t.Output()
-	if err := c.agent.Start(); err != nil {
-		c.t.Fatal(err)
-	}
-	c.t.Cleanup(c.agent.kill)
+	c.agent = c.launch(c.gpuAgentCommand())
+}
+
+func (c *gpuCluster) gpuAgentCommand() *exec.Cmd {
+	command := c.agentCommand("dgx")
+	command.Env = append(command.Env, "LD_LIBRARY_PATH="+c.folder, "NVML_STANDIN="+c.path("gpus"))
+	return command
 }
 
 func (c *gpuCluster) steer(state string) {
@@ -95,7 +92,7 @@ func (c *gpuCluster) wantExcluded(want ...schema.DeviceID) {
 
 // submit adds a job that records its GPUs, and its stop, in a file of its name.
 func (c *gpuCluster) submit(name string, flags ...string) {
-	script := fmt.Sprintf(`trap 'echo stopped >>%[1]s; exit 143' TERM; echo $CUDA_VISIBLE_DEVICES >>%[1]s; %s`, name, untilFileGoes)
+	script := fmt.Sprintf(`trap 'echo stopped >>%[1]s; exit 143' TERM; echo $CUDA_VISIBLE_DEVICES >>%[1]s; %s`, name, whileThereIs("main.hcl"))
 	c.run(slices.Concat([]string{"submit", "--name", name}, flags, []string{"--", "sh", "-c", script})...)
 }
 

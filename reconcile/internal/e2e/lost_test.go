@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,15 +13,14 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// untilFileGoes is a script that ends with the test's folder, so that no task outlives a failed test.
-const untilFileGoes = `while [ -e main.hcl ]; do sleep 0.05; done`
+func (c *cluster) startAgent(name string) daemon { return c.launch(c.agentCommand(name)) }
 
-func (c *cluster) startAgent(name string) daemon {
-	flags := []string{"agent", "--name", name, "--work-dir", c.path("work")}
+func (c *cluster) agentCommand(name string, flags ...string) *exec.Cmd {
+	flags = append([]string{"agent", "--name", name, "--work-dir", c.path("work")}, flags...)
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--allow-root")
 	}
-	return c.start(flags...)
+	return c.command(flags...)
 }
 
 func TestTaskOfASilentNodeMovesAndTheOldAttemptIsStopped(t *testing.T) {
@@ -30,7 +30,7 @@ func TestTaskOfASilentNodeMovesAndTheOldAttemptIsStopped(t *testing.T) {
 	c.run("apply", "--auto-approve")
 	first := c.startAgent("first")
 	c.run("submit", "--name", "train", "--", "sh", "-c",
-		`trap 'echo stopped on $CLUSTERCTL_NODE >>log; exit' TERM; echo started on $CLUSTERCTL_NODE >>log; `+untilFileGoes)
+		`trap 'echo stopped on $CLUSTERCTL_NODE >>log; exit' TERM; echo started on $CLUSTERCTL_NODE >>log; `+whileThereIs("main.hcl"))
 	c.await("the first attempt", func() bool { return c.read("log") != "" })
 	c.startAgent("second")
 

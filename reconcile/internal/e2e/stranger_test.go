@@ -27,11 +27,7 @@ node_pool "all" { port_range = port_range.jobs }
 `, port-3, port+3))
 	c.startServer("--with-agent")
 	c.run("apply", "--auto-approve")
-	c.run("submit", "--name", "all", "--array", "7", "--cpu", "0.01", "--port", "http", "--", "sleep", "600")
-	defer c.await("the tasks' end", func() bool {
-		c.run("cancel", "all")
-		return c.job("all").State.Finished()
-	})
+	c.run("submit", "--name", "all", "--array", "7", "--cpu", "0.01", "--port", "http", "--", "sh", "-c", whileThereIs("cluster.hcl"))
 	hasPort := func(task api.Task) bool { return task.Ports["http"] == schema.Port(port) }
 	if job := c.job("all"); len(job.Tasks) == 0 || len(job.Tasks) == 7 || slices.ContainsFunc(job.Tasks, hasPort) {
 		t.Fatalf("while a stranger listens on %d, the job is %+v", port, job)
