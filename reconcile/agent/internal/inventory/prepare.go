@@ -15,7 +15,9 @@ import (
 
 const (
 	// taskTimeout bounds one call of a provider's Prepare or Release.
-	taskTimeout = 30 * time.Second
+	taskTimeout  = 30 * time.Second
+	releaseTries = 3
+	releasePause = time.Second
 	// rereadWait is how long the end of an attempt waits for its devices to be read again.
 	rereadWait  = 2 * time.Second
 	maxEnvBytes = 64 << 10
@@ -221,9 +223,21 @@ func (i *Inventory) sharesToRelease(ctx context.Context, devices []schema.Device
 	return shares
 }
 
+// releaseWith tries a few times, during which the devices stay the task's.
 func (i *Inventory) releaseWith(ctx context.Context, m *member, preparer providers.Preparer, task providers.Task) {
-	_, err := guard(ctx, m.taskCalls, taskTimeout, func(ctx context.Context) (struct{}, error) { return struct{}{}, preparer.Release(ctx, task) })
-	if err != nil && ctx.Err() == nil {
-		i.options.Logger.Warn("a provider cannot release a task's devices", "provider", m.name, "attempt", task.ID.String(), "error", shorten(err.Error()))
+	for try := 1; ; try++ {
+		_, err := guard(ctx, m.taskCalls, taskTimeout, func(ctx context.Context) (struct{}, error) { return struct{}{}, preparer.Release(ctx, task) })
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		if try == releaseTries {
+			i.options.Logger.Warn("a provider cannot release a task's devices", "provider", m.name, "attempt", task.ID.String(), "error", shorten(err.Error()))
+			return
+		}
+		select {
+		case <-time.After(releasePause):
+		case <-ctx.Done():
+			return
+		}
 	}
 }

@@ -122,6 +122,32 @@ func TestAnAdoptedAttemptIsReleasedOnceItsProviderHasAnswered(t *testing.T) {
 	})
 }
 
+// reluctant fails to release so many times.
+type reluctant struct {
+	providers.Provider
+	providers.Preparer
+	failures, calls int
+}
+
+func (r *reluctant) Release(context.Context, providers.Task) error {
+	if r.calls++; r.calls <= r.failures {
+		return errors.New("busy")
+	}
+	return nil
+}
+
+func TestAFailedReleaseIsTriedAgainAFewTimes(t *testing.T) {
+	for failures, want := range map[int]int{0: 1, 1: 2, 100: 3} {
+		synctest.Test(t, func(t *testing.T) {
+			gpus := &reluctant{Provider: newFake("gpus", using(0)), failures: failures}
+			inventory, _ := start(t, gpus)
+			if inventory.Release(t.Context(), attempt, holding("a")); gpus.calls != want {
+				t.Errorf("after %d failures it was called %d times, not %d", failures, gpus.calls, want)
+			}
+		})
+	}
+}
+
 func using(mebibytes schema.Quantity) discovery {
 	return finds(gpu(0, providers.Reading{MemoryUsed: new(mebibytes << 20)}))
 }
