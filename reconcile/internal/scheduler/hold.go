@@ -67,9 +67,12 @@ func (s *Scheduler) hold(now time.Time, j *job) {
 
 // takeOverHolds plans a hold in the room of other queues' holds that must give way, and gives those up.
 func (s *Scheduler) takeOverHolds(j *job) []spot {
-	replaced, keepsIt := j.branch.hold, !s.hasSmallerSuperior(j)
+	// A superior with a lesser right would take the hold and lose it again, in a circle.
+	replaced, superiors := j.branch.hold, s.superiors(j)
 	yields := func(hold *reservation) bool {
-		return hold != replaced && (j.overrides(hold) || keepsIt && j.displaces(hold))
+		return hold != replaced &&
+			(j.overrides(hold) && !slices.ContainsFunc(superiors, func(other *job) bool { return !other.overrides(hold) }) ||
+				j.displaces(hold) && !slices.ContainsFunc(superiors, func(other *job) bool { return !other.isLargerThan(j) }))
 	}
 	if !slices.ContainsFunc(s.reservations(j.partition, schema.Hold), yields) {
 		return nil

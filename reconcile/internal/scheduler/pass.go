@@ -71,6 +71,8 @@ func (s *Scheduler) takeTurn(now time.Time, l *line) bool {
 		return true
 	}
 	if s.claim(now, j) {
+		// Beside a claim, a task that starts to stop can leave room at once.
+		j.partition.unstick()
 		j.partition.reorderUser(j)
 		return true
 	}

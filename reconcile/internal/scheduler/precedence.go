@@ -59,16 +59,15 @@ func (j *job) displaces(hold *reservation) bool {
 	return !holder.isOwedBefore(j)
 }
 
-// hasSmallerSuperior reports whether a smaller job of the same queue would take the job's hold by
-// priority. That one could be displaced in turn, and holds would go round in a circle.
-func (s *Scheduler) hasSmallerSuperior(j *job) bool {
+// superiors returns the jobs of the same queue that would take a job's hold by priority.
+func (s *Scheduler) superiors(j *job) (found []*job) {
 	for key, l := range j.partition.lines {
-		if other := l.jobs[0]; key.branch == j.branch && other.Spec.Priority > j.Spec.Priority && !other.isLargerThan(j) &&
+		if other := l.jobs[0]; key.branch == j.branch && other.Spec.Priority > j.Spec.Priority &&
 			other.withinLimits(vector.Later) && s.misfit(j.partition, other.shape) == "" {
-			return true
+			found = append(found, other)
 		}
 	}
-	return false
+	return found
 }
 
 // overtakers adds up what the job's queue runs though it was behind the job in line. It is zero

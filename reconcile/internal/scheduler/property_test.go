@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -16,12 +17,20 @@ import (
 
 var seeds = flag.Int("seeds", 40, "how many random clusters TestRandomClusters drives")
 
+// tellingSeeds reach rare states: room that an eviction frees at once, and holds that could go round in a circle.
+var tellingSeeds = []int{274, 403}
+
 const stepsPerSeed = 150
 
 // TestRandomClusters holds, after every step, what world.schedule checks. To repeat one
 // cluster, pass -run TestRandomClusters/seed=N$ with a -seeds above N.
 func TestRandomClusters(t *testing.T) {
+	chosen := slices.Clone(tellingSeeds)
 	for seed := range *seeds {
+		chosen = append(chosen, seed)
+	}
+	slices.Sort(chosen)
+	for _, seed := range slices.Compact(chosen) {
 		t.Run(fmt.Sprintf("seed=%d", seed), func(t *testing.T) {
 			t.Parallel()
 			w, d := newWorld(t), dice.New(seed)
