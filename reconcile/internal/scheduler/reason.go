@@ -152,14 +152,18 @@ func (e *Explainer) standingReason(j *job) schema.Reason {
 	if paused := j.queue.nearest((*queue).isPaused); paused != nil {
 		return because(schema.ReasonQueuePaused, "queue %s is paused", paused.name)
 	}
-	misfit := j.refusal
-	if misfit == "" {
-		misfit = e.scheduler.misfit(j.partition, j.shape)
-	}
-	if misfit != "" {
-		return schema.Reason{Code: schema.ReasonNeverFits, Message: misfit}
+	if why := e.scheduler.neverFits(j); why != "" {
+		return schema.Reason{Code: schema.ReasonNeverFits, Message: why}
 	}
 	return schema.Reason{}
+}
+
+// neverFits says why the configuration, or today's nodes when empty, take no task of a job, or returns "".
+func (s *Scheduler) neverFits(j *job) string {
+	if j.refusal != "" {
+		return j.refusal
+	}
+	return s.misfit(j.partition, j.shape)
 }
 
 func (e *Explainer) limitReason(j *job) schema.Reason {
@@ -192,9 +196,7 @@ func (s *Scheduler) Hopeless(id schema.JobID) (waiting int, why string) {
 		return 0, ""
 	}
 	s.resolveShares()
-	if why = j.refusal; why == "" {
-		why = s.misfit(j.partition, j.shape)
-	}
+	why = s.neverFits(j)
 	if q := j.queue.nearest(func(q *queue) bool { return q.MaxRunningJobs != nil && *q.MaxRunningJobs == 0 }); q != nil && why == "" {
 		why = fmt.Sprintf("queue %s has a max_running_jobs of 0", q.name)
 	}
