@@ -56,9 +56,6 @@ const LongPoll = 20 * time.Second
 // MaxRequestBytes is the size of the largest request body.
 const MaxRequestBytes = 128 << 20
 
-// Token is a secret that lets its holder call the API.
-type Token string
-
 // IdempotencyKey is a random text that a caller repeats when it retries a request, so
 // that the request takes effect once.
 type IdempotencyKey string

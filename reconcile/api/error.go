@@ -18,6 +18,8 @@ const (
 	Invalid ErrorCode = "invalid"
 	// Unauthorized (401) is a missing or wrong token.
 	Unauthorized ErrorCode = "unauthorized"
+	// Forbidden (403) is a valid token that does not allow the request.
+	Forbidden ErrorCode = "forbidden"
 	// NotFound (404) is an unknown job, node or route.
 	NotFound ErrorCode = "not_found"
 	// Conflict (409) is a request that the cluster's present state rules out.
@@ -30,4 +32,6 @@ const (
 	Internal ErrorCode = "internal"
 	// Unavailable (503) is a server that cannot answer now. A retry may succeed.
 	Unavailable ErrorCode = "unavailable"
+	// NoSpace (507) is a change that was refused because etcd or its disk is full.
+	NoSpace ErrorCode = "no_space"
 )

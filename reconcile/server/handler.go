@@ -25,7 +25,12 @@ type call struct {
 	caller caller
 	leader *leader.Leader
 	logs   *relay.Relay
+	server *Server
+	// writer is for an endpoint that sends its own answer, and then returns errAnswered.
+	writer http.ResponseWriter
 }
+
+var errAnswered = errors.New("the endpoint has sent its own answer")
 
 // endpoint returns the JSON of its answer to a call.
 type endpoint func(*call) ([]byte, error)
@@ -33,6 +38,8 @@ type endpoint func(*call) ([]byte, error)
 var statuses = map[api.ErrorCode]int{
 	api.Invalid:      http.StatusBadRequest,
 	api.Unauthorized: http.StatusUnauthorized,
+	api.Forbidden:    http.StatusForbidden,
+	api.NoSpace:      http.StatusInsufficientStorage,
 	api.NotFound:     http.StatusNotFound,
 	api.Conflict:     http.StatusConflict,
 	api.WouldEvict:   http.StatusConflict,
@@ -52,14 +59,15 @@ func (s *Server) newHandler() http.Handler {
 	mux := http.NewServeMux()
 	for _, route := range append(slices.Clone(routes), unknown) {
 		mux.HandleFunc(string(route.pattern), func(writer http.ResponseWriter, request *http.Request) {
-			body, err := s.serve(route, request)
-			s.respond(writer, body, err)
+			if body, err := s.serve(route, writer, request); !errors.Is(err, errAnswered) {
+				s.respond(writer, body, err)
+			}
 		})
 	}
 	return mux
 }
 
-func (s *Server) serve(route route, request *http.Request) (body []byte, err error) {
+func (s *Server) serve(route route, writer http.ResponseWriter, request *http.Request) (body []byte, err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = fmt.Errorf("%v", value)
@@ -80,7 +88,7 @@ func (s *Server) serve(route route, request *http.Request) (body []byte, err err
 	ctx, cancel := context.WithTimeout(request.Context(), requestTimeout)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
-	return route.serve(&call{Request: request.WithContext(ctx), caller: caller, leader: current, logs: &s.logs})
+	return route.serve(&call{Request: request.WithContext(ctx), caller: caller, leader: current, logs: &s.logs, server: s, writer: writer})
 }
 
 func (s *Server) respond(writer http.ResponseWriter, body []byte, err error) {

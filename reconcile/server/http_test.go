@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
@@ -120,7 +121,7 @@ func TestPanicIsAnInternalError(t *testing.T) {
 	t.Parallel()
 	h := start(t, options(t))
 	request := must(http.NewRequest(http.MethodGet, "/", nil))(t)
-	body, err := h.server.serve(route{"GET /", anyone, func(*call) ([]byte, error) { panic("oops") }}, request)
+	body, err := h.server.serve(route{"GET /", anyone, func(*call) ([]byte, error) { panic("oops") }}, httptest.NewRecorder(), request)
 	answer := &recorder{header: http.Header{}}
 	h.server.respond(answer, body, err)
 	expect(t, answer.status, http.StatusInternalServerError)

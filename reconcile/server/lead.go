@@ -17,10 +17,7 @@ const campaignPause = 500 * time.Millisecond
 
 // join opens the store, and returns once the server leads or has found that another does.
 func (s *Server) join(ctx context.Context, fleet simulated.Fleet) (err error) {
-	etcd := s.options.Etcd
-	s.store, err = store.Open(ctx, store.Options{
-		Dir: s.options.EtcdDir, Endpoints: etcd.Endpoints, CAFile: etcd.CAFile, CertFile: etcd.CertFile, KeyFile: etcd.KeyFile,
-	})
+	s.store, err = store.Open(ctx, s.options.Etcd.storeOptions(s.options.EtcdDir))
 	if err != nil {
 		return err
 	}

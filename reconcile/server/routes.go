@@ -43,6 +43,7 @@ var routes = []route{
 	{api.QueuesRoute, viewerRole, answer(listQueues)},
 	{api.HistoryRoute, viewerRole, answer(listVersions, "before")},
 	{api.SpecRoute, operatorRole, answer(getSpec)},
+	{api.BackupRoute, adminRole, sendBackup},
 	{protocol.SyncRoute, nodeRole, exchange(maxReportBytes, syncNode)},
 	{protocol.LogRequestsRoute, nodeRole, answer(pollLogRequests)},
 	{protocol.LogAnswerRoute, nodeRole, exchange(maxLogAnswerBytes, answerLogRequest)},

@@ -28,12 +28,6 @@ const (
 	shutdownTimeout = time.Second
 )
 
-// Etcd says how to reach an external etcd.
-type Etcd struct {
-	Endpoints                 []string
-	CAFile, CertFile, KeyFile string
-}
-
 // Options say how a Server runs.
 type Options struct {
 	// EtcdDir holds the embedded etcd's data. The caller holds a lock that keeps every other

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -24,6 +23,7 @@ type serverCommand struct {
 	target    *connect.Target
 	streams   *console.Console
 	options   server.Options
+	etcd      etcdFlags
 	fleetFile string
 	withAgent bool
 	agent     *agentFlags
@@ -57,10 +57,7 @@ SIGINT and SIGTERM stop it, and tasks run on. The flags that follow --with-agent
 	flags.SortFlags = false
 	flags.StringVar(&s.options.Listen, "listen", "127.0.0.1:7640", "the loopback `ADDRESS` to listen on; port 0 picks a free one")
 	flags.StringVar(&s.fleetFile, "simulated-nodes", "", "a CSV `FILE` of nodes that take tasks and run nothing")
-	flags.StringSliceVar(&s.options.Etcd.Endpoints, "etcd-endpoints", nil, "the `URLS` of an existing etcd [the embedded one]")
-	flags.StringVar(&s.options.Etcd.CAFile, "etcd-cacert", "", "the CA `FILE` that vouches for etcd")
-	flags.StringVar(&s.options.Etcd.CertFile, "etcd-cert", "", "the certificate `FILE` to show to etcd")
-	flags.StringVar(&s.options.Etcd.KeyFile, "etcd-key", "", "the key `FILE` of that certificate")
+	s.etcd.register(flags)
 	flags.BoolVar(&s.withAgent, "with-agent", false, "make this machine a node too")
 	flags.AddFlagSet(s.agent.flags)
 	return command
@@ -78,18 +75,11 @@ func (s *serverCommand) checkFlags(command *cobra.Command) error {
 	if _, _, err := net.SplitHostPort(s.options.Listen); err != nil {
 		return fmt.Errorf("--listen takes a host and a port, such as 127.0.0.1:7640, and not %q", s.options.Listen)
 	}
-	switch etcd := s.options.Etcd; {
-	case command.Flags().Changed("etcd-endpoints") && (len(etcd.Endpoints) == 0 || slices.Contains(etcd.Endpoints, "")):
-		return errors.New("--etcd-endpoints has an empty URL")
-	case len(etcd.Endpoints) == 0 && etcd.CAFile+etcd.CertFile+etcd.KeyFile != "":
-		return errors.New("--etcd-cacert, --etcd-cert and --etcd-key need --etcd-endpoints")
-	case (etcd.CertFile == "") != (etcd.KeyFile == ""):
-		return errors.New("--etcd-cert and --etcd-key go together")
-	case command.Flags().Changed("simulated-nodes"):
-		return s.readFleet()
-	default:
-		return nil
+	var err error
+	if s.options.Etcd, err = s.etcd.resolve(command.Flags()); err != nil || !command.Flags().Changed("simulated-nodes") {
+		return err
 	}
+	return s.readFleet()
 }
 
 func (s *serverCommand) readFleet() error {

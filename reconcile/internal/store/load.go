@@ -27,6 +27,7 @@ type State struct {
 	Nodes    []Node
 	Jobs     []schema.Job
 	Receipts []Receipt
+	Tokens   []Token
 	// GitSync is zero if there has been no report.
 	GitSync GitSync
 }
@@ -186,6 +187,8 @@ func (s *State) add(key string, value []byte) error {
 		return use(key, value, func(job schema.Job) { s.Jobs = append(s.Jobs, job) })
 	case strings.HasPrefix(key, receiptPrefix):
 		return use(key, value, func(receipt Receipt) { s.Receipts = append(s.Receipts, receipt) })
+	case strings.HasPrefix(key, tokenPrefix):
+		return use(key, value, func(token Token) { s.Tokens = append(s.Tokens, token) })
 	case strings.HasPrefix(key, reservedPrefix):
 		return s.addReserved(key, value)
 	case strings.HasPrefix(key, taskPrefix):
