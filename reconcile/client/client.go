@@ -9,30 +9,35 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 )
 
-// Client calls one server. It is safe for concurrent use.
+// Client calls one cluster. It keeps to one of its servers until that fails. It is safe for
+// concurrent use.
 type Client struct {
-	server  string
+	servers *servers
 	token   api.Token
 	timeout time.Duration
-	http    *http.Client
 }
 
-// Options say which server a Client calls, and how.
+// Options say which servers a Client calls, and how.
 type Options struct {
-	// Server is a URL such as "http://127.0.0.1:7640".
+	// Server is a URL such as "https://head-1:7640", or several with commas between them.
+	// http is for loopback only.
 	Server string
-	Token  api.Token
-	// Transport, if nil, is net/http's default, but quicker to give up on a host that is down.
+	// Locate, if not nil, is asked before each request where the one server is now.
+	Locate func() (string, error)
+	// Token's fingerprint names the CA to trust. With none, the system's CAs are trusted.
+	Token api.Token
+	// Transport, if not nil, carries the requests, and answers for their secrecy.
 	Transport http.RoundTripper
 	// Timeout is how long a method waits for an answer, or 0 for 20 seconds. Plan and Apply
 	// wait six times as long, and a method that waits for news api.LongPoll longer.
@@ -40,43 +45,30 @@ type Options struct {
 }
 
 const (
-	defaultTimeout  = 20 * time.Second
-	dialTimeout     = 5 * time.Second
-	idleConnections = 64
-	maxAnswerBytes  = 1 << 30
+	defaultTimeout = 20 * time.Second
+	maxAnswerBytes = 1 << 30
 )
 
-// New returns a client. It does not contact the server.
+// New returns a client. It does not contact a server.
 func New(options Options) (*Client, error) {
-	server, err := url.Parse(options.Server)
-	if err != nil || server.Hostname() == "" || server.Scheme != "http" && server.Scheme != "https" || strings.ContainsAny(options.Server, "?#") {
-		return nil, fmt.Errorf("%q is not a server's URL, such as http://127.0.0.1:7640", options.Server)
+	servers, err := newServers(options)
+	if err != nil {
+		return nil, err
 	}
-	if server.User != nil {
-		return nil, errors.New("a server's URL holds no user or password: the token says who calls")
+	if err := checkToken(options.Token); err != nil {
+		return nil, err
 	}
-	if strings.ContainsFunc(string(options.Token), func(character rune) bool { return character <= ' ' || character > '~' }) {
-		return nil, errors.New("the token is not valid: a token is one word of ASCII characters")
+	return &Client{servers: servers, token: options.Token, timeout: cmp.Or(options.Timeout, defaultTimeout)}, nil
+}
+
+// WithToken returns a client of the same servers that calls with another token. If that has no
+// fingerprint, the present one stays. The two share connections while they trust the same CA.
+func (c *Client) WithToken(token api.Token) *Client {
+	if _, fingerprint := token.Split(); fingerprint == "" {
+		_, present := c.token.Split()
+		token = token.Trusting(present)
 	}
-	if options.Transport == nil {
-		options.Transport = &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
-			TLSHandshakeTimeout: dialTimeout,
-			MaxIdleConnsPerHost: idleConnections,
-			IdleConnTimeout:     api.LongPoll,
-		}
-	}
-	return &Client{
-		server:  strings.TrimRight(options.Server, "/"),
-		token:   options.Token,
-		timeout: cmp.Or(options.Timeout, defaultTimeout),
-		http: &http.Client{
-			Transport: options.Transport,
-			// No route redirects, so the token is never sent on to where a stranger points.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-	}, nil
+	return &Client{servers: c.servers, token: token, timeout: c.timeout}
 }
 
 // Request is one call of a route.
@@ -92,66 +84,97 @@ type Request struct {
 var wildcard = regexp.MustCompile(`\{\w+\}`)
 
 // Call sends a request once and decodes the answer. A refusal by the server is an *api.Error.
+// If the server cannot be reached or cannot serve, the next call goes to the next one.
 // The methods of Client cover every route that users need.
 func Call[Answer any](ctx context.Context, c *Client, request Request) (Answer, error) {
 	var answer Answer
-	response, err := c.send(ctx, request)
-	if err != nil {
-		return answer, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode/100 != 2 {
-		return answer, c.refusal(response)
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
-	if err != nil {
-		return answer, &unreachableError{server: c.server, cause: err}
-	}
-	if err := json.Unmarshal(body, &answer); err != nil {
-		return answer, fmt.Errorf("%s does not answer as a clusterctl server does: %w", c.server, err)
-	}
-	return answer, nil
+	err := c.exchange(ctx, request, func(server string, body io.Reader) error {
+		encoded, err := io.ReadAll(io.LimitReader(body, maxAnswerBytes))
+		if err != nil {
+			return &unreachableError{server: server, cause: err}
+		}
+		if err := json.Unmarshal(encoded, &answer); err != nil {
+			return fmt.Errorf("%s does not answer as a clusterctl server does: %w", server, err)
+		}
+		return nil
+	})
+	return answer, err
 }
 
-func (c *Client) refusal(response *http.Response) error {
+// exchange sends a request to the present server, and has read take an answer that is no refusal.
+func (c *Client) exchange(ctx context.Context, request Request, read func(server string, body io.Reader) error) error {
+	turn, server, err := c.servers.present()
+	if err != nil {
+		return err
+	}
+	response, err := c.send(ctx, server, request)
+	if err == nil {
+		defer func() { _ = response.Body.Close() }()
+		if response.StatusCode/100 == 2 {
+			err = read(server.String(), response.Body)
+		} else {
+			err = refusalIn(server.String(), response)
+		}
+	}
+	_, refused := errors.AsType[*api.Error](err)
+	switch {
+	case err == nil, errors.Is(context.Cause(ctx), context.Canceled), refused && !IsTemporary(err):
+	case refused && response != nil && response.Header.Get("Retry-After") == "0": // The leader has changed, and this server knows the next.
+	default:
+		c.servers.pass(turn)
+	}
+	return err
+}
+
+func refusalIn(server string, response *http.Response) error {
 	refusal := new(api.Error)
 	if json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(refusal) == nil && refusal.Code != "" {
 		return refusal
 	}
 	switch response.StatusCode {
 	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return &unreachableError{server: c.server, cause: fmt.Errorf("a proxy answered %s", response.Status)}
+		return &unreachableError{server: server, cause: fmt.Errorf("a proxy answered %s", response.Status)}
 	default:
-		return fmt.Errorf("%s answered %s, which is not how a clusterctl server answers", c.server, response.Status)
+		return fmt.Errorf("%s answered %s, which is not how a clusterctl server answers", server, response.Status)
 	}
 }
 
-func (c *Client) send(ctx context.Context, request Request) (*http.Response, error) {
-	method, path, _ := strings.Cut(string(request.Route), " ")
-	target := c.server + wildcard.ReplaceAllLiteralString(path, url.PathEscape(request.Name))
-	if len(request.Query) > 0 {
-		target += "?" + request.Query.Encode()
+// send follows no redirect, so the token never goes on to where a stranger points.
+func (c *Client) send(ctx context.Context, server *url.URL, request Request) (*http.Response, error) {
+	if err := checkToken(c.token); err != nil {
+		return nil, err
 	}
-	var body io.Reader
-	if request.Body != nil {
-		encoded, err := json.Marshal(request.Body)
-		if err != nil {
-			return nil, err
-		}
-		if len(encoded) > api.MaxRequestBytes {
-			return nil, &api.Error{Code: api.TooLarge, Message: fmt.Sprintf("the request is larger than the limit of %d MiB", api.MaxRequestBytes>>20)}
-		}
-		body = bytes.NewReader(encoded)
-	}
-	outgoing, err := http.NewRequestWithContext(ctx, method, target, body)
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	outgoing, err := request.encode(ctx, server)
 	if err != nil {
 		return nil, err
 	}
 	outgoing.Header.Set("Authorization", "Bearer "+string(c.token))
 	outgoing.Header.Set("Content-Type", "application/json")
-	response, err := c.http.Do(outgoing)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, &unreachableError{server: c.server, cause: failure.Err}
+	_, fingerprint := c.token.Split()
+	response, err := c.servers.transport(server, fingerprint).RoundTrip(outgoing)
+	if err != nil {
+		return nil, &unreachableError{server: server.String(), cause: explainFailure(err), unsent: !connected.Load()}
 	}
-	return response, err
+	return response, nil
+}
+
+func (r Request) encode(ctx context.Context, server *url.URL) (*http.Request, error) {
+	method, path, _ := strings.Cut(string(r.Route), " ")
+	target := server.String() + wildcard.ReplaceAllLiteralString(path, url.PathEscape(r.Name))
+	if len(r.Query) > 0 {
+		target += "?" + r.Query.Encode()
+	}
+	if r.Body == nil {
+		return http.NewRequestWithContext(ctx, method, target, nil)
+	}
+	encoded, err := json.Marshal(r.Body)
+	if err != nil {
+		return nil, err
+	}
+	if len(encoded) > api.MaxRequestBytes {
+		return nil, &api.Error{Code: api.TooLarge, Message: fmt.Sprintf("the request is larger than the limit of %d MiB", api.MaxRequestBytes>>20)}
+	}
+	return http.NewRequestWithContext(ctx, method, target, bytes.NewReader(encoded))
 }

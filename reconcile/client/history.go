@@ -20,7 +20,7 @@ func (c *Client) History(ctx context.Context) ([]api.Applied, error) {
 		}
 		oldest := page[len(page)-1].Version
 		if len(history) > 0 && oldest >= history[len(history)-1].Version {
-			return nil, fmt.Errorf("%s does not answer as a clusterctl server does: its history repeats", c.server)
+			return nil, fmt.Errorf("the server does not answer as a clusterctl server does: its history repeats")
 		}
 		if history = append(history, page...); oldest <= 1 {
 			return history, nil

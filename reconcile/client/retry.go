@@ -4,21 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 )
 
 const (
-	maxTries   = 5
-	firstPause = 100 * time.Millisecond
+	// maxTries is for a client with one server. With several, only time bounds the tries.
+	maxTries     = 5
+	firstPause   = 100 * time.Millisecond
+	longestPause = 800 * time.Millisecond
 )
 
 // unreachableError is a request to which no whole answer came. It may have taken effect.
 type unreachableError struct {
 	server string
 	cause  error
+	// unsent says that no connection was made.
+	unsent bool
 }
 
 func (e *unreachableError) Error() string {
@@ -26,6 +29,11 @@ func (e *unreachableError) Error() string {
 }
 
 func (e *unreachableError) Unwrap() error { return e.cause }
+
+// silenceError is a call that has used up its time.
+type silenceError time.Duration
+
+func (e silenceError) Error() string { return "no answer within " + time.Duration(e).String() }
 
 // IsTemporary reports whether err says that the server is out of reach or cannot answer for
 // now, so that the same call may succeed later.
@@ -36,37 +44,74 @@ func IsTemporary(err error) bool {
 	return errors.As(err, new(*unreachableError))
 }
 
-// retry sends a request that is safe to repeat, a few times if need be. It does not insist on
-// a server that was down from the start, or that was slow to fail.
-func retry[Answer any](ctx context.Context, c *Client, timeout time.Duration, request Request) (Answer, error) {
-	lastTry := time.Now().Add(c.timeout / 2)
-	for try := 1; ; try++ {
-		answer, err := callWithin[Answer](ctx, c, timeout, request)
-		if !IsTemporary(err) || time.Now().After(lastTry) || try == 1 && neverConnected(err) || try == maxTries {
-			return answer, err
+// retry sends a request that is safe to repeat, as repeat describes.
+func retry[Answer any](ctx context.Context, c *Client, timeout time.Duration, request Request) (answer Answer, err error) {
+	err = c.repeat(ctx, func() (err error) {
+		answer, err = callWithin[Answer](ctx, c, timeout, request)
+		return err
+	})
+	return answer, err
+}
+
+// repeat calls send for as long as a failover may take. It does not insist on servers that were
+// all down from the start, nor on one that was slow to fail. Of several failures, it returns a
+// server's own word before a failure to reach one.
+func (c *Client) repeat(ctx context.Context, send func() error) error {
+	count := len(c.servers.urls)
+	var firstFailure time.Time
+	var unsent []error
+	var refusal error
+	for try, pause := 1, firstPause; ; try++ {
+		sent := time.Now()
+		err := send()
+		if !IsTemporary(err) {
+			return err
+		}
+		if try == 1 {
+			firstFailure = time.Now()
+		}
+		failure, unreachable := errors.AsType[*unreachableError](err)
+		switch {
+		case !unreachable && time.Since(sent) >= api.LongPoll, count == 1 && (try == maxTries || errors.As(err, new(silenceError))):
+			return err
+		case !unreachable:
+			refusal = err
+		case failure.unsent:
+			unsent = append(unsent, err)
+		}
+		switch {
+		case try == count && len(unsent) == count:
+			return errors.Join(unsent...)
+		case time.Since(firstFailure) > c.timeout && refusal != nil:
+			return refusal
+		case time.Since(firstFailure) > c.timeout:
+			return err
+		case try%count != 0: // Another server is next.
+			continue
 		}
 		select {
-		case <-time.After(firstPause << (try - 1)):
+		case <-time.After(pause):
+			pause = min(2*pause, longestPause)
 		case <-ctx.Done():
-			return answer, ctx.Err()
+			return ctx.Err()
 		}
 	}
 }
 
 func callWithin[Answer any](ctx context.Context, c *Client, timeout time.Duration, request Request) (Answer, error) {
-	limited, cancel := context.WithTimeout(ctx, timeout)
+	limited, cancel := context.WithTimeoutCause(ctx, timeout, silenceError(timeout))
 	defer cancel()
 	answer, err := Call[Answer](limited, c, request)
-	switch {
-	case err != nil && ctx.Err() != nil:
-		err = ctx.Err()
-	case err != nil && limited.Err() != nil:
-		err = &unreachableError{server: c.server, cause: fmt.Errorf("no answer within %s", timeout)}
-	}
-	return answer, err
+	return answer, explainEnd(ctx, limited, err)
 }
 
-func neverConnected(err error) bool {
-	failure, ok := errors.AsType[*net.OpError](err)
-	return ok && failure.Op == "dial"
+// explainEnd names the cause of a call's failure, if that is the caller's ctx or the call's own limit.
+func explainEnd(ctx, limited context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if failure, ok := errors.AsType[*unreachableError](err); ok && limited.Err() != nil {
+		return &unreachableError{server: failure.server, cause: context.Cause(limited)}
+	}
+	return err
 }

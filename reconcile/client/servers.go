@@ -1,0 +1,141 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+)
+
+const idleConnections = 64
+
+// patience is how long a server may be silent. A connection that has been so for quiet is
+// pinged, and reply bounds the wait for that answer, for a connection and for a handshake.
+type patience struct{ quiet, reply time.Duration }
+
+var (
+	withOneServer = patience{quiet: 5 * time.Second, reply: 5 * time.Second}
+	withSeveral   = patience{quiet: 2500 * time.Millisecond, reply: 2 * time.Second}
+)
+
+// servers are a cluster's addresses, and the connections to them.
+type servers struct {
+	urls   []*url.URL
+	locate func() (string, error)
+	given  http.RoundTripper
+	// turn counts the servers that have been passed over.
+	turn atomic.Uint64
+
+	mutex      sync.Mutex
+	transports map[destination]*http.Transport
+}
+
+type destination struct {
+	host    string
+	trusted api.Fingerprint
+}
+
+func newServers(options Options) (*servers, error) {
+	s := &servers{locate: options.Locate, given: options.Transport, transports: map[destination]*http.Transport{}}
+	for text := range strings.SplitSeq(options.Server, ",") {
+		if text = strings.TrimSpace(text); text == "" {
+			continue
+		}
+		server, err := s.parse(text)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(s.urls, func(other *url.URL) bool { return *other == *server }) {
+			s.urls = append(s.urls, server)
+		}
+	}
+	if len(s.urls) == 0 {
+		return nil, notURL(options.Server)
+	}
+	return s, nil
+}
+
+func notURL(text string) error {
+	return fmt.Errorf("%q is not a server's URL, such as https://head-1:7640 or http://127.0.0.1:7640", text)
+}
+
+func (s *servers) parse(text string) (*url.URL, error) {
+	server, err := url.Parse(strings.TrimRight(text, "/"))
+	switch {
+	case strings.Contains(text, "@"):
+		return nil, errors.New("a server's URL holds no user or password: the token says who calls")
+	case err != nil || server.Hostname() == "" || server.Scheme != "http" && server.Scheme != "https" || strings.ContainsAny(text, "?# "):
+		return nil, notURL(text)
+	case server.Scheme == "http" && s.given == nil && !isLoopback(server.Hostname()):
+		return nil, fmt.Errorf("%s would carry the token unencrypted: beyond loopback, write https://%s", server, server.Host)
+	}
+	return server, nil
+}
+
+func isLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
+}
+
+// present returns the server to call, and the turn to pass if it fails.
+func (s *servers) present() (uint64, *url.URL, error) {
+	turn := s.turn.Load()
+	server := s.urls[turn%uint64(len(s.urls))]
+	if s.locate == nil {
+		return turn, server, nil
+	}
+	text, err := s.locate()
+	if err != nil {
+		return turn, nil, &unreachableError{server: server.String(), cause: err}
+	}
+	server, err = s.parse(text)
+	return turn, server, err
+}
+
+// pass moves on by one server, however many calls have failed at it.
+func (s *servers) pass(turn uint64) { s.turn.CompareAndSwap(turn, turn+1) }
+
+func (s *servers) transport(server *url.URL, trusted api.Fingerprint) http.RoundTripper {
+	if s.given != nil {
+		return s.given
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	key := destination{server.Scheme + "://" + server.Hostname(), trusted}
+	if s.transports[key] == nil {
+		s.transports[key] = s.newTransport(server, trusted)
+	}
+	return s.transports[key]
+}
+
+func (s *servers) newTransport(server *url.URL, trusted api.Fingerprint) *http.Transport {
+	wait, several := withOneServer, len(s.urls) > 1
+	if several {
+		wait = withSeveral
+	}
+	transport := &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: wait.reply}).DialContext,
+		TLSHandshakeTimeout: wait.reply,
+		MaxIdleConnsPerHost: idleConnections,
+		IdleConnTimeout:     api.LongPoll,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: wait.quiet, PingTimeout: wait.reply},
+	}
+	switch {
+	case server.Scheme == "https":
+		transport.Proxy, transport.ForceAttemptHTTP2 = http.ProxyFromEnvironment, true
+		transport.TLSClientConfig = trusting(trusted, server.Hostname())
+	case several: // Only HTTP/2 has pings. With nowhere else to go, HTTP/1 suits more proxies.
+		transport.Protocols = new(http.Protocols)
+		transport.Protocols.SetUnencryptedHTTP2(true)
+	}
+	return transport
+}
