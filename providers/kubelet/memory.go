@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -45,12 +46,18 @@ func load(dir string) (map[schema.Resource]*resource, error) {
 	resources := map[schema.Resource]*resource{}
 	if err == nil && stored.Boot == bootID() {
 		for name, known := range stored.Resources {
-			if known != nil && len(known.Devices) > 0 {
+			if known != nil && known.isSound(name) {
 				resources[name] = known
 			}
 		}
 	}
 	return resources, nil
+}
+
+// isSound keeps out damaged indexes, which would have every list of the plugin refused.
+func (r *resource) isSound(name schema.Resource) bool {
+	isStranger := func(device schema.Device) bool { return device.Type != name }
+	return len(r.Devices) > 0 && !slices.ContainsFunc(r.Devices, isStranger) && (&schema.Node{Name: "node", Devices: r.Devices}).Validate() == nil
 }
 
 // save needs the mutex. It does not sync, since nothing is kept past a reboot.
