@@ -73,7 +73,6 @@ func render(t *testing.T, err error, width int) string {
 	return rendered.String()
 }
 
-// TestEveryArgument decodes without validating, so it covers what is not yet supported too.
 func TestEveryArgument(t *testing.T) {
 	l := newLoader()
 	got, err := l.decode("testdata/every_argument.hcl", Options{})
@@ -81,9 +80,7 @@ func TestEveryArgument(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, problem := range got.Validate() {
-		if problem.Summary != "Not yet supported" {
-			t.Error(problem)
-		}
+		t.Error(problem)
 	}
 	got.Canonicalize()
 	encoded, err := os.ReadFile("testdata/every_argument.json")

@@ -16,7 +16,7 @@ import (
 )
 
 // roundTrip writes a spec, and checks that the file is in the standard layout and gives the
-// same spec. It does not validate, so it covers what is not yet supported too.
+// same spec. It does not validate.
 func roundTrip(t *testing.T, spec *schema.Spec) string {
 	t.Helper()
 	source, err := Write(spec)

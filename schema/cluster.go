@@ -20,7 +20,10 @@ type Cluster struct {
 	OnViolation    OnViolation `json:"on_violation"`
 	NodeLostAfter  Duration    `json:"node_lost_after"`
 	KeepFinished   Duration    `json:"keep_finished"`
-	Preemption     Preemption  `json:"preemption"`
+	// MaxReplicas bounds a submitted job, and MaxWaitingJobs each user's submitted jobs that have yet to start.
+	MaxReplicas    int        `json:"max_replicas"`
+	MaxWaitingJobs int        `json:"max_waiting_jobs"`
+	Preemption     Preemption `json:"preemption"`
 }
 
 // Dominant is the Cluster.ShareBy that measures each share in the resource of which it is largest.
@@ -64,6 +67,8 @@ func NewCluster() Cluster {
 		OnViolation:    KeepViolators,
 		NodeLostAfter:  Duration(2 * time.Minute),
 		KeepFinished:   Duration(7 * day),
+		MaxReplicas:    maxReplicas,
+		MaxWaitingJobs: 100_000,
 		Preemption:     Preemption{Enabled: true, Grace: Duration(30 * time.Second), MaxInGrace: Everything / 10},
 	}
 }

@@ -28,6 +28,8 @@ type (
 	PortName string
 	// UserName names the account that a job runs as.
 	UserName string
+	// GroupName names a group of users' tokens. It has nothing to do with the groups of a node's accounts.
+	GroupName string
 	// Tag marks tasks for affinity rules.
 	Tag string
 	// AttributeName names an attribute of a node.
@@ -71,7 +73,8 @@ func isWord(text, separators string) bool {
 	return isPrintable(text) && !strings.ContainsAny(text, " "+separators)
 }
 
-func checkUserName(name UserName) error {
+// CheckUserName says why name cannot name a user or a group, or returns nil.
+func CheckUserName[Name UserName | GroupName](name Name) error {
 	if !isWord(string(name), ":/,") || name[0] == '-' {
 		return fmt.Errorf(`%.80q is not the name of a user or a group: write it without spaces, ":", "/", "," or a leading "-"`, name)
 	}

@@ -38,6 +38,8 @@ type Partition struct {
 // Submitter is a user's name, or "group:NAME".
 type Submitter string
 
+const groupPrefix = "group:"
+
 // QueueOrder orders a queue's jobs of equal priority.
 type QueueOrder string
 

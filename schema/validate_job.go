@@ -14,7 +14,7 @@ func (at place) job(job *JobSpec) {
 	before := len(at.problems)
 	at.in("description").text(job.Description)
 	if job.User != "" {
-		at.in("user").check("Invalid user", checkUserName(job.User))
+		at.in("user").check("Invalid user", CheckUserName(job.User))
 	}
 	at.in("priority").between(job.Priority, -maxPriority, maxPriority)
 	for _, tag := range job.Tags {

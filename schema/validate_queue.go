@@ -8,7 +8,6 @@ import (
 
 func (at place) queue(queue *Queue) {
 	name := QueueName(at.address.Name)
-	at.refuseUnsupported(queue)
 	at.in("description").text(queue.Description)
 	if queue.Parent != "" && refers(at.in("parent"), QueueBlock, queue.Parent, at.spec.Queues) {
 		at.in("parent").ancestry(name)
@@ -32,7 +31,7 @@ func (at place) queue(queue *Queue) {
 	at.placements(queue.Placements)
 	at.queuePools(name, queue)
 	for _, submitter := range queue.Submit {
-		at.in("submit").check("Invalid user", checkUserName(UserName(strings.TrimPrefix(string(submitter), "group:"))))
+		at.in("submit").check("Invalid user", CheckUserName(UserName(strings.TrimPrefix(string(submitter), groupPrefix))))
 	}
 }
 

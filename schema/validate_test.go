@@ -35,7 +35,7 @@ var specProblems = map[string]string{
 	`{'cluster': {'default_request': {'gpu': 1}}}`:                            "cluster default_request.gpu: Invalid resource",
 	`{'cluster': {'min_request': {'cpu': 2}, 'max_request': {'cpu': 1}}}`:     "cluster min_request.cpu: Minimum above the maximum",
 	`{'cluster': {'share_by': 'a.com/b'}}`:                                    "cluster share_by: Unknown device_type",
-	`{'queues': {'a': {'submit': ['ann']}}}`:                                  "queue.a submit: Not yet supported",
+	`{'queues': {'a': {'submit': ['group:']}}}`:                               "queue.a submit: Invalid user",
 	`{'gpu_policies': {'p': {'ignore_xids': [109, 94, 68, 45, 43, 31, 13]}}}`: "",
 	`{'gpu_policies': {'p': {'allowed': ['0-3']}}}`:                           "gpu_policy.p allowed: Invalid GPU",
 	`{'device_types': {'fpga': {}}}`:                                          "device_type.fpga name: Invalid name",

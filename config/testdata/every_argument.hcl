@@ -14,6 +14,9 @@ cluster {
   on_violation    = "evict"
   node_lost_after = "3m"
   keep_finished   = "1d"
+
+  max_replicas     = 500
+  max_waiting_jobs = 20
   preemption {
     description  = "p"
     enabled      = false

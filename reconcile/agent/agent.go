@@ -14,6 +14,8 @@ import (
 
 // Options say which node an agent is, and how it runs tasks. Client and Dir are required.
 type Options struct {
+	// Client's token enrols the node: a join token, an admin's, or a credential made for this node.
+	// Once Dir holds a credential, it needs none.
 	Client *client.Client
 	// Dir holds the agent's identity, and its tasks' records and output. It is private to
 	// the agent's account, and serves one agent at a time.

@@ -11,12 +11,14 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/inventory"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/state"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor"
+	"github.com/clusterctl/clusterctl/reconcile/client"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -32,6 +34,8 @@ type agent struct {
 	inventory *inventory.Inventory
 	expiry    *expiry
 	readers   logReaders
+	// caller has the node's credential. It is nil until the agent has joined.
+	caller atomic.Pointer[client.Client]
 	// news says that the report may have changed.
 	news signal
 	// workers are waited for before the directory is unlocked.
@@ -71,6 +75,12 @@ func run(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
+	// The tasks in a copy of a directory are another agent's, and must not be touched.
+	if len(open) > 0 && a.directory.Instance != a.directory.Identity.Instance {
+		if err := a.join(ctx); err != nil || ctx.Err() != nil {
+			return err
+		}
+	}
 	a.sequence, a.expiry = a.directory.Identity.FirstSequence, newExpiry(a.directory, a.Logger)
 	a.cgroups = cgroup.Probe(string(a.directory.Identity.Agent))
 	if a.inventory, err = a.newInventory(); err != nil {
@@ -84,9 +94,17 @@ func run(ctx context.Context, options Options) (err error) {
 		a.adopt(ctx, id)
 	}
 	a.workers.Go(func() { a.inventory.Run(ctx) })
-	a.workers.Go(func() { a.serveLogs(ctx) })
 	// Removing a large folder must not hold up a shutdown, and may be cut short at any point.
 	go a.expiry.run(ctx)
+	return a.serve(ctx)
+}
+
+// serve joins the cluster, and does as it says.
+func (a *agent) serve(ctx context.Context) error {
+	if err := a.join(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
+	a.workers.Go(func() { a.serveLogs(ctx) })
 	if err := a.syncForever(ctx); err != nil {
 		return err
 	}

@@ -84,7 +84,7 @@ func TestTheServersAbsenceIsWaitedOut(t *testing.T) {
 }
 
 func TestARefusalEndsTheAgent(t *testing.T) {
-	for _, code := range []api.ErrorCode{api.Unauthorized, api.Conflict, api.Invalid} {
+	for _, code := range []api.ErrorCode{api.Unauthorized, api.Forbidden, api.Conflict, api.Invalid} {
 		n := newNode(t)
 		n.change(func() { n.refusal = &api.Error{Code: code, Message: "the server's reason"} })
 		n.expectRefusal("the server's reason")

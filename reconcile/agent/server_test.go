@@ -41,6 +41,9 @@ func newServer(t *testing.T) *server {
 		orders: protocol.Orders{Cluster: "lab", Revision: "first", KeepFinished: schema.Duration(time.Hour)},
 	}
 	routes := http.NewServeMux()
+	routes.HandleFunc(string(protocol.JoinRoute), func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(protocol.Joined{Enrolled: true})
+	})
 	routes.HandleFunc(string(protocol.SyncRoute), s.serveSync)
 	routes.HandleFunc(string(protocol.LogRequestsRoute), func(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewDecoder(r.Body).Decode(&struct{}{})

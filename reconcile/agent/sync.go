@@ -23,8 +23,9 @@ const (
 	callTimeout  = api.LongPoll + 10*time.Second
 	leaveTimeout = time.Second
 
-	firstRetryPause   = 50 * time.Millisecond
-	longestRetryPause = 2 * time.Second
+	firstRetryPause = 50 * time.Millisecond
+	// longestRetryPause lets an agent find a new leader within a second, past a server that is down.
+	longestRetryPause = 500 * time.Millisecond
 )
 
 // errOvertaken ends a sync whose report is no longer the truth.
@@ -33,6 +34,7 @@ var errOvertaken = errors.New("there is news")
 // syncForever reports and obeys until ctx ends, or the server refuses the agent for good.
 func (a *agent) syncForever(ctx context.Context) error {
 	var retry backOff
+	wasAccepted := false
 	for {
 		report := a.report()
 		orders, err := a.sync(ctx, report)
@@ -40,8 +42,13 @@ func (a *agent) syncForever(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return nil
 		case errors.Is(err, errOvertaken):
+		case hasCode(err, api.Unauthorized) && wasAccepted: // A node that was removed may enrol anew.
+			wasAccepted, a.revision = false, ""
+			if err := a.join(ctx); err != nil {
+				return err
+			}
 		case isRefusal(err):
-			return fmt.Errorf("the server refuses the node %s, whose directory is %s: %w", a.Name, a.directory.Path, err)
+			return a.refused(err)
 		case err != nil:
 			if retry == 0 {
 				a.Logger.Warn("cannot report to the server; tasks run on, and the agent keeps trying", "error", err)
@@ -52,7 +59,7 @@ func (a *agent) syncForever(ctx context.Context) error {
 			if retry != 0 {
 				a.Logger.Info("the server answers again")
 			}
-			retry = 0
+			retry, wasAccepted = 0, true
 			if err := a.obey(ctx, orders); err != nil {
 				return err
 			}
@@ -61,11 +68,6 @@ func (a *agent) syncForever(ctx context.Context) error {
 			}
 		}
 	}
-}
-
-func isRefusal(err error) bool {
-	refusal, ok := errors.AsType[*api.Error](err)
-	return ok && slices.Contains([]api.ErrorCode{api.Unauthorized, api.Conflict, api.Invalid}, refusal.Code)
 }
 
 func (a *agent) becomeReady() {
@@ -77,8 +79,7 @@ func (a *agent) becomeReady() {
 
 // report returns the present truth, less what is no news.
 func (a *agent) report() protocol.Report {
-	identity := a.directory.Identity
-	report := protocol.Report{Protocol: protocol.Version, Agent: identity.Agent, Cluster: identity.Cluster}
+	report := protocol.Report{Identity: a.identity()}
 	// The node is read last, so that its ports were listed after every end in the report.
 	report.Attempts = a.reviewAttempts()
 	report.Node, report.Faults = a.inventory.Node()
@@ -199,9 +200,13 @@ func (a *agent) settle(id schema.AttemptID, endedAt time.Time) {
 }
 
 func call[Answer, Body any](ctx context.Context, a *agent, route api.Route, body Body) (Answer, error) {
+	return callWith[Answer](ctx, a.caller.Load(), a.Name, route, body)
+}
+
+func callWith[Answer, Body any](ctx context.Context, caller *client.Client, node schema.NodeName, route api.Route, body Body) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return client.Call[Answer](ctx, a.Client, client.Request{Route: route, Name: string(a.Name), Body: body})
+	return client.Call[Answer](ctx, caller, client.Request{Route: route, Name: string(node), Body: body})
 }
 
 // backOff is the last pause between retries, or 0 after a success.

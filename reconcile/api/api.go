@@ -37,6 +37,8 @@ const (
 	CancelRoute Route = "POST /v1/jobs/{job}/cancel"
 	// LogsRoute takes task=N, attempt=N, offset=N and wait=BOOL as in LogQuery, and answers with a LogPage.
 	LogsRoute Route = "GET /v1/jobs/{job}/logs"
+	// EnvRoute answers with the job's schema.Environment, to those who may read its output.
+	EnvRoute Route = "GET /v1/jobs/{job}/env"
 	// NodesRoute answers with a list of Node, by name.
 	NodesRoute Route = "GET /v1/nodes"
 	// NodeRoute answers with a Node.
@@ -57,5 +59,5 @@ const LongPoll = 20 * time.Second
 const MaxRequestBytes = 128 << 20
 
 // IdempotencyKey is a random text that a caller repeats when it retries a request, so
-// that the request takes effect once.
+// that the request takes effect once. Each name and role has keys of its own.
 type IdempotencyKey string

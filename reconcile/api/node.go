@@ -36,7 +36,7 @@ type ResumeRequest struct {
 	Nodes []schema.NodeName `json:"nodes"`
 }
 
-// RemoveRequest forgets nodes, with their drains. Each must be lost, or have no task and no running agent.
+// RemoveRequest forgets nodes, with their drains and credentials. Each must be lost, or have no task and no running agent.
 type RemoveRequest struct {
 	Nodes []schema.NodeName `json:"nodes"`
 	Key   IdempotencyKey    `json:"key,omitempty"`

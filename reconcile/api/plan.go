@@ -36,6 +36,9 @@ type Basis struct {
 	ClusterID ClusterID      `json:"cluster_id"`
 	Version   schema.Version `json:"version"`
 	Time      time.Time      `json:"time"`
+	// EnvAssumed marks a viewer's plan that took values of env to be unchanged. If one is not,
+	// applying it is a Conflict.
+	EnvAssumed bool `json:"env_assumed,omitempty"`
 }
 
 // ResourceChange is the change to one declared object.

@@ -1,6 +1,12 @@
 package api
 
-import "strings"
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"strings"
+)
 
 // Token is a secret that lets its holder call the API. It may end in a dot and the fingerprint
 // of the CA that vouches for the cluster's servers.
@@ -22,4 +28,31 @@ func (t Token) Trusting(fingerprint Fingerprint) Token {
 		return secret
 	}
 	return secret + "." + Token(fingerprint)
+}
+
+// TokenPrefix starts each token from NewToken, so that a scan for leaked secrets can find it.
+const TokenPrefix = "cctl_"
+
+// NewToken draws a secret of 130 bits, with no fingerprint.
+func NewToken() Token { return Token(TokenPrefix + rand.Text()) }
+
+// TokenHash is the SHA-256 of a token without its fingerprint, in hex. Servers keep only this.
+type TokenHash string
+
+// Hash returns the token's hash.
+func (t Token) Hash() TokenHash {
+	secret, _ := t.Split()
+	digest := sha256.Sum256([]byte(secret))
+	return TokenHash(hex.EncodeToString(digest[:]))
+}
+
+var hashForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// Valid reports whether the hash has the right form.
+func (h TokenHash) Valid() bool { return hashForm.MatchString(string(h)) }
+
+// ID returns the id of the token that has this hash.
+func (h TokenHash) ID() TokenID {
+	const idBytes = 12
+	return TokenID(h[:min(len(h), idBytes)])
 }

@@ -2,46 +2,73 @@ package server
 
 import (
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
-	"github.com/clusterctl/clusterctl/schema"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
 )
 
-// role is what a token is for.
-type role string
+// audience is the roles that may call a route.
+type audience []api.Role
 
-const (
+var (
 	// anyone needs no token.
-	anyone       role = "anyone"
-	viewerRole   role = "viewer"
-	userRole     role = "user"
-	operatorRole role = "operator"
-	nodeRole     role = "node"
-	// adminRole includes every other.
-	adminRole role = "admin"
+	anyone     audience
+	admins     = audience{api.AdminRole}
+	operators  = audience{api.AdminRole, api.OperatorRole}
+	planners   = audience{api.AdminRole, api.OperatorRole, api.ViewerRole}
+	submitters = audience{api.AdminRole, api.OperatorRole, api.UserRole}
+	readers    = audience{api.AdminRole, api.OperatorRole, api.ViewerRole, api.UserRole}
+	agents     = audience{api.AdminRole, api.NodeRole}
+	joiners    = audience{api.AdminRole, api.NodeRole, api.JoinRole}
+	holders    = audience{api.AdminRole, api.OperatorRole, api.ViewerRole, api.UserRole, api.NodeRole, api.JoinRole}
 )
 
-// caller is the holder of a token.
-type caller struct {
-	role role
-	user schema.UserName
-}
+// maxUserRequestBytes bounds a user's body on any route.
+const maxUserRequestBytes = 16 << 20
 
-func (c caller) has(needed role) bool {
-	return needed == anyone || needed == c.role || c.role == adminRole
-}
-
-func (s *Server) authorize(request *http.Request, needed role) (caller, error) {
-	holder := caller{role: anyone}
-	if user, isAdmin := s.localAdmin(request); isAdmin {
-		holder = caller{role: adminRole, user: user}
+func (a audience) String() string {
+	names := make([]string, len(a))
+	for index, role := range a {
+		names[index] = string(role)
 	}
+	return strings.Join(names, " or ")
+}
+
+// authorize returns the caller, if the route is open to it. current is nil if this server does not lead.
+func (s *Server) authorize(request *http.Request, needs audience, current *leader.Leader) (leader.Caller, error) {
+	if needs == nil {
+		return leader.Caller{}, nil
+	}
+	caller, err := s.identify(request, current)
 	switch {
-	case holder.has(needed):
-		return holder, nil
-	case bearer(request) == "":
-		return holder, refuse(api.Unauthorized, "the request has no token")
-	default:
-		return holder, refuse(api.Unauthorized, "the server does not accept this token")
+	case err != nil:
+		return caller, err
+	case !slices.Contains(needs, caller.Role):
+		return caller, refuse(api.Forbidden, "this takes the role %s, and the token of %s has the role %s", needs, caller.Name, caller.Role)
+	case caller.Role == api.NodeRole && request.PathValue("node") != "" && request.PathValue("node") != string(caller.Name):
+		return caller, refuse(api.Forbidden, "this token is the credential of node %s, and speaks for no other", caller.Name)
 	}
+	return caller, nil
+}
+
+func (s *Server) identify(request *http.Request, current *leader.Leader) (leader.Caller, error) {
+	if name, isAdmin := s.localAdmin(request); isAdmin {
+		return leader.Caller{Role: api.AdminRole, Name: name}, nil
+	}
+	switch secret := bearer(request); {
+	case secret == "":
+		return leader.Caller{}, refuse(api.Unauthorized, "the request has no token")
+	case current == nil: // Only a leader knows the tokens.
+		return leader.Caller{}, s.whyNotLeading()
+	default:
+		return current.Identify(secret)
+	}
+}
+
+// isChange tells a route whose answer must reach a caller that has since lost its token, because
+// the request took effect, from one that only shows or streams something.
+func (r route) isChange() bool {
+	return !strings.HasPrefix(string(r.pattern), http.MethodGet) && !slices.Contains(r.needs, api.NodeRole)
 }

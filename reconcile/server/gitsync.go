@@ -6,5 +6,5 @@ import "github.com/clusterctl/clusterctl/reconcile/api"
 const maxSyncReportBytes = 64 * api.MaxSyncTextBytes
 
 func reportSync(c *call, report api.SyncReport) (api.SyncStatus, error) {
-	return c.leader.ReportSync(c.Context(), report)
+	return c.leader.ReportSync(c.Context(), c.caller, report)
 }

@@ -22,7 +22,7 @@ import (
 type call struct {
 	*http.Request
 	query  url.Values
-	caller caller
+	caller leader.Caller
 	leader *leader.Leader
 	logs   *relay.Relay
 	server *Server
@@ -53,7 +53,7 @@ func refuse(code api.ErrorCode, format string, arguments ...any) error {
 }
 
 func (s *Server) newHandler() http.Handler {
-	unknown := route{"/", viewerRole, func(c *call) ([]byte, error) {
+	unknown := route{"/", holders, func(c *call) ([]byte, error) {
 		return nil, refuse(api.NotFound, "the server has no route %.20s %.300q", c.Method, c.URL.Path)
 	}}
 	mux := http.NewServeMux()
@@ -70,15 +70,18 @@ func (s *Server) newHandler() http.Handler {
 func (s *Server) serve(route route, writer http.ResponseWriter, request *http.Request) (body []byte, err error) {
 	defer func() {
 		if value := recover(); value != nil {
+			if abort, isError := value.(error); isError && errors.Is(abort, http.ErrAbortHandler) {
+				panic(abort)
+			}
 			err = fmt.Errorf("%v", value)
 			s.options.Logger.Error("panic in a request", "route", route.pattern, "stack", string(debug.Stack()))
 		}
 	}()
-	caller, err := s.authorize(request, route.needs)
+	current := s.leader.Load()
+	caller, err := s.authorize(request, route.needs, current)
 	if err != nil {
 		return nil, err
 	}
-	current := s.leader.Load()
 	if s.ctx.Err() != nil {
 		return nil, refuse(api.Unavailable, "this server is stopping")
 	}
@@ -88,7 +91,13 @@ func (s *Server) serve(route route, writer http.ResponseWriter, request *http.Re
 	ctx, cancel := context.WithTimeout(request.Context(), requestTimeout)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
-	return route.serve(&call{Request: request.WithContext(ctx), caller: caller, leader: current, logs: &s.logs, server: s, writer: writer})
+	ctx, release := caller.WhileValid(ctx)
+	defer release()
+	body, err = route.serve(&call{Request: request.WithContext(ctx), caller: caller, leader: current, logs: &s.logs, server: s, writer: writer})
+	if refusal := caller.Check(); refusal != nil && !errors.Is(err, errAnswered) && (err != nil || !route.isChange()) {
+		return nil, refusal
+	}
+	return body, err
 }
 
 func (s *Server) respond(writer http.ResponseWriter, body []byte, err error) {
@@ -130,9 +139,13 @@ func answer[Answer any](serve func(*call) (Answer, error), parameters ...string)
 	}
 }
 
-// exchange makes an endpoint that takes a body of at most maxBytes.
+// exchange makes an endpoint that takes a body of at most maxBytes, or what the caller's role allows.
 func exchange[Request, Answer any](maxBytes int64, serve func(*call, Request) (Answer, error)) endpoint {
 	return answer(func(c *call) (result Answer, err error) {
+		maxBytes := maxBytes
+		if c.caller.Role == api.UserRole {
+			maxBytes = min(maxBytes, maxUserRequestBytes)
+		}
 		var body []byte
 		if c.ContentLength > maxBytes {
 			err = &http.MaxBytesError{Limit: maxBytes}
@@ -140,7 +153,7 @@ func exchange[Request, Answer any](maxBytes int64, serve func(*call, Request) (A
 			body, err = io.ReadAll(http.MaxBytesReader(nil, c.Body, maxBytes))
 		}
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			return result, refuse(api.TooLarge, "the request is larger than the limit of %d MiB", maxBytes>>20)
+			return result, refuse(api.TooLarge, "the request is larger than the limit of %s", describeSize(maxBytes))
 		}
 		if err != nil { // The connection's fault, so the caller may try again. An agent exits on Invalid.
 			return result, refuse(api.Unavailable, "the request did not arrive whole: %.500v", err)
@@ -151,6 +164,13 @@ func exchange[Request, Answer any](maxBytes int64, serve func(*call, Request) (A
 		}
 		return serve(c, request)
 	})
+}
+
+func describeSize(bytes int64) string {
+	if bytes < 1<<20 {
+		return fmt.Sprintf("%d KiB", bytes>>10)
+	}
+	return fmt.Sprintf("%d MiB", bytes>>20)
 }
 
 func decodeStrictly[Request any](body []byte, request *Request) error {

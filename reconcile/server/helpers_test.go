@@ -162,7 +162,7 @@ type agent struct {
 }
 
 func (h *harness) agent(id protocol.AgentID, node schema.Node) *agent {
-	return &agent{h, node.Name, protocol.Report{Protocol: protocol.Version, Agent: id, Node: &node}}
+	return &agent{h, node.Name, protocol.Report{Identity: protocol.Identity{Protocol: protocol.Version, Agent: id}, Node: &node}}
 }
 
 func (h *harness) join(node schema.Node) *agent {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
@@ -31,7 +32,7 @@ func TestTaskFromOrdersToExit(t *testing.T) {
 	news := meanwhile(t, func() (protocol.Orders, error) { return node.send(held) })
 	h.submit("", `, "resources": {"gpu": 2}, "port": {"web-ui.v2": {"number": 8080, "count": 3}}, "env": {"A": "b"}, "workdir": "/w"`)
 	assignment := news().Assignments[0]
-	assignment.Allocation = schema.Allocation{}
+	assignment.Allocation, assignment.PlacedAt = schema.Allocation{}, time.Time{}
 	id := schema.AttemptID{Job: 1, Number: 1}
 	expect(t, assignment, protocol.Assignment{
 		ID: id, Grace: schema.NewCluster().Preemption.Grace, User: "ada", ByAdmin: true,
@@ -121,6 +122,8 @@ func TestANameHasOneHolder(t *testing.T) {
 	expectRefusal(t, errorOf(second.trySync()), api.Conflict, "another agent holds the name n1")
 	expectRefusal(t, errorOf(h.agent("third", gpuNode("sim", 0)).trySync()), api.Conflict, "simulated")
 	h.lose()
+	expectRefusal(t, errorOf(second.trySync()), api.Conflict, "node remove n1")
+	expect(t, h.remove("n1"), nil)
 	second.sync()
 	expect(t, len(h.node("n1").Devices), 4)
 	expect(t, h.node("sim").State, schema.NodeReady)

@@ -10,6 +10,7 @@ import (
 
 // The sizes of the largest bodies that agents send.
 const (
+	maxJoinBytes      = 4 << 10
 	maxReportBytes    = 16 << 20
 	maxLogAnswerBytes = 16 << 20
 )
@@ -17,36 +18,41 @@ const (
 // route is one thing that a server does, and who may ask for it.
 type route struct {
 	pattern api.Route
-	needs   role
+	needs   audience
 	serve   endpoint
 }
 
 var routes = []route{
 	{api.HealthRoute, anyone, answer(health)},
-	{api.StatusRoute, viewerRole, answer(status)},
-	{api.PlanRoute, viewerRole, exchange(api.MaxRequestBytes, plan)},
-	{api.ApplyRoute, operatorRole, exchange(api.MaxRequestBytes, apply)},
-	{api.SyncReportRoute, operatorRole, exchange(maxSyncReportBytes, reportSync)},
-	{api.SubmitRoute, userRole, exchange(api.MaxRequestBytes, submit)},
-	{api.DryRunRoute, userRole, exchange(api.MaxRequestBytes, dryRun)},
-	{api.JobsRoute, viewerRole, answer(listJobs, "all")},
-	{api.JobRoute, viewerRole, answer(getJob, "after")},
-	{api.ExplainRoute, viewerRole, answer(explainJob)},
-	{api.CancelRoute, userRole, answer(cancelJob)},
-	{api.LogsRoute, userRole, answer(getLogs, "task", "attempt", "offset", "wait")},
-	{api.NodesRoute, viewerRole, answer(listNodes)},
-	{api.NodeRoute, viewerRole, answer(getNode)},
-	{api.DrainRoute, operatorRole, exchange(maxNodeListBytes, drainNodes)},
-	{api.ResumeRoute, operatorRole, exchange(maxNodeListBytes, resumeNodes)},
-	{api.RemoveRoute, operatorRole, exchange(maxNodeListBytes, removeNodes)},
-	{api.ClearRoute, operatorRole, exchange(maxNodeListBytes, clearDevice)},
-	{api.QueuesRoute, viewerRole, answer(listQueues)},
-	{api.HistoryRoute, viewerRole, answer(listVersions, "before")},
-	{api.SpecRoute, operatorRole, answer(getSpec)},
-	{api.BackupRoute, adminRole, sendBackup},
-	{protocol.SyncRoute, nodeRole, exchange(maxReportBytes, syncNode)},
-	{protocol.LogRequestsRoute, nodeRole, answer(pollLogRequests)},
-	{protocol.LogAnswerRoute, nodeRole, exchange(maxLogAnswerBytes, answerLogRequest)},
+	{api.StatusRoute, readers, answer(status)},
+	{api.PlanRoute, planners, exchange(api.MaxRequestBytes, plan)},
+	{api.ApplyRoute, operators, exchange(api.MaxRequestBytes, apply)},
+	{api.SyncReportRoute, operators, exchange(maxSyncReportBytes, reportSync)},
+	{api.SubmitRoute, submitters, exchange(api.MaxRequestBytes, submit)},
+	{api.DryRunRoute, submitters, exchange(api.MaxRequestBytes, dryRun)},
+	{api.JobsRoute, readers, answer(listJobs, "all")},
+	{api.JobRoute, readers, answer(getJob, "after")},
+	{api.ExplainRoute, readers, answer(explainJob)},
+	{api.CancelRoute, submitters, answer(cancelJob)},
+	{api.LogsRoute, submitters, answer(getLogs, "task", "attempt", "offset", "wait")},
+	{api.EnvRoute, submitters, answer(getEnv)},
+	{api.NodesRoute, readers, answer(listNodes)},
+	{api.NodeRoute, readers, answer(getNode)},
+	{api.DrainRoute, operators, exchange(maxNodeListBytes, drainNodes)},
+	{api.ResumeRoute, operators, exchange(maxNodeListBytes, resumeNodes)},
+	{api.RemoveRoute, operators, exchange(maxNodeListBytes, removeNodes)},
+	{api.ClearRoute, operators, exchange(maxNodeListBytes, clearDevice)},
+	{api.QueuesRoute, readers, answer(listQueues)},
+	{api.HistoryRoute, readers, answer(listVersions, "before")},
+	{api.SpecRoute, operators, answer(getSpec)},
+	{api.BackupRoute, admins, sendBackup},
+	{api.CreateTokenRoute, admins, exchange(maxTokenRequestBytes, createToken)},
+	{api.TokensRoute, admins, answer(listTokens)},
+	{api.RevokeTokensRoute, admins, exchange(maxTokenRequestBytes, revokeTokens)},
+	{protocol.JoinRoute, joiners, exchange(maxJoinBytes, joinNode)},
+	{protocol.SyncRoute, agents, exchange(maxReportBytes, syncNode)},
+	{protocol.LogRequestsRoute, agents, answer(pollLogRequests)},
+	{protocol.LogAnswerRoute, agents, exchange(maxLogAnswerBytes, answerLogRequest)},
 }
 
 func health(*call) (struct{}, error) { return struct{}{}, nil }
@@ -54,19 +60,19 @@ func health(*call) (struct{}, error) { return struct{}{}, nil }
 func status(c *call) (api.Status, error) { return c.leader.Status(c.Context()) }
 
 func plan(c *call, request api.PlanRequest) (api.Plan, error) {
-	return c.leader.Plan(c.Context(), request)
+	return c.leader.Plan(c.Context(), c.caller, request)
 }
 
 func apply(c *call, request api.ApplyRequest) (api.ApplyResult, error) {
-	return c.leader.Apply(c.Context(), c.caller.user, request)
+	return c.leader.Apply(c.Context(), c.caller, request)
 }
 
 func submit(c *call, request api.SubmitRequest) ([]api.Job, error) {
-	return c.leader.Submit(c.Context(), c.caller.user, request)
+	return c.leader.Submit(c.Context(), c.caller, request)
 }
 
 func dryRun(c *call, request api.DryRunRequest) ([]api.Preview, error) {
-	return c.leader.DryRun(c.Context(), c.caller.user, request)
+	return c.leader.DryRun(c.Context(), c.caller, request)
 }
 
 func listJobs(c *call) ([]api.Job, error) {
@@ -78,15 +84,15 @@ func listJobs(c *call) ([]api.Job, error) {
 }
 
 func getJob(c *call) (api.Job, error) {
-	return c.leader.Job(c.Context(), c.PathValue("job"), api.Revision(c.query.Get("after")))
+	return c.leader.Job(c.Context(), c.caller, c.PathValue("job"), api.Revision(c.query.Get("after")))
 }
 
 func explainJob(c *call) (api.Explanation, error) {
-	return c.leader.Explain(c.Context(), c.PathValue("job"))
+	return c.leader.Explain(c.Context(), c.caller, c.PathValue("job"))
 }
 
 func cancelJob(c *call) (api.Job, error) {
-	return c.leader.Cancel(c.Context(), c.caller.user, c.PathValue("job"))
+	return c.leader.Cancel(c.Context(), c.caller, c.PathValue("job"))
 }
 
 func getLogs(c *call) (api.LogPage, error) {
@@ -97,7 +103,11 @@ func getLogs(c *call) (api.LogPage, error) {
 	if err := errors.Join(taskErr, attemptErr, offsetErr, waitErr); err != nil {
 		return api.LogPage{}, err
 	}
-	return c.leader.Logs(c.Context(), c.logs, c.PathValue("job"), api.LogQuery{Task: int(task), Attempt: int(attempt), Offset: offset, Wait: wait})
+	return c.leader.Logs(c.Context(), c.caller, c.logs, c.PathValue("job"), api.LogQuery{Task: int(task), Attempt: int(attempt), Offset: offset, Wait: wait})
+}
+
+func getEnv(c *call) (schema.Environment, error) {
+	return c.leader.Env(c.Context(), c.caller, c.PathValue("job"))
 }
 
 func listNodes(c *call) ([]api.Node, error) { return c.leader.Nodes(c.Context()) }
@@ -106,8 +116,12 @@ func getNode(c *call) (api.Node, error) { return c.leader.Node(c.Context(), c.no
 
 func listQueues(c *call) ([]api.Queue, error) { return c.leader.Queues(c.Context()) }
 
+func joinNode(c *call, request protocol.Join) (protocol.Joined, error) {
+	return c.leader.Join(c.Context(), c.caller, c.node(), request)
+}
+
 func syncNode(c *call, report protocol.Report) (protocol.Orders, error) {
-	return c.leader.Sync(c.Context(), c.node(), report)
+	return c.leader.Sync(c.Context(), c.caller, c.node(), report)
 }
 
 func pollLogRequests(c *call) ([]protocol.LogRequest, error) {

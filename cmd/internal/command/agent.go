@@ -26,9 +26,12 @@ func newAgent(target *connect.Target, streams *console.Console) *cobra.Command {
 		Short: "Make this machine a node",
 		Long: `Offer this machine to a server, and run the tasks that it assigns. The agent keeps its state in
 agent/NAME of the data directory. SIGINT and SIGTERM stop it: its tasks run on, and it adopts
-them when it starts again.`,
+them when it starts again.
+
+The first start needs a join token, from "token create --role join", or an admin's. The agent then
+has a credential of its own, and needs no token any more.`,
 		Example: `  clusterctl agent --name second --attribute rack=r2
-  clusterctl agent --server http://127.0.0.1:7640 --token-file token --data-dir /var/lib/clusterctl-agent`,
+  clusterctl agent --server https://a:7640,https://b:7640 --token-file join.token --data-dir /var/lib/clusterctl-agent`,
 		Args: between(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, stop := untilSignal(command.Context())

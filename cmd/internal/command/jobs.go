@@ -14,7 +14,7 @@ import (
 )
 
 func newJobs(target *connect.Target, streams *console.Console) *cobra.Command {
-	var asJSON, all bool
+	var asJSON, all, env bool
 	command := &cobra.Command{
 		Use:   "jobs [JOB]",
 		Short: "Show where jobs run, and why others wait",
@@ -23,7 +23,13 @@ With an id, or a name that is unambiguous, show that job and each of its tasks.`
 		Example: "  clusterctl jobs\n  clusterctl jobs --all --json\n  clusterctl jobs train",
 		Args:    between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
+			if env && len(arguments) == 0 {
+				return usageError(command, "--env needs a JOB")
+			}
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				if env {
+					return showEnv(command.Context(), cluster, streams, client.JobRef(arguments[0]), asJSON)
+				}
 				if len(arguments) == 1 {
 					return showJob(command.Context(), cluster, streams, client.JobRef(arguments[0]), asJSON)
 				}
@@ -33,6 +39,7 @@ With an id, or a name that is unambiguous, show that job and each of its tasks.`
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON list")
 	command.Flags().BoolVar(&all, "all", false, "list finished jobs too (JOB always finds them)")
+	command.Flags().BoolVar(&env, "env", false, "show JOB's env instead, which takes the right to read its output")
 	return command
 }
 
@@ -45,6 +52,18 @@ func showJob(ctx context.Context, cluster connect.Cluster, streams *console.Cons
 		return console.PrintJSON(streams, []api.Job{job})
 	default:
 		return streams.Print(render.Job(job))
+	}
+}
+
+func showEnv(ctx context.Context, cluster connect.Cluster, streams *console.Console, reference client.JobRef, asJSON bool) error {
+	env, err := cluster.Env(ctx, reference)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return console.PrintJSON(streams, env)
+	default:
+		return streams.Print(render.Env(env))
 	}
 }
 

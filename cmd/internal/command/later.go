@@ -8,7 +8,7 @@ import (
 
 // The commands, and each command's flags, whose names are settled but which do not work yet.
 var (
-	laterCommands = []string{"backup", "import", "restore", "token", "usage"}
+	laterCommands = []string{"import", "usage"}
 	laterFlags    = map[string][]string{
 		"jobs":  {"csv"},
 		"nodes": {"csv"},

@@ -53,7 +53,7 @@ func report(streams *console.Console, err error) {
 		return
 	}
 	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.Unauthorized {
-		err = fmt.Errorf("%w\nCheck CLUSTERCTL_TOKEN and --token-file. The admin's token is the file `token` in the server's data directory", err)
+		err = fmt.Errorf("%w\nCheck CLUSTERCTL_TOKEN and --token-file. `clusterctl token create` makes tokens, and the first admin's is the file `token` in a server's data directory", err)
 	}
 	streams.Fail(err)
 }
@@ -87,6 +87,7 @@ directory: through the server that runs there, or else by opening it themselves.
 		newExplain(target, streams), newLogs(target, streams), newWait(target, streams), newCancel(target, streams))
 	addGroup(root, "Cluster:", newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
 		newServer(target, streams), newAgent(target, streams), newDiscover(streams))
+	addGroup(root, "Administration:", newToken(target, streams), newBackup(target, streams), newRestore(target, streams))
 	root.AddCommand(newVersion(streams))
 	addLaterCommands(root)
 	addBuiltInCommands(root)

@@ -17,6 +17,9 @@ const Version = 2
 
 // The routes that agents call.
 const (
+	// JoinRoute takes a Join and answers with Joined. With a join token or an admin's it enrols
+	// the node. With the node's credential it takes up the name, as each run of an agent does first.
+	JoinRoute api.Route = "POST /v1/agent/nodes/{node}/join"
 	// SyncRoute takes a Report, makes it durable, and answers with Orders once their revision
 	// is not the report's, or else after a third of node_lost_after and at most api.LongPoll.
 	// It is also the node's heartbeat.
@@ -31,13 +34,36 @@ const (
 // from another machine that uses the same name.
 type AgentID string
 
-// Report is the state of one node.
-type Report struct {
-	Protocol int     `json:"protocol"`
-	Agent    AgentID `json:"agent"`
+// Instance stands for one copy of an agent's directory in one boot of one machine. The directory's
+// lock keeps two agents from having the same at once.
+type Instance string
+
+// Identity says which agent speaks.
+type Identity struct {
+	Protocol int      `json:"protocol"`
+	Agent    AgentID  `json:"agent"`
+	Instance Instance `json:"instance,omitempty"`
 	// Cluster is the one that the agent's directory belongs to, or empty before its first
 	// Orders. Another cluster refuses the report, since job ids mean nothing there.
 	Cluster api.ClusterID `json:"cluster,omitempty"`
+}
+
+// Join asks for a node's name.
+type Join struct {
+	Identity
+	// Credential is the hash of the secret to enrol, which the agent has saved.
+	Credential api.TokenHash `json:"credential,omitempty"`
+}
+
+// Joined is the answer to a Join that was granted.
+type Joined struct {
+	// Enrolled says that the Join's Credential is the node's now. If not, the token that was sent is.
+	Enrolled bool `json:"enrolled"`
+}
+
+// Report is the state of one node.
+type Report struct {
+	Identity
 	// Sequence rises with every report of an agent, over its restarts too. A server ignores
 	// the contents of a report that a later one has overtaken.
 	Sequence uint64 `json:"sequence"`
@@ -77,6 +103,8 @@ type DeviceUsage struct {
 type AttemptReport struct {
 	ID        schema.AttemptID `json:"id"`
 	StartedAt time.Time        `json:"started_at,omitzero"`
+	// PlacedAt tells two attempts apart that a restore has given the same id.
+	PlacedAt time.Time `json:"placed_at,omitzero"`
 	// Exit is set only once every process of the attempt is gone.
 	Exit *schema.Exit `json:"exit,omitempty"`
 	// Usage is its measured CPU and memory. A change of it is no news, and waits for the next report.
@@ -102,6 +130,8 @@ type Orders struct {
 // Assignment is one attempt to run. An agent starts an attempt at most once.
 type Assignment struct {
 	ID schema.AttemptID `json:"id"`
+	// PlacedAt tells two attempts apart that a restore has given the same id.
+	PlacedAt time.Time `json:"placed_at,omitzero"`
 	// Started says that the start is stored. An agent that does not know such an attempt
 	// reports it as lost.
 	Started bool `json:"started,omitempty"`

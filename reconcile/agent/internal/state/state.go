@@ -2,7 +2,7 @@
 
 // Package state is an agent's directory:
 //
-//	agent.json     its format version and identity
+//	agent.json     its format version, identity and credential
 //	faults.json    the faults of GPUs, until they are cleared
 //	providers.json the attributes and devices that each provider last had
 //	lock           held by the agent that uses it
@@ -53,12 +53,15 @@ type Identity struct {
 	Cluster api.ClusterID    `json:"cluster,omitempty"`
 	// FirstSequence is where the reports of the agent's latest run began.
 	FirstSequence uint64 `json:"first_sequence"`
+	Access
 }
 
 // Directory is a locked agent's directory. Its methods on attempts are safe for concurrent use.
 type Directory struct {
 	Path     string
 	Identity Identity
+	// Instance is another after a reboot, and in a copy of the directory.
+	Instance protocol.Instance
 	lock     *flock.Flock
 }
 
@@ -124,11 +127,17 @@ func (d *Directory) beginRun(node schema.NodeName) error {
 	if err != nil {
 		return err
 	}
+	if d.Instance, err = d.findInstance(); err != nil {
+		return err
+	}
 	earlier := d.Identity
 	if earlier.Agent == "" {
 		d.Identity.Agent = protocol.AgentID(rand.Text())
 	} else if earlier.Node != node && len(open) > 0 {
 		return fmt.Errorf("%s holds tasks of the node %s, which would be stopped as strays of %s: keep the name with --name %[2]s", d.Path, earlier.Node, node)
+	}
+	if earlier.Node != node { // A credential speaks for one name.
+		d.Identity.Access = Access{}
 	}
 	d.Identity.Format, d.Identity.Node = formatVersion, node
 	// The stored number keeps sequences rising if the clock is set back, and the clock does if the disk is full.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ const (
 )
 
 // Plan says what an apply would change. The loop only lends it a copy of the state.
-func (l *Leader) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, error) {
+func (l *Leader) Plan(ctx context.Context, caller Caller, request api.PlanRequest) (api.Plan, error) {
 	select {
 	case l.plans <- struct{}{}:
 		defer func() { <-l.plans }()
@@ -31,15 +32,21 @@ func (l *Leader) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	if err := l.prepare(request.Spec); err != nil {
 		return api.Plan{}, err
 	}
-	live, err := visit(ctx, l, nil, func(s *state) (reconcile.Live, error) { return s.copyLive(), nil })
+	live, err := visit(ctx, l, nil, func(s *state) (reconcile.Live, error) { return s.copyLive(), caller.checkInLoop() })
 	if err != nil {
 		return api.Plan{}, err
 	}
-	return reconcile.Plan(live, request)
+	if caller.manages() {
+		return reconcile.Plan(live, request)
+	}
+	assumed := assumeLiveEnv(live.Snapshot.Spec, request.Spec)
+	plan, err := reconcile.Plan(live, request)
+	noteAssumedEnv(&plan, assumed)
+	return plan, err
 }
 
 // Apply commits a configuration, and all that it does to declared jobs.
-func (l *Leader) Apply(ctx context.Context, user schema.UserName, request api.ApplyRequest) (api.ApplyResult, error) {
+func (l *Leader) Apply(ctx context.Context, caller Caller, request api.ApplyRequest) (api.ApplyResult, error) {
 	if len(request.Message) > maxMessageBytes {
 		return api.ApplyResult{}, refuse(api.TooLarge, "an apply's message is at most %d bytes long", maxMessageBytes)
 	}
@@ -49,18 +56,18 @@ func (l *Leader) Apply(ctx context.Context, user schema.UserName, request api.Ap
 	if err := l.prepare(request.Spec); err != nil {
 		return api.ApplyResult{}, err
 	}
-	receipt, err := blankReceipt(request.Key, request)
+	receipt, err := blankReceipt(caller, request.Key, request)
 	if err != nil {
 		return api.ApplyResult{}, err
 	}
 	write := func(s *state) error {
 		return s.once(receipt, func() error {
-			err := s.apply(user, request)
+			err := s.apply(caller, request)
 			receipt.Version = s.live.Number
 			return err
 		})
 	}
-	return visit(ctx, l, write, func(*state) (api.ApplyResult, error) { return api.ApplyResult{Version: receipt.Version}, nil })
+	return act(ctx, l, caller, write, func(*state) (api.ApplyResult, error) { return api.ApplyResult{Version: receipt.Version}, nil })
 }
 
 // prepare validates a spec and makes it canonical.
@@ -131,7 +138,7 @@ func (s *state) checkBasis(basis api.Basis) error {
 	case basis.ClusterID == "" || basis.Time.IsZero():
 		return refuse(api.Invalid, "an apply needs the basis of its plan")
 	case basis.ClusterID != s.cluster:
-		return refuse(api.Conflict, "the plan was made for another cluster: plan again")
+		return refuse(api.Conflict, "the plan was made for another cluster, or before a restore: plan again")
 	case basis.Version > s.live.Number:
 		return refuse(api.Conflict, "the plan was made from version %d, and the cluster has only version %d: plan again", basis.Version, s.live.Number)
 	case basis.Version != s.live.Number:
@@ -141,9 +148,14 @@ func (s *state) checkBasis(basis api.Basis) error {
 	return nil
 }
 
-func (s *state) apply(user schema.UserName, request api.ApplyRequest) error {
+func (s *state) apply(caller Caller, request api.ApplyRequest) error {
 	if err := s.checkBasis(request.Basis); err != nil {
 		return err
+	}
+	if request.Basis.EnvAssumed {
+		if err := checkAssumedEnv(s.live.Spec, request.Spec); err != nil {
+			return err
+		}
 	}
 	s.collect()
 	live := s.copyLive()
@@ -159,15 +171,18 @@ func (s *state) apply(user schema.UserName, request api.ApplyRequest) error {
 			s.scheduler.Cancel(s.now, cancellation.ID, cancellation.Message)
 		}
 	}
+	if !caller.isAdmin() {
+		s.dropAdmin(actions.Update)
+	}
 	before := s.live.Spec
 	s.live = store.Version{
-		Number: s.live.Number + 1, AppliedAt: s.now, AppliedBy: user, Message: request.Message, Commit: string(request.Commit),
+		Number: s.live.Number + 1, AppliedAt: s.now, AppliedBy: caller.Name, Message: request.Message, Commit: string(request.Commit),
 		Added: actions.Tally.Added, Changed: actions.Tally.Changed, Destroyed: actions.Tally.Destroyed, Spec: request.Spec,
 	}
 	s.draft.batch.PutVersion(s.live)
 	s.scheduler.Reconfigure(s.now, request.Spec, actions.Update)
 	for _, name := range actions.Start {
-		s.submit(schema.Job{Name: name, Declared: true, ByAdmin: true, Spec: request.Spec.Jobs[name]})
+		s.submit(schema.Job{Name: name, Declared: true, ByAdmin: caller.isAdmin(), Spec: request.Spec.Jobs[name]})
 	}
 	if request.Spec.Cluster.NodeLostAfter != before.Cluster.NodeLostAfter {
 		s.watch.restart() // The agents have been reporting at the old pace.
@@ -176,4 +191,19 @@ func (s *state) apply(user schema.UserName, request api.ApplyRequest) error {
 		s.draft.signals = append(s.draft.signals, &node.orders)
 	}
 	return nil
+}
+
+// dropAdmin takes an admin's rights from the jobs that someone else changes in place, which could
+// otherwise be sent to a server's node and run there again. A new description or queue does no harm.
+func (s *state) dropAdmin(updates map[schema.JobID]schema.JobSpec) {
+	for id, update := range updates {
+		job := s.scheduler.Job(id)
+		if job == nil {
+			continue
+		}
+		update.Description, update.Queue = job.Spec.Description, job.Spec.Queue
+		if !reflect.DeepEqual(update, job.Spec) {
+			s.scheduler.DropAdmin(id)
+		}
+	}
 }

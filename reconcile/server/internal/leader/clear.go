@@ -18,8 +18,8 @@ const maxClears = 256
 
 // Clear forgets the faults that a device's agent has reported so far. The order stays with the
 // node, so an agent that is away finds it, and keeps any fault that it has seen since.
-func (l *Leader) Clear(ctx context.Context, user schema.UserName, request api.ClearRequest) (api.ClearResult, error) {
-	receipt, err := blankReceipt(request.Key, request)
+func (l *Leader) Clear(ctx context.Context, caller Caller, request api.ClearRequest) (api.ClearResult, error) {
+	receipt, err := blankReceipt(caller, request.Key, request)
 	if err != nil {
 		return api.ClearResult{}, err
 	}
@@ -28,12 +28,12 @@ func (l *Leader) Clear(ctx context.Context, user schema.UserName, request api.Cl
 		return s.once(receipt, func() error {
 			position, err := s.findDevice(request.Node, request.Device)
 			if err == nil {
-				cleared = s.clear(s.nodes[request.Node], position, user)
+				cleared = s.clear(s.nodes[request.Node], position, caller.Name)
 			}
 			return err
 		})
 	}
-	return visit(ctx, l, write, func(s *state) (api.ClearResult, error) {
+	return act(ctx, l, caller, write, func(s *state) (api.ClearResult, error) {
 		position, err := s.findDevice(request.Node, request.Device)
 		if err != nil {
 			return api.ClearResult{}, err

@@ -12,9 +12,11 @@ import (
 
 const maxReasonBytes = 1024
 
+var errNoNode = refuse(api.Invalid, "the request names no node")
+
 // Drain keeps new tasks off nodes. The scheduler runs only once all are drained, so no task
 // that is evicted from one lands on another.
-func (l *Leader) Drain(ctx context.Context, user schema.UserName, request api.DrainRequest) (api.DrainResult, error) {
+func (l *Leader) Drain(ctx context.Context, caller Caller, request api.DrainRequest) (api.DrainResult, error) {
 	if len(request.Reason) > maxReasonBytes {
 		return api.DrainResult{}, refuse(api.TooLarge, "a drain's reason is at most %d bytes long, and this one has %d", maxReasonBytes, len(request.Reason))
 	}
@@ -24,14 +26,14 @@ func (l *Leader) Drain(ctx context.Context, user schema.UserName, request api.Dr
 			return err
 		}
 		for _, name := range names {
-			s.drain(name, user, request.Reason)
+			s.drain(name, caller.Name, request.Reason)
 			if request.Evict {
-				evicted = append(evicted, s.evictFrom(name, user)...)
+				evicted = append(evicted, s.evictFrom(name, caller.Name)...)
 			}
 		}
 		return nil
 	}
-	return visit(ctx, l, write, func(s *state) (api.DrainResult, error) {
+	return act(ctx, l, caller, write, func(s *state) (api.DrainResult, error) {
 		slices.Sort(evicted)
 		return api.DrainResult{Nodes: s.viewNodes(names), Evicted: slices.Compact(evicted)}, nil
 	})
@@ -63,7 +65,7 @@ func (s *state) evictFrom(name schema.NodeName, user schema.UserName) (jobs []sc
 }
 
 // Resume ends operators' drains.
-func (l *Leader) Resume(ctx context.Context, user schema.UserName, request api.ResumeRequest) ([]api.Node, error) {
+func (l *Leader) Resume(ctx context.Context, caller Caller, request api.ResumeRequest) ([]api.Node, error) {
 	names := distinct(request.Nodes)
 	write := func(s *state) error {
 		if err := s.checkKnown(names); err != nil {
@@ -73,43 +75,53 @@ func (l *Leader) Resume(ctx context.Context, user schema.UserName, request api.R
 			if record := s.nodes[name].Node; record.Drain != nil {
 				record.Drain = nil
 				s.setNode(record)
-				s.Logger.Info("node resumed", "node", name, "by", user)
+				s.Logger.Info("node resumed", "node", name, "by", caller.Name)
 			}
 		}
 		return nil
 	}
-	return visit(ctx, l, write, func(s *state) ([]api.Node, error) { return s.viewNodes(names), nil })
+	return act(ctx, l, caller, write, func(s *state) ([]api.Node, error) { return s.viewNodes(names), nil })
 }
 
-// Remove forgets nodes that are gone.
-func (l *Leader) Remove(ctx context.Context, user schema.UserName, request api.RemoveRequest) error {
-	receipt, err := blankReceipt(request.Key, request)
+// Remove forgets nodes that are gone, and frees their names.
+func (l *Leader) Remove(ctx context.Context, caller Caller, request api.RemoveRequest) error {
+	receipt, err := blankReceipt(caller, request.Key, request)
 	if err != nil {
 		return err
 	}
 	write := func(s *state) error {
-		return s.once(receipt, func() error { return s.remove(distinct(request.Nodes), user) })
+		return s.once(receipt, func() error { return s.remove(distinct(request.Nodes), caller.Name) })
 	}
-	_, err = visit(ctx, l, write, func(*state) (struct{}, error) { return struct{}{}, nil })
+	_, err = act(ctx, l, caller, write, func(*state) (struct{}, error) { return struct{}{}, nil })
 	return err
 }
 
 func (s *state) remove(names []schema.NodeName, user schema.UserName) error {
-	if err := s.checkKnown(names); err != nil {
-		return err
+	if len(names) == 0 {
+		return errNoNode
 	}
 	for _, name := range names {
-		if err := s.checkGone(s.nodes[name]); err != nil {
-			return err
+		if known := s.nodes[name]; known != nil {
+			if err := s.checkGone(known); err != nil {
+				return err
+			}
+		} else if len(s.tokens.credentialsOf(name)) == 0 { // One that enrolled may never have reported.
+			return s.noSuchNode(name)
 		}
 	}
 	for _, name := range names {
+		for _, credential := range s.tokens.credentialsOf(name) {
+			s.dropToken(credential)
+		}
+		s.Logger.Info("node removed", "node", name, "by", user)
+		if s.nodes[name] == nil {
+			continue
+		}
 		s.draft.signals = append(s.draft.signals, &s.nodes[name].orders)
 		s.scheduler.RemoveNode(s.now, name)
 		s.draft.batch.DeleteNode(name)
 		s.watch.forget(name)
 		delete(s.nodes, name)
-		s.Logger.Info("node removed", "node", name, "by", user)
 	}
 	return nil
 }
@@ -143,7 +155,7 @@ func distinct(names []schema.NodeName) []schema.NodeName {
 
 func (s *state) checkKnown(names []schema.NodeName) error {
 	if len(names) == 0 {
-		return refuse(api.Invalid, "the request names no node")
+		return errNoNode
 	}
 	for _, name := range names {
 		if s.nodes[name] == nil {

@@ -12,12 +12,13 @@ import (
 )
 
 // DryRun says what Submit would lead to, or refuses as it would. It changes nothing.
-func (l *Leader) DryRun(ctx context.Context, user schema.UserName, request api.DryRunRequest) (previews []api.Preview, err error) {
-	if err := checkSubmissions(request.Jobs); err != nil {
+func (l *Leader) DryRun(ctx context.Context, caller Caller, request api.DryRunRequest) (previews []api.Preview, err error) {
+	if err := checkSubmissions(caller, request.Jobs); err != nil {
 		return nil, err
 	}
-	err = l.rehearse(ctx, func(*state) error { return nil }, func(r *rehearsal) error {
-		jobs, err := accept(r.scheduler.Spec(), user, request.Jobs)
+	check := caller.guard(func(s *state) error { return s.checkBacklog(caller, request.Jobs) })
+	err = l.rehearse(ctx, check, func(r *rehearsal) error {
+		jobs, err := accept(r.scheduler.Spec(), caller, request.Jobs)
 		if err == nil {
 			previews = r.preview(jobs)
 		}

@@ -11,10 +11,10 @@ import (
 
 // Explain says how the job with that id or name stands. For one that waits, the loop only
 // lends it a copy of the state.
-func (l *Leader) Explain(ctx context.Context, reference string) (api.Explanation, error) {
+func (l *Leader) Explain(ctx context.Context, caller Caller, reference string) (api.Explanation, error) {
 	var id schema.JobID
 	explanation, err := visit(ctx, l, nil, func(s *state) (_ api.Explanation, err error) {
-		if id, err = s.findJob(reference); err != nil {
+		if id, err = s.findJob(caller, reference); err != nil {
 			return api.Explanation{}, err
 		}
 		return s.explainPast(id), nil

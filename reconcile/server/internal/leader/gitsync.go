@@ -11,7 +11,7 @@ import (
 var syncStates = []api.SyncState{api.Synced, api.SyncInvalid, api.SyncWouldEvict, api.SyncRefused, api.SyncFetchFailed}
 
 // ReportSync notes how a round of the pull loop ended. A report that repeats the last one writes nothing.
-func (l *Leader) ReportSync(ctx context.Context, report api.SyncReport) (api.SyncStatus, error) {
+func (l *Leader) ReportSync(ctx context.Context, caller Caller, report api.SyncReport) (api.SyncStatus, error) {
 	if err := checkSyncReport(report); err != nil {
 		return api.SyncStatus{}, err
 	}
@@ -26,7 +26,7 @@ func (l *Leader) ReportSync(ctx context.Context, report api.SyncReport) (api.Syn
 		s.gitSync.HeardAt = s.now
 		return nil
 	}
-	return visit(ctx, l, write, func(s *state) (api.SyncStatus, error) { return s.gitSync, nil })
+	return act(ctx, l, caller, write, func(s *state) (api.SyncStatus, error) { return s.gitSync, nil })
 }
 
 func checkSyncReport(report api.SyncReport) error {

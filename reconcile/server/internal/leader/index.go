@@ -26,12 +26,14 @@ type jobIndex struct {
 	runs map[schema.JobName]schema.JobID
 	// expiring holds finished jobs, by their end.
 	expiring []*schema.Job
+	backlog  backlog
 }
 
 type jobEntry struct {
 	changes signal
 	// finished is nil while the job is live. It never changes afterwards.
-	finished *schema.Job
+	finished    *schema.Job
+	isInBacklog bool
 }
 
 func newJobIndex(jobs []schema.Job) jobIndex {
@@ -39,6 +41,7 @@ func newJobIndex(jobs []schema.Job) jobIndex {
 		entries: make(map[schema.JobID]*jobEntry, len(jobs)),
 		named:   map[schema.JobName]map[schema.JobID]bool{},
 		runs:    map[schema.JobName]schema.JobID{},
+		backlog: backlog{},
 	}
 	for _, job := range jobs {
 		index.add(&job)
@@ -58,6 +61,7 @@ func byEnd(a, b *schema.Job) int {
 // add takes jobs in the order of their ids.
 func (x *jobIndex) add(job *schema.Job) {
 	x.entries[job.ID] = new(jobEntry)
+	x.backlog.recount(x.entries[job.ID], job)
 	if job.Name != "" {
 		if x.named[job.Name] == nil {
 			x.named[job.Name] = map[schema.JobID]bool{}
@@ -95,8 +99,9 @@ func (s *state) job(id schema.JobID) *schema.Job {
 	return s.scheduler.Job(id)
 }
 
-// findJob returns the id of the job that an id or a name refers to.
-func (s *state) findJob(reference string) (schema.JobID, error) {
+// findJob returns the id of the job that an id or a name refers to. Anyone can pick a name,
+// so it means other users' jobs only if the caller has none of that name.
+func (s *state) findJob(caller Caller, reference string) (schema.JobID, error) {
 	if id, err := schema.ParseJobID(reference); err == nil && s.jobs.entries[id] != nil {
 		return id, nil
 	}
@@ -104,6 +109,12 @@ func (s *state) findJob(reference string) (schema.JobID, error) {
 	ids := slices.Sorted(maps.Keys(s.jobs.named[name]))
 	if len(ids) == 0 {
 		return 0, refuse(api.NotFound, "there is no job %.300q", reference)
+	}
+	isOthers := func(id schema.JobID) bool {
+		return !caller.owns(s.job(id)) && (!s.job(id).Declared || caller.Role == api.UserRole)
+	}
+	if own := slices.DeleteFunc(slices.Clone(ids), isOthers); len(own) > 0 {
+		ids = own
 	}
 	live := slices.DeleteFunc(slices.Clone(ids), func(id schema.JobID) bool { return s.jobs.entries[id].finished != nil })
 	run := s.jobs.runs[name]

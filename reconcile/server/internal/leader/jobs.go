@@ -13,22 +13,22 @@ import (
 
 const maxJobsPerSubmit = 10_000
 
-// Submit accepts all of a request's jobs, or none. They are the user's unless they name another.
-func (l *Leader) Submit(ctx context.Context, user schema.UserName, request api.SubmitRequest) ([]api.Job, error) {
-	if err := checkSubmissions(request.Jobs); err != nil {
+// Submit accepts all of a request's jobs, or none. They are the caller's unless they name another.
+func (l *Leader) Submit(ctx context.Context, caller Caller, request api.SubmitRequest) ([]api.Job, error) {
+	if err := checkSubmissions(caller, request.Jobs); err != nil {
 		return nil, err
 	}
-	receipt, err := blankReceipt(request.Key, request)
+	receipt, err := blankReceipt(caller, request.Key, request)
 	if err != nil {
 		return nil, err
 	}
 	write := func(s *state) error {
 		return s.once(receipt, func() error {
 			receipt.FirstJob = s.nextJob
-			return s.submitAll(user, request.Jobs)
+			return s.submitAll(caller, request.Jobs)
 		})
 	}
-	return visit(ctx, l, write, func(s *state) ([]api.Job, error) {
+	return act(ctx, l, caller, write, func(s *state) ([]api.Job, error) {
 		views := make([]api.Job, len(request.Jobs))
 		for index := range views {
 			id := receipt.FirstJob + schema.JobID(index)
@@ -42,7 +42,7 @@ func (l *Leader) Submit(ctx context.Context, user schema.UserName, request api.S
 }
 
 // checkSubmissions makes the checks that need no state.
-func checkSubmissions(submissions []api.Submission) error {
+func checkSubmissions(caller Caller, submissions []api.Submission) error {
 	if len(submissions) == 0 {
 		return refuse(api.Invalid, "the request has no job")
 	}
@@ -50,6 +50,9 @@ func checkSubmissions(submissions []api.Submission) error {
 		return refuse(api.TooLarge, "one request submits at most %d jobs, and this one has %d", maxJobsPerSubmit, len(submissions))
 	}
 	for _, submission := range submissions {
+		if user := submission.Spec.User; user != "" && user != caller.Name && !caller.manages() {
+			return refuse(api.Forbidden, "the jobs of this token run as %s: only admins and operators name another user, such as %.80q", caller.Name, user)
+		}
 		if err := checkSize("a job", submission.Spec); err != nil {
 			return err
 		}
@@ -57,8 +60,11 @@ func checkSubmissions(submissions []api.Submission) error {
 	return nil
 }
 
-func (s *state) submitAll(user schema.UserName, submissions []api.Submission) error {
-	jobs, err := accept(s.live.Spec, user, submissions)
+func (s *state) submitAll(caller Caller, submissions []api.Submission) error {
+	if err := s.checkBacklog(caller, submissions); err != nil {
+		return err
+	}
+	jobs, err := accept(s.live.Spec, caller, submissions)
 	for _, job := range jobs {
 		s.submit(job)
 	}
@@ -66,21 +72,21 @@ func (s *state) submitAll(user schema.UserName, submissions []api.Submission) er
 }
 
 // accept returns the jobs that submissions become, with no id yet, or refuses them all.
-func accept(spec *schema.Spec, user schema.UserName, submissions []api.Submission) ([]schema.Job, error) {
+func accept(spec *schema.Spec, caller Caller, submissions []api.Submission) ([]schema.Job, error) {
 	jobs := make([]schema.Job, len(submissions))
 	var problems []schema.Problem
 	for index, submission := range submissions {
-		submission.Spec.User = cmp.Or(submission.Spec.User, user)
+		submission.Spec.User = cmp.Or(submission.Spec.User, caller.Name)
 		problems = append(problems, spec.ValidateJob(submission.Name, &submission.Spec)...)
 		if len(problems) == 0 {
-			jobs[index] = schema.Job{Name: submission.Name, ByAdmin: true, Spec: spec.CanonicalJob(submission.Spec)}
+			jobs[index] = schema.Job{Name: submission.Name, ByAdmin: caller.isAdmin(), Spec: spec.CanonicalJob(submission.Spec)}
 		}
 	}
 	if err := invalid(problems); err != nil {
 		return nil, err
 	}
 	for index := range jobs {
-		if err := admit(spec, &jobs[index].Spec); err != nil {
+		if err := admit(spec, caller, &jobs[index].Spec); err != nil {
 			return nil, err
 		}
 	}
@@ -88,7 +94,12 @@ func accept(spec *schema.Spec, user schema.UserName, submissions []api.Submissio
 }
 
 // admit answers with a conflict where the job itself is sound, and may be taken later.
-func admit(spec *schema.Spec, job *schema.JobSpec) error {
+func admit(spec *schema.Spec, caller Caller, job *schema.JobSpec) error {
+	if !caller.manages() {
+		if err := spec.CheckSubmitter(job.Queue, caller.Name, caller.groups()); err != nil {
+			return refuse(api.Forbidden, "%v", err)
+		}
+	}
 	err := spec.Admit(job)
 	switch {
 	case err == nil:
@@ -110,16 +121,19 @@ func (s *state) submit(job schema.Job) {
 }
 
 // Cancel ends the job with that id or name.
-func (l *Leader) Cancel(ctx context.Context, user schema.UserName, reference string) (api.Job, error) {
+func (l *Leader) Cancel(ctx context.Context, caller Caller, reference string) (api.Job, error) {
 	var id schema.JobID
 	write := func(s *state) (err error) {
 		s.collect()
-		if id, err = s.findJob(reference); err == nil && !s.job(id).Finished() {
-			s.scheduler.Cancel(s.now, id, "cancelled by "+cmp.Or(string(user), "an admin"))
+		if id, err = s.findJob(caller, reference); err == nil {
+			err = caller.checkMayCancel(s.job(id))
+		}
+		if err == nil && !s.job(id).Finished() {
+			s.scheduler.Cancel(s.now, id, "cancelled by "+cmp.Or(string(caller.Name), "an admin"))
 		}
 		return err
 	}
-	return visit(ctx, l, write, func(s *state) (api.Job, error) { return s.viewJob(id), nil })
+	return act(ctx, l, caller, write, func(s *state) (api.Job, error) { return s.viewJob(id), nil })
 }
 
 // Jobs returns the live jobs, or all, by id.
@@ -140,10 +154,10 @@ func (l *Leader) Jobs(ctx context.Context, all bool) ([]api.Job, error) {
 }
 
 // Job returns the job with that id or name. If its revision is after, it first waits for another.
-func (l *Leader) Job(ctx context.Context, reference string, after api.Revision) (api.Job, error) {
+func (l *Leader) Job(ctx context.Context, caller Caller, reference string, after api.Revision) (api.Job, error) {
 	var news <-chan struct{}
 	read := func(s *state) (api.Job, error) {
-		id, err := s.findJob(reference)
+		id, err := s.findJob(caller, reference)
 		if err != nil {
 			return api.Job{}, err
 		}

@@ -29,10 +29,12 @@ func newLeader(t *testing.T) (*Leader, *store.Store) {
 	return leader, records
 }
 
+var ada = Caller{Role: api.AdminRole, Name: "ada"}
+
 func submitOne(s *state) error {
 	spec := schema.NewJobSpec()
 	spec.Command = []string{"work"}
-	return s.submitAll("ada", []api.Submission{{Spec: spec}})
+	return s.submitAll(ada, []api.Submission{{Spec: spec}})
 }
 
 func isInternal(err error) bool {

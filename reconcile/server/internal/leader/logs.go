@@ -19,8 +19,8 @@ type logSource struct {
 }
 
 // Logs fetches a page of an attempt's output from its node, through logs.
-func (l *Leader) Logs(ctx context.Context, logs *relay.Relay, reference string, query api.LogQuery) (api.LogPage, error) {
-	locate := func(s *state) (logSource, error) { return s.locateLogs(reference, query) }
+func (l *Leader) Logs(ctx context.Context, caller Caller, logs *relay.Relay, reference string, query api.LogQuery) (api.LogPage, error) {
+	locate := func(s *state) (logSource, error) { return s.locateLogs(caller, reference, query) }
 	source, err := visit(ctx, l, nil, locate)
 	if err == nil && source.simulated && query.Wait && !source.ended {
 		l.await(ctx, source.news, api.LongPoll)
@@ -48,8 +48,11 @@ func (l *Leader) Logs(ctx context.Context, logs *relay.Relay, reference string, 
 	return answer.Page, nil
 }
 
-func (s *state) locateLogs(reference string, query api.LogQuery) (logSource, error) {
-	id, err := s.findJob(reference)
+func (s *state) locateLogs(caller Caller, reference string, query api.LogQuery) (logSource, error) {
+	id, err := s.findJob(caller, reference)
+	if err == nil {
+		err = caller.checkMayLookInto(s.job(id))
+	}
 	if err != nil {
 		return logSource{}, err
 	}

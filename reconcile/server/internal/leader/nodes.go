@@ -25,7 +25,9 @@ type node struct {
 	// agentStopped says that it was the agent's farewell.
 	agentStopped bool
 	orders       signal
-	usage        usage
+	// reports counts the signs of life of the agent that holds the name.
+	reports signal
+	usage   usage
 }
 
 func (s *state) lostAfter() time.Duration { return time.Duration(s.live.Spec.Cluster.NodeLostAfter) }
@@ -66,10 +68,7 @@ func (s *state) joinFleet() error {
 func (s *state) setReported(next store.Node) *node {
 	next.Drain = nil
 	if known := s.nodes[next.Name]; known != nil {
-		next.Drain = known.Drain
-		if known.Agent == next.Agent { // Another agent's marks mean other faults.
-			next.Cleared = known.Cleared
-		}
+		next.Drain, next.Cleared = known.Drain, known.Cleared
 	}
 	return s.setNode(withoutCleared(next))
 }

@@ -11,7 +11,7 @@ import (
 
 func (s *state) blankOrders(changes uint64) protocol.Orders {
 	return protocol.Orders{
-		Cluster:      s.cluster,
+		Cluster:      s.origin,
 		Revision:     protocol.Revision(fmt.Sprintf("%d.%d.%d", s.term, s.live.Number, changes)),
 		Assignments:  []protocol.Assignment{},
 		KeepFinished: s.live.Spec.Cluster.KeepFinished,
@@ -43,7 +43,7 @@ func (s *state) ordersFor(node *node) protocol.Orders {
 func (s *state) assignment(job *schema.Job, id schema.AttemptID) protocol.Assignment {
 	attempt := &job.Tasks[id.Task].Attempt
 	assignment := protocol.Assignment{
-		ID: id, Started: !attempt.StartedAt.IsZero(), Grace: s.live.Spec.GraceOf(&job.Spec),
+		ID: id, PlacedAt: attempt.PlacedAt, Started: !attempt.StartedAt.IsZero(), Grace: s.live.Spec.GraceOf(&job.Spec),
 		User: job.Spec.User, ByAdmin: job.ByAdmin,
 		Command: job.Spec.Command, Env: job.Spec.Env, EnvFile: job.Spec.EnvFile, Workdir: job.Spec.Workdir,
 		Variables: variables(job, id, &attempt.Allocation), Allocation: attempt.Allocation,

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -35,8 +36,12 @@ func (r *receipts) add(receipt store.Receipt) {
 	r.oldestFirst = append(r.oldestFirst, receipt.Key)
 }
 
-// blankReceipt returns a request's receipt, with no result yet.
-func blankReceipt[Request api.SubmitRequest | api.ApplyRequest | api.RemoveRequest | api.ClearRequest](key api.IdempotencyKey, request Request) (*store.Receipt, error) {
+type keyedRequest interface {
+	api.SubmitRequest | api.ApplyRequest | api.RemoveRequest | api.ClearRequest | api.CreateTokenRequest | api.RevokeTokensRequest
+}
+
+// blankReceipt returns a request's receipt, with no result yet. Its key is the caller's own.
+func blankReceipt[Request keyedRequest](caller Caller, key api.IdempotencyKey, request Request) (*store.Receipt, error) {
 	if len(key) > maxKeyBytes {
 		return nil, refuse(api.TooLarge, "an idempotency key is at most %d bytes long", maxKeyBytes)
 	}
@@ -44,14 +49,18 @@ func blankReceipt[Request api.SubmitRequest | api.ApplyRequest | api.RemoveReque
 	if err := json.NewEncoder(digest).Encode(request); err != nil {
 		return nil, refuse(api.Invalid, "the request cannot be stored: %v", err)
 	}
-	return &store.Receipt{Key: store.ReceiptKey(key), Digest: digest.Sum(nil)}, nil
+	receipt := &store.Receipt{Digest: digest.Sum(nil)}
+	if key != "" {
+		receipt.Key = store.ReceiptKey(fmt.Sprintf("%s/%s/%s", caller.Role, caller.Name, key))
+	}
+	return receipt, nil
 }
 
 // once lets act fill in the receipt, unless its request has been carried out before.
 func (s *state) once(receipt *store.Receipt, act func() error) error {
 	if earlier, seen := s.receipts.byKey[receipt.Key]; seen {
 		if !bytes.Equal(earlier.Digest, receipt.Digest) {
-			return refuse(api.Conflict, "the idempotency key %q was used for another request", receipt.Key)
+			return refuse(api.Conflict, "the idempotency key was used for another request")
 		}
 		*receipt = earlier
 		return nil

@@ -13,16 +13,18 @@ import (
 // state is all that a leader knows. Only its loop touches it.
 type state struct {
 	Options
-	cluster   api.ClusterID
-	term      int64
-	live      store.Version
-	scheduler *scheduler.Scheduler
-	nextJob   schema.JobID
-	jobs      jobIndex
-	nodes     map[schema.NodeName]*node
-	watch     silenceWatch
-	receipts  receipts
-	gitSync   api.SyncStatus
+	// cluster is renewed by a restore, and origin, which agents know, is not.
+	cluster, origin api.ClusterID
+	term            int64
+	live            store.Version
+	scheduler       *scheduler.Scheduler
+	nextJob         schema.JobID
+	jobs            jobIndex
+	nodes           map[schema.NodeName]*node
+	watch           silenceWatch
+	receipts        receipts
+	tokens          *keyring
+	gitSync         api.SyncStatus
 	// now is the time of the present round.
 	now   time.Time
 	draft draft
@@ -48,9 +50,10 @@ type jobChange struct {
 
 func newState(stored *store.State, term int64, options Options) *state {
 	s := &state{
-		Options: options, cluster: api.ClusterID(stored.Cluster), term: term, live: stored.Live, nextJob: stored.NextJob,
+		Options: options, cluster: api.ClusterID(stored.Cluster), origin: api.ClusterID(stored.Origin),
+		term: term, live: stored.Live, nextJob: stored.NextJob,
 		jobs: newJobIndex(stored.Jobs), nodes: map[schema.NodeName]*node{}, receipts: newReceipts(stored.Receipts),
-		gitSync: restoreGitSync(stored.GitSync), now: time.Now().UTC(),
+		gitSync: restoreGitSync(stored.GitSync), tokens: newKeyring(stored.Tokens), now: time.Now().UTC(),
 	}
 	snapshot := stored.Snapshot()
 	for index, record := range stored.Nodes {
@@ -112,6 +115,7 @@ func (s *state) collect() {
 		noted.header = noted.header || change.Header
 		noted.mostReserved = max(noted.mostReserved, change.MostReserved)
 		noted.tasks = append(noted.tasks, change.Tasks...)
+		s.jobs.backlog.recount(s.jobs.entries[change.Job.ID], change.Job)
 		if change.Job.Finished() {
 			s.jobs.finish(change.Job)
 		}
@@ -137,6 +141,7 @@ func (s *state) noteJob(id schema.JobID) *jobChange {
 
 // publish wakes those who wait for what has just been committed.
 func (s *state) publish() {
+	s.tokens.publish()
 	for _, signal := range s.draft.signals {
 		signal.raise()
 	}

@@ -16,7 +16,7 @@ import (
 const maxAgentIDBytes = 128
 
 // Sync takes an agent's report, and returns its orders once they are news or a heartbeat is due.
-func (l *Leader) Sync(ctx context.Context, name schema.NodeName, report protocol.Report) (protocol.Orders, error) {
+func (l *Leader) Sync(ctx context.Context, caller Caller, name schema.NodeName, report protocol.Report) (protocol.Orders, error) {
 	if err := checkReport(name, report); err != nil {
 		return protocol.Orders{}, err
 	}
@@ -25,13 +25,13 @@ func (l *Leader) Sync(ctx context.Context, name schema.NodeName, report protocol
 	read := func(s *state) (protocol.Orders, error) {
 		hold = min(heartbeatInterval(s.lostAfter()), api.LongPoll)
 		node := s.nodes[name]
-		if node == nil || node.Agent != store.AgentID(report.Agent) {
+		if node == nil || !node.isHeldBy(report.Identity) {
 			return s.blankOrders(0), nil
 		}
 		news = node.orders.next()
 		return s.ordersFor(node), nil
 	}
-	orders, err := visit(ctx, l, func(s *state) error { return s.takeReport(name, report) }, read)
+	orders, err := act(ctx, l, caller, func(s *state) error { return s.takeReport(name, report) }, read)
 	if err != nil || orders.Revision != report.Revision {
 		return orders, err
 	}
@@ -42,14 +42,8 @@ func (l *Leader) Sync(ctx context.Context, name schema.NodeName, report protocol
 }
 
 func checkReport(name schema.NodeName, report protocol.Report) error {
-	if report.Protocol != protocol.Version {
-		return refuse(api.Invalid, "the agent speaks protocol %d and the server %d: run the same release of clusterctl on both", report.Protocol, protocol.Version)
-	}
-	if err := schema.CheckName(name); err != nil {
-		return refuse(api.Invalid, "the node's name: %v", err)
-	}
-	if report.Agent == "" || len(report.Agent) > maxAgentIDBytes {
-		return refuse(api.Invalid, "an agent's id has 1 to %d bytes", maxAgentIDBytes)
+	if err := checkIdentity(name, report.Identity); err != nil {
+		return err
 	}
 	for _, attempt := range report.Attempts {
 		if !plausible(attempt) {
@@ -88,31 +82,27 @@ func plausible(attempt protocol.AttemptReport) bool {
 		storable(exit.At) && slices.Contains([]schema.ExitKind{schema.ExitOwn, schema.ExitStopped, schema.ExitLost, schema.ExitMisplaced}, exit.Kind))
 }
 
-func (s *state) checkReporter(name schema.NodeName, report protocol.Report) error {
-	known := s.nodes[name]
-	switch {
-	case !s.Scheduling:
-		return refuse(api.Unavailable, "no server is running")
-	case report.Cluster != "" && report.Cluster != s.cluster:
-		return refuse(api.Conflict, "the agent's directory belongs to another cluster: name that cluster's server, or give the agent a new directory")
-	case known == nil:
-		return nil
-	case known.Simulated:
-		return refuse(api.Conflict, "%s is the name of a simulated node: give the agent another with --name", name)
-	case known.Agent != store.AgentID(report.Agent) && !known.Lost:
-		return refuse(api.Conflict, "another agent holds the name %s: choose another with --name, or wait until that node is lost (after %s of silence)",
-			name, s.live.Spec.Cluster.NodeLostAfter)
+func (s *state) checkReporter(name schema.NodeName, identity protocol.Identity) error {
+	if err := s.checkPlace(name, identity); err != nil {
+		return err
 	}
-	return nil
+	switch known := s.nodes[name]; {
+	case known == nil, known.isHeldBy(identity):
+		return nil
+	case known.Agent == store.AgentID(identity.Agent):
+		return errLiveElsewhere(name)
+	default:
+		return errNameHeld(name)
+	}
 }
 
 func (s *state) takeReport(name schema.NodeName, report protocol.Report) error {
-	if err := s.checkReporter(name, report); err != nil {
+	if err := s.checkReporter(name, report.Identity); err != nil {
 		return err
 	}
 	known := s.nodes[name]
-	next := store.Node{Agent: store.AgentID(report.Agent)}
-	isHolder := known != nil && known.Agent == next.Agent
+	next := store.Node{Agent: store.AgentID(report.Agent), Instance: string(report.Instance)}
+	isHolder := known != nil
 	switch {
 	case isHolder && report.Sequence < known.sequence:
 		return nil
@@ -130,6 +120,7 @@ func (s *state) takeReport(name schema.NodeName, report protocol.Report) error {
 	known = s.setReported(next)
 	known.sequence, known.agentStopped, known.usage = report.Sequence, report.Leaving, usageOf(report)
 	s.watch.hear(name)
+	known.reports.raise()
 	return nil
 }
 
@@ -140,7 +131,7 @@ func (s *state) takeAttempts(name schema.NodeName, report protocol.Report) (unav
 		assigned[id] = true
 	}
 	for _, attempt := range report.Attempts {
-		if !assigned[attempt.ID] {
+		if !assigned[attempt.ID] || s.isNamesake(attempt) {
 			if attempt.Exit == nil {
 				unavailable = "it is stopping tasks that are no longer assigned to it"
 			}
@@ -164,4 +155,10 @@ func (s *state) takeAttempts(name schema.NodeName, report protocol.Report) (unav
 		return report.Node.Unavailable
 	}
 	return unavailable
+}
+
+// isNamesake reports whether an attempt only shares its id with the assigned one, as after a restore.
+func (s *state) isNamesake(attempt protocol.AttemptReport) bool {
+	job := s.scheduler.Job(attempt.ID.Job)
+	return job != nil && !attempt.PlacedAt.IsZero() && !attempt.PlacedAt.Equal(job.Tasks[attempt.ID.Task].Attempt.PlacedAt)
 }

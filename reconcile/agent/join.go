@@ -1,0 +1,114 @@
+//go:build linux
+
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/state"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+)
+
+var errCannotSave = errors.New("cannot save the node's credential")
+
+// join returns once a server has given this run the node's name, ctx has ended, or the server
+// refuses the agent for good.
+func (a *agent) join(ctx context.Context) error {
+	var retry backOff
+	for {
+		switch err := a.tryToJoin(ctx); {
+		case err == nil || ctx.Err() != nil:
+			return nil
+		case errors.Is(err, errCannotSave):
+			return err
+		case hasCode(err, api.Unauthorized):
+			return fmt.Errorf("%w. The directory holds no credential that the server accepts, "+
+				"so the agent needs a token from `clusterctl token create --role join NAME`", a.refused(err))
+		case isRefusal(err):
+			return a.refused(err)
+		case retry == 0:
+			a.Logger.Warn("cannot join the cluster for now; tasks run on, and the agent keeps trying", "error", err)
+		}
+		retry.wait(ctx)
+	}
+}
+
+// tryToJoin uses the token that the agent was given only if the saved ones are turned down. It
+// keeps them until another is accepted, since the server may be the wrong one.
+func (a *agent) tryToJoin(ctx context.Context) error {
+	access := a.directory.Identity.Access
+	for _, saved := range []api.Token{access.Credential, access.Candidate} {
+		if saved == "" {
+			continue
+		}
+		if err := a.takeUpName(ctx, saved); !hasCode(err, api.Unauthorized) {
+			return err
+		}
+	}
+	access.Candidate = a.trusting(cmp.Or(access.Candidate, api.NewToken()))
+	if err := a.directory.SetAccess(access); err != nil {
+		return fmt.Errorf("%w: %w", errCannotSave, err)
+	}
+	given := a.trusting(a.Client.Token())
+	request := protocol.Join{Identity: a.identity(), Credential: access.Candidate.Hash()}
+	joined, err := callWith[protocol.Joined](ctx, a.Client.WithToken(given), a.Name, protocol.JoinRoute, request)
+	switch {
+	case err != nil:
+		return err
+	case joined.Enrolled:
+		a.Logger.Info("enrolled; the agent needs no token from now on", "node", a.Name)
+		return a.takeUpName(ctx, access.Candidate)
+	}
+	a.keep(given)
+	return nil
+}
+
+func (a *agent) takeUpName(ctx context.Context, credential api.Token) error {
+	credential = a.trusting(credential)
+	_, err := callWith[protocol.Joined](ctx, a.Client.WithToken(credential), a.Name, protocol.JoinRoute, protocol.Join{Identity: a.identity()})
+	if err == nil {
+		a.keep(credential)
+	}
+	return err
+}
+
+// trusting gives a token the fingerprint that the agent was started with, or else the saved one.
+func (a *agent) trusting(token api.Token) api.Token {
+	for _, source := range []api.Token{a.Client.Token(), a.directory.Identity.Credential, a.directory.Identity.Candidate} {
+		if _, fingerprint := source.Split(); fingerprint != "" {
+			return token.Trusting(fingerprint)
+		}
+	}
+	return token
+}
+
+// keep makes a token the one that the agent calls with.
+func (a *agent) keep(credential api.Token) {
+	a.caller.Store(a.Client.WithToken(credential))
+	if err := a.directory.SetAccess(state.Access{Credential: credential, Instance: a.directory.Instance}); err != nil {
+		a.Logger.Warn("cannot update the agent's directory", "error", err)
+	}
+}
+
+func (a *agent) identity() protocol.Identity {
+	saved := &a.directory.Identity
+	return protocol.Identity{Protocol: protocol.Version, Agent: saved.Agent, Instance: a.directory.Instance, Cluster: saved.Cluster}
+}
+
+func (a *agent) refused(err error) error {
+	return fmt.Errorf("the server refuses the node %s, whose directory is %s: %w", a.Name, a.directory.Path, err)
+}
+
+func isRefusal(err error) bool {
+	return hasCode(err, api.Unauthorized, api.Forbidden, api.Conflict, api.Invalid)
+}
+
+func hasCode(err error, codes ...api.ErrorCode) bool {
+	refusal, ok := errors.AsType[*api.Error](err)
+	return ok && slices.Contains(codes, refusal.Code)
+}
