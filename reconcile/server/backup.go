@@ -1,7 +1,68 @@
 package server
 
-import "github.com/clusterctl/clusterctl/reconcile/api"
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
 
-func sendBackup(*call) ([]byte, error) {
-	return nil, refuse(api.Invalid, "backup is not yet supported")
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Backup is a backup file that has been read and checked.
+type Backup struct {
+	TakenAt time.Time
+	// Version is the live one, and Jobs counts finished ones too.
+	Version     schema.Version
+	Jobs, Nodes int
+	content     *store.Backup
 }
+
+// ReadBackup reads a file to its end, and refuses one that could not be restored whole.
+func ReadBackup(file io.Reader) (*Backup, error) {
+	content, err := store.DecodeBackup(file)
+	if err != nil {
+		return nil, err
+	}
+	state := content.State
+	return &Backup{TakenAt: content.TakenAt, Version: state.Live.Number, Jobs: len(state.Jobs), Nodes: len(state.Nodes), content: content}, nil
+}
+
+// Restore puts the cluster into an etcd that holds none. Its arguments are as in Options.
+// After an error no server starts on what it has written, and it may be called again.
+func (b *Backup) Restore(ctx context.Context, etcdDir string, etcd Etcd) error {
+	return store.Restore(ctx, etcd.storeOptions(etcdDir), b.content)
+}
+
+// WriteBackup writes a backup file straight from an external etcd, whether or not servers use it.
+func WriteBackup(ctx context.Context, etcd Etcd, file io.Writer) error {
+	records, err := store.Open(ctx, etcd.storeOptions(""))
+	if err != nil {
+		return err
+	}
+	backup, err := records.Backup(ctx)
+	if err = errors.Join(err, records.Close()); err != nil {
+		return err
+	}
+	return backup.Encode(file)
+}
+
+// sendBackup reads everything before it sends anything, so that a slow caller holds up no compaction.
+func sendBackup(c *call) ([]byte, error) {
+	if c.URL.RawQuery != "" {
+		return nil, refuse(api.Invalid, "this route has no parameters")
+	}
+	backup, err := c.server.store.Backup(c.Context())
+	if errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrNewerFormat) {
+		return nil, refuse(api.Internal, "%.1000v", err)
+	} else if err != nil {
+		return nil, refuse(api.Unavailable, "%.1000v", err)
+	}
+	c.writer.Header().Set("Content-Type", "application/octet-stream")
+	c.writer.Header().Set("Cache-Control", "no-store")
+	_ = backup.Encode(c.writer) // A file that is cut short lacks its checksum.
+	return nil, errAnswered
+}
+

@@ -138,7 +138,7 @@ func (v values) transactions() [][]clientv3.Op {
 // through, and shows the others that it did.
 func (t *Term) transact(operations []clientv3.Op, guards ...clientv3.Cmp) error {
 	t.transactions++
-	mark, err := encode(sequenceRecord{t.elected, t.transactions})
+	mark, err := encode(sequenceRecord{Term: t.elected, Number: t.transactions})
 	if err != nil {
 		return err
 	}
@@ -172,6 +172,9 @@ func (t *Term) send(guards []clientv3.Cmp, operations []clientv3.Op) (*clientv3.
 		cancel()
 		if err == nil {
 			return response, nil
+		}
+		if errors.Is(err, ErrNoSpace) {
+			return nil, err
 		}
 		if try == maxTries {
 			return nil, fmt.Errorf("writing to etcd: %w", err)

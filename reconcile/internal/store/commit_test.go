@@ -18,13 +18,13 @@ func TestEveryRecordSurvivesReopening(t *testing.T) {
 		if fresh.Cluster == "" {
 			t.Fatal("a new cluster got no identity")
 		}
-		expectState(t, fresh, &State{Cluster: fresh.Cluster, Live: Version{Spec: schema.NewSpec()}, NextJob: 1})
+		expectState(t, fresh, &State{Cluster: fresh.Cluster, Origin: fresh.Cluster, Live: Version{Spec: schema.NewSpec()}, NextJob: 1})
 
 		node := Node{Node: schema.Node{Name: "n1", Resources: schema.Amount{schema.CPU: 4000}}, Agent: "a1"}
 		finished, doomed := newJob(10, 1), newJob(11, 3)
 		finished.Verdict, finished.EndedAt = schema.JobSucceeded, noon
 		want := &State{
-			Cluster: fresh.Cluster, Live: bulkyVersion(1, 10), NextJob: 12, Nodes: []Node{node}, Jobs: []schema.Job{newJob(9, 12), finished},
+			Cluster: fresh.Cluster, Origin: fresh.Cluster, Live: bulkyVersion(1, 10), NextJob: 12, Nodes: []Node{node}, Jobs: []schema.Job{newJob(9, 12), finished},
 			Receipts: []Receipt{{Key: "z", Digest: []byte{1}, At: noon, FirstJob: 9}, {Key: "a", Digest: []byte{2}, At: noon.Add(1), Version: 1}},
 		}
 		var first, second Batch
@@ -93,7 +93,7 @@ func TestCommitCutOffAtEachStep(t *testing.T) {
 		var setup, batch Batch
 		setup.putWhole(before.Jobs[0])
 		commit(t, term, &setup)
-		after := &State{Cluster: before.Cluster, Live: version, NextJob: 3, Jobs: []schema.Job{newJob(2, 200)}}
+		after := &State{Cluster: before.Cluster, Origin: before.Cluster, Live: version, NextJob: 3, Jobs: []schema.Job{newJob(2, 200)}}
 		batch.PutVersion(after.Live)
 		batch.SetNextJob(3)
 		batch.DeleteJob(&before.Jobs[0])

@@ -4,22 +4,28 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-const pageKeys = 4096
+const (
+	pageKeys = 4096
+	// maxReads bounds how often a read starts again because another program has compacted etcd.
+	maxReads = 4
+)
 
 // State is a cluster's records at one moment.
 type State struct {
-	Cluster ClusterID
+	// Cluster is renewed by a restore. Origin is not, and is what agents know the cluster by.
+	Cluster, Origin ClusterID
 	// Live is the live version. Before the first apply it has the number 0 and an empty spec.
 	Live    Version
 	NextJob schema.JobID
@@ -48,14 +54,14 @@ func (s *State) Snapshot() schema.Snapshot {
 
 // Load returns all that has been committed, and writes nothing.
 func (s *Store) Load(ctx context.Context) (*State, error) {
-	return (&reader{store: s}).load(ctx)
+	state, _, err := s.load(ctx)
+	return state, err
 }
 
 // Load returns all that has been committed, and readies the store for Commit: it finishes a
 // journal that was cut off, discards one that never became real, and names a new cluster.
 func (t *Term) Load() (*State, error) {
-	reader := &reader{store: t.store}
-	state, err := reader.load(t.ctx)
+	state, reader, err := t.store.load(t.ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +77,8 @@ func (t *Term) Load() (*State, error) {
 	var batch Batch
 	if state.Cluster == "" {
 		state.Cluster = ClusterID(rand.Text())
-		put(&batch, identityKey, identityRecord{state.Cluster})
+		state.Origin = state.Cluster
+		put(&batch, identityKey, identityRecord{Cluster: state.Cluster})
 	}
 	t.cluster = state.Cluster
 	return state, t.Commit(&batch)
@@ -86,25 +93,53 @@ type reader struct {
 	journal    values
 }
 
-func (r *reader) load(ctx context.Context) (*State, error) {
-	if err := r.begin(ctx); err != nil {
-		return nil, err
+// read calls use with a reader of the present revision, which this store does not compact meanwhile.
+func (s *Store) read(ctx context.Context, use func(*reader) error) (*reader, error) {
+	s.compaction.reading.RLock()
+	defer s.compaction.reading.RUnlock()
+	for try := 1; ; try++ {
+		view := &reader{store: s}
+		err := view.begin(ctx)
+		if err == nil {
+			err = use(view)
+		}
+		if !errors.Is(err, rpctypes.ErrCompacted) || try == maxReads {
+			return view, err
+		}
 	}
-	records, err := r.list(ctx, recordPrefix)
-	if err != nil {
-		return nil, err
-	}
+}
+
+func (s *Store) load(ctx context.Context) (state *State, view *reader, err error) {
+	view, err = s.read(ctx, func(view *reader) error {
+		records, err := view.list(ctx, recordPrefix)
+		if err == nil {
+			state, err = assemble(records)
+		}
+		if err != nil || state.Live.Number == 0 {
+			return err
+		}
+		parts, err := view.list(ctx, versionPrefix(state.Live.Number))
+		if err == nil {
+			state.Live, err = parts.version(state.Live.Number)
+		}
+		return err
+	})
+	return state, view, err
+}
+
+// assemble reads what is below recordPrefix. Of the live version, that is only the number.
+func assemble(records values) (*State, error) {
 	state := &State{Live: Version{Spec: schema.NewSpec()}, NextJob: 1}
 	for _, key := range slices.Sorted(maps.Keys(records)) {
+		if !strings.HasPrefix(key, recordPrefix) {
+			continue
+		}
 		if err := state.add(key, records[key]); err != nil {
 			return nil, err
 		}
 	}
 	slices.SortStableFunc(state.Receipts, func(a, b Receipt) int { return a.At.Compare(b.At) })
-	if state.Live.Number > 0 {
-		state.Live, err = r.version(ctx, state.Live.Number)
-	}
-	return state, err
+	return state, nil
 }
 
 func (r *reader) begin(ctx context.Context) error {
@@ -114,7 +149,7 @@ func (r *reader) begin(ctx context.Context) error {
 	}
 	r.revision = sequence.Header.Revision
 	for _, pair := range sequence.Kvs {
-		if _, err := decode[sequenceRecord](sequenceKey, pair.Value); err != nil {
+		if err := checkSequence(pair.Value); err != nil {
 			return err
 		}
 		r.lastWrite = pair.ModRevision
@@ -151,30 +186,13 @@ func (r *reader) list(ctx context.Context, prefix string) (values, error) {
 	return found, nil
 }
 
-func (r *reader) version(ctx context.Context, number schema.Version) (Version, error) {
-	parts, err := r.list(ctx, versionPrefix(number))
-	if err != nil {
-		return Version{}, err
-	}
-	head, err := decode[versionRecord](versionKey(number), parts[versionKey(number)])
-	if err != nil {
-		return Version{}, err
-	}
-	spec, err := parts.joinChunks(versionPrefix(number), head.Chunks)
-	if err != nil {
-		return Version{}, err
-	}
-	if err := json.Unmarshal(spec, &head.Spec); err != nil {
-		return Version{}, fmt.Errorf("%w: version %d: %w", ErrDamaged, number, err)
-	}
-	return head.Version, nil
-}
-
 // add takes in one record. Keys come in order, which puts every job before its tasks and its reserved room.
 func (s *State) add(key string, value []byte) error {
 	switch {
 	case key == identityKey:
-		return use(key, value, func(identity identityRecord) { s.Cluster = identity.Cluster })
+		return use(key, value, func(identity identityRecord) {
+			s.Cluster, s.Origin = identity.Cluster, cmp.Or(identity.Origin, identity.Cluster)
+		})
 	case key == countersKey:
 		return use(key, value, func(counters countersRecord) { s.NextJob = counters.NextJob })
 	case key == liveKey:

@@ -31,6 +31,8 @@ const (
 	journalPrefix = rootPrefix + "journal/"
 	journalKey    = journalPrefix + "head"
 
+	versionsPrefix = rootPrefix + "versions/"
+
 	// Load reads everything below recordPrefix, but only the live version.
 	recordPrefix   = rootPrefix + "records/"
 	identityKey    = recordPrefix + "identity"
@@ -54,14 +56,14 @@ func reservedKey(id schema.JobID, page int) string {
 }
 
 func versionPrefix(number schema.Version) string {
-	return fmt.Sprintf("%sversions/%020d/", rootPrefix, number)
+	return fmt.Sprintf("%s%020d/", versionsPrefix, number)
 }
 
 func versionKey(number schema.Version) string { return versionPrefix(number) + "head" }
 
 func chunkKey(prefix string, index int) string { return fmt.Sprintf("%schunks/%06d", prefix, index) }
 
-// ClusterID is the random identity that a store gets from its first leader.
+// ClusterID is the random identity that a store gets from its first leader, and anew from each restore.
 type ClusterID string
 
 // Version is one applied configuration. It never changes.
@@ -86,6 +88,8 @@ type Node struct {
 	schema.Node
 	// Agent is empty for a simulated node.
 	Agent AgentID `json:"agent,omitempty"`
+	// Instance is the copy of that agent's directory, in one boot of one machine, that holds the name.
+	Instance string `json:"instance,omitempty"`
 	// Faults holds that agent's mark of each device's newest fault, and Cleared the mark up to
 	// which an operator has cleared it.
 	Faults  map[schema.DeviceID]FaultMark `json:"faults,omitempty"`
@@ -118,6 +122,8 @@ type Receipt struct {
 
 type identityRecord struct {
 	Cluster ClusterID `json:"cluster"`
+	// Origin is the first identity of a cluster that has been restored.
+	Origin ClusterID `json:"origin,omitempty"`
 }
 
 type countersRecord struct {
@@ -152,6 +158,9 @@ type journalRecord struct {
 type sequenceRecord struct {
 	Term   int64 `json:"term"`
 	Number int64 `json:"number"`
+	// Restore names a run of a restore, which has no term. All but its last transaction are Unfinished.
+	Restore    string `json:"restore,omitempty"`
+	Unfinished bool   `json:"unfinished,omitempty"`
 }
 
 type envelope[Record any] struct {
@@ -180,10 +189,17 @@ func decode[Record any](key string, value []byte) (Record, error) {
 // values maps keys to what they hold. Among writes, an empty value deletes its key.
 type values map[string][]byte
 
-const chunkBytes = 512 << 10
+const (
+	chunkBytes = 512 << 10
+	// maxUnpackedBytes bounds what one run of chunks holds: a spec, or a journal.
+	maxUnpackedBytes = 1 << 30
+)
 
 // putChunks compresses data into chunks below prefix, and returns their number.
 func (v values) putChunks(prefix string, data []byte) (int, error) {
+	if len(data) > maxUnpackedBytes {
+		return 0, fmt.Errorf("%s would hold %d bytes, and the limit is %d", prefix, len(data), maxUnpackedBytes)
+	}
 	var compressed bytes.Buffer
 	writer, err := gzip.NewWriterLevel(&compressed, gzip.BestSpeed)
 	if err != nil {
@@ -202,17 +218,32 @@ func (v values) putChunks(prefix string, data []byte) (int, error) {
 }
 
 // joinChunks undoes putChunks. A chunk that is missing or changed fails gzip's checksum.
-func (v values) joinChunks(prefix string, count int) (data []byte, err error) {
-	var compressed bytes.Buffer
-	for index := range count {
-		compressed.Write(v[chunkKey(prefix, index)])
+func (v values) joinChunks(prefix string, count int) ([]byte, error) {
+	var compressed []byte
+	for index := range min(count, len(v)) {
+		compressed = append(compressed, v[chunkKey(prefix, index)]...)
 	}
-	reader, err := gzip.NewReader(&compressed)
+	// The first pass keeps nothing, so that a bomb takes no memory.
+	size, err := unpack(io.Discard, compressed)
+	var data bytes.Buffer
 	if err == nil {
-		data, err = io.ReadAll(reader)
+		data.Grow(int(size) + bytes.MinRead)
+		_, err = unpack(&data, compressed)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: the chunks of %s: %w", ErrDamaged, prefix, err)
 	}
-	return data, nil
+	return data.Bytes(), nil
+}
+
+func unpack(into io.Writer, compressed []byte) (int64, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err != nil {
+		return 0, err
+	}
+	size, err := io.Copy(into, io.LimitReader(reader, maxUnpackedBytes+1))
+	if size > maxUnpackedBytes {
+		err = fmt.Errorf("they unpack to more than %d MiB", maxUnpackedBytes>>20)
+	}
+	return size, err
 }

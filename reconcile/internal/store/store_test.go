@@ -71,7 +71,7 @@ func TestLoadRefusesWhatItCannotRead(t *testing.T) {
 
 func TestEmbeddedEtcdOpensNoPort(t *testing.T) {
 	t.Parallel()
-	etcd := open(t, Options{Dir: t.TempDir()}).embedded
+	etcd := open(t, Options{Dir: t.TempDir()}).embedded.etcd
 	if count := len(etcd.Clients) + len(etcd.Peers); count != 0 {
 		t.Errorf("it has %d listeners", count)
 	}

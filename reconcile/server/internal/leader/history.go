@@ -14,7 +14,7 @@ func (l *Leader) liveVersion(ctx context.Context) (store.Version, error) {
 	return visit(ctx, l, nil, func(s *state) (store.Version, error) { return s.live, nil })
 }
 
-// History returns a page of the versions before one, newest first. For 0, it starts at the live one.
+// History returns a page of the kept versions before one, newest first. For 0, it starts at the live one.
 func (l *Leader) History(ctx context.Context, before schema.Version) ([]api.Applied, error) {
 	live, err := l.liveVersion(ctx)
 	if err != nil {
@@ -62,6 +62,9 @@ func (l *Leader) Spec(ctx context.Context, number schema.Version) (*schema.Spec,
 		return nil, refuse(api.Unavailable, "the server is busy with plans")
 	}
 	version, err := l.term.Version(ctx, number)
+	if errors.Is(err, store.ErrExpired) {
+		return nil, refuse(api.NotFound, "version %d has expired: the server keeps only the newest ones (--keep-versions), which `clusterctl history` lists", number)
+	}
 	if err != nil {
 		return nil, unreadable(err)
 	}

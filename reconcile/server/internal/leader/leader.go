@@ -17,6 +17,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/simulated"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 // maxRequestsPerRound keeps a flood of requests from putting off their answers for ever.
@@ -41,6 +42,10 @@ type Leader struct {
 	plans, rehearsals chan struct{}
 	// stopped is closed when Run has returned.
 	stopped chan struct{}
+	// full, if not nil, is the answer to every write: the leader only shows a store that is full.
+	full error
+	// trimmed is the version that was live when old ones last expired.
+	trimmed schema.Version
 }
 
 // request is one visit to the loop.
@@ -59,10 +64,7 @@ func New(term *store.Term, options Options) (*Leader, error) {
 	if err != nil {
 		return nil, err
 	}
-	leader := &Leader{
-		term: term, requests: make(chan *request), stopped: make(chan struct{}),
-		plans: make(chan struct{}, maxPlans), rehearsals: make(chan struct{}, maxRehearsals),
-	}
+	leader := newIdle(term)
 	err = guard(options.Logger, func() error {
 		leader.state = newState(stored, term.Number(), options)
 		return leader.state.joinFleet()
@@ -73,10 +75,25 @@ func New(term *store.Term, options Options) (*Leader, error) {
 	return leader, err
 }
 
+func newIdle(term *store.Term) *Leader {
+	return &Leader{
+		term: term, requests: make(chan *request), stopped: make(chan struct{}),
+		plans: make(chan struct{}, maxPlans), rehearsals: make(chan struct{}, maxRehearsals),
+	}
+}
+
 // Run is the loop. It returns why the state can no longer be trusted, or nil once ctx ends.
 func (l *Leader) Run(ctx context.Context) error {
 	defer close(l.stopped)
+	if l.full != nil {
+		l.serveReads(ctx)
+		return nil
+	}
+	defer l.startCompacting(ctx)()
 	for {
+		if err := l.expireVersions(); err != nil {
+			return err
+		}
 		var alarm <-chan time.Time
 		if delay, due := l.state.nextAlarm(); due {
 			alarm = time.After(delay)
@@ -137,6 +154,9 @@ func (l *Leader) round(requests []*request) error {
 func interrupted(cause error) error {
 	if bug, isBug := errors.AsType[*api.Error](cause); isBug {
 		return bug
+	}
+	if errors.Is(cause, store.ErrNoSpace) {
+		return refuse(api.NoSpace, "%.1000v. Tasks run on. This request may or may not have taken effect", cause)
 	}
 	return refuse(api.Unavailable, "the request may or may not have taken effect: %.1000v", cause)
 }

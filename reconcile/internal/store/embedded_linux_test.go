@@ -1,0 +1,59 @@
+package store
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/store/storetest"
+)
+
+func TestTheEmbeddedEtcdStartsOnAFullDiskAndRecovers(t *testing.T) {
+	t.Parallel()
+	disk := storetest.NewDisk(t, 330)
+	options := Options{Dir: string(disk) + "/etcd"}
+	free := disk.Fill(t)
+	if _, err := Open(t.Context(), options); !errors.Is(err, ErrNoSpace) {
+		t.Fatalf("a new store on a full disk gave %v", err)
+	}
+	free()
+	first := must(Open(t.Context(), options))(t)
+	term, want := lead(t, first)
+	free = disk.Fill(t)
+	if err := overwrite(t, term); !errors.Is(err, ErrNoSpace) || !strings.Contains(err.Error(), "Make room there") {
+		t.Errorf("a commit on a full disk gave %v", err)
+	}
+	succeed(t, first.Close())
+	free()
+
+	free = disk.Fill(t)
+	store := open(t, options)
+	_, got, err := store.Observe(t.Context())
+	succeed(t, err)
+	expectState(t, got, want)
+	free()
+	succeed(t, store.CheckRoom(t.Context()))
+	term, _ = lead(t, store)
+	for range logFileBytes>>20 + 4 { // Into the next log file.
+		must(store.client.Txn(t.Context()).Else(clientv3.OpPut("never", strings.Repeat(" ", 1<<20))).Commit())(t)
+	}
+	touch(t, term)
+}
+
+func TestAFailureOfTheEmbeddedEtcdIsAnError(t *testing.T) {
+	t.Parallel()
+	disk := storetest.NewDisk(t, 260)
+	store := open(t, Options{Dir: string(disk) + "/etcd"})
+	disk.Fill(t)
+	// As if the disk had filled just after the check.
+	go func() {
+		_, _ = store.embedded.kv.Put(t.Context(), &pb.PutRequest{Key: []byte("key"), Value: make([]byte, 1<<20)})
+	}()
+	<-store.Stopped()
+	if _, err := store.Load(t.Context()); !errors.Is(err, store.WhyStopped()) || !strings.Contains(err.Error(), "no space left on device") {
+		t.Errorf("a load gave %v", err)
+	}
+}
