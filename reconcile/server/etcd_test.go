@@ -11,6 +11,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store/storetest"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -27,7 +28,7 @@ func revision(t *testing.T, etcd *clientv3.Client) int64 {
 	return must(etcd.Get(t.Context(), "any"))(t).Header.Revision
 }
 
-func (h *harness) leads() bool { return errorOf(h.raw(string(api.HealthRoute), "", nil)) == nil }
+func (h *harness) leads() bool { return h.server.leader.Load() != nil }
 
 func TestStandbyTakesOverALargeCluster(t *testing.T) {
 	t.Parallel()
@@ -38,9 +39,8 @@ func TestStandbyTakesOverALargeCluster(t *testing.T) {
 	external, _ := onStockEtcd(t, fleet...)
 	first := start(t, external)
 	second := start(t, external)
-	expectRefusal(t, errorOf(second.raw(string(api.StatusRoute), adminToken, nil)), api.Unavailable, "not the leader")
-	expect(t, first.submit("gang", `, "replicas": 300, "resources": {"gpu": 1}`).State, schema.JobRunning)
-	first.apply(manyJobs(1000))
+	expect(t, second.submit("gang", `, "replicas": 300, "resources": {"gpu": 1}`).State, schema.JobRunning)
+	second.apply(manyJobs(1000))
 	before := must(first.AllJobs(t.Context()))(t)
 
 	expect(t, first.server.Close(), nil)
@@ -92,7 +92,7 @@ func TestDeposedLeaderDropsWhatItCouldNotCommit(t *testing.T) {
 	h.submit("kept", "")
 	must(etcd.Delete(t.Context(), "/clusterctl/leader"))(t)
 	request := api.SubmitRequest{Jobs: []api.Submission{h.submission("dropped", "")}}
-	expectRefusal(t, errorOf(h.server.leader.Load().Submit(t.Context(), "ada", request)), api.Unavailable, "no longer the leader")
+	expectRefusal(t, errorOf(h.server.leader.Load().Submit(t.Context(), leader.Caller{Role: api.AdminRole, Name: "ada"}, request)), api.Unavailable, "no longer the leader")
 	eventually(t, "it leads again", func() bool { return errorOf(h.Status(t.Context())) == nil })
 	h.submit("next", "")
 	expect(t, h.states(), []string{"1 kept pending", "2 next pending"})

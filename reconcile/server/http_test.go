@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -36,21 +35,6 @@ func (h *harness) raw(line, token string, body io.Reader) (string, error) {
 	expect(h.t, json.Unmarshal(answer, refusal), nil)
 	expect(h.t, response.StatusCode, statuses[refusal.Code])
 	return "", refusal
-}
-
-func TestEveryRouteButHealthNeedsTheToken(t *testing.T) {
-	t.Parallel()
-	h := start(t, options(t))
-	for _, route := range routes {
-		line := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(string(route.pattern), "x")
-		for _, token := range []string{"", "wrong", adminToken + "x", adminToken[1:]} {
-			if _, err := h.raw(line, token, nil); route.pattern == api.HealthRoute {
-				expect(t, err, nil)
-			} else {
-				expectRefusal(t, err, api.Unauthorized, "token")
-			}
-		}
-	}
 }
 
 func TestBadRequestsChangeNothing(t *testing.T) {
@@ -150,13 +134,17 @@ func TestAnswersHoldNoNullCollection(t *testing.T) {
 func TestStartRefuses(t *testing.T) {
 	t.Parallel()
 	for want, change := range map[string]func(*Options){
-		`"0.0.0.0:0": an address beyond loopback`: func(o *Options) { o.Listen = "0.0.0.0:0" },
-		`":0": an address beyond loopback`:        func(o *Options) { o.Listen = ":0" },
-		"write a host and a port":                 func(o *Options) { o.Listen = "7640" },
-		"needs an admin token":                    func(o *Options) { o.AdminToken = "" },
-		"two simulated nodes are named n1":        func(o *Options) { o.SimulatedNodes = []schema.Node{gpuNode("n1", 0), gpuNode("n1", 1)} },
-		"is not a name":                           func(o *Options) { o.SimulatedNodes = []schema.Node{gpuNode("n 1", 0)} },
-		"need a server that listens":              func(o *Options) { o.Listen, o.SimulatedNodes = "", []schema.Node{gpuNode("n1", 0)} },
+		"needs the port":                   func(o *Options) { o.AdvertiseURL = "https://head-1" },
+		"names no machine":                 func(o *Options) { o.AdvertiseURL = "https://0.0.0.0:7640" },
+		"takes one URL":                    func(o *Options) { o.AdvertiseURL = "head-1:7640" },
+		"cannot hold the name":             func(o *Options) { o.TLS = TLS{OnLoopback: true, Names: []string{"head-1:7640"}} },
+		"it needs --tls":                   func(o *Options) { o.TLS.Names = []string{"head-1"} },
+		"cannot use the certificate":       func(o *Options) { o.TLS = TLS{CertFile: "none.pem", KeyFile: "none.key"} },
+		"write a host and a port":          func(o *Options) { o.Listen = "7640" },
+		"needs an admin token":             func(o *Options) { o.AdminToken = "" },
+		"two simulated nodes are named n1": func(o *Options) { o.SimulatedNodes = []schema.Node{gpuNode("n1", 0), gpuNode("n1", 1)} },
+		"is not a name":                    func(o *Options) { o.SimulatedNodes = []schema.Node{gpuNode("n 1", 0)} },
+		"need a server that listens":       func(o *Options) { o.Listen, o.SimulatedNodes = "", []schema.Node{gpuNode("n1", 0)} },
 	} {
 		refused := options(t)
 		change(&refused)

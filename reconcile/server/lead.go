@@ -3,11 +3,13 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/certs"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/simulated"
 )
@@ -21,6 +23,21 @@ func (s *Server) join(ctx context.Context, fleet simulated.Fleet) (err error) {
 	if err != nil {
 		return err
 	}
+	authority, err := s.store.Authority(ctx, certs.NewAuthority)
+	if err != nil {
+		return fmt.Errorf("cannot get the cluster's CA from etcd: %w", err)
+	}
+	if s.own, err = certs.NewOwn(authority, s.place.names); err != nil {
+		return err
+	}
+	s.peers = newPeerTransport(certs.Forwarding(s.own))
+	s.workers.Go(func() {
+		select {
+		case <-s.store.Stopped():
+			s.fail(s.store.WhyStopped())
+		case <-s.ctx.Done():
+		}
+	})
 	ready := make(chan struct{})
 	s.workers.Go(func() { s.fail(s.lead(fleet, ready)) })
 	select {
@@ -42,7 +59,7 @@ func (s *Server) lead(fleet simulated.Fleet, ready chan<- struct{}) error {
 		close(ready)
 	})
 	for {
-		err := s.serveTerm(fleet, announce)
+		err := s.outlastFullStore(announce, func() error { return s.serveTerm(fleet, announce) })
 		if !started || s.ctx.Err() != nil ||
 			errors.Is(err, store.ErrNewerFormat) || errors.Is(err, store.ErrDamaged) || errors.Is(err, leader.ErrNameTaken) {
 			return err
@@ -50,10 +67,9 @@ func (s *Server) lead(fleet simulated.Fleet, ready chan<- struct{}) error {
 		if last := s.setback.Swap(&err); last == nil || (*last).Error() != err.Error() {
 			s.options.Logger.Warn("not leading; tasks run on, and the server keeps trying", "error", err)
 		}
+		s.beginReign(nil)
 		select {
 		case <-time.After(campaignPause):
-		case <-s.store.Stopped():
-			return errors.New("the embedded etcd has stopped")
 		case <-s.ctx.Done():
 			return s.ctx.Err()
 		}
@@ -62,14 +78,14 @@ func (s *Server) lead(fleet simulated.Fleet, ready chan<- struct{}) error {
 
 func (s *Server) serveTerm(fleet simulated.Fleet, announce func()) error {
 	waited := false
-	term, err := s.store.Campaign(s.ctx, func() {
+	term, err := s.store.CampaignAs(s.ctx, store.Candidate{URL: s.AdvertisedURL(), Follow: s.follow, Waiting: func() {
 		if !waited {
-			s.options.Logger.Info("another server leads; waiting to take over")
+			s.options.Logger.Info("another server leads; forwarding to it, and waiting to take over")
 		}
 		waited = true
 		s.setback.Store(nil)
 		announce()
-	})
+	}})
 	if err != nil {
 		return err
 	}
@@ -83,15 +99,26 @@ func (s *Server) serveTerm(fleet simulated.Fleet, announce func()) error {
 	}
 	s.leader.Store(current)
 	defer s.leader.Store(nil)
+	s.beginReign(nil)
 	announce()
 	return current.Run(s.ctx)
+}
+
+func (s *Server) follow(other *store.Leader) {
+	if other != nil {
+		s.setback.Store(nil)
+	}
+	if other != nil && other.URL == "" {
+		other = nil
+	}
+	s.beginReign(other)
 }
 
 // whyNotLeading gives no details of etcd, since the health check shows it to anyone.
 func (s *Server) whyNotLeading() error {
 	switch setback := s.setback.Load(); {
 	case setback == nil:
-		return refuse(api.Unavailable, "this server is not the leader; it takes over once etcd has no other")
+		return refuse(api.Unavailable, "no server leads for now, and one is about to take over; tasks run on")
 	case errors.Is(*setback, store.ErrReplaced):
 		return refuse(api.Unavailable, "%v", store.ErrReplaced)
 	default:

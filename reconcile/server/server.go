@@ -5,28 +5,23 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/certs"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/relay"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/simulated"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-const (
-	headerTimeout   = 10 * time.Second
-	requestTimeout  = 2 * time.Minute
-	shutdownTimeout = time.Second
-)
+const shutdownTimeout = time.Second
 
 // Options say how a Server runs.
 type Options struct {
@@ -35,9 +30,12 @@ type Options struct {
 	EtcdDir string
 	// Etcd is used instead, if it has endpoints.
 	Etcd Etcd
-	// Listen is an address on loopback. If it is empty, the server is reached only through
+	// Listen is a host and a port. If it is empty, the server is reached only through
 	// Transport and schedules nothing: the mode of a command that finds no server running.
 	Listen string
+	TLS    TLS
+	// AdvertiseURL is where the other servers reach this one. If it is empty, it is derived from Listen.
+	AdvertiseURL string
 	// AdminToken may do everything, and AdminUser is the name that it acts under.
 	AdminToken     api.Token
 	AdminUser      schema.UserName
@@ -49,10 +47,18 @@ type Options struct {
 // Server is a running server.
 type Server struct {
 	options Options
-	url     string
+	// place is zero for a server that does not listen.
+	place   place
 	store   *store.Store
 	handler http.Handler
 	http    *http.Server
+	own     *certs.Own
+	// operator is nil unless the operator has given a certificate.
+	operator *certs.Operator
+	peers    *http.Transport
+	reign    atomic.Pointer[reign]
+	// held counts the requests that wait for a leader.
+	held atomic.Int64
 	// leader is nil while another server leads, or none.
 	leader atomic.Pointer[leader.Leader]
 	// setback is why the last term or campaign ended, or nil once the server leads or stands by.
@@ -71,7 +77,7 @@ type Server struct {
 // ctx bounds only the start.
 func Start(ctx context.Context, options Options) (*Server, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	if options.AdminToken == "" {
+	if secret, _ := options.AdminToken.Split(); secret == "" {
 		return nil, errors.New("a server needs an admin token")
 	}
 	if options.Listen == "" && len(options.SimulatedNodes) > 0 {
@@ -83,7 +89,8 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	}
 	s := &Server{options: options, failed: make(chan error, 1)}
 	s.ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	s.handler, s.close = s.newHandler(), sync.OnceValue(s.shutDown)
+	s.beginReign(nil)
+	s.handler, s.close = s.towardLeader(s.newHandler()), sync.OnceValue(s.shutDown)
 	if options.Listen == "" {
 		err = s.join(ctx, fleet)
 	} else {
@@ -97,45 +104,47 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 }
 
 // joinAndServe listens first, so that an address that is refused or taken changes nothing.
-func (s *Server) joinAndServe(ctx context.Context, fleet simulated.Fleet) error {
-	listener, err := listen(s.options.Listen)
+func (s *Server) joinAndServe(ctx context.Context, fleet simulated.Fleet) (err error) {
+	if files := s.options.TLS; files.CertFile != "" || files.KeyFile != "" {
+		if s.operator, err = certs.NewOperator(files.CertFile, files.KeyFile, s.options.Logger); err != nil {
+			return err
+		}
+	}
+	socket, err := bind(s.options.Listen)
 	if err != nil {
 		return err
 	}
-	if err := s.join(ctx, fleet); err != nil {
-		_ = listener.Close()
+	bound, _ := socket.Addr().(*net.TCPAddr)
+	if s.place, err = newPlace(bound, s.options); err == nil {
+		err = s.join(ctx, fleet)
+	}
+	if err != nil {
+		_ = socket.Close()
 		return err
 	}
-	s.url = "http://" + listener.Addr().String()
-	s.http = &http.Server{
-		Handler:           s.handler,
-		ReadHeaderTimeout: headerTimeout,
-		ReadTimeout:       requestTimeout,
-		WriteTimeout:      2 * requestTimeout,
-		IdleTimeout:       requestTimeout,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(s.options.Logger.Handler(), slog.LevelWarn),
-	}
-	s.workers.Go(func() { s.fail(fmt.Errorf("serving %s: %w", s.url, s.http.Serve(listener))) })
+	s.listen(socket)
 	return nil
 }
 
-func listen(address string) (net.Listener, error) {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, fmt.Errorf("cannot listen on %q: write a host and a port, such as 127.0.0.1:7640", address)
+// URL returns where this machine reaches the server, or "" if it does not listen.
+func (s *Server) URL() string {
+	if s.place.bound == nil {
+		return ""
 	}
-	if host == "localhost" {
-		host = "127.0.0.1"
-	}
-	if ip, err := netip.ParseAddr(host); err != nil || !ip.IsLoopback() {
-		return nil, fmt.Errorf("cannot listen on %q: an address beyond loopback needs TLS, which is not yet supported; use %s", address, net.JoinHostPort("127.0.0.1", port))
-	}
-	return net.Listen("tcp", net.JoinHostPort(host, port))
+	return s.place.local().String()
 }
 
-// URL returns where the server listens, or "" if it does not.
-func (s *Server) URL() string { return s.url }
+// AdvertisedURL returns where other machines reach the server, or "" if it does not listen.
+func (s *Server) AdvertisedURL() string {
+	if s.place.bound == nil {
+		return ""
+	}
+	return s.place.advertised.String()
+}
+
+// CA returns the certificate of the cluster's own CA in PEM, and its fingerprint. A token with
+// that fingerprint trusts the server at any address, whatever certificate the operator gives it.
+func (s *Server) CA() ([]byte, api.Fingerprint) { return s.own.PEM(), s.own.Fingerprint() }
 
 // Transport reaches the server from within its process, whatever host a request names.
 func (s *Server) Transport() http.RoundTripper { return transport{s.handler} }
@@ -166,6 +175,9 @@ func (s *Server) shutDown() error {
 		}
 	}
 	s.workers.Wait()
+	if s.peers != nil {
+		s.peers.CloseIdleConnections()
+	}
 	if s.store == nil {
 		return nil
 	}

@@ -2,6 +2,8 @@ package server
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,14 +19,27 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	defer func() { _ = incoming.Body.Close() }()
 	answer := &recorder{header: http.Header{}, status: http.StatusOK}
-	t.handler.ServeHTTP(answer, incoming)
-	if err := request.Context().Err(); err != nil {
+	if err := cmp.Or(t.serve(answer, incoming), request.Context().Err()); err != nil {
 		return nil, err
 	}
 	return &http.Response{
 		Status: fmt.Sprintf("%d %s", answer.status, http.StatusText(answer.status)), StatusCode: answer.status,
 		Header: answer.header, Body: io.NopCloser(&answer.Buffer), ContentLength: int64(answer.Len()), Request: request,
 	}, nil
+}
+
+// serve turns a handler's way of breaking off an answer into an error.
+func (t transport) serve(answer *recorder, request *http.Request) (err error) {
+	defer func() {
+		value := recover()
+		if failure, _ := value.(error); errors.Is(failure, http.ErrAbortHandler) {
+			err = io.ErrUnexpectedEOF
+		} else if value != nil {
+			panic(value)
+		}
+	}()
+	t.handler.ServeHTTP(answer, request)
+	return nil
 }
 
 type recorder struct {

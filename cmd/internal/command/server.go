@@ -39,7 +39,8 @@ writes its URL to the file "endpoint" there, and commands on that directory use 
 SIGINT and SIGTERM stop it, and tasks run on. The flags that follow --with-agent need it.`,
 		Example: `  clusterctl server --with-agent
   clusterctl server --listen 127.0.0.1:0 --simulated-nodes examples/demo/fleet.csv
-  clusterctl server --etcd-endpoints https://127.0.0.1:2379 --etcd-cacert ca.pem`,
+  clusterctl server --listen 0.0.0.0:7640
+  clusterctl server --listen 0.0.0.0:7640 --etcd-endpoints https://etcd-1:2379,https://etcd-2:2379 --etcd-cacert etcd-ca.pem`,
 		Args: between(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := s.checkFlags(command); err != nil {
@@ -55,7 +56,12 @@ SIGINT and SIGTERM stop it, and tasks run on. The flags that follow --with-agent
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&s.options.Listen, "listen", "127.0.0.1:7640", "the loopback `ADDRESS` to listen on; port 0 picks a free one")
+	flags.StringVar(&s.options.Listen, "listen", "127.0.0.1:7640", "the `ADDRESS` to listen on, with TLS unless it is loopback; port 0 picks a free one")
+	flags.BoolVar(&s.options.TLS.OnLoopback, "tls", false, "use TLS on loopback too")
+	flags.StringVar(&s.options.TLS.CertFile, "tls-cert", "", "a `FILE` with your own certificate, followed by its CAs [one that the server makes]")
+	flags.StringVar(&s.options.TLS.KeyFile, "tls-key", "", "the key `FILE` of that certificate")
+	flags.StringSliceVar(&s.options.TLS.Names, "tls-name", nil, "another host `NAME` or address for the certificate that the server makes")
+	flags.StringVar(&s.options.AdvertiseURL, "advertise-url", "", "the `URL` at which the other servers reach this one [derived from --listen]")
 	flags.StringVar(&s.fleetFile, "simulated-nodes", "", "a CSV `FILE` of nodes that take tasks and run nothing")
 	s.etcd.register(flags)
 	flags.BoolVar(&s.withAgent, "with-agent", false, "make this machine a node too")
@@ -75,11 +81,33 @@ func (s *serverCommand) checkFlags(command *cobra.Command) error {
 	if _, _, err := net.SplitHostPort(s.options.Listen); err != nil {
 		return fmt.Errorf("--listen takes a host and a port, such as 127.0.0.1:7640, and not %q", s.options.Listen)
 	}
+	if err := s.checkNetworkFlags(command); err != nil {
+		return err
+	}
 	var err error
 	if s.options.Etcd, err = s.etcd.resolve(command.Flags()); err != nil || !command.Flags().Changed("simulated-nodes") {
 		return err
 	}
 	return s.readFleet()
+}
+
+func (s *serverCommand) checkNetworkFlags(command *cobra.Command) error {
+	flags := command.Flags()
+	for _, name := range []string{"tls-cert", "tls-key", "advertise-url"} {
+		if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty", name)
+		}
+	}
+	switch {
+	case flags.Changed("tls") && !s.options.TLS.OnLoopback:
+		return errors.New("TLS cannot be turned off: leave --tls out, and a loopback address with no --tls-cert has none")
+	case flags.Changed("tls-cert") != flags.Changed("tls-key"):
+		return errors.New("--tls-cert and --tls-key go together")
+	case flags.Changed("advertise-url") && !flags.Changed("etcd-endpoints"):
+		return errors.New("--advertise-url is for servers that share an etcd, and needs --etcd-endpoints")
+	default:
+		return nil
+	}
 }
 
 func (s *serverCommand) readFleet() error {
@@ -114,6 +142,9 @@ func (s *serverCommand) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, post.Withdraw(), running.Close()) }()
+	if err := dir.RecordCA(running.CA()); err != nil {
+		return err
+	}
 	return s.serve(ctx, running, post, node)
 }
 
@@ -133,6 +164,14 @@ func (s *serverCommand) start(ctx context.Context, dir datadir.Dir, store *datad
 		return nil, errors.Join(err, running.Close())
 	}
 	return running, nil
+}
+
+func (s *serverCommand) logReady(running *server.Server) {
+	logger := s.options.Logger.With("url", running.URL())
+	if running.AdvertisedURL() != running.URL() {
+		logger = logger.With("advertised", running.AdvertisedURL())
+	}
+	logger.Info("ready")
 }
 
 // serve returns once the agent, if there is one, has stopped: it says goodbye through the server.
@@ -155,7 +194,7 @@ func (s *serverCommand) serve(ctx context.Context, running *server.Server, post 
 	group.Go(func() error {
 		select {
 		case <-ready:
-			s.options.Logger.Info("ready", "url", running.URL())
+			s.logReady(running)
 			return post.Publish(running.URL())
 		case <-ctx.Done():
 			return nil

@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
-	"net/url"
-	"strings"
 
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/datadir"
@@ -20,7 +17,7 @@ import (
 // Cluster is an open way to a cluster.
 type Cluster struct {
 	*client.Client
-	// Place is the server's URL, or the data directory if no server runs.
+	// Place is the server's URL or a list of them, or the data directory if no server runs.
 	Place string
 }
 
@@ -99,9 +96,6 @@ func (t *Target) local() (datadir.Dir, api.Token, error) {
 }
 
 func (t *Target) dialNamed() (Cluster, error) {
-	if strings.Contains(t.Server(), ",") {
-		return Cluster{}, errors.New("a list of several servers is not yet supported")
-	}
 	token, err := t.token()
 	if err != nil {
 		return Cluster{}, err
@@ -110,38 +104,23 @@ func (t *Target) dialNamed() (Cluster, error) {
 	return Cluster{Client: calls, Place: t.Server()}, err
 }
 
+// dialLocal looks up the directory's server for each request. It may come back on another port,
+// and a stranger may take its old one.
 func dialLocal(dir datadir.Dir, token api.Token) (Cluster, error) {
 	endpoint, err := dir.Endpoint()
-	if err == nil && token == "" {
-		token, err = dir.Token()
-	}
 	if err != nil {
 		return Cluster{}, err
 	}
-	transport := localTransport{dir: dir, next: &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: api.LongPoll}}
-	calls, err := client.New(client.Options{Server: endpoint, Token: token, Transport: transport})
+	admin, err := dir.Token()
+	if err != nil && token == "" {
+		return Cluster{}, err
+	}
+	// An operator's certificate need not name the endpoint, and the cluster's own CA holds anywhere.
+	if _, own := admin.Split(); own != "" {
+		token = cmp.Or(token, admin).Trusting(own)
+	}
+	calls, err := client.New(client.Options{Server: endpoint, Locate: dir.Endpoint, Token: cmp.Or(token, admin)})
 	return Cluster{Client: calls, Place: endpoint}, err
-}
-
-// localTransport sends each request to where a directory's server is now. A server may come
-// back on another port, and a stranger may take its old one.
-type localTransport struct {
-	dir  datadir.Dir
-	next http.RoundTripper
-}
-
-func (l localTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	endpoint, err := l.dir.Endpoint()
-	if err != nil {
-		return nil, err
-	}
-	place, err := url.Parse(endpoint)
-	if err != nil {
-		return nil, err
-	}
-	request = request.Clone(request.Context())
-	request.URL.Scheme, request.URL.Host, request.Host = place.Scheme, place.Host, place.Host
-	return l.next.RoundTrip(request)
 }
 
 func lockEmbedded(dir datadir.Dir) (*datadir.Store, error) {

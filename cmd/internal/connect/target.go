@@ -28,7 +28,7 @@ type Target struct {
 
 // Register adds the flags that name a cluster.
 func (t *Target) Register(flags *pflag.FlagSet) {
-	flags.Func("server", "the server's `URL` [$CLUSTERCTL_SERVER, else the data directory's cluster]", notEmpty(&t.server))
+	flags.Func("server", "the server's `URL`, or several with commas between them [$CLUSTERCTL_SERVER, else the data directory's cluster]", notEmpty(&t.server))
 	flags.Func("token-file", "`FILE` that holds the token [$CLUSTERCTL_TOKEN]", notEmpty(&t.tokenFile))
 	flags.Func("data-dir", "the local data `DIRECTORY` [$CLUSTERCTL_DATA_DIR, else .clusterctl]", notEmpty(&t.dataDir))
 }

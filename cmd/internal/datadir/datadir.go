@@ -3,6 +3,7 @@
 package datadir
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ const (
 	markerFile     = "clusterctl-data"
 	ignoreFile     = ".gitignore"
 	tokenFile      = "token"
+	caFile         = "ca.pem"
 	endpointFile   = "endpoint"
 	externalFile   = "external-etcd"
 	serverLockFile = "server.lock"
@@ -103,10 +105,27 @@ func (d Dir) ensureToken() (api.Token, error) {
 		return token, err
 	}
 	token = api.Token(rand.Text())
+	return token, d.writeToken(token)
+}
+
+func (d Dir) writeToken(token api.Token) error {
 	if err := maybe.WriteFile(d.path(tokenFile), []byte(token+"\n"), 0o600); err != nil {
-		return "", err
+		return err
 	}
-	return token, d.giveToOwner(tokenFile)
+	return d.giveToOwner(tokenFile)
+}
+
+// RecordCA keeps the certificate of the cluster's CA, and has the admin's token name it. It needs
+// the store's lock. It writes only what has changed, so a full disk stops no restart.
+func (d Dir) RecordCA(certificate []byte, fingerprint api.Fingerprint) error {
+	token, err := d.Token()
+	if err == nil && token != token.Trusting(fingerprint) {
+		err = d.writeToken(token.Trusting(fingerprint))
+	}
+	if kept, _ := os.ReadFile(d.path(caFile)); err != nil || bytes.Equal(kept, certificate) {
+		return err
+	}
+	return maybe.WriteFile(d.path(caFile), certificate, sharedMode)
 }
 
 // MarkExternal records that the cluster is in an etcd elsewhere.

@@ -52,7 +52,11 @@ func (f *Follower) Rollout(ctx context.Context, impact api.Impact, before []api.
 // tellOfRollout points out the starts that have already come to a bad end, and the evictions that have not begun.
 func (f *Follower) tellOfRollout(ctx context.Context, last rollout) error {
 	if len(last.impact.Starts) > 0 {
-		all, err := f.client.AllJobs(ctx)
+		var all []api.Job
+		_, err := f.persist(ctx, func(bool) (_ api.Job, err error) {
+			all, err = f.client.AllJobs(ctx)
+			return api.Job{}, err
+		})
 		if err != nil {
 			return err
 		}

@@ -6,8 +6,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// authorityKey lies outside the leader's records, since any server may be the first to need it.
-const authorityKey = rootPrefix + "authority"
+// authorityKey is the one record that any server may write, since it is needed before there is a leader.
+const authorityKey = recordPrefix + "authority"
 
 // Authority is the cluster's own CA. It never changes.
 type Authority struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -11,7 +12,10 @@ import (
 )
 
 // leaseTime is how long a leader that has died keeps the others waiting.
-const leaseTime = 4 * time.Second
+const leaseTime = 3 * time.Second
+
+// pollInterval is how often a standby reads the leader key.
+const pollInterval = 550 * time.Millisecond
 
 // ErrDeposed is the end of a term whose lease has run out, or whose place another has taken.
 var ErrDeposed = errors.New("this server is no longer the leader")
@@ -35,16 +39,37 @@ type Term struct {
 	cluster            ClusterID
 }
 
-// Campaign returns once the caller leads. It calls waiting each time that it finds another
-// leader alive, and not for one whose lease is only running out. The term does not end with ctx.
+// Leader is the holder of the leader key.
+type Leader struct {
+	// URL is where it takes forwarded requests, or "" if it does not listen.
+	URL string `json:"url,omitempty"`
+	// Term is its Term.Number.
+	Term int64 `json:"-"`
+}
+
+// Candidate is one who campaigns. Its functions are called on the campaign's goroutine.
+type Candidate struct {
+	URL string
+	// Follow is called with each other leader, dead or alive, and with nil once that is gone.
+	Follow func(*Leader)
+	// Waiting is called for each other leader that is alive, and not for one whose lease is only running out.
+	Waiting func()
+}
+
+// Campaign is CampaignAs for one who serves no requests.
 func (s *Store) Campaign(ctx context.Context, waiting func()) (*Term, error) {
+	return s.CampaignAs(ctx, Candidate{Follow: func(*Leader) {}, Waiting: waiting})
+}
+
+// CampaignAs returns once the caller leads. The term does not end with ctx.
+func (s *Store) CampaignAs(ctx context.Context, candidate Candidate) (*Term, error) {
 	term := &Term{store: s}
 	term.ctx, term.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { term.end(ctx.Err()) })
 	defer stop()
 	err := term.takeLease()
 	for err == nil && term.elected == 0 {
-		err = term.stand(waiting)
+		err = term.stand(candidate)
 	}
 	if err != nil {
 		term.Resign()
@@ -54,11 +79,11 @@ func (s *Store) Campaign(ctx context.Context, waiting func()) (*Term, error) {
 }
 
 // stand takes the leader key, or else waits until it changes.
-func (t *Term) stand(waiting func()) error {
+func (t *Term) stand(candidate Candidate) error {
 	if err := t.store.checkFormat(t.ctx); err != nil {
 		return err
 	}
-	mark, err := encode(struct{}{})
+	mark, err := encode(Leader{URL: candidate.URL})
 	if err != nil {
 		return err
 	}
@@ -75,32 +100,74 @@ func (t *Term) stand(waiting func()) error {
 		t.elected = response.Header.Revision
 		return nil
 	}
-	holder := clientv3.LeaseID(response.Responses[0].GetResponseRange().Kvs[0].Lease)
-	if holder == clientv3.LeaseID(t.store.resigned.Load()) {
+	key := response.Responses[0].GetResponseRange().Kvs[0]
+	holder := clientv3.LeaseID(key.Lease)
+	switch holder {
+	case t.lease: // The transaction was sent twice.
+		t.elected = key.ModRevision
+		return nil
+	case clientv3.LeaseID(t.store.resigned.Load()):
 		// etcd was away when this server resigned, and renews every lease as it comes back.
 		_, _ = t.store.client.Revoke(ctx, holder) // If this fails, the lease runs out.
+	default:
+		other, err := decode[Leader](leaderKey, key.Value)
+		if err != nil {
+			return err
+		}
+		other.Term = key.ModRevision
+		candidate.Follow(&other)
+		defer candidate.Follow(nil)
 	}
-	return t.awaitVacancy(holder, response.Header.Revision, waiting)
+	return t.awaitVacancy(holder, key.ModRevision, response.Header.Revision, candidate.Waiting)
 }
 
-func (t *Term) awaitVacancy(holder clientv3.LeaseID, revision int64, waiting func()) error {
+// awaitVacancy returns once the leader key, which was written at elected and read at revision, has changed.
+func (t *Term) awaitVacancy(holder clientv3.LeaseID, elected, revision int64, waiting func()) error {
 	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(t.ctx))
 	defer cancel()
-	changes := t.store.client.Watch(ctx, leaderKey, clientv3.WithRev(revision+1))
-	// etcd gives a lease's time in whole seconds, so it takes over one to see that none renews it.
-	ticker := time.NewTicker(1100 * time.Millisecond)
-	defer ticker.Stop()
-	for {
+	changed, alive := make(chan struct{}, 2), make(chan struct{})
+	go func() {
+		// If the watch fails, polling goes on.
+		if change := <-t.store.client.Watch(ctx, leaderKey, clientv3.WithRev(revision+1)); len(change.Events) > 0 {
+			changed <- struct{}{}
+		}
+	}()
+	go func() {
+		t.pollLeader(ctx, holder, elected, sync.OnceFunc(func() { close(alive) }))
+		changed <- struct{}{}
+	}()
+	for seen := alive; ; seen = nil {
 		select {
-		case change := <-changes:
-			return errors.Join(change.Err(), context.Cause(t.ctx))
-		case <-ticker.C:
-			lease, err := t.store.client.TimeToLive(ctx, holder)
-			if err == nil && time.Duration(lease.TTL+1)*time.Second >= leaseTime {
-				ticker.Stop()
-				waiting()
+		case <-changed:
+			return context.Cause(t.ctx)
+		case <-seen:
+			waiting()
+		}
+	}
+}
+
+// pollLeader returns once the leader key has changed, or ctx has ended. A watch is quicker, but
+// stays silent on a member of etcd that is paused.
+func (t *Term) pollLeader(ctx context.Context, holder clientv3.LeaseID, elected int64, alive func()) {
+	// etcd gives a lease's time in whole seconds, so it takes over one to see that none renews it.
+	judgeAt, judged := time.Now().Add(1100*time.Millisecond), false
+	for unchanged := true; unchanged; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pollInterval):
+		}
+		brief, cancel := context.WithTimeout(ctx, leaseTime/2)
+		if now, err := t.store.client.Get(brief, leaderKey); err == nil {
+			unchanged = len(now.Kvs) > 0 && now.Kvs[0].ModRevision == elected
+		}
+		if !judged && time.Now().After(judgeAt) {
+			lease, err := t.store.client.TimeToLive(brief, holder)
+			if judged = err == nil && time.Duration(lease.TTL+1)*time.Second >= leaseTime; judged {
+				alive()
 			}
 		}
+		cancel()
 	}
 }
 

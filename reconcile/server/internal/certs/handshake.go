@@ -1,0 +1,62 @@
+package certs
+
+import (
+	"crypto/tls"
+	"net"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+)
+
+// peerProtocol, among a client's ALPN protocols, says that it is a server of the cluster and will prove it.
+const peerProtocol = "clusterctl-peer"
+
+var hostName = regexp.MustCompile(`^(\*\.)?[\w-]{1,63}(\.[\w-]{1,63}){0,20}$`)
+
+// IsName reports whether a certificate can hold this host name or address.
+func IsName(name string) bool { return hostName.MatchString(name) || net.ParseIP(name) != nil }
+
+// Serving returns a listener's settings. The server's peers, and clients that trust the cluster's
+// CA, are shown own. Others are shown operator's, if that is not nil.
+func Serving(own *Own, operator *Operator) *tls.Config {
+	trustsOwn := own.Fingerprint().Protocol()
+	forPeers := &tls.Config{
+		MinVersion: tls.VersionTLS13, NextProtos: []string{"h2"}, SessionTicketsDisabled: true,
+		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: own.pool(),
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return own.certificate(time.Now()) },
+	}
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
+		GetConfigForClient: func(hello *tls.ClientHelloInfo) (config *tls.Config, _ error) {
+			if ClaimsPeer(hello) {
+				config = forPeers
+			}
+			return config, nil
+		},
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			if operator == nil || slices.Contains(hello.SupportedProtos, trustsOwn) {
+				return own.certificate(time.Now())
+			}
+			return operator.latest(time.Now()).certificate, nil
+		},
+	}
+}
+
+// ClaimsPeer reports whether a handshake will succeed only for a server of the cluster.
+func ClaimsPeer(hello *tls.ClientHelloInfo) bool {
+	return slices.Contains(hello.SupportedProtos, peerProtocol)
+}
+
+// IsPeer reports whether a connection to a listener, which may be a plain one, is from a server of the cluster.
+func IsPeer(state *tls.ConnectionState) bool { return state != nil && len(state.VerifiedChains) > 0 }
+
+// Forwarding returns the settings with which one server calls another.
+func Forwarding(own *Own) *tls.Config {
+	return &tls.Config{
+		MinVersion: tls.VersionTLS13, NextProtos: []string{"h2", peerProtocol},
+		ServerName: api.OwnName, RootCAs: own.pool(),
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return own.certificate(time.Now()) },
+	}
+}
