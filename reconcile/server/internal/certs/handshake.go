@@ -13,7 +13,7 @@ import (
 // peerProtocol, among a client's ALPN protocols, says that it is a server of the cluster and will prove it.
 const peerProtocol = "clusterctl-peer"
 
-var hostName = regexp.MustCompile(`^(\*\.)?[\w-]{1,63}(\.[\w-]{1,63}){0,20}$`)
+var hostName = regexp.MustCompile(`^(\*\.)?[\w-]{1,63}(\.[\w-]{1,63})*$`)
 
 // IsName reports whether a certificate can hold this host name or address.
 func IsName(name string) bool { return hostName.MatchString(name) || net.ParseIP(name) != nil }
