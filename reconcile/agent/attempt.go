@@ -24,14 +24,17 @@ const startTimeout = 30 * time.Second
 
 // attempt is one that the agent reports. A goroutine of its own sees it through.
 type attempt struct {
-	id     schema.AttemptID
-	dir    string
-	status atomic.Pointer[protocol.AttemptReport]
+	id       schema.AttemptID
+	placedAt time.Time
+	dir      string
+	status   atomic.Pointer[protocol.AttemptReport]
 	// grace is that of the last assignment, or nil if this run of the agent has seen none.
 	grace atomic.Pointer[schema.Duration]
 	// stop closes stopping.
 	stop     func()
 	stopping chan struct{}
+	// ended is closed once its status has an exit.
+	ended chan struct{}
 	// hasNoPorts is false for an adopted attempt, of which that is not known.
 	hasNoPorts bool
 	// room is what the inventory holds for it, if anything. It belongs to the attempt's goroutine.
@@ -59,34 +62,38 @@ func (t *attempt) onStop(ctx context.Context, act func()) {
 	}
 }
 
-func (a *agent) track(id schema.AttemptID) *attempt {
-	tracked := &attempt{id: id, dir: a.directory.AttemptDir(id), stopping: make(chan struct{}), isAssigned: true}
+func (a *agent) track(id schema.AttemptID, placedAt time.Time) *attempt {
+	tracked := &attempt{
+		id: id, placedAt: placedAt, dir: a.directory.AttemptDir(id), stopping: make(chan struct{}), ended: make(chan struct{}), isAssigned: true,
+	}
 	tracked.stop = sync.OnceFunc(func() { close(tracked.stopping) })
-	tracked.status.Store(&protocol.AttemptReport{ID: id})
+	tracked.status.Store(&protocol.AttemptReport{ID: id, PlacedAt: placedAt})
 	a.attempts[id] = tracked
 	return tracked
 }
 
 // adopt takes over an attempt of an earlier run.
 func (a *agent) adopt(ctx context.Context, id schema.AttemptID) {
-	attempt := a.track(id)
+	attempt := a.track(id, readPlacedAt(a.directory.AttemptDir(id)))
 	a.holdRoom(attempt)
 	a.workers.Go(func() { a.follow(ctx, attempt, supervisor.Adopt(attempt.dir)) })
 }
 
 // begin takes on an assignment that is new to this run.
-func (a *agent) begin(ctx context.Context, assignment protocol.Assignment) {
-	attempt := a.track(assignment.ID)
+func (a *agent) begin(ctx context.Context, assignment protocol.Assignment, strays []*attempt) {
+	attempt := a.track(assignment.ID, assignment.PlacedAt)
 	attempt.hasNoPorts = len(assignment.Ports) == 0
 	a.workers.Go(func() {
 		user, exit := a.admit(ctx, attempt, assignment)
+		if exit == nil && !attempt.hasRun() {
+			exit = attempt.awaitStrays(ctx, strays)
+		}
 		if ctx.Err() != nil {
 			return // It is not claimed, so the next run starts it.
 		}
-		err := a.directory.Claim(attempt.id)
-		if errors.Is(err, fs.ErrExist) {
-			// Only a store that went back in time assigns a settled attempt. Its record may be another job's.
-			a.publish(attempt, supervisor.Record{Exit: supervisor.Lost("its node has already run an attempt with this id")})
+		err := a.claim(attempt)
+		if errors.Is(err, fs.ErrExist) { // Only a store that went back in time assigns a settled attempt.
+			a.recall(attempt)
 			return
 		}
 		if exit == nil && err == nil {
@@ -217,9 +224,10 @@ func (a *agent) persist(ctx context.Context, attempt *attempt, step func() error
 }
 
 func (a *agent) publish(attempt *attempt, record supervisor.Record) {
-	attempt.status.Store(&protocol.AttemptReport{ID: attempt.id, StartedAt: record.StartedAt, Exit: record.Exit})
+	attempt.status.Store(&protocol.AttemptReport{ID: attempt.id, PlacedAt: attempt.placedAt, StartedAt: record.StartedAt, Exit: record.Exit})
 	a.news.raise()
 	if exit := record.Exit; exit != nil {
+		close(attempt.ended)
 		a.readers.wake(attempt.id)
 		a.Logger.Info("task ended", "attempt", attempt.id.String(), "kind", exit.Kind, "code", exit.Code, "message", exit.Message)
 	}

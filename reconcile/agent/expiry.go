@@ -57,33 +57,40 @@ func (e *expiry) add(id schema.AttemptID, endedAt time.Time) {
 func (e *expiry) run(ctx context.Context) {
 	e.loadEarlier(ctx)
 	for ctx.Err() == nil {
-		id, isDue, next := e.takeDue()
+		due, isDue, next := e.takeDue()
 		if !isDue {
 			select {
 			case <-next:
 			case <-e.changed:
 			case <-ctx.Done():
 			}
-		} else if e.directory.IsSettled(id) {
-			if err := supervisor.Remove(e.directory.AttemptDir(id)); err != nil {
-				e.logger.Warn("cannot remove all that an attempt left", "attempt", id.String(), "error", err)
-			}
+		} else if e.directory.IsSettled(due.id) {
+			e.remove(due)
 		}
 	}
 }
 
+func (e *expiry) remove(due settledAttempt) {
+	dir := e.directory.AttemptDir(due.id)
+	if exit := supervisor.ReadRecord(dir).Exit; exit != nil && exit.At.After(due.endedAt) {
+		e.add(due.id, exit.At) // A namesake has taken its place since a restore.
+	} else if err := supervisor.Remove(dir); err != nil {
+		e.logger.Warn("cannot remove all that an attempt left", "attempt", due.id.String(), "error", err)
+	}
+}
+
 // takeDue takes the oldest attempt if its time has come. If not, next fires when it will have.
-func (e *expiry) takeDue() (id schema.AttemptID, isDue bool, next <-chan time.Time) {
+func (e *expiry) takeDue() (due settledAttempt, isDue bool, next <-chan time.Time) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	if e.keep == nil || len(e.settled) == 0 {
-		return id, false, nil
+		return due, false, nil
 	}
 	if left := time.Until(e.settled[0].endedAt.Add(*e.keep)); left > 0 {
-		return id, false, time.After(left)
+		return due, false, time.After(left)
 	}
-	id, e.settled = e.settled[0].id, e.settled[1:]
-	return id, true, nil
+	due, e.settled = e.settled[0], e.settled[1:]
+	return due, true, nil
 }
 
 // loadEarlier finds the attempts that earlier runs settled. One that is listed twice does no harm.

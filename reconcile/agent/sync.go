@@ -171,23 +171,7 @@ func (a *agent) obey(ctx context.Context, orders protocol.Orders) error {
 	a.revision = orders.Revision
 	a.inventory.Clear(orders.Cleared)
 	a.expiry.setKeep(time.Duration(orders.KeepFinished))
-	assigned := make(map[schema.AttemptID]bool, len(orders.Assignments))
-	for _, assignment := range orders.Assignments {
-		assigned[assignment.ID] = true
-		if a.attempts[assignment.ID] == nil {
-			a.begin(ctx, assignment)
-		}
-		attempt := a.attempts[assignment.ID]
-		attempt.grace.Store(new(assignment.Grace))
-		if assignment.Stop {
-			attempt.stop()
-		}
-	}
-	for id, attempt := range a.attempts {
-		if attempt.isAssigned = assigned[id]; !attempt.isAssigned {
-			attempt.stop()
-		}
-	}
+	a.followAssignments(ctx, orders.Assignments)
 	return nil
 }
 

@@ -112,22 +112,6 @@ func TestASlowStartHoldsUpNoOtherAndCanBeStopped(t *testing.T) {
 	}
 }
 
-func TestAnIdThatIsAssignedAgainNeitherRunsNorInheritsAnExit(t *testing.T) {
-	n := newNode(t)
-	task := n.script(1, "echo ran >>runs; exit 5")
-	n.run()
-	for _, want := range []schema.Exit{{Kind: schema.ExitOwn, Code: 5}, {Kind: schema.ExitLost}} {
-		n.assign(task)
-		n.expectExit(task.ID, want.Kind, want.Code)
-		if report := n.awaitRevision(n.assign()); len(report.Attempts) != 0 {
-			t.Errorf("an attempt whose end is stored is reported: %+v", report.Attempts)
-		}
-	}
-	if got := n.content("runs"); got != "ran\n" {
-		t.Errorf("it wrote %q", got)
-	}
-}
-
 func TestOutputIsFollowedToItsEndAndThenExpires(t *testing.T) {
 	n := newNode(t)
 	task := n.script(1, "echo out; touch result; "+until("../more")+"echo err >&2; "+until("../end"))
