@@ -52,6 +52,7 @@ func (s *Server) serveReads(cause error, announce func()) error {
 	s.leader.Store(readOnly)
 	defer s.leader.Store(nil)
 	workers.Go(func() { _ = readOnly.Run(ctx) }) // It ends only with ctx.
+	s.beginReign(nil)
 	announce()
 	return s.awaitRoom()
 }

@@ -64,18 +64,13 @@ func (s *Store) Backup(ctx context.Context) (*Backup, error) {
 
 // isLasting tells the cluster's records from those of an election or of a commit under way.
 func isLasting(key string) bool {
-	return key == authorityKey || strings.HasPrefix(key, recordPrefix) || strings.HasPrefix(key, versionsPrefix)
+	return strings.HasPrefix(key, recordPrefix) || strings.HasPrefix(key, versionsPrefix)
 }
 
 // assemble checks that a server could start on the records, and that no version lacks a part.
 func (b *Backup) assemble() (err error) {
 	if b.State, err = assemble(b.records); err != nil {
 		return err
-	}
-	if authority, exists := b.records[authorityKey]; exists {
-		if _, err := decode[Authority](authorityKey, authority); err != nil {
-			return err
-		}
 	}
 	state := b.State
 	if err := b.records.checkVersions(state.Live.Number); err != nil {

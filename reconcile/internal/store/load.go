@@ -197,6 +197,8 @@ func (s *State) add(key string, value []byte) error {
 		return use(key, value, func(counters countersRecord) { s.NextJob = counters.NextJob })
 	case key == liveKey:
 		return use(key, value, func(live liveRecord) { s.Live.Number = live.Version })
+	case key == authorityKey:
+		return use(key, value, func(Authority) {})
 	case key == gitSyncKey:
 		return use(key, value, func(report GitSync) { s.GitSync = report })
 	case strings.HasPrefix(key, nodePrefix):
