@@ -27,8 +27,8 @@ func (a *agent) join(ctx context.Context) error {
 		case errors.Is(err, errCannotSave):
 			return err
 		case hasCode(err, api.Unauthorized):
-			return fmt.Errorf("%w. The directory holds no credential that the server accepts, "+
-				"so the agent needs a token from `clusterctl token create --role join NAME`", a.refused(err))
+			return fmt.Errorf("%s holds no credential that the server accepts, and %w. "+
+				"A new node needs a token from `clusterctl token create --role join NAME`", a.directory.Path, err)
 		case isRefusal(err):
 			return a.refused(err)
 		case retry == 0:
@@ -49,6 +49,9 @@ func (a *agent) tryToJoin(ctx context.Context) error {
 		if err := a.takeUpName(ctx, saved); !hasCode(err, api.Unauthorized) {
 			return err
 		}
+	}
+	if a.Client.Token() == "" {
+		return &api.Error{Code: api.Unauthorized, Message: "the agent was given no token"}
 	}
 	access.Candidate = a.trusting(cmp.Or(access.Candidate, api.NewToken()))
 	if err := a.directory.SetAccess(access); err != nil {

@@ -70,7 +70,7 @@ func exists(path string) bool {
 }
 
 func newOptions(url, dir, shared string) agent.Options {
-	caller, err := client.New(client.Options{Server: url})
+	caller, err := client.New(client.Options{Server: url, Token: "join"})
 	if err != nil {
 		panic(err)
 	}

@@ -37,12 +37,17 @@ func TestOnlyResumeEndsADrain(t *testing.T) {
 	expect(t, fmt.Sprint(drain.By, " ", drain.Reason, " ", drain.At.IsZero()), "ada fan swap false")
 	h.submit("waits", "")
 	for name, disturb := range map[string]func(){
-		"a report":         func() { node.report.Node.Drain = nil; node.sync() },
-		"a forged drain":   func() { node.report.Node.Drain = forged; node.sync() },
-		"a restart":        func() { h = h.restart(unchanged); node.harness = h; node.sync() },
-		"an apply":         func() { h.apply(`"nodes": {"n1": {"drain": false}, "sim": {"drain": false}}`) },
-		"a drain":          func() { h.drain(api.DrainRequest{Evict: true}, "n1", "sim") },
-		"a change of hand": func() { h.lose(); node = h.agent("another", gpuNode("n1", 2)); node.sync() },
+		"a report":       func() { node.report.Node.Drain = nil; node.sync() },
+		"a forged drain": func() { node.report.Node.Drain = forged; node.sync() },
+		"a restart":      func() { h = h.restart(unchanged); node.harness = h; node.sync() },
+		"an apply":       func() { h.apply(`"nodes": {"n1": {"drain": false}, "sim": {"drain": false}}`) },
+		"a drain":        func() { h.drain(api.DrainRequest{Evict: true}, "n1", "sim") },
+		"a change of hand": func() {
+			h.lose()
+			node = h.as(api.NodeRole, "n1").agent("another", gpuNode("n1", 2))
+			expect(t, node.takeUpName(), nil)
+			node.sync()
+		},
 	} {
 		disturb()
 		for _, view := range must(h.Nodes(t.Context()))(t) {

@@ -45,6 +45,8 @@ func TestAClearIsDurableAndCoversOnlyWhatWasReported(t *testing.T) {
 
 	h.lose()
 	successor := h.agent("another", *node.report.Node)
+	successor.harness = h.as(api.NodeRole, "n1")
+	expect(t, successor.takeUpName(), nil)
 	successor.report.Faults = protocol.FaultMarks{"GPU-n1-1": 1}
 	expect(t, successor.sync().Cleared, nil)
 	expect(t, h.node("n1").Devices[1].Excluded, true)

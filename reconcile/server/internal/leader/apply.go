@@ -193,8 +193,8 @@ func (s *state) apply(caller Caller, request api.ApplyRequest) error {
 	return nil
 }
 
-// dropAdmin takes an admin's rights from the jobs that someone else changes in place, which could
-// otherwise be sent to a server's node and run there again. A new description or queue does no harm.
+// dropAdmin takes an admin's rights from the jobs that someone else changes in place. A new
+// description does not count, nor a new queue, which a moved block gives to all jobs of the old one.
 func (s *state) dropAdmin(updates map[schema.JobID]schema.JobSpec) {
 	for id, update := range updates {
 		job := s.scheduler.Job(id)

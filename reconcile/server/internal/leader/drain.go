@@ -101,12 +101,15 @@ func (s *state) remove(names []schema.NodeName, user schema.UserName) error {
 		return errNoNode
 	}
 	for _, name := range names {
+		if s.nodes[name] == nil && len(s.tokens.credentialsOf(name)) == 0 { // One that enrolled may never have reported.
+			return s.noSuchNode(name)
+		}
+	}
+	for _, name := range names {
 		if known := s.nodes[name]; known != nil {
 			if err := s.checkGone(known); err != nil {
 				return err
 			}
-		} else if len(s.tokens.credentialsOf(name)) == 0 { // One that enrolled may never have reported.
-			return s.noSuchNode(name)
 		}
 	}
 	for _, name := range names {
