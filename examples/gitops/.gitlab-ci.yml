@@ -1,9 +1,9 @@
-# For a private project only: a merge request runs on the server's machine, with the admin's token.
+# A merge request gets a viewer's token. OPERATOR_TOKEN is a protected variable, which only main gets.
 default:
   tags: [clusterctl]
 
 variables:
-  CLUSTERCTL_SERVER: http://127.0.0.1:7640
+  CLUSTERCTL_SERVER: https://lab.example:7640
   MAX_EVICTIONS:
     description: How many jobs the apply may evict
     value: "0"
@@ -13,7 +13,7 @@ plan:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID
   timeout: 10m
   script:
-    - ./ci.sh plan
+    - CLUSTERCTL_TOKEN=$VIEWER_TOKEN ./ci.sh plan
     - ./ci.sh comment-gitlab
 
 apply:
@@ -24,11 +24,11 @@ apply:
   # As a deployment, it falls under the setting "Prevent outdated deployment jobs".
   environment: lab
   script:
-    - ./ci.sh apply
+    - CLUSTERCTL_TOKEN=$OPERATOR_TOKEN ./ci.sh apply
 
 drift:
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   timeout: 10m
   script:
-    - ./ci.sh drift
+    - CLUSTERCTL_TOKEN=$OPERATOR_TOKEN ./ci.sh drift

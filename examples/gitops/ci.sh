@@ -1,5 +1,6 @@
 #!/bin/sh
-# The steps of both pipelines. They need CLUSTERCTL_SERVER and CLUSTERCTL_TOKEN.
+# The steps of both pipelines. They need CLUSTERCTL_SERVER and CLUSTERCTL_TOKEN: a viewer's for
+# plan, and an operator's for apply and drift.
 set -eu
 cd "$(dirname "$0")"
 

@@ -1,4 +1,4 @@
-# For a private repository only: a pull request runs on the server's machine, with the admin's token.
+# A pull request gets a viewer's token. The operator's is a secret of the environment "lab", which only main may use.
 name: cluster
 
 on:
@@ -18,7 +18,7 @@ permissions:
   contents: read
 
 env:
-  CLUSTERCTL_SERVER: http://127.0.0.1:7640
+  CLUSTERCTL_SERVER: https://lab.example:7640
 
 jobs:
   plan:
@@ -34,7 +34,7 @@ jobs:
           persist-credentials: false
       - run: ./ci.sh plan
         env:
-          CLUSTERCTL_TOKEN: ${{ secrets.CLUSTERCTL_TOKEN }}
+          CLUSTERCTL_TOKEN: ${{ secrets.VIEWER_TOKEN }}
       - run: ./ci.sh comment-github
         env:
           GH_TOKEN: ${{ github.token }}
@@ -45,6 +45,7 @@ jobs:
     if: github.event_name == 'push' || github.event_name == 'workflow_dispatch'
     runs-on: self-hosted
     timeout-minutes: 10
+    environment: lab
     concurrency: apply
     steps:
       # Always the newest commit, so that a late or repeated run takes nothing back.
@@ -54,12 +55,13 @@ jobs:
           persist-credentials: false
       - run: ./ci.sh apply
         env:
-          CLUSTERCTL_TOKEN: ${{ secrets.CLUSTERCTL_TOKEN }}
+          CLUSTERCTL_TOKEN: ${{ secrets.OPERATOR_TOKEN }}
           MAX_EVICTIONS: ${{ inputs.max_evictions }}
 
   drift:
     if: github.event_name == 'schedule'
     runs-on: self-hosted
+    environment: lab
     timeout-minutes: 10
     steps:
       - uses: actions/checkout@v5
@@ -67,4 +69,4 @@ jobs:
           persist-credentials: false
       - run: ./ci.sh drift
         env:
-          CLUSTERCTL_TOKEN: ${{ secrets.CLUSTERCTL_TOKEN }}
+          CLUSTERCTL_TOKEN: ${{ secrets.OPERATOR_TOKEN }}
