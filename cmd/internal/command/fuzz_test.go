@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -59,6 +61,7 @@ func FuzzJobFlags(f *testing.F) {
 			return // The user is told.
 		}
 		spec := schema.NewSpec()
+		spec.DeviceTypes = map[schema.Resource]schema.DeviceType{"a.com/b": {}}
 		if spec.Jobs = map[schema.JobName]schema.JobSpec{"job": received}; len(spec.Validate()) > 0 {
 			return
 		}
@@ -79,6 +82,23 @@ func FuzzPortFlag(f *testing.F) {
 		}
 		if got := job.spec.Ports[schema.PortName(name)]; int64(got.Number) != number || int64(got.Count) != count || number < 1 || count < 1 {
 			t.Errorf("%s=%d:%d is read as %+v", name, number, count, job.spec.Ports)
+		}
+	})
+}
+
+func FuzzPasswordFile(f *testing.F) {
+	for _, seed := range []string{" pass word \n", "\ufeffpassword\r\n", "two\nlines", "\xff\xfea\x00"} {
+		f.Add(seed)
+	}
+	path := filepath.Join(f.TempDir(), "password")
+	f.Fuzz(func(t *testing.T, content string) {
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		password, err := readPassword(path)
+		before, after, found := strings.Cut(strings.TrimPrefix(content, "\ufeff"), password)
+		if err == nil && (password == "" || strings.ContainsAny(password, "\r\n") || !found || before != "" || strings.Trim(after, "\r\n") != "") {
+			t.Errorf("%q gives the password %q", content, password)
 		}
 	})
 }
