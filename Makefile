@@ -8,7 +8,7 @@ LAZY :=
 endif
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-.PHONY: build test lint demo clean
+.PHONY: build test race fuzz chaos lint demo clean
 
 # Go's own cache knows what is stale.
 build:
@@ -16,6 +16,24 @@ build:
 
 test:
 	$(GO) test $(LAZY) ./...
+
+# GOFLAGS also reaches the builds that tests make.
+race:
+	GOFLAGS=-race $(GO) test $(LAZY) -timeout 40m ./...
+
+# Go fuzzes one target at a time. An input that fails is saved in its package's testdata/fuzz.
+FUZZTIME ?= 10s
+fuzz:
+	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' . | sed 's|/[^/]*:func | |' | sort | \
+	while read -r package target; do \
+		echo "$$package $$target"; \
+		$(GO) test $(LAZY) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s "$$package" || exit; \
+	done
+
+SEED ?= 1
+FAULTS ?= 200
+chaos:
+	cd reconcile/internal/chaos && CI=true $(GO) test -v -timeout 0 -seed $(SEED) -faults $(FAULTS)
 
 lint:
 	$(GO) vet ./...

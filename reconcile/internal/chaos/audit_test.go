@@ -1,0 +1,102 @@
+//go:build linux && cgo
+
+package chaos
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func (f *flow) auditJobs(out io.Writer, state *store.State) {
+	present, succeeded := 0, 0
+	for _, job := range state.Jobs {
+		if f.jobs[job.Name] != job.ID {
+			f.t.Errorf("job %d is stored as %s, which was acknowledged as job %d", job.ID, job.Name, f.jobs[job.Name])
+			continue
+		}
+		present++
+		if job.State() != schema.JobSucceeded {
+			f.t.Errorf("job %d has %s: %s", job.ID, job.State(), job.Message)
+			continue
+		}
+		succeeded++
+	}
+	if present != len(f.jobs) {
+		f.t.Errorf("%d acknowledged jobs are gone", len(f.jobs)-present)
+	}
+	fmt.Fprintf(out, "Jobs: %d acknowledged, %d of them stored, %d succeeded, %d stored twice\n", len(f.jobs), present, succeeded, len(state.Jobs)-present)
+}
+
+func (f *flow) auditApplies(out io.Writer) {
+	history, err := f.operator.History(f.t.Context())
+	check(f.t, err)
+	present := 0
+	for _, applied := range history {
+		if f.versions[applied.Message] == applied.Version {
+			present++
+		}
+	}
+	if present != len(f.versions) || present != len(history) {
+		f.t.Errorf("the history is %v, and acknowledged were %v", history, f.versions)
+	}
+	fmt.Fprintf(out, "Applies: %d acknowledged, %d of them stored, %d stored twice\n", len(f.versions), present, len(history)-present)
+}
+
+// auditRecords compares what the tasks say of themselves with what etcd has said of them.
+func auditRecords(out io.Writer, w *witness, records map[recordKind][]record) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	for _, clash := range records[clashed] {
+		w.t.Errorf("attempt %s got %s while another task held it", clash.attempt, clash.place)
+	}
+	fmt.Fprintf(out, "GPUs and ports: %d held, %d held twice\n", len(records[held]), len(records[clashed]))
+
+	repeated, late := auditStarts(w, records[started])
+	auditEnds(w, records[ended])
+	lost, evicted := 0, 0
+	for _, attempt := range w.attempts {
+		if attempt.Exit != nil && attempt.Exit.Kind == schema.ExitLost {
+			lost++
+		} else if attempt.Stop != nil && attempt.Stop.Cause == schema.StopEvicted {
+			evicted++
+		}
+	}
+	fmt.Fprintf(out, "Tasks: %d, in %d attempts (%d lost with a node, %d evicted); %d attempts started twice, %d after their task's end was stored\n",
+		len(w.ends), len(w.attempts), lost, evicted, repeated, late)
+}
+
+func auditStarts(w *witness, starts []record) (repeated, late int) {
+	seen := map[schema.AttemptID]bool{}
+	for _, start := range starts {
+		if node, _, _ := strings.Cut(start.place, "/"); w.attempts[start.attempt].Node != schema.NodeName(node) {
+			w.t.Errorf("attempt %s ran on %s, and etcd has it on %q", start.attempt, node, w.attempts[start.attempt].Node)
+		}
+		if seen[start.attempt] {
+			repeated++
+			w.t.Errorf("attempt %s started twice", start.attempt)
+		}
+		seen[start.attempt] = true
+		if end := w.ends[taskID{start.attempt.Job, start.attempt.Task}]; start.at.After(end.seenAt) {
+			late++
+			w.t.Errorf("attempt %s started on %s at %s, and the end of attempt %d was stored by %s", start.attempt, start.place, start.at, end.attempt, end.seenAt)
+		}
+	}
+	return repeated, late
+}
+
+// auditEnds checks that each task's last attempt really ran to its end.
+func auditEnds(w *witness, ends []record) {
+	completed := map[schema.AttemptID]bool{}
+	for _, end := range ends {
+		completed[end.attempt] = true
+	}
+	for task, end := range w.ends {
+		if last := (schema.AttemptID{Job: task.job, Task: task.index, Number: end.attempt}); !completed[last] {
+			w.t.Errorf("attempt %s is stored as its task's last, and never ran to its end", last)
+		}
+	}
+}
