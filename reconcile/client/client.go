@@ -10,11 +10,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"regexp"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -107,7 +105,9 @@ func (c *Client) exchange(ctx context.Context, request Request, read func(server
 	if err != nil {
 		return err
 	}
-	response, err := c.send(ctx, server, request)
+	sending, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	response, err := c.send(sending, server, request, giveUp)
 	if err == nil {
 		defer func() { _ = response.Body.Close() }()
 		if response.StatusCode/100 == 2 {
@@ -140,12 +140,10 @@ func refusalIn(server string, response *http.Response) error {
 }
 
 // send follows no redirect, so the token never goes on to where a stranger points.
-func (c *Client) send(ctx context.Context, server *url.URL, request Request) (*http.Response, error) {
+func (c *Client) send(ctx context.Context, server *url.URL, request Request, giveUp func()) (*http.Response, error) {
 	if err := checkToken(c.token); err != nil {
 		return nil, err
 	}
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	outgoing, err := request.encode(ctx, server)
 	if err != nil {
 		return nil, err
@@ -153,11 +151,7 @@ func (c *Client) send(ctx context.Context, server *url.URL, request Request) (*h
 	outgoing.Header.Set("Authorization", "Bearer "+string(c.token))
 	outgoing.Header.Set("Content-Type", "application/json")
 	_, fingerprint := c.token.Split()
-	response, err := c.servers.transport(server, fingerprint).RoundTrip(outgoing)
-	if err != nil {
-		return nil, &unreachableError{server: server.String(), cause: explainFailure(err), unsent: !connected.Load()}
-	}
-	return response, nil
+	return c.servers.roundTrip(outgoing, server, fingerprint, giveUp)
 }
 
 func (r Request) encode(ctx context.Context, server *url.URL) (*http.Request, error) {

@@ -20,8 +20,8 @@ const (
 type unreachableError struct {
 	server string
 	cause  error
-	// unsent says that no connection was made.
-	unsent bool
+	// plainlyDown says that no connection was made, and that waiting would not have helped.
+	plainlyDown bool
 }
 
 func (e *unreachableError) Error() string {
@@ -59,7 +59,7 @@ func retry[Answer any](ctx context.Context, c *Client, timeout time.Duration, re
 func (c *Client) repeat(ctx context.Context, send func() error) error {
 	count := len(c.servers.urls)
 	var firstFailure time.Time
-	var unsent []error
+	var down []error
 	var refusal error
 	for try, pause := 1, firstPause; ; try++ {
 		sent := time.Now()
@@ -76,12 +76,12 @@ func (c *Client) repeat(ctx context.Context, send func() error) error {
 			return err
 		case !unreachable:
 			refusal = err
-		case failure.unsent:
-			unsent = append(unsent, err)
+		case failure.plainlyDown:
+			down = append(down, err)
 		}
 		switch {
-		case try == count && len(unsent) == count:
-			return errors.Join(unsent...)
+		case try == count && len(down) == count:
+			return errors.Join(down...)
 		case time.Since(firstFailure) > c.timeout && refusal != nil:
 			return refusal
 		case time.Since(firstFailure) > c.timeout:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -16,10 +17,15 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/api"
 )
 
-const idleConnections = 64
+const (
+	idleConnections = 64
+	// connectTimeout outlasts a call's patience, and the connection then serves a later call. So a
+	// server that a crowd of agents has turned to wastes no handshakes.
+	connectTimeout = 15 * time.Second
+)
 
 // patience is how long a server may be silent. A connection that has been so for quiet is
-// pinged, and reply bounds the wait for that answer, for a connection and for a handshake.
+// pinged, and reply bounds the wait for that answer, and for a connection.
 type patience struct{ quiet, reply time.Duration }
 
 var (
@@ -104,6 +110,36 @@ func (s *servers) present() (uint64, *url.URL, error) {
 // pass moves on by one server, however many calls have failed at it.
 func (s *servers) pass(turn uint64) { s.turn.CompareAndSwap(turn, turn+1) }
 
+func (s *servers) patience() patience {
+	if len(s.urls) > 1 {
+		return withSeveral
+	}
+	return withOneServer
+}
+
+// roundTrip gives up on a server that is slow to connect. Its error is an *unreachableError.
+func (s *servers) roundTrip(request *http.Request, server *url.URL, trusted api.Fingerprint, giveUp func()) (*http.Response, error) {
+	var connected, tooSlow atomic.Bool
+	wait := s.patience().reply
+	timer := time.AfterFunc(wait, func() {
+		if s.given == nil && !connected.Load() {
+			tooSlow.Store(true)
+			giveUp()
+		}
+	})
+	defer timer.Stop()
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	response, err := s.transport(server, trusted).RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	switch {
+	case err == nil:
+		return response, nil
+	case tooSlow.Load():
+		return nil, &unreachableError{server: server.String(), cause: fmt.Errorf("no connection within %s", wait), plainlyDown: len(s.urls) == 1}
+	default:
+		return nil, &unreachableError{server: server.String(), cause: explainFailure(err), plainlyDown: !connected.Load()}
+	}
+}
+
 func (s *servers) transport(server *url.URL, trusted api.Fingerprint) http.RoundTripper {
 	if s.given != nil {
 		return s.given
@@ -118,13 +154,10 @@ func (s *servers) transport(server *url.URL, trusted api.Fingerprint) http.Round
 }
 
 func (s *servers) newTransport(server *url.URL, trusted api.Fingerprint) *http.Transport {
-	wait, several := withOneServer, len(s.urls) > 1
-	if several {
-		wait = withSeveral
-	}
+	wait := s.patience()
 	transport := &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: wait.reply}).DialContext,
-		TLSHandshakeTimeout: wait.reply,
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout: connectTimeout,
 		MaxIdleConnsPerHost: idleConnections,
 		IdleConnTimeout:     api.LongPoll,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: wait.quiet, PingTimeout: wait.reply},
@@ -133,7 +166,7 @@ func (s *servers) newTransport(server *url.URL, trusted api.Fingerprint) *http.T
 	case server.Scheme == "https":
 		transport.Proxy, transport.ForceAttemptHTTP2 = http.ProxyFromEnvironment, true
 		transport.TLSClientConfig = trusting(trusted, server.Hostname())
-	case several: // Only HTTP/2 has pings. With nowhere else to go, HTTP/1 suits more proxies.
+	case len(s.urls) > 1: // Only HTTP/2 has pings. With nowhere else to go, HTTP/1 suits more proxies.
 		transport.Protocols = new(http.Protocols)
 		transport.Protocols.SetUnencryptedHTTP2(true)
 	}

@@ -66,6 +66,20 @@ func TestClientKeepsToTheServerThatWorks(t *testing.T) {
 	}
 }
 
+func TestServerThatNeverShakesHandsIsPassedOver(t *testing.T) {
+	t.Parallel()
+	paused := httptest.NewUnstartedServer(nil)
+	defer paused.Close()
+	well, _ := counted(t, fine)
+	cluster := clientOf(t, 0, "https://"+paused.Listener.Addr().String(), well)
+	if _, err := Call[api.Status](t.Context(), cluster, Request{Route: api.StatusRoute}); !IsTemporary(err) || !strings.Contains(err.Error(), "no connection within 2s") {
+		t.Errorf("the first call gave %v", err)
+	}
+	if _, err := Call[api.Status](t.Context(), cluster, Request{Route: api.StatusRoute}); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestWhyNoServerAnswers(t *testing.T) {
 	sick, _ := counted(t, unavailable)
 	first, second := down(), strings.Replace(down(), "127.0.0.1", "localhost", 1)
