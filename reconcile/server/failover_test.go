@@ -1,15 +1,19 @@
 package server
 
 import (
+	"bufio"
 	"crypto/tls"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/client"
@@ -23,6 +27,8 @@ type wire struct {
 	target  atomic.Pointer[string]
 	// losesRequests and losesAnswers are for each direction.
 	losesRequests, losesAnswers atomic.Bool
+	// sockets holds the near end of each connection.
+	sockets sync.Map
 }
 
 func newWire(t *testing.T) *wire {
@@ -34,6 +40,7 @@ func newWire(t *testing.T) *wire {
 			if far, err := net.Dial("tcp", *w.target.Load()); err != nil {
 				_ = near.Close()
 			} else {
+				w.sockets.Store(near, nil)
 				go carryUnless(&w.losesRequests, near, far)
 				go carryUnless(&w.losesAnswers, far, near)
 			}
@@ -59,6 +66,15 @@ func (w *wire) leadTo(server *Server) { w.target.Store(new(server.place.bound.St
 func (w *wire) cut() {
 	w.losesRequests.Store(true)
 	w.losesAnswers.Store(true)
+}
+
+// mend also ends the connections, which have lost bytes.
+func (w *wire) mend() {
+	w.losesRequests.Store(false)
+	w.losesAnswers.Store(false)
+	for socket := range w.sockets.Range {
+		_ = socket.(net.Conn).Close()
+	}
 }
 
 // trustingToken is the admin's token as a data directory has it.
@@ -192,6 +208,31 @@ func TestSubmitHappensOnceWhenTheLeaderIsCutOff(t *testing.T) {
 	expect(t, second.leads(), true)
 	expect(t, second.states(), []string{"1 watched running", "2 once running"})
 	first.awaitRefusal("cannot use etcd")
+}
+
+func TestStartOutlastsAnEtcdThatGoesAway(t *testing.T) {
+	t.Parallel()
+	external, etcd := onStockEtcd(t)
+	// A leader that has died keeps the server from being ready until its lease has run out.
+	dead := must(etcd.Grant(t.Context(), 2))(t).ID
+	must(etcd.Put(t.Context(), "/clusterctl/leader", `{"format": 1}`, clientv3.WithLease(dead)))(t)
+	toEtcd := newWire(t)
+	toEtcd.target.Store(new(strings.TrimPrefix(external.Etcd.Endpoints[0], "http://")))
+	log, logged := io.Pipe()
+	external.Etcd.Endpoints = []string{"http://" + toEtcd.address}
+	external.Logger = slog.New(slog.NewTextHandler(logged, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	started := meanwhile(t, func() (*Server, error) {
+		defer func() { _ = logged.Close() }()
+		return Start(t.Context(), external)
+	})
+	eventually(t, "it stands for election", func() bool { return len(must(etcd.Leases(t.Context()))(t).Leases) == 2 })
+	toEtcd.cut()
+	if line, _ := bufio.NewReader(log).ReadString('\n'); !strings.Contains(line, "keeps trying") {
+		t.Errorf("it logged %q", line)
+	}
+	_ = log.Close()
+	toEtcd.mend()
+	expect(t, started().Close(), nil)
 }
 
 func TestForwardedRequestEndsWhenTheLeaderChanges(t *testing.T) {

@@ -51,7 +51,7 @@ func (s *Server) join(ctx context.Context, fleet simulated.Fleet) (err error) {
 }
 
 // lead serves one term after another, until the server closes or no new term could help.
-// Any error before it closes ready is of that kind.
+// Before it closes ready, it bears only with an external etcd that is away for now.
 func (s *Server) lead(fleet simulated.Fleet, ready chan<- struct{}) error {
 	started := false
 	announce := sync.OnceFunc(func() {
@@ -60,7 +60,8 @@ func (s *Server) lead(fleet simulated.Fleet, ready chan<- struct{}) error {
 	})
 	for {
 		err := s.outlastFullStore(announce, func() error { return s.serveTerm(fleet, announce) })
-		if !started || s.ctx.Err() != nil ||
+		isPassing := len(s.options.Etcd.Endpoints) > 0 && store.IsPassing(err)
+		if !started && !isPassing || s.ctx.Err() != nil ||
 			errors.Is(err, store.ErrNewerFormat) || errors.Is(err, store.ErrDamaged) || errors.Is(err, leader.ErrNameTaken) {
 			return err
 		}

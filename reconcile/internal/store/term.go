@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 // leaseTime is how long a leader that has died keeps the others waiting.
@@ -21,6 +25,13 @@ const pollInterval = 550 * time.Millisecond
 var ErrDeposed = errors.New("this server is no longer the leader")
 
 var errLapsed = fmt.Errorf("%w: etcd has not renewed its lease for %s", ErrDeposed, leaseTime)
+
+// IsPassing reports whether err says only that etcd was away, or had no quorum.
+func IsPassing(err error) bool {
+	refusal, refused := errors.AsType[rpctypes.EtcdError](err)
+	return errors.Is(err, ErrDeposed) || errors.Is(err, context.DeadlineExceeded) ||
+		status.Code(err) == codes.Unavailable || refused && refusal.Code() == codes.Unavailable
+}
 
 // Term is one spell as the leader. Load comes before the first Commit, and Resign last.
 // Those three are for one goroutine.
@@ -72,6 +83,7 @@ func (s *Store) CampaignAs(ctx context.Context, candidate Candidate) (*Term, err
 		err = term.stand(candidate)
 	}
 	if err != nil {
+		err = cmp.Or(context.Cause(term.ctx), err) // A lapse shows in a call only as a cancellation.
 		term.Resign()
 		return nil, fmt.Errorf("electing a leader in etcd: %w", err)
 	}
