@@ -119,7 +119,7 @@ func (c *Client) exchange(ctx context.Context, request Request, read func(server
 	_, refused := errors.AsType[*api.Error](err)
 	switch {
 	case err == nil, errors.Is(context.Cause(ctx), context.Canceled), refused && !IsTemporary(err):
-	case refused && response != nil && response.Header.Get("Retry-After") == "0": // The leader has changed, and this server knows the next.
+	case refused && response != nil && response.Header.Get("Retry-After") == "0": // The leader has failed, and this server has not.
 	default:
 		c.servers.pass(turn)
 	}

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -242,17 +243,17 @@ func TestForwardedRequestEndsWhenTheLeaderChanges(t *testing.T) {
 	// The body never ends, so only the change can end the request.
 	body, feed := io.Pipe()
 	defer func() { _ = feed.Close() }()
-	answer := meanwhile(t, func() (*http.Response, error) {
-		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, "http://localhost/v1/jobs", body))(t)
-		request.ContentLength = -1
+	answer := meanwhile(t, func() (*recorder, error) {
+		request := httptest.NewRequest(http.MethodPost, "/v1/jobs", body)
 		request.Header.Set("Authorization", "Bearer "+adminToken)
-		return second.server.Transport().RoundTrip(request) //nolint:bodyclose // It is in memory.
+		recorded := &recorder{header: http.Header{}}
+		return recorded, transport{second.server.handler}.serve(recorded, request)
 	})
 	must(feed.Write([]byte("{")))(t)
 	must(etcd.Delete(t.Context(), "/clusterctl/leader"))(t)
-	response := answer() //nolint:bodyclose // It is in memory.
-	expect(t, response.StatusCode, http.StatusServiceUnavailable)
-	expect(t, response.Header.Get("Retry-After"), "0")
+	response := answer()
+	expect(t, response.status, http.StatusServiceUnavailable)
+	expect(t, response.header.Get("Retry-After"), "0")
 	expect(t, first.submit("", "").ID, 1)
 }
 

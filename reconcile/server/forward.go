@@ -140,10 +140,14 @@ func (s *Server) forward(writer http.ResponseWriter, request *http.Request, now 
 			s.options.Logger.Warn("cannot reach the leader; if it is running, check its --advertise-url", "url", now.other.URL, "error", err)
 		}
 		return refuse(api.Unavailable, "this server cannot reach the leader at %s (if that is running, check its --advertise-url): %.300v", now.other.URL, err)
-	case now.over.Err() != nil && s.ctx.Err() == nil:
-		writer.Header().Set("Retry-After", "0")
-		s.respond(writer, nil, refuse(api.Unavailable, "the leader has changed, and the request may or may not have taken effect"))
+	case s.ctx.Err() != nil:
+		s.respond(writer, nil, refuse(api.Unavailable, "this server is stopping, and the request may or may not have taken effect"))
 	default:
+		if now.over.Err() != nil {
+			err = errors.New("it no longer leads")
+		}
+		// The caller may as well stay: its next try is held for the next leader, and needs no new handshake.
+		writer.Header().Set("Retry-After", "0")
 		s.respond(writer, nil, refuse(api.Unavailable, "the leader at %s gave no answer, and the request may or may not have taken effect: %.300v", now.other.URL, err))
 	}
 	return nil

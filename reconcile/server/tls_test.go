@@ -83,7 +83,10 @@ func TestOwnCertificate(t *testing.T) {
 		clock := func() time.Time { return time.Now().AddDate(0, 0, days) }
 		browser := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: name, Time: clock}, DisableKeepAlives: true}
 		response, err := browser.RoundTrip(must(http.NewRequest(http.MethodGet, h.server.URL()+"/healthz", nil))(t))
-		expect(t, must(response, err)(t).StatusCode, http.StatusOK)
+		if err != nil {
+			t.Fatal(err)
+		}
+		expect(t, response.StatusCode, http.StatusOK)
 		_ = response.Body.Close()
 	}
 

@@ -48,7 +48,7 @@ func dial(t *testing.T, address string) net.Conn {
 
 func post(t *testing.T, connection net.Conn, target string, announced, sent int) int {
 	t.Helper()
-	go fmt.Fprintf(connection, "POST %s HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", target, announced, strings.Repeat("x", sent)) //nolint:errcheck // The answer tells.
+	go fmt.Fprintf(connection, "POST %s HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", target, announced, strings.Repeat("x", sent))
 	response, err := http.ReadResponse(bufio.NewReader(connection), nil)
 	if err != nil {
 		t.Fatal(err)
