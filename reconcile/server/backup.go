@@ -65,4 +65,3 @@ func sendBackup(c *call) ([]byte, error) {
 	_ = backup.Encode(c.writer) // A file that is cut short lacks its checksum.
 	return nil, errAnswered
 }
-

@@ -14,10 +14,6 @@ func TestAFullDiskLosesNoNodeAndRecovers(t *testing.T) {
 	h := start(t, options)
 	node, id := h.runOneTask()
 	h.apply(`"cluster": {"node_lost_after": "3s"}`)
-	h = h.restart(unchanged) // So that etcd has nothing left to write.
-	node.harness = h
-	node.sync(running(id))
-	eventually(t, "etcd has flushed", func() bool { return h.server.store.Reclaim(t.Context()) == nil })
 	free, lostAt := disk.Fill(t), time.Now().Add(3*time.Second)
 	eventually(t, "the node's time is up", func() bool {
 		h.expectReadOnly(node, id, "Make room there")

@@ -28,6 +28,8 @@ const (
 	logFileBytes = 64 << 20
 	// leastFreeBytes keeps etcd from ever meeting a full disk, which it does not survive.
 	leastFreeBytes = logFileBytes + 16<<20
+	// headroomBytes is the least that is set aside for the database to grow into.
+	headroomBytes = 4 << 20
 )
 
 // embeddedEtcd is an etcd in this process, and the way to call it.
@@ -46,6 +48,8 @@ type embeddedEtcd struct {
 	kv      pb.KVServer
 	// lacksLogFile is set if etcd started with no room for its next log file. Only a restart makes it try again.
 	lacksLogFile atomic.Bool
+	// reserved is the size up to which the database's file has room set aside.
+	reserved atomic.Int64
 }
 
 func openEmbedded(ctx context.Context, options Options) (*Store, error) {
@@ -164,12 +168,26 @@ func (e *embeddedEtcd) Range(ctx context.Context, request *pb.RangeRequest, _ ..
 
 func (e *embeddedEtcd) Txn(ctx context.Context, request *pb.TxnRequest, _ ...grpc.CallOption) (*pb.TxnResponse, error) {
 	writes := func(operation *pb.RequestOp) bool { return operation.GetRequestRange() == nil }
-	if slices.ContainsFunc(request.Success, writes) || slices.ContainsFunc(request.Failure, writes) {
+	isWrite := slices.ContainsFunc(request.Success, writes) || slices.ContainsFunc(request.Failure, writes)
+	if isWrite {
 		if err := e.readyToWrite(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return callEmbedded(e, func() (*pb.TxnResponse, error) { return e.kv.Txn(ctx, request) })
+	return callEmbedded(e, func() (*pb.TxnResponse, error) {
+		if isWrite {
+			e.keepHeadroom()
+		}
+		return e.kv.Txn(ctx, request)
+	})
+}
+
+// keepHeadroom covers a disk that fills all at once: etcd writes its database a while after it has answered.
+func (e *embeddedEtcd) keepHeadroom() {
+	if size := e.etcd.Server.Backend().Size(); size+headroomBytes > e.reserved.Load() {
+		e.reserved.Store(size + 2*headroomBytes)
+		reserve(filepath.Join(e.options.Dir, "member", "snap", "db"), size+2*headroomBytes)
+	}
 }
 
 // Put and DeleteRange go through Txn, which checks the disk.
@@ -234,6 +252,7 @@ func (e *embeddedEtcd) defragment(isDue bool) error {
 	if !isDue && !isFragmented(backend.Size(), backend.SizeInUse()) || e.checkDisk(uint64(backend.SizeInUse())+leastFreeBytes-logFileBytes) != nil {
 		return nil
 	}
+	e.reserved.Store(0)
 	return e.etcd.Server.Defragment()
 }
 

@@ -48,9 +48,11 @@ func TestAFailureOfTheEmbeddedEtcdIsAnError(t *testing.T) {
 	disk := storetest.NewDisk(t, 260)
 	store := open(t, Options{Dir: string(disk) + "/etcd"})
 	disk.Fill(t)
-	// As if the disk had filled just after the check.
+	// As if the disk had filled just after the checks of many writes.
 	go func() {
-		_, _ = store.embedded.kv.Put(t.Context(), &pb.PutRequest{Key: []byte("key"), Value: make([]byte, 1<<20)})
+		for range 2 * headroomBytes >> 20 {
+			_, _ = store.embedded.kv.Put(t.Context(), &pb.PutRequest{Key: []byte("key"), Value: make([]byte, 1<<20)})
+		}
 	}()
 	<-store.Stopped()
 	if _, err := store.Load(t.Context()); !errors.Is(err, store.WhyStopped()) || !strings.Contains(err.Error(), "no space left on device") {

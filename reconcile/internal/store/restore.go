@@ -84,11 +84,11 @@ func (r *restoration) inspect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, pair := range sequence.Kvs {
-		if err := checkSequence(pair.Value); !errors.Is(err, ErrUnfinished) {
+	if len(sequence.Kvs) > 0 {
+		if err := checkSequence(sequence.Kvs[0].Value); !errors.Is(err, ErrUnfinished) {
 			return cmp.Or(err, ErrNotEmpty)
 		}
-		r.lastWrite = pair.ModRevision
+		r.lastWrite = sequence.Kvs[0].ModRevision
 		return nil
 	}
 	// A server that has lost its records keeps standing for election, and one that never led leaves a CA.

@@ -16,10 +16,7 @@ func NewDisk(t *testing.T, mebibytes int) Disk {
 	t.Helper()
 	path := t.TempDir()
 	if err := syscall.Mount("tmpfs", path, "tmpfs", 0, fmt.Sprintf("size=%dm", mebibytes)); err != nil {
-		if os.Geteuid() != 0 {
-			t.Skip("this test needs root, to mount a small disk")
-		}
-		Lacks(t, "to mount a small disk: "+err.Error())
+		Lacks(t, "root, to mount a small disk: "+err.Error())
 	}
 	t.Cleanup(func() { _ = syscall.Unmount(path, syscall.MNT_DETACH) })
 	return Disk(path)
