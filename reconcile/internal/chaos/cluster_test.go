@@ -126,14 +126,15 @@ func (c *cluster) awaitServers() {
 }
 
 func (c *cluster) startAgents() {
-	gpus, err := filepath.Abs(standIn + "dgx1.txt")
+	gpus, err := os.ReadFile(standIn + "dgx1.txt")
 	check(c.t, err)
+	check(c.t, os.WriteFile(c.path("gpus"), gpus, 0o600))
 	join := c.token("join", "nodes")
 	for index, m := range c.agents {
 		first := index % len(c.servers) // So that some agents go through each server.
 		m.command = []string{c.path("clusterctl"), "agent", "--data-dir", c.path(m.name), "--name", m.name, "--advertise", m.address,
 			"--work-dir", c.path("work"), "--server", list(slices.Concat(c.servers[first:], c.servers[:first]), serverURL)}
-		m.environment = []string{"CLUSTERCTL_TOKEN=" + string(join), "LD_LIBRARY_PATH=" + c.folder, "NVML_STANDIN=" + gpus}
+		m.environment = []string{"CLUSTERCTL_TOKEN=" + string(join), "LD_LIBRARY_PATH=" + c.folder, "NVML_STANDIN=" + c.path("gpus")}
 		m.start()
 	}
 }
