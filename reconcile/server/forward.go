@@ -35,8 +35,30 @@ type reign struct {
 	// over ends with the reign.
 	over context.Context
 	end  context.CancelFunc
-	// unreachableSince is when the present run of failures to connect to other began.
-	unreachableSince atomic.Pointer[time.Time]
+	// outage is nil unless the last try at connecting to other has failed.
+	outage atomic.Pointer[outage]
+}
+
+type outage struct {
+	since, lastTry time.Time
+	refusal        error
+}
+
+// recentFailure spares the thousands of requests that a leader's death sets off a dial each.
+func (r *reign) recentFailure() error {
+	if down := r.outage.Load(); down != nil && time.Since(down.lastTry) < redialPause/2 {
+		return down.refusal
+	}
+	return nil
+}
+
+// noteFailure reports whether an outage has begun.
+func (r *reign) noteFailure(refusal error) bool {
+	last, next := r.outage.Load(), &outage{since: time.Now(), lastTry: time.Now(), refusal: refusal}
+	if last != nil {
+		next.since = last.since
+	}
+	return r.outage.CompareAndSwap(last, next) && last == nil
 }
 
 // beginReign ends the requests that were forwarded to the last leader, and wakes those that are held.
@@ -94,8 +116,8 @@ func (s *Server) towardLeader(local http.Handler) http.Handler {
 
 // hold waits until a request is worth another try. It does not once the leader has long been out of reach.
 func (s *Server) hold(ctx context.Context, now *reign, since time.Time) bool {
-	if first := now.unreachableSince.Load(); first != nil && first.Before(since) && now.over.Err() == nil {
-		since = *first
+	if down := now.outage.Load(); down != nil && down.since.Before(since) && now.over.Err() == nil {
+		since = down.since
 	}
 	left := holdTimeout - time.Since(since)
 	defer s.held.Add(-1)
@@ -120,6 +142,9 @@ func misdirected(request *http.Request, leader *store.Leader) error {
 
 // forward returns an error if it has neither sent nor answered the request.
 func (s *Server) forward(writer http.ResponseWriter, request *http.Request, now *reign) error {
+	if refusal := now.recentFailure(); refusal != nil && !isHealthCheck(request) {
+		return refusal
+	}
 	ctx, cancel := context.WithCancel(request.Context())
 	defer cancel()
 	defer context.AfterFunc(now.over, cancel)()
@@ -129,17 +154,18 @@ func (s *Server) forward(writer http.ResponseWriter, request *http.Request, now 
 	switch {
 	case err == nil:
 		defer func() { _ = response.Body.Close() }()
-		now.unreachableSince.Store(nil)
+		now.outage.Store(nil)
 		maps.Copy(writer.Header(), response.Header)
 		writer.WriteHeader(response.StatusCode)
 		if _, err := io.Copy(writer, response.Body); err != nil {
 			panic(http.ErrAbortHandler) // Only a broken stream tells the caller that the answer is not whole.
 		}
 	case !connected.Load():
-		if ctx.Err() == nil && now.unreachableSince.CompareAndSwap(nil, new(time.Now())) {
+		refusal := refuse(api.Unavailable, "this server cannot reach the leader at %s (if that is running, check its --advertise-url): %.300v", now.other.URL, err)
+		if ctx.Err() == nil && now.noteFailure(refusal) {
 			s.options.Logger.Warn("cannot reach the leader; if it is running, check its --advertise-url", "url", now.other.URL, "error", err)
 		}
-		return refuse(api.Unavailable, "this server cannot reach the leader at %s (if that is running, check its --advertise-url): %.300v", now.other.URL, err)
+		return refusal
 	case s.ctx.Err() != nil:
 		s.respond(writer, nil, refuse(api.Unavailable, "this server is stopping, and the request may or may not have taken effect"))
 	default:
