@@ -146,6 +146,11 @@ func (s *Server) AdvertisedURL() string {
 // that fingerprint trusts the server at any address, whatever certificate the operator gives it.
 func (s *Server) CA() ([]byte, api.Fingerprint) { return s.own.PEM(), s.own.Fingerprint() }
 
+// IsFull reports whether the store refuses changes for lack of room.
+func (s *Server) IsFull(ctx context.Context) bool {
+	return errors.Is(s.store.CheckRoom(ctx), store.ErrNoSpace)
+}
+
 // Transport reaches the server from within its process, whatever host a request names.
 func (s *Server) Transport() http.RoundTripper { return transport{s.handler} }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -166,6 +167,23 @@ func (s *serverCommand) start(ctx context.Context, dir datadir.Dir, store *datad
 	return running, nil
 }
 
+// awaitAgent is false if ctx ends first. It does not wait on a full store, in which no agent can
+// register, and from which commands must still read and back up.
+func awaitAgent(ctx context.Context, running *server.Server, ready <-chan struct{}) bool {
+	for {
+		select {
+		case <-ready:
+			return true
+		case <-ctx.Done():
+			return false
+		case <-time.After(time.Second):
+			if running.IsFull(ctx) {
+				return true
+			}
+		}
+	}
+}
+
 func (s *serverCommand) logReady(running *server.Server) {
 	logger := s.options.Logger.With("url", running.URL())
 	if running.AdvertisedURL() != running.URL() {
@@ -192,13 +210,11 @@ func (s *serverCommand) serve(ctx context.Context, running *server.Server, post 
 		close(ready)
 	}
 	group.Go(func() error {
-		select {
-		case <-ready:
-			s.logReady(running)
-			return post.Publish(running.URL())
-		case <-ctx.Done():
+		if !awaitAgent(ctx, running, ready) {
 			return nil
 		}
+		s.logReady(running)
+		return post.Publish(running.URL())
 	})
 	group.Go(func() error {
 		select {
