@@ -18,8 +18,8 @@ import (
 // allocationFile is in an attempt's directory from before its devices are prepared until they are released.
 const allocationFile = "allocation.json"
 
-// takeRoom readies a claimed attempt's devices, and then sees that its ports are still free.
-// A stop cuts it short. After an error too, releaseRoom must follow.
+// takeRoom readies a claimed attempt's devices, and then sees that its ports are still free and
+// that it is still the node's to run. A stop cuts it short. After an error too, releaseRoom must follow.
 func (a *agent) takeRoom(ctx context.Context, attempt *attempt, assignment protocol.Assignment) (inventory.Equipment, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -36,7 +36,10 @@ func (a *agent) takeRoom(ctx context.Context, attempt *attempt, assignment proto
 	if err != nil {
 		return equipment, err
 	}
-	return equipment, a.checkPorts(ctx, assignment.Ports)
+	if err := a.checkPorts(ctx, assignment.Ports); err != nil {
+		return equipment, err
+	}
+	return equipment, a.standing.await(ctx)
 }
 
 // holdRoom tells the inventory what an adopted attempt has.

@@ -35,7 +35,8 @@ type agent struct {
 	expiry    *expiry
 	readers   logReaders
 	// caller has the node's credential. It is nil until the agent has joined.
-	caller atomic.Pointer[client.Client]
+	caller   atomic.Pointer[client.Client]
+	standing standing
 	// news says that the report may have changed.
 	news signal
 	// workers are waited for before the directory is unlocked.

@@ -38,7 +38,7 @@ func newServer(t *testing.T) *server {
 	t.Helper()
 	s := &server{
 		t: t, requests: make(chan protocol.LogRequest), answers: make(chan protocol.LogAnswer, 1), changed: make(chan struct{}),
-		orders: protocol.Orders{Cluster: "lab", Revision: "first", KeepFinished: schema.Duration(time.Hour)},
+		orders: protocol.Orders{Cluster: "lab", Revision: "first", LostAfter: schema.Duration(time.Hour), KeepFinished: schema.Duration(time.Hour)},
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc(string(protocol.JoinRoute), func(w http.ResponseWriter, _ *http.Request) {

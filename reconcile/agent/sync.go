@@ -36,7 +36,7 @@ func (a *agent) syncForever(ctx context.Context) error {
 	var retry backOff
 	wasAccepted := false
 	for {
-		report := a.report()
+		report, sent := a.report(), time.Now()
 		orders, err := a.sync(ctx, report)
 		switch {
 		case ctx.Err() != nil:
@@ -63,6 +63,7 @@ func (a *agent) syncForever(ctx context.Context) error {
 			if err := a.obey(ctx, orders); err != nil {
 				return err
 			}
+			a.standing.renew(orders.LostAfter.After(sent))
 			if report.Node != nil && !a.isReady {
 				a.becomeReady()
 			}

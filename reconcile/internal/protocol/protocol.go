@@ -123,6 +123,8 @@ type Orders struct {
 	Assignments []Assignment `json:"assignments"`
 	// Cleared says up to which mark an operator has cleared each device's faults. Later ones stay.
 	Cleared FaultMarks `json:"cleared,omitempty"`
+	// LostAfter is how long after it sent its report the agent may still start an assignment.
+	LostAfter schema.Duration `json:"lost_after"`
 	// KeepFinished is how long the output of an attempt stays after its end.
 	KeepFinished schema.Duration `json:"keep_finished"`
 }

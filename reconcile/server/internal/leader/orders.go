@@ -14,6 +14,7 @@ func (s *state) blankOrders(changes uint64) protocol.Orders {
 		Cluster:      s.origin,
 		Revision:     protocol.Revision(fmt.Sprintf("%d.%d.%d", s.term, s.live.Number, changes)),
 		Assignments:  []protocol.Assignment{},
+		LostAfter:    s.live.Spec.Cluster.NodeLostAfter,
 		KeepFinished: s.live.Spec.Cluster.KeepFinished,
 	}
 }
