@@ -17,8 +17,9 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
+// The short run of this seed kills a leading server, and loses a node.
 var (
-	seed       = flag.Uint64("seed", 1, "chooses the faults, the jobs and the applies")
+	seed       = flag.Uint64("seed", 21, "chooses the faults, the jobs and the applies")
 	faultCount = flag.Int("faults", len(harms)*len(parts), "how many faults strike")
 )
 

@@ -58,7 +58,11 @@ func drawRounds(seed uint64, faults int) (rounds []round) {
 	}
 	for deck = deck[:faults]; len(deck) > 0; {
 		next := round{duration: time.Duration(random.Int64N(int64(longestRound)))}
-		for size := []int{1, 1, 2, 3}[random.IntN(4)]; len(next.faults) < size && len(deck) > 0; deck = deck[1:] {
+		size := []int{1, 1, 2, 3}[random.IntN(4)]
+		if deck[0].part == serverPart && deck[0].rank == 0 {
+			size = 1 // So that its failover can be timed.
+		}
+		for ; len(next.faults) < size && len(deck) > 0; deck = deck[1:] {
 			for slices.ContainsFunc(next.faults, func(other fault) bool { return other.part == deck[0].part && other.rank == deck[0].rank }) {
 				deck[0].rank = (deck[0].rank + 1) % 3
 			}
