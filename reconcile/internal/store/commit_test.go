@@ -88,6 +88,7 @@ func TestCommitCutOffAtEachStep(t *testing.T) {
 		store := open(t, options)
 		healthy := store.client.KV
 		must(healthy.Delete(t.Context(), rootPrefix, clientv3.WithPrefix()))(t)
+		store.known = landmark{}
 		term, before := lead(t, store)
 		before.Jobs = []schema.Job{newJob(1, 5)}
 		var setup, batch Batch

@@ -126,7 +126,10 @@ func TestAMemberWithoutAQuorumIsPassedOver(t *testing.T) {
 		}
 		return err != nil && strings.Contains(err.Error(), rpctypes.ErrNoLeader.Error())
 	})
-	if _, state := lead(t, open(t, Options{Endpoints: append([]string{alone}, external(t).Endpoints...)})); state.Cluster == "" {
+	// Another etcd stands for the members that have a quorum, which Open would refuse.
+	store := must(connect(t.Context(), Options{Endpoints: append([]string{alone}, external(t).Endpoints...)}))(t)
+	t.Cleanup(func() { _ = store.Close() })
+	if _, state := lead(t, store); state.Cluster == "" {
 		t.Error("no identity was stored")
 	}
 }

@@ -53,6 +53,9 @@ func (s *Store) restore(ctx context.Context, backup *Backup) error {
 	if err := run.inspect(ctx); err != nil {
 		return err
 	}
+	if err := s.checkTogether(ctx); err != nil {
+		return err
+	}
 	clearing := []clientv3.Op{clientv3.OpDelete(recordPrefix, clientv3.WithPrefix()), clientv3.OpDelete(versionsPrefix, clientv3.WithPrefix())}
 	for _, group := range slices.Concat([][]clientv3.Op{clearing}, records.transactions()) {
 		if err := run.step(ctx, group, true); err != nil {

@@ -85,9 +85,16 @@ func (s *Store) Observe(ctx context.Context) (*Term, *State, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	term := &Term{store: s}
+	s.known.notice(state.Cluster, view.lastWrite)
+	term := &Term{store: s, lastWrite: view.lastWrite}
 	term.ctx, term.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	return term, state, nil
+}
+
+// IsOutdated reports whether anything has been written since Observe returned the term.
+func (t *Term) IsOutdated(ctx context.Context) (bool, error) {
+	sequence, err := t.store.get(ctx, sequenceKey)
+	return err == nil && modified(sequence.Kvs) != t.lastWrite, err
 }
 
 // CheckRoom returns ErrNoSpace if a write would. It changes nothing: etcd weighs a transaction's

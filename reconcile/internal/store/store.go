@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
@@ -62,7 +63,10 @@ type Store struct {
 func Open(ctx context.Context, options Options) (*Store, error) {
 	store, err := connect(ctx, options)
 	if err == nil {
-		if err = store.checkFormat(ctx); err != nil {
+		if err = store.checkFormat(ctx); err == nil {
+			err = store.checkTogether(ctx)
+		}
+		if err != nil {
 			_ = store.Close()
 		}
 	}
@@ -104,6 +108,7 @@ func (s *Store) Close() error {
 }
 
 // checkFormat needs only two keys, since every transaction of every writer puts the sequence key.
+// It also notes how far the records have come, since a standby must not lead from less either.
 func (s *Store) checkFormat(ctx context.Context) error {
 	identity, err := s.get(ctx, identityKey)
 	if err != nil {
@@ -113,13 +118,25 @@ func (s *Store) checkFormat(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var found identityRecord
 	for _, pair := range identity.Kvs {
-		_, err = decode[struct{}](identityKey, pair.Value)
+		found, err = decode[identityRecord](identityKey, pair.Value)
 	}
 	for _, pair := range sequence.Kvs {
 		err = cmp.Or(err, checkSequence(pair.Value))
 	}
+	if err == nil && found.Cluster != "" {
+		s.known.notice(found.Cluster, modified(sequence.Kvs))
+	}
 	return err
+}
+
+// modified returns the revision at which a key was last written, or 0 if it was not found.
+func modified(found []*mvccpb.KeyValue) int64 {
+	if len(found) == 0 {
+		return 0
+	}
+	return found[0].ModRevision
 }
 
 func (s *Store) get(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {

@@ -61,7 +61,7 @@ type Leader struct {
 // Candidate is one who campaigns. Its functions are called on the campaign's goroutine.
 type Candidate struct {
 	URL string
-	// Follow is called with each other leader, dead or alive, and with nil once that is gone.
+	// Follow is called with each other leader, dead or alive, and with nil once that is known to be gone.
 	Follow func(*Leader)
 	// Waiting is called for each other leader that is alive, and not for one whose lease is only running out.
 	Waiting func()
@@ -87,6 +87,7 @@ func (s *Store) CampaignAs(ctx context.Context, candidate Candidate) (*Term, err
 		term.Resign()
 		return nil, fmt.Errorf("electing a leader in etcd: %w", err)
 	}
+	candidate.Follow(nil)
 	return term, nil
 }
 
@@ -128,9 +129,11 @@ func (t *Term) stand(candidate Candidate) error {
 		}
 		other.Term = key.ModRevision
 		candidate.Follow(&other)
-		defer candidate.Follow(nil)
 	}
-	return t.awaitVacancy(holder, key.ModRevision, response.Header.Revision, candidate.Waiting)
+	if err = t.awaitVacancy(holder, key.ModRevision, response.Header.Revision, candidate.Waiting); err == nil {
+		candidate.Follow(nil)
+	}
+	return err
 }
 
 // awaitVacancy returns once the leader key, which was written at elected and read at revision, has changed.
@@ -170,8 +173,11 @@ func (t *Term) pollLeader(ctx context.Context, holder clientv3.LeaseID, elected 
 		case <-time.After(pollInterval):
 		}
 		brief, cancel := context.WithTimeout(ctx, leaseTime/2)
-		if now, err := t.store.client.Get(brief, leaderKey); err == nil {
-			unchanged = len(now.Kvs) > 0 && now.Kvs[0].ModRevision == elected
+		if now, err := t.store.client.Txn(brief).Then(clientv3.OpGet(leaderKey), clientv3.OpGet(sequenceKey)).Commit(); err == nil {
+			leader, sequence := now.Responses[0].GetResponseRange().Kvs, now.Responses[1].GetResponseRange().Kvs
+			if unchanged = len(leader) > 0 && leader[0].ModRevision == elected; unchanged {
+				t.store.known.notice("", modified(sequence))
+			}
 		}
 		if !judged && time.Now().After(judgeAt) {
 			lease, err := t.store.client.TimeToLive(brief, holder)
