@@ -188,10 +188,9 @@ func TestWrongAdvertisedURLIsExplained(t *testing.T) {
 func TestSubmitHappensOnceWhenTheLeaderIsCutOff(t *testing.T) {
 	t.Parallel()
 	external, _ := onStockEtcd(t, gpuNode("n1", 1))
-	toLeader, toEtcd := newWire(t), newWire(t)
-	toEtcd.target.Store(new(strings.TrimPrefix(external.Etcd.Endpoints[0], "http://")))
-	doomed := external
-	doomed.AdvertiseURL, doomed.Etcd.Endpoints = "http://"+toLeader.address, []string{"http://" + toEtcd.address}
+	toLeader := newWire(t)
+	doomed, toEtcd := behindWire(t, external)
+	doomed.AdvertiseURL = "http://" + toLeader.address
 	first := launch(t, doomed)
 	toLeader.leadTo(first.server)
 	second := launch(t, external)
@@ -217,10 +216,8 @@ func TestStartOutlastsAnEtcdThatGoesAway(t *testing.T) {
 	// A leader that has died keeps the server from being ready until its lease has run out.
 	dead := must(etcd.Grant(t.Context(), 2))(t).ID
 	must(etcd.Put(t.Context(), "/clusterctl/leader", `{"format": 1}`, clientv3.WithLease(dead)))(t)
-	toEtcd := newWire(t)
-	toEtcd.target.Store(new(strings.TrimPrefix(external.Etcd.Endpoints[0], "http://")))
+	external, toEtcd := behindWire(t, external)
 	log, logged := io.Pipe()
-	external.Etcd.Endpoints = []string{"http://" + toEtcd.address}
 	external.Logger = slog.New(slog.NewTextHandler(logged, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	started := meanwhile(t, func() (*Server, error) {
 		defer func() { _ = logged.Close() }()

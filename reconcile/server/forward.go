@@ -106,6 +106,10 @@ func (s *Server) towardLeader(local http.Handler) http.Handler {
 					return
 				}
 			}
+			if s.setback.Load() != nil { // It would not hear of the next leader.
+				s.respond(writer, nil, s.whyNotLeading())
+				return
+			}
 			if isCheck || !s.hold(request.Context(), now, arrived) {
 				s.respond(writer, nil, failure)
 				return
@@ -173,7 +177,9 @@ func (s *Server) forward(writer http.ResponseWriter, request *http.Request, now 
 			err = errors.New("it no longer leads")
 		}
 		// The caller may as well stay: its next try is held for the next leader, and needs no new handshake.
-		writer.Header().Set("Retry-After", "0")
+		if s.setback.Load() == nil {
+			writer.Header().Set("Retry-After", "0")
+		}
 		s.respond(writer, nil, refuse(api.Unavailable, "the leader at %s gave no answer, and the request may or may not have taken effect: %.300v", now.other.URL, err))
 	}
 	return nil

@@ -54,10 +54,11 @@ func (s *Server) serveReads(cause error, announce func()) error {
 	workers.Go(func() { _ = readOnly.Run(ctx) }) // It ends only with ctx.
 	s.beginReign(nil)
 	announce()
-	return s.awaitRoom()
+	return s.awaitRoom(term)
 }
 
-func (s *Server) awaitRoom() error {
+// awaitRoom also returns if there was room between two looks, and another server has used it.
+func (s *Server) awaitRoom(shown *store.Term) error {
 	for look := 0; ; look++ {
 		if look%looksPerReclaim == 0 {
 			if err := s.store.Reclaim(s.ctx); err != nil && look == 0 && s.ctx.Err() == nil {
@@ -70,6 +71,9 @@ func (s *Server) awaitRoom() error {
 			return s.ctx.Err()
 		}
 		if err := s.store.CheckRoom(s.ctx); !errors.Is(err, store.ErrNoSpace) {
+			return err
+		}
+		if outdated, err := shown.IsOutdated(s.ctx); outdated || err != nil {
 			return err
 		}
 	}

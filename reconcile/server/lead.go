@@ -68,7 +68,10 @@ func (s *Server) lead(fleet simulated.Fleet, ready chan<- struct{}) error {
 		if last := s.setback.Swap(&err); last == nil || (*last).Error() != err.Error() {
 			s.options.Logger.Warn("not leading; tasks run on, and the server keeps trying", "error", err)
 		}
-		s.beginReign(nil)
+		// A standby that is too busy to hear from etcd must not send all its callers to the next one.
+		if !isPassing || s.reign.Load().other == nil {
+			s.beginReign(nil)
+		}
 		select {
 		case <-time.After(campaignPause):
 		case <-s.ctx.Done():
@@ -112,7 +115,9 @@ func (s *Server) follow(other *store.Leader) {
 	if other != nil && other.URL == "" {
 		other = nil
 	}
-	s.beginReign(other)
+	if last := s.reign.Load().other; last == nil || other == nil || *last != *other {
+		s.beginReign(other)
+	}
 }
 
 // whyNotLeading gives no details of etcd, since the health check shows it to anyone.
