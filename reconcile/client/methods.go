@@ -35,14 +35,14 @@ func (c *Client) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 // once however often it is sent.
 func (c *Client) Apply(ctx context.Context, request api.ApplyRequest) (api.ApplyResult, error) {
 	request.Key = cmp.Or(request.Key, api.IdempotencyKey(rand.Text()))
-	return retry[api.ApplyResult](ctx, c, planTimeouts*c.timeout, Request{Route: api.ApplyRoute, Body: request})
+	return retryChange[api.ApplyResult](ctx, c, planTimeouts*c.timeout, Request{Route: api.ApplyRoute, Body: request}, "clusterctl history")
 }
 
 // Submit submits all of the jobs or none, and returns them in the request's order. A request
 // without a key gets one, as in Apply.
 func (c *Client) Submit(ctx context.Context, request api.SubmitRequest) ([]api.Job, error) {
 	request.Key = cmp.Or(request.Key, api.IdempotencyKey(rand.Text()))
-	return retry[[]api.Job](ctx, c, c.timeout, Request{Route: api.SubmitRoute, Body: request})
+	return retryChange[[]api.Job](ctx, c, c.timeout, Request{Route: api.SubmitRoute, Body: request}, "clusterctl jobs --all")
 }
 
 // DryRun says what would become of jobs if they were submitted now, in the request's order.

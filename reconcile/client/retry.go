@@ -22,6 +22,8 @@ type unreachableError struct {
 	cause  error
 	// plainlyDown says that no connection was made, and that waiting would not have helped.
 	plainlyDown bool
+	// unsent says that the request cannot have arrived.
+	unsent bool
 }
 
 func (e *unreachableError) Error() string {
@@ -111,7 +113,7 @@ func explainEnd(ctx, limited context.Context, err error) error {
 		return ctx.Err()
 	}
 	if failure, ok := errors.AsType[*unreachableError](err); ok && limited.Err() != nil {
-		return &unreachableError{server: failure.server, cause: context.Cause(limited)}
+		return &unreachableError{server: failure.server, cause: context.Cause(limited), unsent: failure.unsent}
 	}
 	return err
 }

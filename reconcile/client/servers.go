@@ -101,7 +101,7 @@ func (s *servers) present() (uint64, *url.URL, error) {
 	}
 	text, err := s.locate()
 	if err != nil {
-		return turn, nil, &unreachableError{server: server.String(), cause: err}
+		return turn, nil, &unreachableError{server: server.String(), cause: err, unsent: true}
 	}
 	server, err = s.parse(text)
 	return turn, server, err
@@ -134,9 +134,9 @@ func (s *servers) roundTrip(request *http.Request, server *url.URL, trusted api.
 	case err == nil:
 		return response, nil
 	case tooSlow.Load():
-		return nil, &unreachableError{server: server.String(), cause: fmt.Errorf("no connection within %s", wait), plainlyDown: len(s.urls) == 1}
+		return nil, &unreachableError{server: server.String(), cause: fmt.Errorf("no connection within %s", wait), plainlyDown: len(s.urls) == 1, unsent: true}
 	default:
-		return nil, &unreachableError{server: server.String(), cause: explainFailure(err), plainlyDown: !connected.Load()}
+		return nil, &unreachableError{server: server.String(), cause: explainFailure(err), plainlyDown: !connected.Load(), unsent: !connected.Load()}
 	}
 }
 
