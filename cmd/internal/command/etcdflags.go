@@ -41,6 +41,9 @@ func (e *etcdFlags) registerAccess(flags *pflag.FlagSet) {
 }
 
 func (e *etcdFlags) resolve(flags *pflag.FlagSet) (etcd server.Etcd, err error) {
+	for index, endpoint := range e.etcd.Endpoints {
+		e.etcd.Endpoints[index] = strings.TrimSpace(endpoint)
+	}
 	if err := e.check(flags); err != nil {
 		return etcd, err
 	}

@@ -21,10 +21,10 @@ func TestEtcdPasswordFilesAsEditorsSaveThem(t *testing.T) {
 		var given etcdFlags
 		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 		given.register(flags)
-		if err := flags.Parse([]string{"--etcd-endpoints=http://etcd.test", "--etcd-upkeep=false", "--etcd-user=ann", "--etcd-password-file", path}); err != nil {
+		if err := flags.Parse([]string{"--etcd-endpoints=http://a.test, http://b.test", "--etcd-upkeep=false", "--etcd-user=ann", "--etcd-password-file", path}); err != nil {
 			t.Fatal(err)
 		}
-		if etcd, err := given.resolve(flags); etcd.Password != want || (err != nil) != (want == "") || etcd.User != "ann" || !etcd.NoUpkeep {
+		if etcd, err := given.resolve(flags); etcd.Password != want || (err != nil) != (want == "") || etcd.User != "ann" || !etcd.NoUpkeep || etcd.Endpoints[1] != "http://b.test" {
 			t.Errorf("%.20q gave %+v, %v", content, etcd, err)
 		}
 	}
