@@ -68,13 +68,14 @@ func refuseFlags(command *cobra.Command, when string, names ...string) error {
 	return nil
 }
 
-// checkClusterExists keeps a run in the wrong directory from replacing a backup with an empty cluster's.
+// checkClusterExists keeps a run in the wrong directory, or in one whose etcd has been moved away,
+// from replacing a backup with an empty cluster's.
 func (b *backupCommand) checkClusterExists() error {
 	dir, err := b.target.Dir()
 	if err != nil || b.target.Server() != "" {
 		return err
 	}
-	if exists, err := dir.Exists(); err != nil || exists {
+	if exists, err := dir.Exists(); err != nil || exists && dir.HasCluster() {
 		return err
 	}
 	return fmt.Errorf("there is no cluster in %s: name one with --data-dir, --server or --etcd-endpoints", dir)
