@@ -33,7 +33,11 @@ func (a audience) String() string {
 	for index, role := range a {
 		names[index] = string(role)
 	}
-	return strings.Join(names, " or ")
+	last := len(names) - 1
+	if last < 1 {
+		return strings.Join(names, "")
+	}
+	return strings.Join(names[:last], ", ") + " or " + names[last]
 }
 
 // authorize returns the caller, if the route is open to it. current is nil if this server does not lead.
@@ -65,6 +69,19 @@ func (s *Server) identify(request *http.Request, current *leader.Leader) (leader
 	default:
 		return current.Identify(secret)
 	}
+}
+
+// whileValid ends a download with its caller's token.
+type whileValid struct {
+	http.ResponseWriter
+	caller leader.Caller
+}
+
+func (w whileValid) Write(data []byte) (int, error) {
+	if err := w.caller.Check(); err != nil {
+		return 0, err
+	}
+	return w.ResponseWriter.Write(data)
 }
 
 // isChange tells a route whose answer must reach a caller that has since lost its token, because

@@ -93,11 +93,15 @@ func (s *Server) serve(route route, writer http.ResponseWriter, request *http.Re
 	defer context.AfterFunc(s.ctx, cancel)()
 	ctx, release := caller.WhileValid(ctx)
 	defer release()
-	body, err = route.serve(&call{Request: request.WithContext(ctx), caller: caller, leader: current, logs: &s.logs, server: s, writer: writer})
-	if refusal := caller.Check(); refusal != nil && !errors.Is(err, errAnswered) && (err != nil || !route.isChange()) {
+	body, err = route.serve(&call{Request: request.WithContext(ctx), caller: caller, leader: current, logs: &s.logs, server: s, writer: whileValid{writer, caller}})
+	switch refusal := caller.Check(); {
+	case refusal == nil, err == nil && route.isChange():
+		return body, err
+	case errors.Is(err, errAnswered):
+		panic(http.ErrAbortHandler) // Only a broken stream tells the caller that the answer is not whole.
+	default:
 		return nil, refusal
 	}
-	return body, err
 }
 
 func (s *Server) respond(writer http.ResponseWriter, body []byte, err error) {

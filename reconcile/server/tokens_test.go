@@ -2,6 +2,8 @@ package server
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -112,4 +114,35 @@ func TestOpenStreamsEndWithTheirToken(t *testing.T) {
 			t.Errorf("the streams of a token that was %s ran their whole time", cause)
 		}
 	}
+}
+
+// revokingReader is a client whose token is revoked once its answer has begun.
+type revokingReader struct {
+	*httptest.ResponseRecorder
+	revoke func()
+}
+
+func (r revokingReader) Write(data []byte) (int, error) {
+	if r.Body.Len() == 0 {
+		r.revoke()
+	}
+	return r.ResponseRecorder.Write(data)
+}
+
+func TestABackupEndsWithItsToken(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	for range 4 {
+		h.submit("", `, "env": {"KEY": "`+strings.Repeat("x", 100<<10)+`"}`)
+	}
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/v1/backup", nil)
+	request.Header.Set("Authorization", "Bearer "+string(h.as(api.AdminRole, "al").Token()))
+	reader := revokingReader{httptest.NewRecorder(), func() { h.revoke("al") }}
+	defer func() {
+		if ending := recover(); ending != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too.
+			t.Errorf("the answer ended with %v, and was not broken off", ending)
+		}
+		expectFailure(t, errorOf(ReadBackup(reader.Body)), "cut short")
+	}()
+	h.server.handler.ServeHTTP(reader, request)
 }
