@@ -49,7 +49,8 @@ func (s *Server) listen(socket *net.TCPListener) {
 		// Anyone can fail a handshake, and must not be able to fill the log.
 		ErrorLog: slog.NewLogLogger(s.options.Logger.Handler(), slog.LevelDebug),
 	}
-	listener := gate.Listen(socket, s.tlsConfig(), gate.Limits{Connections: gate.WithinOpenFiles(maxConnections), FirstByte: headerTimeout})
+	connections := gate.WithinOpenFiles(maxConnections)
+	listener := gate.Listen(socket, s.tlsConfig(), gate.Limits{Connections: connections, PerToken: connections / 4, FirstByte: headerTimeout})
 	s.workers.Go(func() { s.fail(fmt.Errorf("serving %s: %w", s.URL(), s.http.Serve(listener))) })
 }
 
@@ -92,7 +93,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 			terms.Token = string(bearer(request))
 		}
 		if certs.IsPeer(request.TLS) {
-			gate.Vouch(request.Context())
+			gate.Vouch(request.Context(), "")
 		}
 		guard.Serve(writer, request, terms, next)
 	})

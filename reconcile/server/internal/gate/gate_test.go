@@ -69,7 +69,7 @@ func TestSilentConnectionIsClosed(t *testing.T) {
 }
 
 func TestStrangersMakeRoomForEachOtherOnly(t *testing.T) {
-	address := serve(t, Limits{Connections: 2, FirstByte: time.Minute}, patient(1, 1), func(http.ResponseWriter, *http.Request) {})
+	address := serve(t, Limits{Connections: 2, PerToken: 2, FirstByte: time.Minute}, patient(1, 1), func(http.ResponseWriter, *http.Request) {})
 	known, stranger := dial(t, address), dial(t, address)
 	post(t, known, "/?token", 0, 0)
 	post(t, stranger, "/", 0, 0)
@@ -78,6 +78,24 @@ func TestStrangersMakeRoomForEachOtherOnly(t *testing.T) {
 	post(t, next, "/?token", 0, 0)
 	expectClosed(t, dial(t, address))
 	post(t, known, "/?token", 0, 0)
+}
+
+func TestOneTokenCannotTakeEveryConnection(t *testing.T) {
+	address := serve(t, Limits{Connections: 2, PerToken: 1, FirstByte: time.Minute}, patient(1, 1), func(http.ResponseWriter, *http.Request) {})
+	first, second := dial(t, address), dial(t, address)
+	post(t, first, "/?greedy", 0, 0)
+	post(t, second, "/?greedy", 0, 0)
+	post(t, dial(t, address), "/?other", 0, 0)
+	expectClosed(t, second)
+	expectClosed(t, dial(t, address))
+
+	// A share is free again once its connection has closed.
+	must(fmt.Fprint(first, "GET / HTTP/1.0\r\n\r\n"))
+	must(io.ReadAll(first))
+	third := dial(t, address)
+	post(t, third, "/?greedy", 0, 0)
+	expectClosed(t, dial(t, address))
+	post(t, third, "/?greedy", 0, 0)
 }
 
 func TestRefusalDoesNotWaitForTheBody(t *testing.T) {

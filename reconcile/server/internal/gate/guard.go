@@ -74,7 +74,7 @@ func (w *pacedWriter) begin() {
 	}
 	w.begunAt, w.status = time.Now(), cmp.Or(w.status, http.StatusOK)
 	if w.status == http.StatusOK && w.terms.Token != "" {
-		Vouch(w.request.Context())
+		Vouch(w.request.Context(), w.terms.Token)
 	}
 	if w.status != http.StatusOK && w.request.ProtoMajor == 1 && w.request.ContentLength != 0 {
 		w.Header().Set("Connection", "close") // Or net/http would wait for the rest of the body before it answers.

@@ -18,6 +18,8 @@ type Limits struct {
 	// Connections is how many may be open. One more takes the place of the oldest that has not
 	// yet been served with a valid token, or is closed if there is none.
 	Connections int
+	// PerToken is how many of them one token can keep from being closed so.
+	PerToken int
 	// FirstByte is how long a connection may stay silent at first.
 	FirstByte time.Duration
 }
@@ -33,8 +35,10 @@ type Listener struct {
 
 	mutex sync.Mutex
 	open  int
-	// strangers holds a *connection for each that has shown no valid token, oldest first.
+	// strangers holds a *connection for each that no one has vouched for, oldest first.
 	strangers list.List
+	// vouched counts the others, by the token that they first showed.
+	vouched map[string]int
 }
 
 type arrival struct {
@@ -44,7 +48,7 @@ type arrival struct {
 
 // Listen starts to accept inner's connections.
 func Listen(inner *net.TCPListener, config *tls.Config, limits Limits) *Listener {
-	l := &Listener{Listener: inner, config: config, limits: limits, arrived: make(chan arrival)}
+	l := &Listener{Listener: inner, config: config, limits: limits, arrived: make(chan arrival), vouched: map[string]int{}}
 	l.closed, l.close = context.WithCancel(context.Background())
 	go func() {
 		for l.closed.Err() == nil {
@@ -121,8 +125,9 @@ type connection struct {
 	socket   *net.TCPConn
 	listener *Listener
 	unread   []byte
-	// place and isClosed are under the listener's mutex.
+	// The rest is under the listener's mutex. place is nil once token has vouched for it.
 	place    *list.Element
+	token    string
 	isClosed bool
 }
 
@@ -139,14 +144,23 @@ func (c *connection) Read(buffer []byte) (int, error) {
 func (c *connection) CloseWrite() error { return c.socket.CloseWrite() }
 
 func (c *connection) Close() error {
-	c.listener.mutex.Lock()
-	if !c.isClosed {
-		c.isClosed = true
-		c.listener.open--
-		c.listener.strangers.Remove(c.place)
-	}
-	c.listener.mutex.Unlock()
+	c.listener.forget(c)
 	return c.socket.Close()
+}
+
+func (l *Listener) forget(c *connection) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if c.isClosed {
+		return
+	}
+	c.isClosed = true
+	l.open--
+	if c.place != nil {
+		l.strangers.Remove(c.place)
+	} else if l.vouched[c.token]--; l.vouched[c.token] == 0 {
+		delete(l.vouched, c.token)
+	}
 }
 
 type connectionKey struct{}
@@ -159,11 +173,19 @@ func ConnContext(ctx context.Context, accepted net.Conn) context.Context {
 	return context.WithValue(ctx, connectionKey{}, accepted)
 }
 
-// Vouch keeps a request's connection from being closed to make room.
-func Vouch(ctx context.Context) {
-	if c, ok := ctx.Value(connectionKey{}).(*connection); ok {
-		c.listener.mutex.Lock()
-		defer c.listener.mutex.Unlock()
-		c.listener.strangers.Remove(c.place)
+// Vouch keeps a request's connection from being closed to make room, unless the token has had its
+// share. Servers, which show a certificate, share the token "".
+func Vouch(ctx context.Context, token string) {
+	c, ok := ctx.Value(connectionKey{}).(*connection)
+	if !ok {
+		return
+	}
+	l := c.listener
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if c.place != nil && !c.isClosed && l.vouched[token] < l.limits.PerToken {
+		l.strangers.Remove(c.place)
+		c.place, c.token = nil, token
+		l.vouched[token]++
 	}
 }
