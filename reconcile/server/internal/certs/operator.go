@@ -2,15 +2,20 @@ package certs
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 )
@@ -38,7 +43,7 @@ type chain struct {
 // NewOperator reads the files for the first time.
 func NewOperator(certFile, keyFile string, logger *slog.Logger) (*Operator, error) {
 	o := &Operator{certFile: certFile, keyFile: keyFile, logger: logger, readAt: time.Now()}
-	return o, o.read()
+	return o, o.read(o.readAt)
 }
 
 // Fingerprint is that of the last certificate in the file.
@@ -52,7 +57,7 @@ func (o *Operator) latest(now time.Time) chain {
 		return o.current
 	}
 	o.readAt = now
-	if err := o.read(); err == nil {
+	if err := o.read(now); err == nil {
 		o.complaint = ""
 	} else if err.Error() != o.complaint {
 		o.complaint = err.Error()
@@ -61,10 +66,19 @@ func (o *Operator) latest(now time.Time) chain {
 	return o.current
 }
 
-func (o *Operator) read() error {
-	pair, err := tls.LoadX509KeyPair(o.certFile, o.keyFile)
+func (o *Operator) read(now time.Time) error {
+	certificates, certificatesErr := readText(o.certFile)
+	key, keyErr := readText(o.keyFile)
+	if err := cmp.Or(certificatesErr, keyErr); err != nil {
+		return fmt.Errorf("cannot read the certificate or its key: %w", err)
+	}
+	pair, err := tls.X509KeyPair(certificates, key)
 	if err != nil {
-		return fmt.Errorf("cannot use the certificate %s with the key %s: %w", o.certFile, o.keyFile, err)
+		return fmt.Errorf("cannot use the certificate %s with the key %s: %w "+
+			"(both are PEM, the server's certificate comes before its CAs, and the key has no passphrase)", o.certFile, o.keyFile, err)
+	}
+	if end := pair.Leaf.NotAfter; now.After(end) {
+		return fmt.Errorf("the certificate %s expired at %s, so clients refuse it: renew it", o.certFile, end.Format(time.RFC3339))
 	}
 	if o.current.certificate != nil && slices.EqualFunc(pair.Certificate, o.current.certificate.Certificate, bytes.Equal) {
 		return nil
@@ -78,6 +92,15 @@ func (o *Operator) read() error {
 	}
 	o.current = chain{&pair, fingerprint}
 	return nil
+}
+
+// readText drops a byte order mark, behind which PEM's first block would be skipped.
+func readText(path string) ([]byte, error) {
+	content, err := os.ReadFile(path)
+	if err == nil {
+		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	}
+	return content, err
 }
 
 func isPublic(fingerprint api.Fingerprint) bool {
