@@ -7,32 +7,62 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// backlog counts each user's submitted jobs of which no task has been placed yet.
-type backlog map[schema.UserName]int
+// maxWaitingBytes keeps one user's sweep from filling etcd, where no one could then cancel it.
+const maxWaitingBytes = 256 << 20
 
-// recount takes note of a job that is new or has changed.
+// backlog holds the load of each user's submitted jobs of which no task has been placed yet.
+type backlog map[schema.UserName]load
+
+// load is a number of jobs, and the bytes of their commands and env.
+type load struct{ jobs, bytes int }
+
+func loadOf(spec *schema.JobSpec) load {
+	one := load{jobs: 1}
+	for _, word := range spec.Command {
+		one.bytes += len(word)
+	}
+	for name, value := range spec.Env {
+		one.bytes += len(name) + len(value)
+	}
+	return one
+}
+
+func (l load) plus(other load) load { return load{l.jobs + other.jobs, l.bytes + other.bytes} }
+
+func (l load) minus(other load) load { return load{l.jobs - other.jobs, l.bytes - other.bytes} }
+
+// recount takes note of a job that is new or has changed. A submitted job's load never changes.
 func (b backlog) recount(entry *jobEntry, job *schema.Job) {
 	waits := !job.Declared && !job.Finished() && len(job.Tasks) == 0
 	switch user := job.Spec.User; {
 	case waits == entry.isInBacklog:
 	case waits:
-		b[user]++
-	case b[user] > 1:
-		b[user]--
+		b[user] = b[user].plus(loadOf(&job.Spec))
+	case b[user].jobs > 1:
+		b[user] = b[user].minus(loadOf(&job.Spec))
 	default:
 		delete(b, user)
 	}
 	entry.isInBacklog = waits
 }
 
-// checkBacklog counts each submission as one that will wait.
 func (s *state) checkBacklog(caller Caller, submissions []api.Submission) error {
-	added, most := backlog{}, s.live.Spec.Cluster.MaxWaitingJobs
+	return s.jobs.backlog.checkRoom(caller, submissions, s.live.Spec.Cluster.MaxWaitingJobs)
+}
+
+// checkRoom counts each submission as one that will wait.
+func (b backlog) checkRoom(caller Caller, submissions []api.Submission, maxJobs int) error {
+	added := backlog{}
 	for index := range submissions {
 		user := cmp.Or(submissions[index].Spec.User, caller.Name)
-		if added[user]++; s.jobs.backlog[user]+added[user] > most {
+		added[user] = added[user].plus(loadOf(&submissions[index].Spec))
+		switch total := b[user].plus(added[user]); {
+		case total.jobs > maxJobs:
 			return refuse(api.TooLarge, "this would take %.300s past the cluster's max_waiting_jobs of %d, with %d waiting now: "+
-				"let some start, cancel some, or submit them as one array", user, most, s.jobs.backlog[user])
+				"let some start, cancel some, or submit them as one array", user, maxJobs, b[user].jobs)
+		case total.bytes > maxWaitingBytes:
+			return refuse(api.TooLarge, "the commands and env of %.300s's waiting jobs would pass the limit of %d MiB: "+
+				"let some start, cancel some, or move what they share into a script or an env_file", user, maxWaitingBytes>>20)
 		}
 	}
 	return nil

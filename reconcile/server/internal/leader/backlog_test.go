@@ -1,0 +1,34 @@
+package leader
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func TestWaitingJobsAreBoundedInBytes(t *testing.T) {
+	half := strings.Repeat("x", 1<<19)
+	spec := schema.JobSpec{Command: []string{half}, Env: schema.Environment{"K": half[1:]}}
+	job, entries, waiting := schema.Job{Spec: spec}, make([]jobEntry, maxWaitingBytes>>20-1), backlog{}
+	job.Spec.User = "ann"
+	for index := range entries {
+		waiting.recount(&entries[index], &job)
+	}
+	check := func(user schema.UserName, count int, fits bool) {
+		t.Helper()
+		submissions := []api.Submission{{Spec: spec}, {Spec: spec}}[:count]
+		err := waiting.checkRoom(Caller{Name: user}, submissions, 1000)
+		if fits && err != nil || !fits && !strings.Contains(fmt.Sprint(err), "limit of 256 MiB") {
+			t.Errorf("%d more of %s: %v", count, user, err)
+		}
+	}
+	check("ann", 1, true)
+	check("ann", 2, false)
+	check("bob", 2, true)
+	job.Tasks = []schema.Task{{}}
+	waiting.recount(&entries[0], &job)
+	check("ann", 2, true)
+}
