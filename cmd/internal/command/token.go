@@ -122,15 +122,19 @@ Their open requests end too, and their jobs run on. If any TOKEN is unknown, non
 		Example: "  clusterctl token revoke 3f9c01d27b44\n  clusterctl token revoke --all ann",
 		Args:    atLeastOne,
 		RunE: func(command *cobra.Command, arguments []string) error {
+			hasSecret := false
 			for _, argument := range arguments {
-				if strings.HasPrefix(argument, api.TokenPrefix) {
-					argument = string(api.Token(strings.TrimSpace(argument)).Hash().ID())
+				if argument = strings.TrimSpace(argument); strings.HasPrefix(argument, api.TokenPrefix) {
+					argument, hasSecret = string(api.Token(argument).Hash().ID()), true
 				}
 				request.Tokens = append(request.Tokens, argument)
 			}
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
 				revoked, err := cluster.RevokeTokens(command.Context(), request)
-				if err != nil {
+				if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.NotFound && hasSecret {
+					return fmt.Errorf("%w\nA token that is given whole is looked up by its id. That of a data directory has none: "+
+						"stop its server, remove the file `token` there, and start it again", err)
+				} else if err != nil {
 					return err
 				}
 				return streams.Print(render.Revoked(revoked))

@@ -59,6 +59,9 @@ func (t *Target) token() (api.Token, error) {
 		return api.Token(strings.TrimSpace(os.Getenv("CLUSTERCTL_TOKEN"))), nil
 	}
 	file, err := os.Open(t.tokenFile)
+	if err != nil && strings.HasPrefix(t.tokenFile, api.TokenPrefix) { // The error would repeat the secret.
+		return "", errors.New("--token-file takes the name of a file, and there is none of this name: a token itself goes in CLUSTERCTL_TOKEN")
+	}
 	if err != nil {
 		return "", fmt.Errorf("--token-file: %w", err)
 	}

@@ -4,7 +4,6 @@ package datadir
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -104,7 +103,7 @@ func (d Dir) ensureToken() (api.Token, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return token, err
 	}
-	token = api.Token(rand.Text())
+	token = api.NewToken()
 	return token, d.writeToken(token)
 }
 

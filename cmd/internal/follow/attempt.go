@@ -19,7 +19,7 @@ const (
 	pollPause = time.Second
 )
 
-// copyAttempt goes on after a warning if the output cannot be read.
+// copyAttempt goes on after a warning if the output cannot be read, unless the token is why.
 func (r *reading) copyAttempt(ctx context.Context, task api.Task, attempt int) error {
 	if task.Simulated && attempt == task.Attempt {
 		r.simulatedWarning.Do(func() {
@@ -32,6 +32,9 @@ func (r *reading) copyAttempt(ctx context.Context, task api.Task, attempt int) e
 	err := r.copyPages(ctx, schema.AttemptID{Job: r.id, Task: task.Index, Number: attempt}, sink)
 	if err = cmp.Or(sink.flush(), err); err == nil || ctx.Err() != nil || errors.Is(err, ErrCannotWrite) {
 		return err
+	}
+	if refusal, ok := errors.AsType[*api.Error](err); ok && (refusal.Code == api.Forbidden || refusal.Code == api.Unauthorized) {
+		return err // It holds for every task.
 	}
 	r.incomplete.Store(true)
 	r.streams.Warnf("cannot read the output of job %s, task %d, attempt %d: %v", r.id, task.Index, attempt, err)
