@@ -81,7 +81,7 @@ func launch() {
 	}
 	environment, err := l.environment()
 	if err != nil {
-		l.fail(codeCannotRun, "the env_file %.200q must be a file of NAME=value lines that %s can read on the node: %v",
+		l.fail(codeCannotRun, "the env_file %.200q must be a file of NAME=value lines that the user %s can read on the node: %v",
 			l.Assignment.EnvFile, l.Account.Name, withoutPath(err))
 	}
 	l.execute(l.command(environment), environment)
