@@ -207,6 +207,8 @@ func (m *members) explain(err error) error {
 		return fmt.Errorf("%w: etcd has reached its quota. If this lasts, compact and defragment it and disarm its alarm, or raise its --quota-backend-bytes", ErrNoSpace)
 	case errors.Is(cause, rpctypes.ErrUserEmpty):
 		return fmt.Errorf("it needs a user: give --etcd-user and --etcd-password-file (%w)", cause)
+	case errors.Is(cause, rpctypes.ErrAuthFailed) && m.login.password != strings.TrimSpace(m.login.password):
+		return fmt.Errorf("it does not accept the user %q with this password, which begins or ends with a space (%w)", m.login.user, cause)
 	case errors.Is(cause, rpctypes.ErrAuthFailed):
 		return fmt.Errorf("it does not accept the user %q with this password (%w)", m.login.user, cause)
 	case errors.Is(cause, rpctypes.ErrPermissionDenied):

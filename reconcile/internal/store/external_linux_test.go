@@ -38,6 +38,7 @@ func TestAUserConfinedToThePrefix(t *testing.T) {
 	for want, options := range map[string]Options{
 		"give --etcd-user":         {Endpoints: endpoints},
 		"does not accept the user": {Endpoints: endpoints, User: "scheduler", Password: "hunter2"},
+		"ends with a space":        {Endpoints: endpoints, User: "scheduler", Password: "secret of scheduler "},
 		"readwrite on the prefix":  {Endpoints: endpoints, User: "stranger", Password: "secret of stranger"},
 	} {
 		if _, err := Open(t.Context(), options); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
