@@ -5,11 +5,15 @@ package chaos
 import (
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/schema"
 )
+
+// longRun is so many faults that every path must have been taken.
+const longRun = 100
 
 func (f *flow) auditJobs(out io.Writer, state *store.State) {
 	present, succeeded := 0, 0
@@ -36,12 +40,15 @@ func (f *flow) auditApplies(out io.Writer) {
 	check(f.t, err)
 	present := 0
 	for _, applied := range history {
-		if f.versions[applied.Message] == applied.Version {
+		acknowledged := f.versions[applied.Message]
+		stored, err := f.operator.Spec(f.t.Context(), applied.Version)
+		check(f.t, err)
+		if acknowledged.number == applied.Version && reflect.DeepEqual(stored, acknowledged.spec) {
 			present++
 		}
 	}
 	if present != len(f.versions) || present != len(history) {
-		f.t.Errorf("the history is %v, and acknowledged were %v", history, f.versions)
+		f.t.Errorf("%d versions are as they were acknowledged; the history is %v", present, history)
 	}
 	fmt.Fprintf(out, "Applies: %d acknowledged, %d of them stored, %d stored twice\n", len(f.versions), present, len(history)-present)
 }
@@ -52,6 +59,9 @@ func auditRecords(out io.Writer, w *witness, records map[recordKind][]record) {
 	defer w.mutex.Unlock()
 	for _, clash := range records[clashed] {
 		w.t.Errorf("attempt %s got %s while another task held it", clash.attempt, clash.place)
+	}
+	if len(records[held]) < 2*len(records[ended]) {
+		w.t.Errorf("%d attempts ran to their end, each with a GPU and a port, but only %d were held", len(records[ended]), len(records[held]))
 	}
 	fmt.Fprintf(out, "GPUs and ports: %d held, %d held twice\n", len(records[held]), len(records[clashed]))
 
@@ -64,6 +74,9 @@ func auditRecords(out io.Writer, w *witness, records map[recordKind][]record) {
 		} else if attempt.Stop != nil && attempt.Stop.Cause == schema.StopEvicted {
 			evicted++
 		}
+	}
+	if *faultCount >= longRun && (lost == 0 || evicted == 0) {
+		w.t.Error("the run was too gentle: it must lose a node's tasks, and evict some")
 	}
 	fmt.Fprintf(out, "Tasks: %d, in %d attempts (%d lost with a node, %d evicted); %d attempts started twice, %d after their task's end was stored\n",
 		len(w.ends), len(w.attempts), lost, evicted, repeated, late)

@@ -108,7 +108,7 @@ func (c *cluster) startEtcd() {
 func (c *cluster) startServers() {
 	for _, m := range c.servers {
 		m.command = []string{c.path("clusterctl"), "server", "--data-dir", c.path(m.name), "--listen", m.address + ":7640",
-			"--etcd-endpoints", list(c.members, memberURL)}
+			"--etcd-endpoints", list(c.members, memberURL), "--keep-versions", "1000000"}
 		m.readyFile = c.path(m.name, "endpoint")
 		m.start()
 	}

@@ -54,13 +54,18 @@ type flow struct {
 	// stop returns once the last request is acknowledged. Only then may jobs and versions be read.
 	stop     func()
 	jobs     map[schema.JobName]schema.JobID
-	versions map[string]schema.Version
+	versions map[string]version
+}
+
+type version struct {
+	number schema.Version
+	spec   *schema.Spec
 }
 
 func startFlow(c *cluster, w *witness, seed uint64) *flow {
 	f := &flow{
 		cluster: c, witness: w, user: c.client("user", "nobody"), operator: c.client("operator", "operator"),
-		jobs: map[schema.JobName]schema.JobID{}, versions: map[string]schema.Version{},
+		jobs: map[schema.JobName]schema.JobID{}, versions: map[string]version{},
 	}
 	c.makeRecordFolder()
 	submits, applies := rand.New(rand.NewPCG(seed, 1)), rand.New(rand.NewPCG(seed, 2))
@@ -136,6 +141,6 @@ func (f *flow) apply(random *rand.Rand) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", message, err)
 	}
-	f.versions[message] = result.Version
+	f.versions[message] = version{result.Version, spec}
 	return nil
 }
