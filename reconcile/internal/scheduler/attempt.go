@@ -86,7 +86,7 @@ func (s *Scheduler) attach(a *attempt) {
 	j.attempts[a.index], a.node.attempts = a, slices.Insert(a.node.attempts, position, a)
 	j.recount()
 	s.countAttempt(a, true)
-	a.node.partition.classify(a.node)
+	s.classify(a.node)
 	s.armTimeLimit(a)
 }
 
@@ -110,7 +110,7 @@ func (s *Scheduler) detach(a *attempt) {
 	s.countAttempt(a, false)
 	position, _ := slices.BinarySearchFunc(a.node.attempts, a, compareAttempts)
 	a.node.attempts = slices.Delete(a.node.attempts, position, position+1)
-	a.node.partition.classify(a.node)
+	s.classify(a.node)
 	delete(a.job.attempts, a.index)
 	a.job.recount()
 }

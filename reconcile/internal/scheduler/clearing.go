@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
@@ -15,6 +16,7 @@ import (
 // eviction or for a hold. It works on the Later counts, and leaves all as it was.
 type clearing struct {
 	*Scheduler
+	now   time.Time
 	job   *job
 	terms terms
 	// binding is the holds that the placement must stay clear of. It is settled beforehand,
@@ -43,6 +45,10 @@ type terms interface {
 	objection(cleared []*obstacle) func(*obstacle) bool
 	// clearsNeighbours says whether a task may be cleared for a rule, and not only for its room.
 	clearsNeighbours() bool
+	// key is equal for terms whose rank and allows say the same of every task.
+	key() termsKey
+	// ripensAt is the first time at which a task may go that rank has refused, or zero.
+	ripensAt() time.Time
 }
 
 // rank is lower for an obstacle that goes sooner.
@@ -73,37 +79,28 @@ type plan struct {
 	cost    cost
 }
 
-func (s *Scheduler) newClearing(j *job, terms terms, binds func(*reservation) bool) *clearing {
+func (s *Scheduler) newClearing(now time.Time, j *job, terms terms, binds func(*reservation) bool) *clearing {
 	return &clearing{
-		Scheduler: s, job: j, terms: terms, lack: s.axes.Zero(), obstacles: make(map[*node][]*obstacle), known: make(map[obstacleKey]*obstacle),
+		Scheduler: s, now: now, job: j, terms: terms, lack: s.axes.Zero(), obstacles: make(map[*node][]*obstacle), known: make(map[obstacleKey]*obstacle),
 		binding: slices.DeleteFunc(s.reservations(j.partition, schema.Hold), func(hold *reservation) bool { return !binds(hold) }),
 	}
 }
 
 // best returns the cheapest plan of any domain, or nil.
 func (c *clearing) best() *plan {
-	sh, domainOf, domains := c.job.shape, c.domains(c.job, vector.Later), make(map[domain][]*node)
-	for _, n := range c.job.partition.nodes {
-		if sh.couldUse(n) {
-			key := domain("")
-			if sh.tasks > 1 {
-				key = domainOf(n)
-			}
-			domains[key] = append(domains[key], n)
-		}
-	}
+	known := c.prospects()
 	var best *plan
-	for _, key := range slices.Sorted(maps.Keys(domains)) {
-		if found := c.planOn(domains[key]); found != nil && (best == nil || found.cost.compare(&best.cost) < 0) {
+	for _, key := range slices.Sorted(maps.Keys(known.domains)) {
+		if found := c.planIn(known, key); found != nil && (best == nil || found.cost.compare(&best.cost) < 0) {
 			best = found
 		}
 	}
 	return best
 }
 
-func (c *clearing) planOn(nodes []*node) *plan {
+func (c *clearing) planIn(known *prospects, key domain) *plan {
 	defer c.undo()
-	if !c.placeAll(nodes) || !c.meetLimits() {
+	if !c.placeAll(known, key) || !c.meetLimits() {
 		return nil
 	}
 	c.spare()
@@ -147,40 +144,51 @@ func (c *clearing) clear(o *obstacle) {
 
 // placeAll gives each task in turn the node where the least must go. A node is queued
 // under a cost that may be too low, and its true cost is worked out before it is taken.
-func (c *clearing) placeAll(nodes []*node) bool {
+func (c *clearing) placeAll(known *prospects, key domain) bool {
+	sh, waiting := c.job.shape, known.domains[key]
 	options, queue := make(map[*node]*option), heap.Heap[*option]{}
-	review := func(o *option) {
+	review := func(n *node) *option {
+		if options[n] == nil {
+			options[n] = &option{node: n}
+		}
+		o := options[n]
 		if c.evaluate(o) {
 			queue.Put(o)
 		} else {
 			queue.Remove(o)
 		}
+		return o
 	}
-	for _, n := range nodes {
-		if least, possible := c.bound(n); possible {
-			options[n] = &option{node: n, cost: least}
-			queue.Put(options[n])
+	for len(c.places) < sh.tasks {
+		if next := bestProspect(waiting); next != nil && (queue.Len() == 0 || next.Before(queue.Top())) {
+			waiting.Remove(next)
+			defer waiting.Put(next)
+			review(next.node)
+			continue
 		}
-	}
-	for len(c.places) < c.job.shape.tasks && queue.Len() > 0 {
-		next := queue.Top()
-		if review(next); !next.Queued() || queue.Top() != next {
+		if queue.Len() == 0 {
+			return false
+		}
+		next := review(queue.Top().node)
+		if rival := bestProspect(waiting); !next.Queued() || queue.Top() != next || rival != nil && rival.Before(next) {
 			continue
 		}
 		going := next.going
 		for _, o := range going {
 			c.clear(o)
 		}
-		c.place(next.node, &c.job.shape.request)
+		if c.place(next.node, &sh.request); len(c.places) == sh.tasks {
+			break
+		}
 		for _, o := range going {
 			for _, a := range o.attempts {
-				if other := options[a.node]; other != nil {
-					review(other)
+				if n := a.node; n.partition == c.job.partition && sh.couldUse(n) && sh.domainOf(n, known.scopes) == key {
+					review(n)
 				}
 			}
 		}
 	}
-	return len(c.places) == c.job.shape.tasks
+	return true
 }
 
 // place adds a task to the plan, on a node that takes it.

@@ -63,11 +63,9 @@ func (s *Scheduler) runningByRank() (attempts []*attempt) {
 
 // evictViolators is on_violation = "evict". It leaves no Violations.
 func (s *Scheduler) evictViolators(now time.Time) {
-	for j := range s.reserving {
-		if j.Reservation == schema.Claim {
-			s.releaseAll(j) // No one is evicted to make a claim fit. Its job claims anew.
-			s.refile(j)
-		}
+	for j := range s.reserving[schema.Claim] {
+		s.releaseAll(j) // No one is evicted to make a claim fit. Its job claims anew.
+		s.refile(j)
 	}
 	running := s.runningByRank()
 	for _, a := range running {

@@ -19,7 +19,18 @@ type eviction struct {
 	reach int
 	// pushesBelow allows a victim whose going leaves its queue below its guarantee.
 	pushesBelow bool
+	ripening    time.Time
 }
+
+func (e *eviction) key() termsKey {
+	key := termsKey{queue: e.claimant.queue, reach: e.reach, pushesBelow: e.pushesBelow}
+	if key.queue.PreemptByPriority {
+		key.priority = e.claimant.Spec.Priority
+	}
+	return key
+}
+
+func (e *eviction) ripensAt() time.Time { return e.ripening }
 
 // mayClaim reports whether the job's next placement has a right to anyone's room.
 func (s *Scheduler) mayClaim(j *job) bool {
@@ -90,7 +101,7 @@ func (s *Scheduler) planEviction(now time.Time, j *job) *plan {
 	}
 	planOn := func(reach int, pushesBelow bool) *plan {
 		terms := &eviction{Scheduler: s, claimant: j, now: now, reach: reach, pushesBelow: pushesBelow}
-		return s.newClearing(j, terms, func(hold *reservation) bool {
+		return s.newClearing(now, j, terms, func(hold *reservation) bool {
 			return hold.job != j && !hold.leavesTimeFor(j, now) && !j.overrides(hold) && !j.outranks(hold)
 		}).best()
 	}
@@ -126,6 +137,7 @@ func (e *eviction) rank(a *attempt) (rank, bool) {
 	}
 	if ripe := e.spec.Cluster.Preemption.MinRuntime.After(placedAt); ripe.After(e.now) {
 		e.wakeAt(ripe)
+		e.ripening = sooner(e.ripening, ripe)
 		return rank{}, false
 	}
 	return rank{int64(common.Depth), int64(victim.Spec.Priority), -placedAt.UnixNano()}, true

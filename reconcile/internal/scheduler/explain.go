@@ -178,7 +178,7 @@ func (e *Explainer) roomCause(j *job, n *node) cause {
 		return cause{step + 1, "its free GPUs are not joined by " + string(request.GPULink)}
 	case n.Choose(&request, load, &room, n.Node.BusyPorts) == nil:
 		return cause{step + 2, "does not have " + describePorts(request.Ports) + " free"}
-	case !search.takes(n, &request) && !slices.ContainsFunc(n.claims, func(claim *reservation) bool { return claim.job == j }):
+	case search.besideHolds(n, &request) == nil && !slices.ContainsFunc(n.claims, func(claim *reservation) bool { return claim.job == j }):
 		return cause{step + 3, "its free room is held for another job"}
 	default:
 		return cause{}

@@ -21,6 +21,8 @@ func (waiting) rank(a *attempt) (rank, bool) {
 func (waiting) allows(*job, vector.Vector) bool            { return true }
 func (waiting) objection([]*obstacle) func(*obstacle) bool { return nil }
 func (waiting) clearsNeighbours() bool                     { return false }
+func (waiting) key() termsKey                              { return termsKey{} }
+func (waiting) ripensAt() time.Time                        { return time.Time{} }
 
 // endRank orders attempts by the end of their time limits. Those with none come last.
 func (a *attempt) endRank() int64 {
@@ -50,9 +52,9 @@ func (s *Scheduler) hold(now time.Time, j *job) {
 		return
 	}
 	replaced := j.branch.hold
-	spots := s.planHold(j, func(hold *reservation) bool { return hold != replaced })
+	spots := s.planHold(now, j, func(hold *reservation) bool { return hold != replaced })
 	if spots == nil {
-		spots = s.takeOverHolds(j)
+		spots = s.takeOverHolds(now, j)
 	}
 	if spots == nil {
 		return
@@ -66,7 +68,7 @@ func (s *Scheduler) hold(now time.Time, j *job) {
 }
 
 // takeOverHolds plans a hold in the room of other queues' holds that must give way, and gives those up.
-func (s *Scheduler) takeOverHolds(j *job) []spot {
+func (s *Scheduler) takeOverHolds(now time.Time, j *job) []spot {
 	// A superior with a lesser right would take the hold and lose it again, in a circle.
 	replaced, superiors := j.branch.hold, s.superiors(j)
 	yields := func(hold *reservation) bool {
@@ -77,7 +79,7 @@ func (s *Scheduler) takeOverHolds(j *job) []spot {
 	if !slices.ContainsFunc(s.reservations(j.partition, schema.Hold), yields) {
 		return nil
 	}
-	spots := s.planHold(j, func(hold *reservation) bool { return hold != replaced && !yields(hold) })
+	spots := s.planHold(now, j, func(hold *reservation) bool { return hold != replaced && !yields(hold) })
 	for _, hold := range holdsOn(spots, yields) {
 		s.release(hold)
 	}
@@ -85,8 +87,8 @@ func (s *Scheduler) takeOverHolds(j *job) []spot {
 }
 
 // planHold returns only spots that reviewHolds would let stand.
-func (s *Scheduler) planHold(j *job, binds func(*reservation) bool) []spot {
-	found := s.newClearing(j, waiting{}, binds).best()
+func (s *Scheduler) planHold(now time.Time, j *job, binds func(*reservation) bool) []spot {
+	found := s.newClearing(now, j, waiting{}, binds).best()
 	if found == nil {
 		return nil
 	}

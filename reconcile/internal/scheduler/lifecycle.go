@@ -70,7 +70,7 @@ func (s *Scheduler) stop(now time.Time, a *attempt, stop schema.Stop) {
 	stop.At, stop.Grace = now, s.spec.GraceOf(&a.job.Spec)
 	a.task().State, a.task().Attempt.Stop = schema.TaskStopping, &stop
 	s.countAttempt(a, true)
-	a.node.partition.classify(a.node)
+	s.classify(a.node)
 	s.journal.happened(StopAsked, a)
 }
 

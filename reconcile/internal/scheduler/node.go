@@ -32,6 +32,8 @@ type node struct {
 	class               *class
 	// changed says that the node is in its partition's list of changed nodes.
 	changed bool
+	// changedAt is the cache's clock at the node's last change.
+	changedAt int
 }
 
 func compareNodes(a, b *node) int { return cmp.Compare(a.Node.Name, b.Node.Name) }
@@ -73,6 +75,7 @@ func (s *Scheduler) RemoveNode(now time.Time, name schema.NodeName) {
 	n.partition.remove(n)
 	delete(s.nodes, name)
 	s.inventory++
+	s.cache.empty()
 }
 
 // indexNode may move a node to another partition, so it counts all that is on the node anew.
@@ -92,6 +95,7 @@ func (s *Scheduler) indexNode(record schema.Node) *node {
 	if n.Machine == nil || !lastinglyEqual(n.Machine, configured) {
 		s.noteInput()
 		s.inventory++
+		s.cache.empty()
 		n.inventory = s.inventory
 	}
 	n.Machine, n.changed = configured, false
@@ -109,7 +113,7 @@ func (s *Scheduler) indexNode(record schema.Node) *node {
 		}
 	}
 	s.countOccupants(n, true)
-	n.partition.classify(n)
+	s.classify(n)
 	s.settled = false
 	return n
 }

@@ -13,9 +13,11 @@ import (
 // option is what one more task on a node would cost a clearing.
 type option struct {
 	heap.Slot
-	node  *node
-	going []*obstacle
-	cost  cost
+	node *node
+	// changedAt is set in a prospect, and is the node's at the time.
+	changedAt int
+	going     []*obstacle
+	cost      cost
 	// packing tells apart the nodes on which nothing must go.
 	packing packing.Cost
 }
@@ -46,44 +48,6 @@ func (c *clearing) costOf(going []*obstacle) cost {
 		need.Add(o.need, 1)
 	}
 	return cost{last: slices.MaxFunc(going, compareObstacles).rank, size: c.job.partition.tree.Share(need)}
-}
-
-type rankedNeed struct {
-	rank rank
-	need vector.Vector
-}
-
-// bound returns a cost that one task on a node cannot be had for less than, or false if it
-// cannot be had at all. It only adds up amounts, and so rules most nodes out cheaply.
-func (c *clearing) bound(n *node) (least cost, possible bool) {
-	sh, lack := c.job.shape, c.lack
-	for axis, need := range sh.request.Need {
-		lack[axis] = max(need-n.laterRoom.Total(axis), 0)
-	}
-	least = cost{last: rank{math.MinInt64}, misses: sh.filter.misses(n)}
-	if slices.Max(lack) == 0 {
-		return least, true
-	}
-	c.ranked = c.ranked[:0]
-	for _, a := range n.attempts {
-		if a.job != c.job && !a.isStopping() && c.terms.allows(a.job, a.need) {
-			if rank, mayGo := c.terms.rank(a); mayGo {
-				c.ranked = append(c.ranked, rankedNeed{rank, a.need})
-			}
-		}
-	}
-	if len(c.ranked) == 0 {
-		return least, false
-	}
-	least.size = c.job.partition.tree.Share(lack)
-	slices.SortFunc(c.ranked, func(a, b rankedNeed) int { return slices.Compare(a.rank[:], b.rank[:]) })
-	for _, next := range c.ranked {
-		if lack.Add(next.need, -1); slices.Max(lack) <= 0 {
-			least.last = next.rank
-			return least, true
-		}
-	}
-	return least, false
 }
 
 // evaluate clears a node's obstacles until a task fits, and then puts back each one that need

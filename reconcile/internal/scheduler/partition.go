@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/packing"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/shares"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
@@ -82,6 +83,7 @@ func (s *Scheduler) resolveShares() {
 		}
 	}
 	if changed {
+		s.cache.prospects = nil // Their sizes are shares of the capacity.
 		s.resolveUserLimits()
 	}
 }
@@ -105,7 +107,9 @@ func (p *partition) remove(n *node) {
 }
 
 // classify moves a node to the class of its present room.
-func (p *partition) classify(n *node) {
+func (s *Scheduler) classify(n *node) {
+	p := n.partition
+	s.noteChange(n)
 	p.declassify(n)
 	if n.taken = &n.loads[vector.Now]; len(n.claims) > 0 {
 		n.taken = n.taken.Clone()
@@ -129,6 +133,11 @@ func (p *partition) classify(n *node) {
 	}
 	index, _ := slices.BinarySearchFunc(c.members, n, compareNodes)
 	c.members, n.class = slices.Insert(c.members, index, n), c
+}
+
+// cost says how well a task packs on a node of a class that has room for it.
+func (s *Scheduler) cost(c *class, sh *shape) packing.Cost {
+	return packing.Rank(sh.request.Packing, c.offered, &c.room, sh.request.Need)
 }
 
 func (p *partition) declassify(n *node) {

@@ -36,10 +36,14 @@ func (s *Scheduler) settle(now time.Time) {
 }
 
 // wakeAt asks for a pass at a time when waiting alone will have changed something.
-func (s *Scheduler) wakeAt(at time.Time) {
-	if s.wake.IsZero() || at.Before(s.wake) {
-		s.wake = at
+func (s *Scheduler) wakeAt(at time.Time) { s.wake = sooner(s.wake, at) }
+
+// sooner takes the zero time for never.
+func sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
 	}
+	return a
 }
 
 // pass tries a partition's waiting jobs in turn, one placement at a time.
@@ -106,7 +110,7 @@ func (f *search) findWithinLimits() []spot {
 			hold.overridden = true
 		}
 	}
-	if spots == nil && !f.metHold && !f.metNeighbours && j.Reservation != schema.Hold {
+	if spots == nil && !f.metHold && j.party == nil && j.Reservation != schema.Hold {
 		j.shape.stuck, j.partition.stuck = true, append(j.partition.stuck, j.shape)
 	}
 	return spots
@@ -114,7 +118,7 @@ func (f *search) findWithinLimits() []spot {
 
 // longestBackfill returns the longest time limit with which a job may use any held room.
 func (s *Scheduler) longestBackfill(now time.Time, p *partition) (longest schema.Duration) {
-	for j := range s.reserving {
+	for j := range s.reserving[schema.Hold] {
 		if hold := j.reservations[0]; j.partition == p && hold.neededAt.After(now) {
 			longest = max(longest, schema.Duration(hold.neededAt.Sub(now)))
 		}

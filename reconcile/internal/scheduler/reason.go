@@ -28,9 +28,9 @@ type shortageKey struct {
 // Explainer returns an explainer of the present state.
 func (s *Scheduler) Explainer(now time.Time) *Explainer {
 	s.resolveShares()
-	for j := range s.reserving {
+	for j := range s.reserving[schema.Hold] {
 		// No pass has worked this out yet in a scheduler that was built from a snapshot.
-		if j.Reservation == schema.Hold && !s.settled {
+		if !s.settled {
 			j.reservations[0].findTasksInTheWay()
 		}
 	}

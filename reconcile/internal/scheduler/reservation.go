@@ -78,7 +78,7 @@ func (s *Scheduler) indexReservation(j *job, allocations []schema.Allocation) *r
 		n := s.nodes[allocations[index].Node]
 		r.places = append(r.places, j.at(spot{n, n.Grant(&allocations[index], j.Spec.Ports)}))
 	}
-	j.reservations, s.reserving[j] = append(j.reservations, r), struct{}{}
+	j.reservations, s.reserving[j.Reservation][j] = append(j.reservations, r), struct{}{}
 	s.book(r, true)
 	return r
 }
@@ -98,7 +98,7 @@ func (s *Scheduler) book(r *reservation, counts bool) {
 		if *list = slices.DeleteFunc(*list, func(other *reservation) bool { return other == r }); counts {
 			*list = append(*list, r)
 		}
-		n.partition.classify(n)
+		s.classify(n)
 	}
 	r.job.recount()
 }
@@ -111,8 +111,8 @@ func (s *Scheduler) release(r *reservation) {
 	j.reservations = slices.Delete(j.reservations, index, index+1)
 	j.Reserved = slices.Concat(j.Reserved[:index*len(r.places)], j.Reserved[(index+1)*len(r.places):])
 	if len(j.reservations) == 0 {
+		delete(s.reserving[j.Reservation], j)
 		j.Reservation, j.Reserved = "", nil
-		delete(s.reserving, j)
 	}
 	if j.branch != nil && j.branch.hold == r {
 		j.branch.hold = nil
@@ -130,8 +130,8 @@ func (s *Scheduler) releaseAll(j *job) {
 // reservations returns those of a partition's jobs, oldest job first.
 func (s *Scheduler) reservations(p *partition, kind schema.Reservation) []*reservation {
 	var found []*reservation
-	for _, j := range slices.SortedFunc(maps.Keys(s.reserving), func(a, b *job) int { return cmp.Compare(a.ID, b.ID) }) {
-		if j.partition == p && j.Reservation == kind {
+	for _, j := range slices.SortedFunc(maps.Keys(s.reserving[kind]), func(a, b *job) int { return cmp.Compare(a.ID, b.ID) }) {
+		if j.partition == p {
 			found = append(found, j.reservations...)
 		}
 	}

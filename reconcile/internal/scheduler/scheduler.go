@@ -36,8 +36,11 @@ type Scheduler struct {
 	shapes   map[shapeKey]*shape
 	filters  map[filterKey]*filter
 	census   neighbours.Census
-	// reserving holds the jobs that have reservations, and evictors those whose Evictions is not 0.
-	reserving, evictors map[*job]struct{}
+	cache    cache
+	// reserving holds the jobs that have each kind of reservation.
+	reserving map[schema.Reservation]map[*job]struct{}
+	// evictors holds the jobs whose Evictions is not 0.
+	evictors map[*job]struct{}
 	// timers fire before a pass, and deadlines after it.
 	timers, deadlines heap.Heap[*timer]
 	// inventory counts the lasting changes of nodes, and so dates what is cached about them.
@@ -65,7 +68,7 @@ func empty(spec *schema.Spec, nodes []schema.Node) *Scheduler {
 		spec: spec, axes: vector.NewAxes(spec), layout: layout.New(spec),
 		nodes: make(map[schema.NodeName]*node, len(nodes)), jobs: make(map[schema.JobID]*job),
 		declared: make(map[schema.JobName][]*job), shapes: make(map[shapeKey]*shape), filters: make(map[filterKey]*filter),
-		reserving: make(map[*job]struct{}), evictors: make(map[*job]struct{}),
+		reserving: map[schema.Reservation]map[*job]struct{}{schema.Claim: {}, schema.Hold: {}}, evictors: make(map[*job]struct{}),
 	}
 	s.buildQueues()
 	s.buildPartitions()

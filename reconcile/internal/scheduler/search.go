@@ -1,11 +1,11 @@
 package scheduler
 
 import (
+	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/packing"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 )
 
@@ -16,106 +16,124 @@ type search struct {
 	now time.Time
 	// overrides lets the job take the room of the holds that it overrides.
 	overrides bool
-	// metHold and metNeighbours say that a node was passed over for a reason that is the job's
-	// own, and so tells nothing about its shape.
-	metHold, metNeighbours bool
+	// metHold says that a node was passed over for a hold alone, which tells nothing about the shape.
+	metHold bool
+	// aside holds the candidates that only this search has ruled out, until it restores them.
+	aside []setAside
+}
+
+type setAside struct {
+	from      *ranking
+	candidate *candidate
+}
+
+// wish is the task that a search looks for a spot for.
+type wish struct {
+	request *machine.Request
+	area    area
+	// gang is set for a gang's first task, which chooses the domain.
+	gang *gangSearch
 }
 
 // find returns a spot for each task, or nil.
 func (f *search) find() []spot {
-	sh := f.job.shape
-	if sh.tasks == 1 {
-		if best, found := f.bestSpot(&sh.request, func(*node) bool { return true }); found {
-			return []spot{best}
-		}
-		return nil
+	defer f.restore()
+	if f.job.shape.tasks > 1 {
+		return f.findForGang()
 	}
-	counts, domainOf := make(map[domain]int), f.domains(f.job, bothMoments...)
-	for _, c := range f.job.partition.classes {
-		if count := c.room.Count(sh.request.Need, sh.tasks); count > 0 {
-			for _, n := range c.members {
-				if sh.filter.admits(n) {
-					counts[domainOf(n)] += count
-				}
-			}
-		}
+	if best, found := f.bestSpot(&wish{request: &f.job.shape.request}); found {
+		return []spot{best}
 	}
-	// Which attributes make a domain depends on the neighbours.
-	f.metNeighbours = f.job.party != nil
-	for {
-		first, found := f.bestSpot(sh.requestOf(0), func(n *node) bool { return counts[domainOf(n)] >= sh.tasks })
-		if !found {
-			return nil
-		}
-		chosen := domainOf(first.node)
-		if spots := f.fill(first, func(n *node) bool { return domainOf(n) == chosen }); spots != nil {
-			return spots
-		}
-		delete(counts, chosen)
-	}
+	return nil
 }
 
-// fill finds spots for the rest of a gang.
-func (f *search) fill(first spot, inDomain func(*node) bool) []spot {
-	sh, spots := f.job.shape, []spot{first}
-	try := func(where spot, times vector.Times) {
-		f.occupy(f.job.at(where), times)
-		f.job.partition.classify(where.node)
+func (f *search) restore() {
+	for _, item := range f.aside {
+		item.from.queue.Put(item.candidate)
 	}
-	for len(spots) < sh.tasks {
-		last := spots[len(spots)-1]
-		try(last, vector.Always)
-		defer try(last, vector.Always.Undone())
-		next, found := f.bestSpot(&sh.request, inDomain)
-		if !found {
-			return nil
-		}
-		spots = append(spots, next)
-	}
-	return spots
+	f.aside = f.aside[:0]
 }
 
-// bestSpot takes the node that meets the most prefer conditions, then the one that packs
-// best, then the first by name.
-func (f *search) bestSpot(request *machine.Request, inDomain func(*node) bool) (best spot, found bool) {
-	var lowest packing.Cost
-	filter, fewestMisses := f.job.shape.filter, 0
-	for _, c := range f.job.partition.classes {
-		if !c.room.Holds(request.Need) {
+// bestSpot looks only where the neighbours are that a rule demands, if those are in few cells.
+func (f *search) bestSpot(w *wish) (best spot, found bool) {
+	j := f.job
+	key := rankingKey{shape: j.shape, area: w.area, gathering: f.gathersByTag()}
+	scope, values := f.census.Anchors(j.party)
+	var first *candidate
+	for _, value := range values {
+		key.cell = cell{scope, value}
+		if c, grant := f.bestIn(f.ranking(j.partition, key), w); c != nil && (first == nil || c.Before(first)) {
+			first, best = c, spot{c.node, grant}
+		}
+	}
+	return best, first != nil
+}
+
+func (f *search) gathersByTag() bool {
+	return slices.ContainsFunc(f.job.shape.rules, func(rule neighbours.Rule) bool {
+		return rule.CountsAnyJob() && f.gathers(f.job, &rule, bothMoments...)
+	})
+}
+
+// bestIn takes each node that will not do out of a ranking, for as long as the reason holds.
+func (f *search) bestIn(r *ranking, w *wish) (*candidate, *machine.Grant) {
+	if j := f.job; j.party != nil && f.census.HasTasks(j.party) {
+		r.passTo(j)
+	} else {
+		r.passTo(nil)
+	}
+	for c := f.top(r); c != nil; c = f.top(r) {
+		n := c.node
+		grant := n.Choose(&r.shape.request, n.taken, &n.room, n.Node.BusyPorts)
+		if grant == nil {
+			r.queue.Remove(c)
 			continue
 		}
-		cost := packing.Rank(request.Packing, c.offered, &c.room, request.Need)
-		for _, n := range c.members {
-			order := cost.Compare(&lowest)
-			ahead := !found || order < 0 || order == 0 && compareNodes(n, best.node) < 0
-			if !ahead && fewestMisses == 0 {
-				break
-			}
-			if !filter.admits(n) {
-				continue
-			}
-			if misses := filter.misses(n); (!found || misses < fewestMisses || misses == fewestMisses && ahead) && inDomain(n) && f.takes(n, request) {
-				best.node, lowest, fewestMisses, found = n, cost, misses, true
-			}
+		if w.gang != nil && f.refusesDomain(r, c, w.gang) || f.refusesNeighbours(r, c) {
+			continue
 		}
+		if w.request != &r.shape.request {
+			grant = n.Choose(w.request, n.taken, &n.room, n.Node.BusyPorts)
+		}
+		if grant != nil && len(n.holds) > 0 {
+			grant = f.besideHolds(n, w.request)
+			f.metHold = f.metHold || grant == nil
+		}
+		if grant != nil {
+			return c, grant
+		}
+		f.setAside(r, c)
 	}
-	if found {
-		load, room := f.view(best.node)
-		best.grant = best.node.Choose(request, load, room, best.node.Node.BusyPorts)
-	}
-	return best, found
+	return nil, nil
 }
 
-// takes reports whether a node whose class has room can take the task.
-func (f *search) takes(n *node, request *machine.Request) bool {
-	if !f.welcomes(f.job, n, bothMoments...) {
-		f.metNeighbours = true
-		return false
+func (f *search) setAside(r *ranking, c *candidate) {
+	r.queue.Remove(c)
+	f.aside = append(f.aside, setAside{r, c})
+}
+
+// refusesNeighbours takes a candidate out of its ranking if a rule about neighbours objects to it.
+func (f *search) refusesNeighbours(r *ranking, c *candidate) bool {
+	objection, objects := f.objectionOn(f.job, c.node, bothMoments...)
+	switch rule := objection.Rule; {
+	case !objects:
+	case !objection.Crowded && (r.gathering || f.gathers(f.job, rule, bothMoments...)):
+		f.setAside(r, c) // This also depends on the tasks in other cells.
+	case rule.CountsAnyJob():
+		r.bar(&r.barred, c, rule.Scope)
+	default:
+		r.bar(&r.barredOwn, c, rule.Scope)
 	}
+	return objects
+}
+
+// besideHolds returns a grant that leaves a node's binding holds alone, or nil.
+func (f *search) besideHolds(n *node, request *machine.Request) *machine.Grant {
 	load, room := f.view(n)
-	fits := room.Holds(request.Need) && (request.IsPlain() || n.Choose(request, load, room, n.Node.BusyPorts) != nil)
-	f.metHold = f.metHold || !fits && room != &n.room
-	return fits
+	if !room.Holds(request.Need) {
+		return nil
+	}
+	return n.Choose(request, load, room, n.Node.BusyPorts)
 }
 
 // view returns what the job must leave alone on a node.
@@ -168,26 +186,6 @@ func (s *Scheduler) objectionOn(j *job, n *node, moments ...vector.Moment) (obje
 	return objection, objects
 }
 
-// domain is a set of nodes within which a whole gang must fit.
-type domain string
-
-// domains returns what tells a job's domains apart: the GPU model, and the scope of each rule
-// that keeps its tasks together.
-func (s *Scheduler) domains(j *job, moments ...vector.Moment) func(*node) domain {
-	var together []int
-	for index := range j.shape.rules {
-		for _, moment := range moments {
-			if s.census.Gathers(j.party, &j.shape.rules[index], moment) {
-				together = append(together, index)
-				break
-			}
-		}
-	}
-	return func(n *node) domain {
-		values := j.shape.gpuModelOf(n)
-		for _, index := range together {
-			values += "\x00" + n.Attributes[j.shape.rules[index].Scope]
-		}
-		return domain(values)
-	}
+func (s *Scheduler) gathers(j *job, rule *neighbours.Rule, moments ...vector.Moment) bool {
+	return slices.ContainsFunc(moments, func(moment vector.Moment) bool { return s.census.Gathers(j.party, rule, moment) })
 }

@@ -74,6 +74,9 @@ func (r *Rule) CountsOwn(tags []schema.Tag) bool {
 	return r.Among != schema.AmongOthers && (r.Tag == "" || slices.Contains(tags, r.Tag))
 }
 
+// CountsAnyJob reports whether the rule counts the same tasks, whichever job has it.
+func (r *Rule) CountsAnyJob() bool { return r.Tag != "" && r.Among == schema.AmongAll }
+
 // Party is a job that has tags or rules. Other jobs are not counted.
 type Party struct {
 	Job   schema.JobID
@@ -85,6 +88,8 @@ type Party struct {
 type Census struct {
 	scopes []schema.AttributeName
 	counts map[cell]vector.Times
+	// values holds, under a cell with no value, the values for which counts has that cell.
+	values map[cell]map[string]struct{}
 	// guards holds, under the tag that they count, the placed tasks' rules that bind other jobs.
 	guards map[cell]map[guard]vector.Times
 	// members is what has been counted, to count it again for a new scope.
@@ -118,6 +123,7 @@ type membership struct {
 func (c *Census) Watch(party *Party) {
 	if c.counts == nil {
 		c.counts, c.guards, c.members = map[cell]vector.Times{}, map[cell]map[guard]vector.Times{}, map[member]membership{}
+		c.values = map[cell]map[string]struct{}{}
 	}
 	for _, rule := range party.Rules {
 		if slices.Contains(c.scopes, rule.Scope) {
@@ -161,9 +167,24 @@ func (c *Census) Count(party *Party, attributes schema.Attributes, times vector.
 }
 
 func (c *Census) countIn(party *Party, scope schema.AttributeName, value string, times vector.Times) {
-	add(c.counts, cell{job: party.Job, scope: scope, value: value}, times)
+	c.countCell(cell{job: party.Job, scope: scope, value: value}, times)
 	for _, tag := range party.Tags {
-		add(c.counts, cell{tag: tag, scope: scope, value: value}, times)
+		c.countCell(cell{tag: tag, scope: scope, value: value}, times)
+	}
+}
+
+func (c *Census) countCell(at cell, times vector.Times) {
+	before, anywhere := len(c.counts), cell{tag: at.tag, job: at.job, scope: at.scope}
+	switch add(c.counts, at, times); {
+	case at.scope == "" || len(c.counts) == before:
+	case len(c.counts) < before:
+		if delete(c.values[anywhere], at.value); len(c.values[anywhere]) == 0 {
+			delete(c.values, anywhere)
+		}
+	case c.values[anywhere] == nil:
+		c.values[anywhere] = map[string]struct{}{at.value: {}}
+	default:
+		c.values[anywhere][at.value] = struct{}{}
 	}
 }
 

@@ -1,0 +1,180 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/packing"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// ranking is the nodes that have room for a shape's task, the best first: by the prefer
+// conditions met, then by packing, then by name.
+type ranking struct {
+	rankingKey
+	queue heap.Heap[*candidate]
+	// builtAt and seenAt are by the cache's clock, and work is what building it anew would cost.
+	builtAt, seenAt, work int
+	// barred holds the nodes that are ruled out for as long as no node of some cell changes.
+	// Those in barredOwn are so only for the job owner, or for jobs with no task if that is nil.
+	barred, barredOwn map[cell][]*candidate
+	owner             *job
+	scopes            []schema.AttributeName
+}
+
+type rankingKey struct {
+	shape *shape
+	area
+	// gathering says that a rule about a tag is met by the job's own tasks, for want of others.
+	gathering bool
+}
+
+// area is the nodes of a cell, and if oneModel is set only those with that GPU model.
+type area struct {
+	cell
+	oneModel bool
+	model    string
+}
+
+func (a *area) has(n *node) bool {
+	return (a.scope == "" || n.Attributes[a.scope] == a.value) && (!a.oneModel || n.Attributes[schema.GPUModelAttribute] == a.model)
+}
+
+// candidate is a node as it was at changedAt.
+type candidate struct {
+	heap.Slot
+	node      *node
+	changedAt int
+	misses    int
+	cost      packing.Cost
+	// class, if not nil, makes it stand for all of that class's members from node on.
+	class *class
+}
+
+// Before implements heap.Item.
+func (c *candidate) Before(other *candidate) bool {
+	if order := cmp.Or(c.misses-other.misses, c.cost.Compare(&other.cost)); order != 0 {
+		return order < 0
+	}
+	return compareNodes(c.node, other.node) < 0
+}
+
+// ranking returns one that is up to date.
+func (s *Scheduler) ranking(p *partition, key rankingKey) *ranking {
+	r := s.cache.rankings[key]
+	if r == nil || s.cache.clock-r.seenAt > r.work {
+		return s.newRanking(p, key)
+	}
+	changed := s.cache.changedSince(r.seenAt)
+	r.seenAt = s.cache.clock
+	for n := range changed {
+		for _, scope := range r.scopes {
+			r.lift(r.barred, n.cell(scope))
+			r.lift(r.barredOwn, n.cell(scope))
+		}
+		s.consider(r, p, n)
+	}
+	return r
+}
+
+func (s *Scheduler) newRanking(p *partition, key rankingKey) *ranking {
+	r := &ranking{rankingKey: key, builtAt: s.cache.clock, seenAt: s.cache.clock}
+	put(&s.cache.rankings, key, r)
+	if s.spend(); key.scope != "" {
+		nodes := s.nodesIn(key.cell)
+		for _, n := range nodes {
+			s.consider(r, p, n)
+		}
+		r.work += len(nodes)
+		return r
+	}
+	for _, c := range p.classes {
+		if !c.room.Holds(key.shape.request.Need) || !key.has(c.members[0]) {
+			continue
+		}
+		if first := r.nextMember(c, 0); first >= 0 {
+			s.add(r, &candidate{node: c.members[first], cost: s.cost(c, key.shape), class: c})
+		}
+	}
+	r.work += len(p.classes)
+	return r
+}
+
+func (s *Scheduler) consider(r *ranking, p *partition, n *node) {
+	if sh := r.shape; n.class != nil && n.room.Holds(sh.request.Need) && n.partition == p && r.has(n) && sh.filter.admits(n) {
+		s.add(r, r.single(n, s.cost(n.class, sh)))
+	}
+}
+
+func (r *ranking) single(n *node, cost packing.Cost) *candidate {
+	return &candidate{node: n, changedAt: n.changedAt, misses: r.shape.filter.misses(n), cost: cost}
+}
+
+func (s *Scheduler) add(r *ranking, c *candidate) {
+	r.queue.Put(c)
+	r.work++
+	s.spend()
+}
+
+// nextMember passes over the nodes that have joined a class since the ranking was built, which
+// are candidates of their own. It returns -1 if there is none.
+func (r *ranking) nextMember(c *class, from int) int {
+	for index := from; index < len(c.members); index++ {
+		if n := c.members[index]; n.changedAt <= r.builtAt && r.shape.filter.admits(n) {
+			return index
+		}
+		r.work++
+	}
+	return -1
+}
+
+// top returns the candidate of the best node, or nil.
+func (s *Scheduler) top(r *ranking) *candidate {
+	for r.queue.Len() > 0 {
+		c := r.queue.Top()
+		if c.class == nil && c.changedAt == c.node.changedAt {
+			return c
+		}
+		if r.queue.Remove(c); c.class == nil {
+			continue
+		}
+		from, _ := slices.BinarySearchFunc(c.class.members, c.node, compareNodes)
+		if index := r.nextMember(c.class, from); index >= 0 {
+			s.add(r, r.single(c.class.members[index], c.cost))
+			if index+1 < len(c.class.members) {
+				c.node = c.class.members[index+1]
+				r.queue.Put(c)
+			}
+		}
+	}
+	return nil
+}
+
+// bar moves a candidate from the queue to one of the ranking's two maps.
+func (r *ranking) bar(in *map[cell][]*candidate, c *candidate, scope schema.AttributeName) {
+	r.queue.Remove(c)
+	if !slices.Contains(r.scopes, scope) {
+		r.scopes = append(r.scopes, scope)
+	}
+	put(in, c.node.cell(scope), append((*in)[c.node.cell(scope)], c))
+}
+
+func (r *ranking) lift(from map[cell][]*candidate, changed cell) {
+	for _, c := range from[changed] {
+		if c.changedAt == c.node.changedAt {
+			r.queue.Put(c)
+		}
+	}
+	delete(from, changed)
+}
+
+// passTo lifts the bars that held only for another owner.
+func (r *ranking) passTo(owner *job) {
+	if r.owner != owner {
+		for barred := range r.barredOwn {
+			r.lift(r.barredOwn, barred)
+		}
+		r.owner, r.barredOwn = owner, nil
+	}
+}
