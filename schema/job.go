@@ -116,4 +116,6 @@ type Snapshot struct {
 	Nodes []Node
 	// Jobs are the live jobs, ordered by id.
 	Jobs []Job
+	// Mix is nil before the first job.
+	Mix *Mix
 }

@@ -128,7 +128,7 @@ func (s *Scheduler) unindexPending(j *job, index int) {
 
 func (s *Scheduler) unindexJob(j *job) {
 	s.clearDeadline(j)
-	s.releaseShape(j.shape)
+	s.releaseShape(j)
 	delete(s.jobs, j.ID)
 	delete(s.evictors, j)
 	if !j.Declared {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/packing"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -30,6 +31,8 @@ type node struct {
 	// laterRoom is what the Later load leaves, and idleRoom what no load does.
 	laterRoom, idleRoom machine.Room
 	class               *class
+	// passed is the mix's filters that admit the node.
+	passed packing.Filters
 	// changed says that the node is in its partition's list of changed nodes.
 	changed bool
 	// changedAt is the cache's clock at the node's last change.
@@ -100,6 +103,7 @@ func (s *Scheduler) indexNode(record schema.Node) *node {
 	}
 	n.Machine, n.changed = configured, false
 	n.idleRoom, n.partition = n.Room(new(machine.Load)), s.partitionOf(n.Partition)
+	n.passed = s.mix.passedBy(n)
 	n.partition.add(n)
 	n.countCapacity(1)
 	for _, a := range n.attempts {

@@ -74,7 +74,7 @@ func (c *clearing) evaluate(result *option) bool {
 		result.going, result.cost = going, c.costOf(going)
 		result.cost.misses, result.packing = c.job.shape.filter.misses(n), packing.Cost{}
 		if len(going) == 0 {
-			result.packing = packing.Rank(request.Packing, n.Offered, &room, request.Need)
+			result.packing = c.mix.demands.Rank(request, new(c.mix.site(n, room)))
 		}
 	}
 	c.putBack(going)

@@ -37,10 +37,12 @@ type partition struct {
 
 // class is the nodes that have the same room, so that they are judged once.
 type class struct {
-	key     string
-	index   int
-	offered vector.Vector
-	room    machine.Room
+	key   string
+	index int
+	room  machine.Room
+	// site is as the mix siteFor sees the room.
+	site    packing.Site
+	siteFor *schema.Mix
 	// members are ordered by name.
 	members []*node
 }
@@ -128,7 +130,7 @@ func (s *Scheduler) classify(n *node) {
 	key := classKey(make([]byte, 0, 128), n)
 	c := p.classByKey[string(key)]
 	if c == nil {
-		c = &class{key: string(key), index: len(p.classes), offered: n.Offered, room: n.room}
+		c = &class{key: string(key), index: len(p.classes), room: n.room}
 		p.classes, p.classByKey[c.key] = append(p.classes, c), c
 	}
 	index, _ := slices.BinarySearchFunc(c.members, n, compareNodes)
@@ -137,7 +139,10 @@ func (s *Scheduler) classify(n *node) {
 
 // cost says how well a task packs on a node of a class that has room for it.
 func (s *Scheduler) cost(c *class, sh *shape) packing.Cost {
-	return packing.Rank(sh.request.Packing, c.offered, &c.room, sh.request.Need)
+	if c.siteFor != s.mix.stored || c.site.Offered == nil {
+		c.site, c.siteFor = s.mix.site(c.members[0], c.room), s.mix.stored
+	}
+	return s.mix.demands.Rank(&sh.request, &c.site)
 }
 
 func (p *partition) declassify(n *node) {
@@ -164,13 +169,14 @@ func removeAt[Item any](items []*Item, index int) []*Item {
 	return slices.Delete(items, index, index+1)
 }
 
-// classKey also tells pools and GPU models apart, since most filters do.
+// classKey also tells pools and GPU models apart, since most filters do, and whatever the mix does.
 func classKey(key []byte, n *node) []byte {
 	key = append(append(key, n.Pool...), 0)
 	key = append(append(key, n.Attributes[schema.GPUModelAttribute]...), 0)
 	if n.room.Sharing {
 		key[len(key)-1] = 1
 	}
+	key = binary.AppendUvarint(key, uint64(n.passed))
 	for _, quantities := range [][]schema.Quantity{n.Offered, n.room.Free, n.room.Pieces} {
 		for _, quantity := range quantities {
 			key = binary.AppendUvarint(key, uint64(quantity))

@@ -36,6 +36,7 @@ type Scheduler struct {
 	shapes   map[shapeKey]*shape
 	filters  map[filterKey]*filter
 	census   neighbours.Census
+	mix      mix
 	cache    cache
 	// reserving holds the jobs that have each kind of reservation.
 	reserving map[schema.Reservation]map[*job]struct{}
@@ -56,16 +57,16 @@ type Scheduler struct {
 // New builds a scheduler from a valid configuration, and the nodes and live jobs under it.
 // It changes nothing in the snapshot.
 func New(snapshot schema.Snapshot) *Scheduler {
-	s := empty(snapshot.Spec, snapshot.Nodes)
+	s := empty(snapshot.Spec, snapshot.Nodes, newMix(snapshot.Mix))
 	for _, record := range snapshot.Jobs {
 		s.indexJob(cloneJob(&record))
 	}
 	return s
 }
 
-func empty(spec *schema.Spec, nodes []schema.Node) *Scheduler {
+func empty(spec *schema.Spec, nodes []schema.Node, mix mix) *Scheduler {
 	s := &Scheduler{
-		spec: spec, axes: vector.NewAxes(spec), layout: layout.New(spec),
+		spec: spec, axes: vector.NewAxes(spec), layout: layout.New(spec), mix: mix,
 		nodes: make(map[schema.NodeName]*node, len(nodes)), jobs: make(map[schema.JobID]*job),
 		declared: make(map[schema.JobName][]*job), shapes: make(map[shapeKey]*shape), filters: make(map[filterKey]*filter),
 		reserving: map[schema.Reservation]map[*job]struct{}{schema.Claim: {}, schema.Hold: {}}, evictors: make(map[*job]struct{}),
@@ -83,7 +84,7 @@ func (s *Scheduler) Spec() *schema.Spec { return s.spec }
 
 // Snapshot returns a copy of the state that another goroutine may use.
 func (s *Scheduler) Snapshot() schema.Snapshot {
-	snapshot := schema.Snapshot{Spec: s.spec, Nodes: s.nodeRecords(), Jobs: make([]schema.Job, len(s.jobs))}
+	snapshot := schema.Snapshot{Spec: s.spec, Nodes: s.nodeRecords(), Jobs: make([]schema.Job, len(s.jobs)), Mix: s.mix.stored}
 	for index, record := range s.Jobs() {
 		snapshot.Jobs[index] = *cloneJob(record)
 	}
@@ -115,7 +116,7 @@ func (s *Scheduler) Reconfigure(now time.Time, spec *schema.Spec, updates map[sc
 		}
 	}
 	records, journal := s.Jobs(), s.journal
-	*s = *empty(spec, s.nodeRecords())
+	*s = *empty(spec, s.nodeRecords(), s.mix)
 	s.journal = journal
 	var updated []*job
 	for _, record := range records {
@@ -148,7 +149,11 @@ func (s *Scheduler) Reconfigure(now time.Time, spec *schema.Spec, updates map[sc
 // A declared job waits until the older declared jobs of its name have ended.
 func (s *Scheduler) Submit(record schema.Job) {
 	s.noteInput()
-	s.journal.jobChanged(s.indexJob(cloneJob(&record)).Job)
+	j := s.indexJob(cloneJob(&record))
+	s.journal.jobChanged(j.Job)
+	if s.mix.isOutdatedBy(j) {
+		s.sampleMix(j.ID)
+	}
 }
 
 // Job returns a live job, or nil. The caller must not change it, nor keep it past the next change.

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,11 +15,11 @@ import (
 // Jobs that ask the same share a shape, which is judged once.
 type shape struct {
 	key shapeKey
-	// users counts the live jobs that have the shape.
-	users   int
-	request machine.Request
-	charge  schema.Amount
-	tasks   int
+	// users counts the live jobs that have the shape, and liveTasks their replicas.
+	users, liveTasks int
+	request          machine.Request
+	charge           schema.Amount
+	tasks            int
 	// total is the need of all its tasks.
 	total  vector.Vector
 	filter *filter
@@ -48,8 +49,12 @@ type filter struct {
 }
 
 type filterKey struct {
-	pool       schema.PoolName
-	conditions string
+	pool            schema.PoolName
+	require, prefer string
+}
+
+func (k filterKey) compare(other filterKey) int {
+	return cmp.Or(cmp.Compare(k.pool, other.pool), cmp.Compare(k.require, other.require), cmp.Compare(k.prefer, other.prefer))
 }
 
 // answer holds for the node whose inventory count it has.
@@ -127,8 +132,11 @@ func (s *Scheduler) acquireFilter(pool schema.PoolName, placements []schema.Plac
 		}
 	}
 	wanted.key.pool = pool
-	if len(wanted.require)+len(wanted.prefer) > 0 {
-		wanted.key.conditions = wanted.conditions() + "\n" + schema.Condition{Operator: schema.And, Terms: wanted.prefer}.String()
+	if len(wanted.require) > 0 {
+		wanted.key.require = wanted.conditions()
+	}
+	if len(wanted.prefer) > 0 {
+		wanted.key.prefer = schema.Condition{Operator: schema.And, Terms: wanted.prefer}.String()
 	}
 	if s.filters[wanted.key] == nil {
 		s.filters[wanted.key] = &wanted
@@ -165,10 +173,13 @@ func (s *Scheduler) acquireShape(j *job, pool schema.PoolName) *shape {
 		s.shapes[key] = sh
 	}
 	sh.users++
+	sh.liveTasks += j.Spec.Replicas
 	return sh
 }
 
-func (s *Scheduler) releaseShape(sh *shape) {
+func (s *Scheduler) releaseShape(j *job) {
+	sh := j.shape
+	sh.liveTasks -= j.Spec.Replicas
 	if sh.users--; sh.users == 0 {
 		delete(s.shapes, sh.key)
 	}

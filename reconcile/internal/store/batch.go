@@ -57,6 +57,9 @@ func (b *Batch) PutVersion(version Version) {
 // SetNextJob stores the id that the next job gets.
 func (b *Batch) SetNextJob(id schema.JobID) { put(b, countersKey, countersRecord{id}) }
 
+// PutMix stores the mix of requests.
+func (b *Batch) PutMix(mix *schema.Mix) { put(b, mixKey, mix) }
+
 // PutNode stores a node.
 func (b *Batch) PutNode(node Node) {
 	put(b, nodePrefix+string(node.Name), node.Stored())

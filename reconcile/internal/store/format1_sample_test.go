@@ -30,6 +30,12 @@ func writeFormat1(t *testing.T) {
 		Live:  Version{Number: 3, AppliedAt: noon, AppliedBy: "ada", Spec: live},
 		Nodes: sampleNodes(), Jobs: sampleJobs(everyArgument.Jobs["train"]), Tokens: sampleTokens(),
 		Receipts: []Receipt{{Key: "apply", Digest: []byte{1}, At: noon, Version: 3}, {Key: "submit", Digest: []byte{2}, At: noon, FirstJob: 11}},
+		Mix: &schema.Mix{Due: 20, Demands: []schema.Demand{{
+			Resources: schema.Amount{schema.GPU: 500}, Pool: "a100", Weight: 16,
+			Require: []schema.Condition{{Operator: schema.Not, Terms: []schema.Condition{
+				{Operator: schema.Equal, Attribute: "rack", Operands: []schema.Operand{{Kind: schema.TextOperand, Text: "r1"}}},
+			}}},
+		}}},
 		GitSync: GitSync{
 			Repo: "https://git.example/cluster.git", Ref: "main", Path: "lab", Interval: schema.Duration(time.Minute),
 			Commit: strings.Repeat("a", 40), Subject: "Grow", State: "refused", Message: "it would evict a job", Since: noon,
@@ -51,6 +57,7 @@ func (c *contents) records(t *testing.T) values {
 	put(&batch, authorityKey, c.Authority)
 	batch.SetNextJob(c.NextJob)
 	batch.PutGitSync(c.GitSync)
+	batch.PutMix(c.Mix)
 	for _, version := range c.Versions {
 		batch.PutVersion(version)
 	}

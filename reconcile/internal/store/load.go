@@ -34,13 +34,15 @@ type State struct {
 	Jobs     []schema.Job
 	Receipts []Receipt
 	Tokens   []Token
+	// Mix is nil before the first job.
+	Mix *schema.Mix
 	// GitSync is zero if there has been no report.
 	GitSync GitSync
 }
 
 // Snapshot returns the part of the state that sways scheduling. It shares memory with the state.
 func (s *State) Snapshot() schema.Snapshot {
-	snapshot := schema.Snapshot{Spec: s.Live.Spec}
+	snapshot := schema.Snapshot{Spec: s.Live.Spec, Mix: s.Mix}
 	for _, node := range s.Nodes {
 		snapshot.Nodes = append(snapshot.Nodes, node.Node)
 	}
@@ -199,6 +201,8 @@ func (s *State) add(key string, value []byte) error {
 		return use(key, value, func(live liveRecord) { s.Live.Number = live.Version })
 	case key == authorityKey:
 		return use(key, value, func(Authority) {})
+	case key == mixKey:
+		return use(key, value, func(mix schema.Mix) { s.Mix = &mix })
 	case key == gitSyncKey:
 		return use(key, value, func(report GitSync) { s.GitSync = report })
 	case strings.HasPrefix(key, nodePrefix):

@@ -38,6 +38,7 @@ const (
 	identityKey    = recordPrefix + "identity"
 	countersKey    = recordPrefix + "counters"
 	liveKey        = recordPrefix + "live"
+	mixKey         = recordPrefix + "mix"
 	nodePrefix     = recordPrefix + "nodes/"
 	jobPrefix      = recordPrefix + "jobs/"
 	reservedPrefix = recordPrefix + "reserved/"

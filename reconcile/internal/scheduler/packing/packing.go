@@ -10,30 +10,51 @@ import (
 )
 
 // Cost is lower for a better node. Later parts settle ties.
-type Cost [4]schema.Quantity
+type Cost [4]int64
 
 // Compare orders costs, the lowest first.
 func (c *Cost) Compare(other *Cost) int { return slices.Compare(c[:], other[:]) }
 
-// Rank returns the cost of putting need into a room that holds it.
-func Rank(packing schema.Packing, offered vector.Vector, room *machine.Room, need vector.Vector) Cost {
-	if packing == schema.SpreadNodes {
-		return spread(offered, room, need)
-	}
-	return pack(room, need)
+// Site is a node's room, as one mix sees it.
+type Site struct {
+	Offered vector.Vector
+	Room    machine.Room
+	Passed  Filters
+	// Usable is what the mix's method of that name returns for it.
+	Usable int64
 }
 
-// pack fills the tightest gap, so that whole GPUs and whole nodes stay free. A task with no
-// GPU goes where the fewest GPUs are left for it to strand.
-func pack(room *machine.Room, need vector.Vector) Cost {
-	var piece schema.Quantity
-	if machine.IsFraction(need) {
-		piece = schema.Whole
-		if index, _ := slices.BinarySearch(room.Pieces, need[vector.GPU]); index < len(room.Pieces) {
-			piece = room.Pieces[index]
-		}
+// Rank returns the cost of a request at a site that holds it.
+func (m Mix) Rank(request *machine.Request, site *Site) Cost {
+	if request.Packing == schema.SpreadNodes {
+		return spread(site.Offered, &site.Room, request.Need)
 	}
-	return Cost{piece, room.Total(vector.GPU), room.Free[vector.CPU], room.Free[vector.Memory]}
+	return m.pack(site, request.Need)
+}
+
+// pack takes the node that loses the least usable GPU capacity, and among those the fullest.
+func (m Mix) pack(site *Site, need vector.Vector) Cost {
+	room := &site.Room
+	cost := Cost{0, int64(room.Total(vector.GPU)), int64(room.Free[vector.CPU]), int64(room.Free[vector.Memory])}
+	if site.Usable == 0 {
+		return cost
+	}
+	after := machine.Room{Sharing: room.Sharing, Pieces: room.Pieces, Free: vector.Vector{
+		room.Free[vector.CPU] - need[vector.CPU], room.Free[vector.Memory] - need[vector.Memory], room.Free[vector.GPU],
+	}}
+	if machine.IsFraction(need) { // It takes the fullest GPU that has room.
+		after.Pieces = append(make([]schema.Quantity, 0, 16), room.Pieces...)
+		index, _ := slices.BinarySearch(after.Pieces, need[vector.GPU])
+		if index == len(after.Pieces) {
+			after.Pieces = append(after.Pieces, schema.Whole)
+			after.Free[vector.GPU] -= schema.Whole
+		}
+		after.Pieces[index] -= need[vector.GPU]
+	} else {
+		after.Free[vector.GPU] -= need[vector.GPU]
+	}
+	cost[0] = site.Usable - m.Usable(&after, site.Passed)
+	return cost
 }
 
 // spread takes the node that would be least full, in the resources that the task uses.
@@ -46,5 +67,5 @@ func spread(offered vector.Vector, room *machine.Room, need vector.Vector) Cost 
 			highest, sum = max(highest, millionths), sum+millionths
 		}
 	}
-	return Cost{highest, sum}
+	return Cost{int64(highest), int64(sum)}
 }

@@ -18,13 +18,15 @@ type state struct {
 	term            int64
 	live            store.Version
 	scheduler       *scheduler.Scheduler
-	nextJob         schema.JobID
-	jobs            jobIndex
-	nodes           map[schema.NodeName]*node
-	watch           silenceWatch
-	receipts        receipts
-	tokens          *keyring
-	gitSync         api.SyncStatus
+	// storedMix is the scheduler's mix of requests as of the last commit.
+	storedMix *schema.Mix
+	nextJob   schema.JobID
+	jobs      jobIndex
+	nodes     map[schema.NodeName]*node
+	watch     silenceWatch
+	receipts  receipts
+	tokens    *keyring
+	gitSync   api.SyncStatus
 	// now is the time of the present round.
 	now   time.Time
 	draft draft
@@ -51,7 +53,7 @@ type jobChange struct {
 func newState(stored *store.State, term int64, options Options) *state {
 	s := &state{
 		Options: options, cluster: api.ClusterID(stored.Cluster), origin: api.ClusterID(stored.Origin),
-		term: term, live: stored.Live, nextJob: stored.NextJob,
+		term: term, live: stored.Live, nextJob: stored.NextJob, storedMix: stored.Mix,
 		jobs: newJobIndex(stored.Jobs), nodes: map[schema.NodeName]*node{}, receipts: newReceipts(stored.Receipts),
 		gitSync: restoreGitSync(stored.GitSync), tokens: newKeyring(stored.Tokens), now: time.Now().UTC(),
 	}
@@ -79,6 +81,10 @@ func (s *state) settle() *store.Batch {
 		again = s.letFleetReact()
 	}
 	s.collect()
+	if mix := s.scheduler.Mix(); mix != s.storedMix {
+		s.storedMix = mix
+		s.draft.batch.PutMix(mix)
+	}
 	for id, change := range s.draft.jobs {
 		job := s.job(id)
 		if change.header {
