@@ -1,0 +1,58 @@
+//go:build linux
+
+package bench
+
+import (
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+)
+
+// runs is how often a measurement is repeated. The median counts.
+const runs = 5
+
+// cost is what one run took.
+type cost struct {
+	time  time.Duration
+	bytes uint64
+}
+
+// measure gives the bytes that work allocates.
+func measure(work func()) cost {
+	var before, after runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	start := time.Now()
+	work()
+	elapsed := time.Since(start)
+	runtime.ReadMemStats(&after)
+	return cost{elapsed, after.TotalAlloc - before.TotalAlloc}
+}
+
+// medians takes turns between its contenders, so that a noisy moment hits them alike.
+func medians(contenders ...func() cost) []cost {
+	times, sizes := make([][]time.Duration, len(contenders)), make([][]uint64, len(contenders))
+	for range runs {
+		for index, run := range contenders {
+			took := run()
+			times[index], sizes[index] = append(times[index], took.time), append(sizes[index], took.bytes)
+		}
+	}
+	middle := make([]cost, len(contenders))
+	for index := range middle {
+		slices.Sort(times[index])
+		slices.Sort(sizes[index])
+		middle[index] = cost{times[index][runs/2], sizes[index][runs/2]}
+	}
+	return middle
+}
+
+// reportGrowth compares some work with ten times as much.
+func reportGrowth(b *testing.B, once, tenfold func() cost) {
+	took := medians(once, tenfold)
+	report(b, map[string]float64{
+		"ms-small": took[0].time.Seconds() * 1000, "ms-large": took[1].time.Seconds() * 1000,
+		"times-the-time": float64(took[1].time) / float64(took[0].time), "times-the-memory": float64(took[1].bytes) / float64(took[0].bytes),
+	})
+}
