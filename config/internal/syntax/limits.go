@@ -48,6 +48,23 @@ type nesting struct {
 	chain int
 }
 
+// isSurelyWithinLimits reports, with no need for tokens, that source is too small to reach a limit.
+func isSurelyWithinLimits(source string) bool {
+	if len(source) > maxChain {
+		return false
+	}
+	openers := 0
+	for _, opener := range []string{"{", "[", "(", `"`, "<"} {
+		openers += strings.Count(source, opener)
+	}
+	for line := range strings.Lines(source) {
+		if len(line) > MaxNumberBytes {
+			return false
+		}
+	}
+	return openers <= maxBrackets
+}
+
 func checkLimits(filename, source string, isFile bool) *hcl.Diagnostic {
 	if len(source) > MaxFileMiB<<20 {
 		return Mistake(hcl.Range{Filename: filename}, "Input too large", "The limit is %d MiB. Split it into several files.", MaxFileMiB)

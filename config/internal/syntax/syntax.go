@@ -16,8 +16,15 @@ import (
 // MaxFileMiB is the size of the largest file or expression.
 const MaxFileMiB = 8
 
-// ParseFile returns the body of a file, or its mistakes.
+// ParseFile returns the body of a file, of which only the arguments and blocks count, or its mistakes.
 func ParseFile(filename, source string) (*hclsyntax.Body, hcl.Diagnostics) {
+	if body := parseInPieces(filename, source); body != nil {
+		return body, nil
+	}
+	return parseWhole(filename, source)
+}
+
+func parseWhole(filename, source string) (*hclsyntax.Body, hcl.Diagnostics) {
 	if mistake := checkLimits(filename, source, true); mistake != nil {
 		return nil, hcl.Diagnostics{mistake}
 	}
