@@ -26,7 +26,7 @@ type Etcd struct {
 
 // Start runs the etcd on PATH until the test ends. Without one it skips the test, or fails it
 // under CI=true. scheme is http or https, and flags are added to the command.
-func Start(t *testing.T, scheme string, flags ...string) (etcd Etcd) {
+func Start(t testing.TB, scheme string, flags ...string) (etcd Etcd) {
 	t.Helper()
 	for range 3 { // Another program may take the port before etcd does.
 		if etcd = launch(t, scheme, append([]string{"--listen-peer-urls", "http://127.0.0.1:0"}, flags...)); etcd.becomesReady() {
@@ -38,7 +38,7 @@ func Start(t *testing.T, scheme string, flags ...string) (etcd Etcd) {
 }
 
 // StartThree is Start for a cluster of three members.
-func StartThree(t *testing.T) (members []Etcd) {
+func StartThree(t testing.TB) (members []Etcd) {
 	t.Helper()
 	for range 3 {
 		var peers, cluster []string
@@ -62,7 +62,7 @@ func StartThree(t *testing.T) (members []Etcd) {
 }
 
 // Restart kills the process, and starts another on its data and address.
-func (e Etcd) Restart(t *testing.T) Etcd {
+func (e Etcd) Restart(t testing.TB) Etcd {
 	t.Helper()
 	e.stop()
 	command := exec.Command(e.command.Path, e.command.Args[1:]...)
@@ -74,7 +74,7 @@ func (e Etcd) Restart(t *testing.T) Etcd {
 	return next
 }
 
-func launch(t *testing.T, scheme string, flags []string) Etcd {
+func launch(t testing.TB, scheme string, flags []string) Etcd {
 	t.Helper()
 	program, err := exec.LookPath("etcd")
 	if err != nil {
@@ -90,7 +90,7 @@ func launch(t *testing.T, scheme string, flags []string) Etcd {
 }
 
 // Lacks skips a test that needs what is not there, or fails it under CI=true.
-func Lacks(t *testing.T, what string) {
+func Lacks(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
 		t.Fatal("this test needs " + what)
@@ -98,7 +98,7 @@ func Lacks(t *testing.T, what string) {
 	t.Skip("this test needs " + what)
 }
 
-func run(t *testing.T, command *exec.Cmd, address string) Etcd {
+func run(t testing.TB, command *exec.Cmd, address string) Etcd {
 	etcd := Etcd{Address: address, command: command, output: &log{ready: make(chan struct{})}, exited: make(chan struct{})}
 	command.Stderr = etcd.output
 	if err := command.Start(); err != nil {
@@ -129,7 +129,7 @@ func (e Etcd) becomesReady() bool {
 	return false
 }
 
-func freeAddress(t *testing.T) string {
+func freeAddress(t testing.TB) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

@@ -1,0 +1,135 @@
+//go:build linux
+
+package bench
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// BenchmarkLargeCluster takes one server process, with its embedded etcd, through a day's work.
+// Its parts build on each other.
+func BenchmarkLargeCluster(b *testing.B) {
+	s := startServerProcess(b, simulatedNodes(b, int(largeCluster), 8))
+	s.configure(largeCluster.configuration())
+	running, waiting := largeCluster.jobs()
+	var jobs []api.Job
+	b.Logf("submitted in %.1f s", secondsOf(func() { jobs = s.submitAll(slices.Concat(running, waiting)) }))
+	counts := must(s.Status(b.Context()))(b).Jobs
+	if counts[schema.JobRunning] < len(running)*99/100 || counts[schema.JobPending] < len(waiting)*99/100 {
+		b.Fatalf("the jobs are %v", counts)
+	}
+	part := func(name string, run func(*testing.B)) {
+		b.Run(name, func(part *testing.B) {
+			s.b = part
+			before := s.cpuSeconds()
+			run(part)
+			report(part, map[string]float64{"s-of-server-CPU": s.cpuSeconds() - before, "MiB-peak": s.peakMebibytes()})
+			s.b = b
+		})
+	}
+	part("free", func(b *testing.B) { freeGPUs(b, s, jobs) })
+	for _, view := range []struct {
+		arguments []string
+		shows     string
+	}{
+		{[]string{"status"}, "10000"}, {[]string{"queues"}, "team-35"}, {[]string{"nodes"}, "node-009999"},
+		{[]string{"jobs"}, "room is held"}, {[]string{"explain", jobs[len(jobs)-1].ID.String()}, "pending"},
+	} {
+		part(view.arguments[0], func(b *testing.B) {
+			reportStall(b, s, func() {
+				if shown := must(output(s.command(view.arguments...)))(b); !bytes.Contains(shown, []byte(view.shows)) {
+					b.Fatalf("%q is missing in:\n%.2000s", view.shows, shown)
+				}
+			})
+		})
+	}
+	changed := loadSpec(b, largeCluster.changed())
+	part("plan", func(b *testing.B) {
+		reportStall(b, s, func() { checkImpact(b, must(s.Plan(b.Context(), api.PlanRequest{Spec: changed}))(b)) })
+	})
+	_, request := s.approved(changed)
+	part("apply", func(b *testing.B) {
+		reportStall(b, s, func() { must(s.Apply(b.Context(), request))(b) })
+		if job := must(s.Job(b.Context(), "launch"))(b); job.State != schema.JobRunning {
+			b.Fatalf("the new job is %s: %s", job.State, job.Message)
+		}
+	})
+	part("idle", func(b *testing.B) { report(b, map[string]float64{"%-of-a-core": idlePercent(10*time.Second, s)[0]}) })
+	b.Run("restart", func(b *testing.B) { restartAfterKill(b, s) })
+}
+
+// freeGPUs times cancels. A simulated task ends at once, so the commit that the answer waits for
+// also holds the next placement.
+func freeGPUs(b *testing.B, s *serverProcess, jobs []api.Job) {
+	tasks := map[schema.JobID]api.Task{}
+	var ids []schema.JobID
+	for _, job := range jobs {
+		if job.State == schema.JobRunning && job.Resources[schema.GPU] == schema.Whole {
+			ids, tasks[job.ID] = append(ids, job.ID), job.Tasks[0]
+		}
+	}
+	reportFrees(b, ids, func(id schema.JobID) (seconds float64, isPlaced bool) {
+		seconds = secondsOf(func() { must(s.Cancel(b.Context(), id))(b) })
+		holders := must(s.Node(b.Context(), tasks[id].Node))(b).Devices[tasks[id].GPUs[0]].Jobs
+		return seconds, len(holders) > 0 && holders[0] != id
+	})
+}
+
+// reportStall times work, and also the slowest of the small requests that are sent meanwhile.
+func reportStall(b *testing.B, s *serverProcess, work func()) {
+	done, slowest := make(chan struct{}), make(chan float64, 1)
+	go func() {
+		for longest := 0.0; ; {
+			select {
+			case <-done:
+				slowest <- longest
+				return
+			case <-time.After(10 * time.Millisecond):
+				longest = max(longest, secondsOf(func() {
+					if _, err := s.Node(b.Context(), "node-000000"); err != nil {
+						b.Error(err)
+					}
+				}))
+			}
+		}
+	}()
+	defer func() {
+		close(done)
+		report(b, map[string]float64{"ms-stall": <-slowest * 1000})
+	}()
+	report(b, map[string]float64{"s": secondsOf(work)})
+}
+
+// idlePercent returns how much of a core each server uses while no one calls it.
+func idlePercent(window time.Duration, servers ...*serverProcess) []float64 {
+	used := make([]float64, len(servers))
+	for index, s := range servers {
+		used[index] = s.cpuSeconds()
+	}
+	time.Sleep(window)
+	for index, s := range servers {
+		used[index] = 100 * (s.cpuSeconds() - used[index]) / window.Seconds()
+	}
+	return used
+}
+
+func restartAfterKill(b *testing.B, s *serverProcess) {
+	s.b = b
+	before := must(s.Status(b.Context()))(b)
+	s.kill()
+	var after api.Status
+	seconds := secondsOf(func() {
+		s.start()
+		after = must(s.Status(b.Context()))(b)
+	})
+	if after.Jobs[schema.JobRunning] != before.Jobs[schema.JobRunning] || after.Jobs[schema.JobPending] != before.Jobs[schema.JobPending] {
+		b.Fatalf("the jobs were %v, and are %v", before.Jobs, after.Jobs)
+	}
+	report(b, map[string]float64{"s": seconds, "s-of-server-CPU": s.cpuSeconds(), "MiB-peak": s.peakMebibytes()})
+}
