@@ -6,10 +6,8 @@ import (
 
 	"github.com/clusterctl/clusterctl/cmd/internal/command"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
-	"github.com/clusterctl/clusterctl/reconcile/agent"
 )
 
 func main() {
-	agent.Supervise()
 	os.Exit(command.Execute(os.Args[1:], console.Standard()))
 }

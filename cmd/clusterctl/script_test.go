@@ -15,15 +15,12 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
-
-	"github.com/clusterctl/clusterctl/reconcile/agent"
 )
 
 // patience bounds every wait for a condition.
 const patience = time.Minute
 
 func TestMain(m *testing.M) {
-	agent.Supervise()
 	testscript.Main(m, map[string]func(){"clusterctl": main})
 }
 

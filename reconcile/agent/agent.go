@@ -45,14 +45,12 @@ type Options struct {
 
 // Run is the agent. It waits out any absence of the server. It returns nil once ctx has ended,
 // or else an error that no retry mends. Tasks run on either way, and the next Run in the
-// same directory adopts them. The program must call Supervise.
+// same directory adopts them.
+//
+// Run executes the calling program again for each task. This package takes over such a process
+// while it is initialised, so main never runs there.
 func Run(ctx context.Context, options Options) error { return run(ctx, options) }
 
 // Discover asks the providers once, and returns the node that an agent would offer under no
 // configuration. It reads only Name, Advertise, Attributes, Providers and Logger.
 func Discover(ctx context.Context, options Options) (api.Node, error) { return discover(ctx, options) }
-
-// Supervise must be the first call in main, and in TestMain, of a program that calls Run,
-// which executes that program again for each task. In such a process Supervise does its job
-// and exits. In any other it returns at once.
-func Supervise() { supervise() }

@@ -86,7 +86,10 @@ func (a *agent) readPage(request protocol.LogRequest) (api.LogPage, error) {
 	case err != nil:
 		return page, fmt.Errorf("cannot read the output: %w", err)
 	}
-	page.Chunks, page.NextOffset = append(page.Chunks, stored.Chunks...), stored.Next
+	for _, chunk := range stored.Chunks {
+		page.Chunks = append(page.Chunks, api.LogChunk{Stream: api.Stream(chunk.Stream), Data: chunk.Data})
+	}
+	page.NextOffset = stored.Next
 	page.Done = !stored.More && (record.Exit != nil || request.Ended)
 	return page, nil
 }

@@ -30,7 +30,6 @@ var must = agenttest.Must
 const agentRole = "test-agent"
 
 func TestMain(m *testing.M) {
-	agent.Supervise()
 	if os.Args[0] == agentRole {
 		fmt.Fprintln(os.Stderr, agent.Run(context.Background(), newOptions(os.Args[1], os.Args[2], os.Args[3])))
 		os.Exit(1)

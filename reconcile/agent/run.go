@@ -17,7 +17,6 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/inventory"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/state"
-	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor"
 	"github.com/clusterctl/clusterctl/reconcile/client"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
 	"github.com/clusterctl/clusterctl/schema"
@@ -60,8 +59,6 @@ func (s signal) raise() {
 	default:
 	}
 }
-
-func supervise() { supervisor.Main() }
 
 func run(ctx context.Context, options Options) (err error) {
 	a, err := newAgent(options)

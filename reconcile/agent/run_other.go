@@ -14,5 +14,3 @@ var errNotLinux = errors.New("only a Linux machine can be a node")
 func run(context.Context, Options) error { return errNotLinux }
 
 func discover(context.Context, Options) (api.Node, error) { return api.Node{}, errNotLinux }
-
-func supervise() {}

@@ -65,7 +65,9 @@ func DeviceFile(path string) (major, minor int, err error) {
 	return numbers(info)
 }
 
-var variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]{0,252}$`)
+var variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+
+const maxVariableBytes = 253
 
 // reserved are the variables that say who a task is, or which code it loads.
 var reserved = []string{
@@ -76,7 +78,7 @@ var reserved = []string{
 // Variable says why a plugin may not set a variable for a task, or returns nil.
 func Variable(name, value string) error {
 	switch {
-	case !variablePattern.MatchString(name):
+	case len(name) > maxVariableBytes || !variablePattern.MatchString(name):
 		return fmt.Errorf("%.80q is not the name of a variable", name)
 	case strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "CLUSTERCTL_") || slices.Contains(reserved, name):
 		return fmt.Errorf("a plugin may not set %s", name)

@@ -52,9 +52,9 @@ func newV2Group(t *testing.T) Group {
 	if must(t, err); own[unified] == "" {
 		t.Skip("cgroup v2 is not mounted")
 	}
-	group := Group{IsV2: true, Accounting: own[unified]}.child("clusterctl-test-" + rand.Text())
+	group := Group{IsV2: true, Accounting: own[unified]}.Child("clusterctl-test-" + rand.Text())
 	t.Cleanup(func() { must(t, group.Destroy(context.Background())) })
-	must(t, group.Create(Limits{}))
+	must(t, Create(group, Limits{}))
 	return group
 }
 
@@ -105,24 +105,28 @@ func TestDestroyEndsAllThatIsInAndBelowAGroup(t *testing.T) {
 	for name, create := range map[string]func(*testing.T) Group{"v2": newV2Group, "probed": func(t *testing.T) Group {
 		group := Probe(rand.Text()).Group(schema.AttemptID{Job: 1})
 		t.Cleanup(func() { must(t, group.Destroy(context.Background())) })
-		must(t, group.Create(Limits{}))
+		must(t, Create(group, Limits{}))
 		return group
 	}} {
 		t.Run(name, func(t *testing.T) {
 			group := create(t)
-			inner := group.child("inner")
-			must(t, inner.Create(Limits{}))
+			inner := group.Child("inner")
+			must(t, Create(inner, Limits{}))
 			process := exec.Command("sleep", "600")
 			must(t, process.Start())
 			defer func() { _, _ = process.Process.Kill(), process.Wait() }()
-			for _, dir := range inner.dirs() {
+			for _, dir := range inner.Dirs() {
 				must(t, cgroups.WriteCgroupProc(dir, process.Process.Pid))
 			}
-			group.freeze("FROZEN", "1")
+			if group.IsV2 {
+				must(t, cgroups.WriteFile(group.Accounting, "cgroup.freeze", "1"))
+			} else if group.Freezer != "" {
+				must(t, cgroups.WriteFile(group.Freezer, "freezer.state", "FROZEN"))
+			}
 			must(t, group.Destroy(t.Context()))
 			agenttest.Eventually(t, "its end", func() bool { return !agenttest.IsAlive(process.Process.Pid) })
-			if slices.ContainsFunc(group.dirs(), cgroups.PathExists) {
-				t.Errorf("some of %v are left", group.dirs())
+			if slices.ContainsFunc(group.Dirs(), cgroups.PathExists) {
+				t.Errorf("some of %v are left", group.Dirs())
 			}
 		})
 	}
@@ -134,7 +138,7 @@ func TestProbeLeavesNothingAndExplainsWhatIsMissing(t *testing.T) {
 	if got := host.Confinement(); !got.Devices || (got.Memory && got.CPU) != (got.Reason == "") {
 		t.Errorf("the confinement is %+v", got)
 	}
-	for _, dir := range host.parent.dirs() {
+	for _, dir := range host.parent.Dirs() {
 		if left, _ := filepath.Glob(filepath.Join(dir, host.prefix+"*")); len(left) > 0 {
 			t.Errorf("%v are left", left)
 		}
@@ -157,15 +161,15 @@ func TestTheFilesOfV2Controllers(t *testing.T) {
 	cgroups.TestMode = true
 	defer func() { cgroups.TestMode = false }()
 	dir := t.TempDir()
-	group := Group{IsV2: true, Memory: dir, CPU: dir}.child("task")
-	must(t, group.Create(Limits{Memory: 64 << 20, CPU: 2500}))
+	group := Group{IsV2: true, Memory: dir, CPU: dir}.Child("task")
+	must(t, Create(group, Limits{Memory: 64 << 20, CPU: 2500}))
 	for file, want := range map[string]string{"memory.max": "67108864", "memory.swap.max": "0", "cpu.weight": "100"} {
 		if got, err := cgroups.ReadFile(group.Memory, file); got != want {
 			t.Errorf("%s has %q, %v", file, got, err)
 		}
 	}
 	for charge, want := range map[schema.Quantity]string{0: "4", 1000 * schema.Whole: "10000"} {
-		must(t, group.weighCPU(charge))
+		must(t, weighCPU(group, charge))
 		if got, err := cgroups.ReadFile(group.CPU, "cpu.weight"); got != want {
 			t.Errorf("a charge of %d has the weight %q, %v", charge, got, err)
 		}

@@ -19,10 +19,14 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"github.com/opencontainers/cgroups"
 
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup/group"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
 const trialTimeout = 5 * time.Second
+
+// Group is one task's cgroup.
+type Group = group.Group
 
 // Host is what a machine lets one agent do with cgroups.
 type Host struct {
@@ -63,7 +67,7 @@ func (h *Host) Confinement() schema.Confinement {
 		Memory: h.parent.Memory != "", CPU: h.parent.CPU != "", Devices: h.parent.Devices != "",
 	}
 	switch {
-	case len(h.parent.dirs()) == 0:
+	case len(h.parent.Dirs()) == 0:
 		confinement.Mechanism = schema.ProcessGroups
 	case h.parent.IsV2:
 		confinement.Mechanism = schema.CgroupV2
@@ -72,7 +76,7 @@ func (h *Host) Confinement() schema.Confinement {
 }
 
 // Group returns the group of an attempt, without making it.
-func (h *Host) Group(id schema.AttemptID) Group { return h.parent.child(h.prefix + id.String()) }
+func (h *Host) Group(id schema.AttemptID) Group { return h.parent.Child(h.prefix + id.String()) }
 
 func (h *Host) probeV1(own map[string]string) {
 	try := func(controller string, parent Group) error {
@@ -84,7 +88,7 @@ func (h *Host) probeV1(own map[string]string) {
 	h.parent.Memory = h.keep("memory", own["memory"], try("memory", Group{Memory: own["memory"]}))
 	h.parent.CPU = h.keep("cpu", own["cpu"], try("cpu", Group{CPU: own["cpu"]}))
 	h.parent.Devices = h.keep("devices", own["devices"], try("devices", Group{Devices: own["devices"]}))
-	if len(h.parent.dirs()) == 0 {
+	if len(h.parent.Dirs()) == 0 {
 		return
 	}
 	if try("cpuacct", Group{Accounting: own["cpuacct"]}) == nil {
@@ -126,10 +130,10 @@ func (h *Host) keep(part, dir string, fault error) string {
 func (h *Host) try(parent Group) error {
 	ctx, cancel := context.WithTimeout(context.Background(), trialTimeout)
 	defer cancel()
-	trial := parent.child(h.prefix + "probe")
+	trial := parent.Child(h.prefix + "probe")
 	// An agent that was killed here has left one. If it stays, Create says so.
 	_ = trial.Destroy(ctx)
-	err := trial.Create(Limits{Memory: 1 << 30, CPU: schema.Whole, Denied: []string{os.DevNull}})
+	err := Create(trial, Limits{Memory: 1 << 30, CPU: schema.Whole, Denied: []string{os.DevNull}})
 	return errors.Join(err, trial.Destroy(ctx))
 }
 

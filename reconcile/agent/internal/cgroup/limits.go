@@ -5,8 +5,10 @@ package cgroup
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 	"strconv"
+	"syscall"
 
 	"github.com/moby/sys/userns"
 	"github.com/opencontainers/cgroups"
@@ -28,11 +30,27 @@ type Limits struct {
 	Own    []string `json:"own,omitempty"`
 }
 
+// Create makes the group and sets its limits. After an error too, Destroy must follow.
+func Create(g Group, limits Limits) error {
+	for _, dir := range g.Dirs() {
+		if err := os.Mkdir(dir, 0o755); err != nil {
+			return err
+		}
+	}
+	if err := limitMemory(g, limits.Memory); err != nil {
+		return err
+	}
+	if err := weighCPU(g, limits.CPU); err != nil {
+		return err
+	}
+	return denyDevices(g, limits.Denied, limits.Own)
+}
+
 func writeNumber(dir, file string, number schema.Quantity) error {
 	return cgroups.WriteFile(dir, file, strconv.FormatInt(int64(number), 10))
 }
 
-func (g Group) limitMemory(limit schema.Quantity) error {
+func limitMemory(g Group, limit schema.Quantity) error {
 	switch {
 	case g.Memory == "" || limit == 0:
 		return nil
@@ -74,7 +92,7 @@ func limitMemoryV1(dir string, limit schema.Quantity) error {
 }
 
 // weighCPU maps a charge onto the kernel's range of weights, which about 250 cores exhaust.
-func (g Group) weighCPU(charge schema.Quantity) error {
+func weighCPU(g Group, charge schema.Quantity) error {
 	// With the kernel's least weight, a task on a busy machine takes seconds just to start or to die.
 	charge = max(charge, schema.Whole/10)
 	switch {
@@ -86,7 +104,7 @@ func (g Group) weighCPU(charge schema.Quantity) error {
 	return writeNumber(g.CPU, "cpu.shares", min(charge*1024/schema.Whole, 1<<18))
 }
 
-func (g Group) denyDevices(deniedFiles, ownFiles []string) error {
+func denyDevices(g Group, deniedFiles, ownFiles []string) error {
 	if g.Devices == "" {
 		return nil
 	}
@@ -109,7 +127,9 @@ func (g Group) denyDevices(deniedFiles, ownFiles []string) error {
 	case !g.IsV2:
 		return cgroups.DevicesSetV1(g.Devices, &cgroups.Resources{Devices: rules})
 	}
-	// The library lifts this process's limit on locked memory, which tasks would inherit.
+	// The library lifts this process's limit on locked memory, which a child would inherit.
+	syscall.ForkLock.Lock()
+	defer syscall.ForkLock.Unlock()
 	var locked unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_MEMLOCK, &locked); err != nil {
 		return err

@@ -7,8 +7,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
-
-	"github.com/clusterctl/clusterctl/schema"
 )
 
 const sample = `# A comment
@@ -29,7 +27,7 @@ export=1
 PLAIN=last`
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
-	want := schema.Environment{
+	want := map[string]string{
 		"PLAIN": "last", "SPACED": "two words", "EMPTY": "", "ONLY_COMMENT": "", "HASH": "a#b", "COLOR": "#fff",
 		"URL": "postgres://u:p@h/db?a=b", "SINGLE": `$HOME \n "x" # kept`, "DOUBLE": "a\tb \"c\" \\ \\d é",
 		"KEY": "-----BEGIN\nline\n-----END", "export": "1",

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"os"
 	"testing"
-
-	"github.com/clusterctl/clusterctl/reconcile/api"
 )
 
 // FuzzFraming writes the pieces between commas to each stream in turn, cuts the file short as a
@@ -14,10 +12,10 @@ func FuzzFraming(f *testing.F) {
 	f.Add([]byte("out,err,,\x01\x00\x00\x01x"), uint8(2), uint8(0))
 	f.Add([]byte("first,second,third"), uint8(0), uint8(7))
 	f.Fuzz(func(t *testing.T, script []byte, offset, cut uint8) {
-		dir, streams := t.TempDir(), []api.Stream{api.Stdout, api.Stderr}
+		dir, streams := t.TempDir(), []Stream{Stdout, Stderr}
 		writer := NewWriter(dir)
 		var written []byte
-		var writtenTo []api.Stream
+		var writtenTo []Stream
 		for index, piece := range bytes.Split(script[:min(len(script), MaxWriteBytes)], []byte(",")) {
 			writer.Write(streams[index%2], piece)
 			for _, character := range piece {

@@ -10,14 +10,13 @@ import (
 	"testing"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/agenttest"
-	"github.com/clusterctl/clusterctl/reconcile/api"
 )
 
 // transcript reads all pages from offset on, and marks each change of stream.
 func transcript(t *testing.T, dir string, offset, end int64) string {
 	t.Helper()
 	var text strings.Builder
-	var stream api.Stream
+	var stream Stream
 	for more := true; more; {
 		page, err := Read(dir, offset, end)
 		agenttest.Must(t, err)
@@ -44,9 +43,9 @@ func notice(dropped int64) string {
 func TestAnyOffsetCanBeRead(t *testing.T) {
 	dir := t.TempDir()
 	writer := NewWriter(dir)
-	writer.Write(api.Stdout, []byte("ab"))
-	writer.Write(api.Stderr, []byte("\x00\xff"))
-	writer.Write(api.Stdout, []byte("c"))
+	writer.Write(Stdout, []byte("ab"))
+	writer.Write(Stderr, []byte("\x00\xff"))
+	writer.Write(Stdout, []byte("c"))
 	end := writer.Close()
 	for offset, want := range map[int64]string{0: "<stdout>ab<stderr>\x00\xff<stdout>c", 3: "<stderr>\xff<stdout>c", 5: "", 99: ""} {
 		if got := transcript(t, dir, offset, end); got != want {
@@ -61,7 +60,7 @@ func TestTheNewestIsKeptAndTheRestAccountedFor(t *testing.T) {
 	var all []byte
 	for block := 0; len(all) < MaxStoredBytes+3*segmentBytes; block++ {
 		data := bytes.Repeat([]byte{byte(block)}, MaxWriteBytes)
-		writer.Write(api.Stdout, data)
+		writer.Write(Stdout, data)
 		all = append(all, data...)
 	}
 	end := writer.Close()
@@ -81,11 +80,11 @@ func TestWhatTheDiskRefusesIsAccountedFor(t *testing.T) {
 	refuse := func(data string) {
 		writer.closeSegment()
 		agenttest.Must(t, os.Symlink("/dev/full", segmentPath(dir, writer.written)))
-		writer.Write(api.Stdout, []byte(data))
+		writer.Write(Stdout, []byte(data))
 	}
-	writer.Write(api.Stdout, []byte("before"))
+	writer.Write(Stdout, []byte("before"))
 	refuse("lost")
-	writer.Write(api.Stdout, []byte("after"))
+	writer.Write(Stdout, []byte("after"))
 	refuse("the end")
 	if got, want := transcript(t, dir, 0, writer.Close()), "<stdout>before"+notice(4)+"<stdout>after"+notice(7); got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -95,8 +94,8 @@ func TestWhatTheDiskRefusesIsAccountedFor(t *testing.T) {
 func TestAFrameCutShortIsNotRead(t *testing.T) {
 	dir := t.TempDir()
 	writer := NewWriter(dir)
-	writer.Write(api.Stdout, []byte("whole"))
-	writer.Write(api.Stdout, []byte("torn"))
+	writer.Write(Stdout, []byte("whole"))
+	writer.Write(Stdout, []byte("torn"))
 	writer.Close()
 	agenttest.Must(t, os.Truncate(segmentPath(dir, 0), 2*headerBytes+7))
 	if got := transcript(t, dir, 0, 0); got != "<stdout>whole" {

@@ -9,13 +9,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/clusterctl/clusterctl/reconcile/api"
 )
+
+// Chunk is a run of bytes on one stream.
+type Chunk struct {
+	Stream Stream
+	Data   []byte
+}
 
 // Page is a part of the output, of at most about 1 MiB.
 type Page struct {
-	Chunks []api.LogChunk
+	Chunks []Chunk
 	// Next is the offset of what follows, and More says that something may do so already.
 	Next int64
 	More bool
@@ -84,16 +88,16 @@ func (p *Page) addSegment(position int64, segment []byte) {
 
 func (p *Page) skipTo(offset int64) {
 	if offset > p.Next {
-		p.add(api.Stderr, fmt.Appendf(nil,
+		p.add(Stderr, fmt.Appendf(nil,
 			"[clusterctl: %d bytes of output were dropped here: a node keeps the newest %d MiB, and less while its disk is full]\n",
 			offset-p.Next, MaxStoredBytes>>20))
 		p.Next = offset
 	}
 }
 
-func (p *Page) add(stream api.Stream, data []byte) {
+func (p *Page) add(stream Stream, data []byte) {
 	if len(p.Chunks) == 0 || p.Chunks[len(p.Chunks)-1].Stream != stream {
-		p.Chunks = append(p.Chunks, api.LogChunk{Stream: stream})
+		p.Chunks = append(p.Chunks, Chunk{Stream: stream})
 	}
 	last := &p.Chunks[len(p.Chunks)-1]
 	last.Data = append(last.Data, data...)

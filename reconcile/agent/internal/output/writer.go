@@ -9,10 +9,17 @@ package output
 import (
 	"encoding/binary"
 	"os"
-	"path/filepath"
+	"path"
 	"strconv"
+)
 
-	"github.com/clusterctl/clusterctl/reconcile/api"
+// Stream is one of a task's two outputs, by the API's name for it.
+type Stream string
+
+// The streams.
+const (
+	Stdout Stream = "stdout"
+	Stderr Stream = "stderr"
 )
 
 const (
@@ -28,12 +35,12 @@ const (
 )
 
 var (
-	descriptorOf = map[api.Stream]uint32{api.Stdout: 1, api.Stderr: 2}
-	streamOf     = map[uint32]api.Stream{1: api.Stdout, 2: api.Stderr}
+	descriptorOf = map[Stream]uint32{Stdout: 1, Stderr: 2}
+	streamOf     = map[uint32]Stream{1: Stdout, 2: Stderr}
 )
 
 func segmentPath(dir string, start int64) string {
-	return filepath.Join(dir, segmentPrefix+strconv.FormatInt(start, 10))
+	return path.Join(dir, segmentPrefix+strconv.FormatInt(start, 10))
 }
 
 // Writer stores one attempt's output. It is not safe for concurrent use.
@@ -51,7 +58,7 @@ type Writer struct {
 func NewWriter(dir string) *Writer { return &Writer{dir: dir} }
 
 // Write stores data. What the disk refuses is dropped, and readers are told so.
-func (w *Writer) Write(stream api.Stream, data []byte) {
+func (w *Writer) Write(stream Stream, data []byte) {
 	w.frame = binary.BigEndian.AppendUint32(w.frame[:0], descriptorOf[stream]<<lengthBits|uint32(len(data)))
 	w.frame = append(w.frame, data...)
 	// Nothing may follow a frame that is missing or cut short, so a failure ends the segment.

@@ -50,7 +50,7 @@ func (k *task) expectNoGroup() {
 func TestTheCommandIsInItsGroupAndTheSupervisorIsNot(t *testing.T) {
 	task := newConfined(t, "cat /proc/self/cgroup; echo supervisor; cat /proc/$PPID/cgroup")
 	command, supervisor, _ := strings.Cut(task.run(), "supervisor\n")
-	if name := filepath.Base(task.Group.Devices); !strings.Contains(command, name) || strings.Contains(supervisor, name) {
+	if name := filepath.Base(task.Group.Devices); strings.Count(command, name) != len(task.Group.Dirs()) || strings.Contains(supervisor, name) {
 		t.Errorf("the command is in\n%sand the supervisor in\n%s", command, supervisor)
 	}
 	task.expectNoGroup()

@@ -13,20 +13,19 @@ import (
 	"os/exec"
 	"path/filepath"
 	"syscall"
+	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor/role"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
 const (
-	// stopsPipe carries a stopRequest a line to the supervisor.
+	// stopsPipe carries a role.StopRequest a line to the supervisor.
 	stopsPipe = "stops"
 	// newsPipe carries a byte from the supervisor whenever there is more to read in the directory.
 	newsPipe = "news"
 )
-
-type stopRequest struct {
-	Grace *schema.Duration `json:"grace"`
-}
 
 // Handle is the agent's hold on one attempt's supervisor, living or not.
 type Handle struct {
@@ -40,11 +39,24 @@ func Adopt(dir string) *Handle { return &Handle{dir: dir} }
 
 // Start starts a supervisor in dir, which has no record yet and has an absolute path. After an error nothing runs.
 func Start(dir string, plan Plan) (*Handle, error) {
-	encoded, err := json.Marshal(plan)
-	if err != nil {
+	if err := (Record{Group: plan.Group}).Save(dir); err != nil {
 		return nil, err
 	}
-	if err := (Record{Group: plan.Group}).Save(dir); err != nil {
+	if err := cgroup.Create(plan.Group, plan.Limits); err != nil {
+		_ = plan.Group.Destroy(context.Background())
+		return &Handle{dir: dir}, Record{Group: plan.Group, Exit: Misplaced(fmt.Errorf("cannot make the task's cgroup: %w", err))}.Save(dir)
+	}
+	handle, err := startSupervisor(dir, plan.order())
+	if err != nil {
+		_ = plan.Group.Destroy(context.Background())
+	}
+	return handle, err
+}
+
+// startSupervisor gives it a session of its own, and nothing of the agent's environment.
+func startSupervisor(dir string, order role.Order) (*Handle, error) {
+	encoded, err := json.Marshal(order)
+	if err != nil {
 		return nil, err
 	}
 	stops, stopsErr := makePipe(filepath.Join(dir, stopsPipe))
@@ -53,7 +65,10 @@ func Start(dir string, plan Plan) (*Handle, error) {
 	if err := errors.Join(stopsErr, newsErr); err != nil {
 		return nil, err
 	}
-	child := supervisorRole.command(dir, stops, news)
+	child := &exec.Cmd{
+		Path: role.Program, Args: []string{role.Supervisor, dir}, Env: []string{role.Setting}, Dir: "/",
+		ExtraFiles: []*os.File{stops, news}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
 	input, err := child.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -61,7 +76,7 @@ func Start(dir string, plan Plan) (*Handle, error) {
 	if err := child.Start(); err != nil {
 		return nil, err
 	}
-	// A supervisor that does not get its whole plan exits, which Wait then sees.
+	// A supervisor that does not get its whole order exits, which Wait then sees.
 	_, _ = input.Write(encoded)
 	_ = input.Close()
 	return &Handle{dir: dir, child: child}, nil
@@ -79,7 +94,7 @@ func makePipe(path string) (*os.File, error) {
 func (h *Handle) Stop(grace *schema.Duration) error {
 	pipe, err := os.OpenFile(filepath.Join(h.dir, stopsPipe), os.O_WRONLY|syscall.O_NONBLOCK, 0)
 	if err == nil {
-		err = errors.Join(json.NewEncoder(pipe).Encode(stopRequest{Grace: grace}), pipe.Close())
+		err = errors.Join(json.NewEncoder(pipe).Encode(role.StopRequest{Grace: (*time.Duration)(grace)}), pipe.Close())
 	}
 	if errors.Is(err, syscall.ENXIO) || errors.Is(err, syscall.EPIPE) || errors.Is(err, fs.ErrNotExist) {
 		return nil // The supervisor is gone.
@@ -101,7 +116,7 @@ func (h *Handle) Wait(ctx context.Context, news func()) (Record, error) {
 	if h.child != nil {
 		_ = h.child.Wait()
 	}
-	content, err := os.ReadFile(filepath.Join(h.dir, recordFile))
+	content, err := os.ReadFile(filepath.Join(h.dir, role.RecordFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Record{}, err
 	}
@@ -134,7 +149,7 @@ func (h *Handle) awaitSupervisor(ctx context.Context, news func()) error {
 // recoverLost does the rest of the work of a supervisor that died.
 func (h *Handle) recoverLost(ctx context.Context, record Record) (Record, error) {
 	record.Group.Kill() // This also thaws a group that the supervisor left frozen.
-	if err := record.Process.killLeftovers(ctx); err != nil {
+	if err := killLeftovers(ctx, record.Process); err != nil {
 		return Record{}, err
 	}
 	// A group that is empty and cannot be removed holds up nothing.
@@ -144,13 +159,19 @@ func (h *Handle) recoverLost(ctx context.Context, record Record) (Record, error)
 	switch record.Process.BootID {
 	case "":
 		record.Exit = Lost("its start was cut short")
-	case bootID():
+	case role.BootID():
 		record.Exit = Lost("its supervisor died")
 	default:
 		record.Exit = Lost("its node was restarted")
 	}
-	record.Folder.removeIfEmpty()
+	record.Folder.RemoveIfEmpty()
 	// If this fails, the next agent comes to the same verdict.
 	_ = record.Save(h.dir)
 	return record, nil
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
 }

@@ -13,15 +13,9 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/agenttest"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/output"
-	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
 	"github.com/clusterctl/clusterctl/schema"
 )
-
-func TestMain(m *testing.M) {
-	Main()
-	os.Exit(m.Run())
-}
 
 var must = agenttest.Must
 
@@ -83,7 +77,7 @@ func (k *task) expectExit(kind schema.ExitKind, code int, message string) Record
 	k.t.Helper()
 	record := k.wait()
 	if exit := record.Exit; exit.Kind != kind || exit.Code != code || !strings.Contains(exit.Message, message) {
-		k.t.Errorf("the exit is %+v, want %s %d %q; stderr: %s", exit, kind, code, message, k.output(api.Stderr))
+		k.t.Errorf("the exit is %+v, want %s %d %q; stderr: %s", exit, kind, code, message, k.output(output.Stderr))
 	}
 	return record
 }
@@ -93,10 +87,10 @@ func (k *task) run() string {
 	k.t.Helper()
 	k.start()
 	k.expectExit(schema.ExitOwn, 0, "")
-	return k.output(api.Stdout)
+	return k.output(output.Stdout)
 }
 
-func (k *task) output(stream api.Stream) string {
+func (k *task) output(stream output.Stream) string {
 	var text strings.Builder
 	for page := (output.Page{More: true}); page.More; {
 		var err error

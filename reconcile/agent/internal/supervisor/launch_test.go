@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/agenttest"
-	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/output"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -22,7 +22,7 @@ func TestTheEnvironment(t *testing.T) {
 	task.Assignment.EnvFile = "secrets"
 	task.Assignment.Env = schema.Environment{"BOTH": "env", "HOME": "/mine", "CLUSTERCTL_JOB": "mine"}
 	task.Assignment.Variables = schema.Environment{"CLUSTERCTL_JOB": "7", "CUDA_VISIBLE_DEVICES": ""}
-	want := []string{"BOTH=env", "CLUSTERCTL_JOB=7", "CUDA_VISIBLE_DEVICES=", "HOME=/mine", "PATH=" + defaultPath, "TOKEN=t", "USER=me"}
+	want := []string{"BOTH=env", "CLUSTERCTL_JOB=7", "CUDA_VISIBLE_DEVICES=", "HOME=/mine", "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "TOKEN=t", "USER=me"}
 	if diff := cmp.Diff(want, strings.Fields(task.run())); diff != "" {
 		t.Error(diff)
 	}
@@ -90,7 +90,7 @@ func TestATaskHasItsUsersIdentity(t *testing.T) {
 	if got, want := task.run(), "54321\n54322 54323\n54321 54322 700\nCapEff:\t0000000000000000\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if got := task.output(api.Stderr); got != "reopened\n" {
+	if got := task.output(output.Stderr); got != "reopened\n" {
 		t.Errorf("stderr is %q", got)
 	}
 }
@@ -120,7 +120,7 @@ func TestTheJobsEnvironmentReachesOnlyTheCommand(t *testing.T) {
 	task := newScript(t, "cat /proc/$PPID/environ")
 	// A Go program that started with this would write to stderr.
 	task.Assignment.Env = schema.Environment{"GODEBUG": "inittrace=1"}
-	if got := task.run() + task.output(api.Stderr); got != "GOMAXPROCS=2\x00" {
+	if got := task.run() + task.output(output.Stderr); got != "GOMAXPROCS=2\x00" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/agenttest"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/output"
-	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor/role"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -39,7 +39,7 @@ func TestOutputIsWholeAndInOrder(t *testing.T) {
 	}
 	page, err := output.Read(task.dir, 0, 0)
 	must(t, err)
-	if first := page.Chunks[0]; first.Stream != api.Stderr || string(first.Data) != "first\n" {
+	if first := page.Chunks[0]; first.Stream != output.Stderr || string(first.Data) != "first\n" {
 		t.Errorf("the output starts with %s %.20q", first.Stream, first.Data)
 	}
 }
@@ -65,7 +65,7 @@ func TestAStopGivesEveryProcessItsGrace(t *testing.T) {
 	}
 	task.write("go", "", 0o644)
 	task.expectExit(schema.ExitStopped, 143, "signal 15")
-	if got := task.output(api.Stdout); got != "saved\n" {
+	if got := task.output(output.Stdout); got != "saved\n" {
 		t.Errorf("stdout is %q", got)
 	}
 }
@@ -125,9 +125,9 @@ func TestAShutdownThatReachesTheCommandFirstIsNoFailure(t *testing.T) {
 func TestAProcessIdThatIsUsedAgainIsLeftAlone(t *testing.T) {
 	bystander := newScript(t, "echo $$ >main; exec sleep 600")
 	bystander.start()
-	now, err := identify(bystander.pid("main"))
+	now, err := role.Identify(bystander.pid("main"))
 	must(t, err)
-	for message, earlier := range map[string]process{
+	for message, earlier := range map[string]role.Process{
 		"node was restarted": {PID: now.PID, StartTicks: now.StartTicks, BootID: "another"},
 		"supervisor died":    {PID: now.PID, StartTicks: now.StartTicks - 1, BootID: now.BootID},
 		"cut short":          {},
@@ -183,13 +183,13 @@ func TestAFullDiskNeitherKillsNorBlocksATask(t *testing.T) {
 	task.start()
 	task.expectExit(schema.ExitOwn, 7, "")
 	var dropped int
-	for line := range strings.Lines(task.output(api.Stderr)) {
+	for line := range strings.Lines(task.output(output.Stderr)) {
 		var count int
 		_, err := fmt.Sscanf(line, "[clusterctl: %d bytes", &count)
 		must(t, err)
 		dropped += count
 	}
-	if kept := len(task.output(api.Stdout)); kept == 0 || kept+dropped != 5_000_000 {
+	if kept := len(task.output(output.Stdout)); kept == 0 || kept+dropped != 5_000_000 {
 		t.Errorf("%d bytes were kept and %d dropped", kept, dropped)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor/role"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -26,18 +27,18 @@ func (r Record) Sample() (Sample, bool) {
 	memory, hasMemory := r.Group.MemoryInUse()
 	sample, isKnown := Sample{}, true
 	if !hasCPU || !hasMemory {
-		sample, isKnown = r.Supervisor.sampleDescendants()
+		sample, isKnown = sampleDescendants(r.Supervisor)
 	}
 	if hasCPU {
 		sample.At, sample.CPUTime = time.Now(), cpuTime
 	}
 	if hasMemory {
-		sample.Memory = memory
+		sample.Memory = schema.Quantity(memory)
 	}
 	return sample, isKnown
 }
 
-func (p process) sampleDescendants() (Sample, bool) {
+func sampleDescendants(p role.Process) (Sample, bool) {
 	census := recentCensus()
 	self, exists := census.processes[p.PID]
 	if !exists || self.Starttime != p.StartTicks {

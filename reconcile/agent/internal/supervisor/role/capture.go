@@ -1,6 +1,6 @@
 //go:build linux
 
-package supervisor
+package role
 
 import (
 	"errors"
@@ -8,9 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/output"
-	"github.com/clusterctl/clusterctl/reconcile/api"
 )
 
 // lastReads bounds the reading after the task's end, when only a stranger that was handed a
@@ -23,19 +21,19 @@ type capture struct {
 	// stdout and stderr are the task's ends.
 	stdout, stderr *os.File
 	epoll          int
-	streams        map[int32]api.Stream
+	streams        map[int32]output.Stream
 	// ending is closed to wake the copy when the task is gone.
 	ending *os.File
 	end    chan int64
 }
 
-func startCapture(dir string, owner account.Account) (*capture, error) {
+func startCapture(dir string, owner User) (*capture, error) {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}
-	c := &capture{epoll: epoll, streams: map[int32]api.Stream{}, end: make(chan int64)}
-	for stream, file := range map[api.Stream]**os.File{api.Stdout: &c.stdout, api.Stderr: &c.stderr, "": &c.ending} {
+	c := &capture{epoll: epoll, streams: map[int32]output.Stream{}, end: make(chan int64)}
+	for stream, file := range map[output.Stream]**os.File{output.Stdout: &c.stdout, output.Stderr: &c.stderr, "": &c.ending} {
 		if *file, err = c.addPipe(stream); err != nil {
 			return nil, err
 		}
@@ -50,7 +48,7 @@ func startCapture(dir string, owner account.Account) (*capture, error) {
 	return c, nil
 }
 
-func (c *capture) addPipe(stream api.Stream) (*os.File, error) {
+func (c *capture) addPipe(stream output.Stream) (*os.File, error) {
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
 		return nil, err

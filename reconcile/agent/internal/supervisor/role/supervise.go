@@ -1,6 +1,6 @@
 //go:build linux
 
-package supervisor
+package role
 
 import (
 	"cmp"
@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/clusterctl/clusterctl/schema"
 )
 
 // leftoverGrace is the longest grace of the processes that a command leaves behind when it exits by itself.
@@ -27,10 +25,10 @@ const shutdownSpread = time.Second
 // supervision is the state of a supervisor process.
 type supervision struct {
 	dir    string
-	plan   Plan
-	record Record
+	order  Order
+	record Record[Exit]
 	// cause is who ended the attempt, once someone has.
-	cause schema.ExitKind
+	cause exitKind
 	// killAt is zero until SIGTERM has been sent, and kill fires then.
 	killAt time.Time
 	kill   *time.Timer
@@ -44,10 +42,10 @@ func supervise(dir string) error {
 	stops, news := inheritPipes()
 	defer closeAll(news)
 	s := &supervision{dir: dir}
-	if err := errors.Join(json.NewDecoder(os.Stdin).Decode(&s.plan), unix.SetNonblock(toParent, true)); err != nil {
+	if err := errors.Join(json.NewDecoder(os.Stdin).Decode(&s.order), unix.SetNonblock(toParent, true)); err != nil {
 		return err
 	}
-	s.record.Group = s.plan.Group
+	s.record.Group = s.order.Group
 	output, verdict, err := s.start()
 	if err != nil {
 		s.record.Exit = Misplaced(err)
@@ -58,7 +56,7 @@ func supervise(dir string) error {
 		s.destroyGroup()
 		s.record.OutputEnd = output.finish()
 	}
-	s.record.Folder.removeIfEmpty()
+	s.record.Folder.RemoveIfEmpty()
 	// Only a full copy-on-write file system refuses this write. The exit is worth the wait.
 	for err = s.record.Save(dir); errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT); err = s.record.Save(dir) {
 		time.Sleep(time.Second)
@@ -68,15 +66,15 @@ func supervise(dir string) error {
 
 // destroyGroup also ends the members that are no descendants, such as one that a service started
 // for the task. A group that is empty and cannot be removed holds up nothing.
-func (s *supervision) destroyGroup() { _ = s.plan.Group.Destroy(context.Background()) }
+func (s *supervision) destroyGroup() { _ = s.order.Group.Destroy(context.Background()) }
 
-func (s *supervision) explainMemoryKills(exit *schema.Exit) {
-	switch wasKilled, atLimit := s.plan.Group.MemoryKills(); {
-	case !wasKilled, exit.Kind == schema.ExitLost:
+func (s *supervision) explainMemoryKills(exit *Exit) {
+	switch wasKilled, atLimit := s.order.Group.MemoryKills(); {
+	case !wasKilled, exit.Kind == exitLost:
 	case atLimit:
 		exit.OutOfMemory = true
 		exit.Message = fmt.Sprintf("out of memory: the kernel killed a process at the task's limit of %s; give the job more memory",
-			schema.Memory.Format(s.plan.Limits.Memory))
+			s.order.MemoryLimit)
 	default:
 		exit.Message = "the kernel killed a process of it, because its node ran out of memory"
 	}
@@ -90,37 +88,32 @@ func (s *supervision) start() (*capture, <-chan launchReport, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, nil, fmt.Errorf("becoming the reaper of the task's processes: %w", err)
 	}
-	order := launchOrder{Plan: s.plan}
-	if order.Assignment.Workdir == "" {
+	order := launchOrder{Order: s.order}
+	if order.Workdir == "" {
 		var err error
-		if s.record.Folder, err = makeFolder(s.plan); err != nil {
+		if s.record.Folder, err = makeFolder(s.order); err != nil {
 			return nil, nil, fmt.Errorf("cannot make a folder for the task (give the job a workdir, or mend the node): %w", err)
 		}
-		order.Assignment.Workdir = s.record.Folder.Path
+		order.Workdir = s.record.Folder.Path
 	}
-	if err := s.plan.Group.Create(s.plan.Limits); err != nil {
-		return nil, nil, fmt.Errorf("cannot make the task's cgroup: %w", err)
-	}
-	output, outputErr := startCapture(s.dir, s.plan.Account)
+	output, outputErr := startCapture(s.dir, s.order.User)
 	ordersIn, ordersOut, ordersErr := os.Pipe()
 	reportsIn, reportsOut, reportsErr := os.Pipe()
 	if err := cmp.Or(outputErr, ordersErr, reportsErr); err != nil {
 		return nil, nil, fmt.Errorf("making the task's pipes: %w", err)
 	}
-	launcher := launcherRole.command(s.dir, ordersIn, reportsOut)
-	launcher.Stdout, launcher.Stderr = output.stdout, output.stderr
-	err := launcher.Start()
+	pid, err := s.startLauncher(output, ordersIn, reportsOut)
 	closeAll(ordersIn, reportsOut, output.stdout, output.stderr)
 	if err != nil {
 		return nil, nil, fmt.Errorf("starting a process: %w", err)
 	}
-	s.record.Supervisor, _ = identify(os.Getpid()) // Without it, only the usage is unknown.
-	if s.record.Process, err = identify(launcher.Process.Pid); err == nil {
+	s.record.Supervisor, _ = Identify(os.Getpid()) // Without it, only the usage is unknown.
+	if s.record.Process, err = Identify(pid); err == nil {
 		err = s.record.Save(s.dir)
 	}
 	if err != nil {
 		closeAll(ordersOut)
-		_ = launcher.Wait()
+		_, _ = syscall.Wait4(pid, nil, 0, nil)
 		return nil, nil, fmt.Errorf("recording the task's process: %w", err)
 	}
 	order.Process = s.record.Process
@@ -129,13 +122,27 @@ func (s *supervision) start() (*capture, <-chan launchReport, error) {
 	return output, verdict, nil
 }
 
+// startLauncher gives it a session of its own.
+func (s *supervision) startLauncher(output *capture, orders, reports *os.File) (pid int, _ error) {
+	input, err := os.Open(os.DevNull)
+	if err != nil {
+		return 0, err
+	}
+	defer closeAll(input)
+	return syscall.ForkExec(Program, []string{launcher, s.dir}, &syscall.ProcAttr{
+		Env:   []string{Setting},
+		Files: []uintptr{input.Fd(), output.stdout.Fd(), output.stderr.Fd(), fromParent: orders.Fd(), toParent: reports.Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+}
+
 // watch returns once the command and all of its descendants are gone.
-func (s *supervision) watch(verdict <-chan launchReport, stops <-chan stopRequest, terminations <-chan os.Signal) *schema.Exit {
+func (s *supervision) watch(verdict <-chan launchReport, stops <-chan StopRequest, terminations <-chan os.Signal) *Exit {
 	var launched launchReport
 	var status syscall.WaitStatus
 	var isTerminated bool
 	commandEnd, allGone := reap(s.record.Process.PID)
-	grace, killPause := time.Duration(s.plan.Assignment.Grace), firstKillPause
+	grace, killPause := s.order.Grace, FirstKillPause
 	s.kill = time.NewTimer(time.Hour)
 	s.kill.Stop()
 	for verdict != nil || allGone != nil {
@@ -148,27 +155,27 @@ func (s *supervision) watch(verdict <-chan launchReport, stops <-chan stopReques
 			if s.cause == "" && end.leftovers {
 				s.terminate(min(grace, leftoverGrace))
 			}
-			s.cause = cmp.Or(s.cause, schema.ExitOwn)
+			s.cause = cmp.Or(s.cause, exitOwn)
 		case request := <-stops:
-			s.cause = cmp.Or(s.cause, schema.ExitStopped)
-			s.terminate(time.Duration(*cmp.Or(request.Grace, &s.plan.Assignment.Grace)))
+			s.cause = cmp.Or(s.cause, exitStopped)
+			s.terminate(*cmp.Or(request.Grace, &grace))
 		case <-terminations:
 			isTerminated = true
-			s.cause = cmp.Or(s.cause, schema.ExitLost)
+			s.cause = cmp.Or(s.cause, exitLost)
 			s.terminate(grace)
 		case <-s.kill.C:
-			s.plan.Group.Kill()
+			s.order.Group.Kill()
 			signalDescendants(syscall.SIGKILL)
 			s.kill.Reset(killPause)
-			killPause = min(2*killPause, longestKillPause)
+			killPause = min(2*killPause, LongestKillPause)
 		case <-allGone:
 			allGone = nil
 		}
 	}
 	exit := describeExit(s.cause, launched, status)
 	// A node that shuts down signals every process at once, which is no failure of the task.
-	if exit.Kind == schema.ExitOwn && exit.Code == signalCode(syscall.SIGTERM) && (isTerminated || arrivesSoon(terminations)) {
-		return describeExit(schema.ExitLost, launched, status)
+	if exit.Kind == exitOwn && exit.Code == signalCode(syscall.SIGTERM) && (isTerminated || arrivesSoon(terminations)) {
+		return describeExit(exitLost, launched, status)
 	}
 	return exit
 }
@@ -208,19 +215,19 @@ func (s *supervision) terminate(grace time.Duration) {
 	}
 }
 
-func describeExit(cause schema.ExitKind, launched launchReport, status syscall.WaitStatus) *schema.Exit {
+func describeExit(cause exitKind, launched launchReport, status syscall.WaitStatus) *Exit {
 	switch {
-	case cause == schema.ExitLost:
+	case cause == exitLost:
 		return Lost("its supervisor was terminated, as when the node shuts down")
-	case cause == schema.ExitStopped && launched.StartedAt.IsZero():
+	case cause == exitStopped && launched.StartedAt.IsZero():
 		return StoppedEarly()
 	case launched.IsNodeFault:
 		return Misplaced(errors.New(launched.Failure))
 	}
-	exit := &schema.Exit{Kind: cause, Code: status.ExitStatus(), At: time.Now()}
+	exit := &Exit{Kind: cause, Code: status.ExitStatus(), At: time.Now()}
 	switch {
 	case launched.StartedAt.IsZero():
-		exit.Code = cmp.Or(launched.Code, codeCannotRun)
+		exit.Code = cmp.Or(launched.Code, CodeCannotRun)
 		exit.Message = cmp.Or(launched.Failure, "its process died before it could run the command")
 	case status.Signaled():
 		exit.Code = signalCode(status.Signal())
@@ -256,11 +263,11 @@ func reap(command int) (<-chan commandEnd, <-chan struct{}) {
 	return ends, allGone
 }
 
-func readStops(pipe *os.File) <-chan stopRequest {
-	requests := make(chan stopRequest)
+func readStops(pipe *os.File) <-chan StopRequest {
+	requests := make(chan StopRequest)
 	go func() {
 		for decoder := json.NewDecoder(pipe); ; {
-			var request stopRequest
+			var request StopRequest
 			if decoder.Decode(&request) != nil {
 				return
 			}

@@ -1,6 +1,6 @@
 //go:build linux
 
-package supervisor
+package role
 
 import (
 	"encoding/json"
@@ -9,23 +9,23 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
-	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
+	"golang.org/x/sys/unix"
+
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/envfile"
-	"github.com/clusterctl/clusterctl/schema"
 )
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // launchOrder is what a supervisor tells its launcher. The workdir is always set.
 type launchOrder struct {
-	Plan
-	Process process `json:"process"`
+	Order
+	Process Process
 }
 
 // launchReport is what a launcher says: that it now runs the command, or why it cannot.
@@ -51,8 +51,8 @@ func (o launchOrder) send(orders, reports *os.File) (last launchReport) {
 	}
 }
 
-// launcher is the state of a launcher process.
-type launcher struct {
+// launching is the state of a launcher process.
+type launching struct {
 	launchOrder
 	reports *os.File
 }
@@ -60,56 +60,56 @@ type launcher struct {
 // launch becomes the command, or exits. Until it has dropped its privileges, it touches nothing that the job names.
 func launch() {
 	orders, reports := inheritPipes()
-	l := &launcher{reports: reports}
+	l := &launching{reports: reports}
 	if json.NewDecoder(orders).Decode(&l.launchOrder) != nil {
-		os.Exit(codeCannotRun)
+		os.Exit(CodeCannotRun)
 	}
 	l.Process.takeMark()
 	if err := l.Group.Enter(); err != nil {
 		l.report(launchReport{Failure: "cannot enter the task's cgroup: " + err.Error(), IsNodeFault: true})
-		os.Exit(codeCannotRun)
+		os.Exit(CodeCannotRun)
 	}
-	if err := become(l.Account); err != nil {
-		l.fail(codeCannotRun, "cannot become the user %s: %v", l.Account.Name, err)
+	if err := become(l.User); err != nil {
+		l.fail(CodeCannotRun, "cannot become the user %s: %v", l.User.Name, err)
 	}
 	time.AfterFunc(l.StartTimeout, func() {
-		l.fail(codeCannotRun, "not started after %s: see that its workdir, env_file and program can be read on the node without waiting", l.StartTimeout)
+		l.fail(CodeCannotRun, "not started after %s: see that its workdir, env_file and program can be read on the node without waiting", l.StartTimeout)
 	})
-	if err := os.Chdir(l.Assignment.Workdir); err != nil {
-		l.fail(codeCannotRun, "cannot enter the workdir %.200q as %s: %v; name a folder that this user can enter on the node",
-			l.Assignment.Workdir, l.Account.Name, withoutPath(err))
+	if err := os.Chdir(l.Workdir); err != nil {
+		l.fail(CodeCannotRun, "cannot enter the workdir %.200q as %s: %v; name a folder that this user can enter on the node",
+			l.Workdir, l.User.Name, withoutPath(err))
 	}
 	environment, err := l.environment()
 	if err != nil {
-		l.fail(codeCannotRun, "the env_file %.200q must be a file of NAME=value lines that the user %s can read on the node: %v",
-			l.Assignment.EnvFile, l.Account.Name, withoutPath(err))
+		l.fail(CodeCannotRun, "the env_file %.200q must be a file of NAME=value lines that the user %s can read on the node: %v",
+			l.EnvFile, l.User.Name, withoutPath(err))
 	}
 	l.execute(l.command(environment), environment)
 }
 
-func (l *launcher) report(report launchReport) { _ = json.NewEncoder(l.reports).Encode(report) }
+func (l *launching) report(report launchReport) { _ = json.NewEncoder(l.reports).Encode(report) }
 
 // fail exits. Other users can read its message, which so holds no value of the environment.
-func (l *launcher) fail(code int, format string, arguments ...any) {
+func (l *launching) fail(code int, format string, arguments ...any) {
 	l.report(launchReport{Code: code, Failure: fmt.Sprintf(format, arguments...)})
 	os.Exit(code)
 }
 
-func become(user account.Account) error {
+func become(user User) error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
 	return errors.Join(syscall.Setgroups(user.Groups), syscall.Setgid(user.GID), syscall.Setuid(user.UID))
 }
 
-func (l *launcher) defaults() schema.Environment {
-	return schema.Environment{"HOME": l.Account.Home, "USER": string(l.Account.Name), "PATH": defaultPath}
+func (l *launching) defaults() map[string]string {
+	return map[string]string{"HOME": l.User.Home, "USER": l.User.Name, "PATH": defaultPath}
 }
 
-func (l *launcher) environment() (schema.Environment, error) {
+func (l *launching) environment() (map[string]string, error) {
 	environment := l.defaults()
-	if l.Assignment.EnvFile != "" {
-		file, err := os.Open(l.Assignment.EnvFile)
+	if l.EnvFile != "" {
+		file, err := os.Open(l.EnvFile)
 		if err != nil {
 			return nil, err
 		}
@@ -120,39 +120,37 @@ func (l *launcher) environment() (schema.Environment, error) {
 		}
 		maps.Copy(environment, secrets)
 	}
-	maps.Copy(environment, l.Assignment.Env)
-	maps.Copy(environment, l.Assignment.Variables)
-	maps.Copy(environment, l.DeviceEnv)
+	maps.Copy(environment, l.Env)
+	maps.Copy(environment, l.Variables)
 	return environment, nil
 }
 
 // command replaces $(NAME) for the variables that clusterctl sets. Any other is a shell's to read.
-func (l *launcher) command(environment schema.Environment) []string {
+func (l *launching) command(environment map[string]string) []string {
 	var pairs []string
-	for _, variables := range []schema.Environment{l.defaults(), l.Assignment.Variables, l.DeviceEnv} {
+	for _, variables := range []map[string]string{l.defaults(), l.Variables} {
 		for name := range variables {
 			pairs = append(pairs, "$("+name+")", environment[name])
 		}
 	}
 	replacer := strings.NewReplacer(pairs...)
-	command := slices.Clone(l.Assignment.Command)
+	command := slices.Clone(l.Command)
 	for index, word := range command {
 		command[index] = replacer.Replace(word)
 	}
 	return command
 }
 
-func (l *launcher) execute(command []string, environment schema.Environment) {
+func (l *launching) execute(command []string, environment map[string]string) {
 	if len(command) == 0 {
 		l.fail(codeNotFound, "the job has no command")
 	}
-	name := l.Assignment.Command[0]
-	_ = os.Setenv("PATH", environment["PATH"])
-	program, err := exec.LookPath(command[0])
+	name := l.Command[0]
+	program, err := findProgram(command[0], environment["PATH"])
 	switch {
-	case err == nil, errors.Is(err, exec.ErrDot): // A relative PATH is the user's own choice.
-	case !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, fs.ErrNotExist):
-		l.fail(codeCannotRun, "cannot run %.200q as %s: %v; name a file that this user may execute", name, l.Account.Name, withoutPath(err))
+	case err == nil:
+	case !errors.Is(err, fs.ErrNotExist):
+		l.fail(CodeCannotRun, "cannot run %.200q as %s: %v; name a file that this user may execute", name, l.User.Name, withoutPath(err))
 	case strings.Contains(name, " "):
 		l.fail(codeNotFound, "%.200q was not found: a command runs without a shell, so give each word apart, or use sh -c", name)
 	default:
@@ -164,7 +162,29 @@ func (l *launcher) execute(command []string, environment schema.Environment) {
 	}
 	l.report(launchReport{StartedAt: time.Now()})
 	err = syscall.Exec(program, command, entries)
-	l.fail(codeCannotRun, "cannot run %.200q: %s", name, explainExec(err))
+	l.fail(CodeCannotRun, "cannot run %.200q: %s", name, explainExec(err))
+}
+
+// findProgram searches as a shell does. A relative folder in the list is the user's own choice.
+func findProgram(name, folders string) (string, error) {
+	if strings.Contains(name, "/") {
+		return name, checkProgram(name)
+	}
+	if folders != "" {
+		for folder := range strings.SplitSeq(folders, ":") {
+			if program := path.Join(folder, name); checkProgram(program) == nil {
+				return program, nil
+			}
+		}
+	}
+	return "", fs.ErrNotExist
+}
+
+func checkProgram(file string) error {
+	if info, err := os.Stat(file); err == nil && info.IsDir() {
+		return syscall.EISDIR
+	}
+	return syscall.Access(file, unix.X_OK)
 }
 
 func explainExec(err error) string {

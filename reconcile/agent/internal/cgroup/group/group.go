@@ -1,18 +1,18 @@
 //go:build linux
 
-package cgroup
+// Package group enters, reads, empties and removes one task's cgroup, which package cgroup makes.
+package group
 
 import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/opencontainers/cgroups"
 )
 
 // The pauses between rounds of SIGKILL. A process that is stuck in a driver can take minutes to go.
@@ -32,42 +32,34 @@ type Group struct {
 	Freezer    string `json:"freezer,omitempty"`
 }
 
-func (g Group) child(name string) Group {
+// Child returns the group of that name below g.
+func (g Group) Child(name string) Group {
 	for _, dir := range []*string{&g.Memory, &g.CPU, &g.Devices, &g.Accounting, &g.Freezer} {
 		if *dir != "" {
-			*dir = filepath.Join(*dir, name)
+			*dir = path.Join(*dir, name)
 		}
 	}
 	return g
 }
 
-// dirs returns each of the group's directories once.
-func (g Group) dirs() []string {
+// Dirs returns each of the group's directories once.
+func (g Group) Dirs() []string {
 	dirs := []string{g.Memory, g.CPU, g.Devices, g.Accounting, g.Freezer}
 	slices.Sort(dirs)
 	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return dir == "" })
 }
 
-// Create makes the group and sets its limits. After an error too, Destroy must follow.
-func (g Group) Create(limits Limits) error {
-	for _, dir := range g.dirs() {
-		if err := os.Mkdir(dir, 0o755); err != nil {
-			return err
-		}
-	}
-	if err := g.limitMemory(limits.Memory); err != nil {
-		return err
-	}
-	if err := g.weighCPU(limits.CPU); err != nil {
-		return err
-	}
-	return g.denyDevices(limits.Denied, limits.Own)
-}
-
-// Enter moves the calling process into the group.
+// Enter moves the caller into the group. It must be locked to the main thread, and go on to exec,
+// since under v1 only that thread is moved: to move a whole process, the kernel waits for a lock
+// on every process of the machine, which takes tens of milliseconds.
 func (g Group) Enter() error {
-	for _, dir := range g.dirs() {
-		if err := cgroups.WriteCgroupProc(dir, os.Getpid()); err != nil {
+	const caller = "0"
+	file := "tasks"
+	if g.IsV2 {
+		file = "cgroup.procs"
+	}
+	for _, dir := range g.Dirs() {
+		if err := write(dir, file, caller); err != nil {
 			return err
 		}
 	}
@@ -82,9 +74,13 @@ func (g Group) Enter() error {
 // members returns the processes in the group and in those below it.
 func (g Group) members() []int {
 	var members []int
-	for _, dir := range g.dirs() {
-		pids, _ := cgroups.GetAllPids(dir)
-		members = append(members, pids...)
+	for _, dir := range g.Dirs() {
+		for _, dir := range subtree(dir) {
+			for word := range strings.FieldsSeq(read(dir, "cgroup.procs")) {
+				pid, _ := strconv.Atoi(word)
+				members = append(members, pid)
+			}
+		}
 	}
 	slices.Sort(members)
 	return slices.Compact(members)
@@ -92,7 +88,7 @@ func (g Group) members() []int {
 
 // Kill sends SIGKILL to every process in the group.
 func (g Group) Kill() {
-	if g.IsV2 && cgroups.WriteFile(g.Accounting, "cgroup.kill", "1") == nil {
+	if g.IsV2 && write(g.Accounting, "cgroup.kill", "1") == nil {
 		return
 	}
 	// A frozen process cannot fork, nor leave its id to a stranger.
@@ -107,15 +103,19 @@ func (g Group) Kill() {
 
 func (g Group) freeze(v1State, v2State string) {
 	if g.IsV2 {
-		_ = cgroups.WriteFile(g.Accounting, "cgroup.freeze", v2State)
+		_ = write(g.Accounting, "cgroup.freeze", v2State)
 	} else {
-		_ = cgroups.WriteFile(g.Freezer, "freezer.state", v1State)
+		_ = write(g.Freezer, "freezer.state", v1State)
 	}
 }
 
 // Destroy kills the group's processes, waits until they are gone, and removes the group, or what
 // there is of it. It fails when ctx ends, or when an empty group cannot be removed.
 func (g Group) Destroy(ctx context.Context) error {
+	// Most are empty, and removing one is the quickest way to learn that.
+	if !slices.ContainsFunc(g.Dirs(), func(dir string) bool { return syscall.Rmdir(dir) != nil }) {
+		return nil
+	}
 	for pause := firstKillPause; ; pause = min(2*pause, longestKillPause) {
 		if len(g.members()) == 0 {
 			// A process that is exiting may be unlisted, and still hold its files and its group.
@@ -133,8 +133,12 @@ func (g Group) Destroy(ctx context.Context) error {
 }
 
 func (g Group) remove() (err error) {
-	for _, dir := range g.dirs() {
-		err = errors.Join(err, cgroups.RemovePath(dir))
+	for _, dir := range g.Dirs() {
+		for _, dir := range subtree(dir) {
+			if cause := syscall.Rmdir(dir); cause != nil && !errors.Is(cause, syscall.ENOENT) {
+				err = errors.Join(err, &os.PathError{Op: "rmdir", Path: dir, Err: cause})
+			}
+		}
 	}
 	return err
 }

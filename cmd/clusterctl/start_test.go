@@ -1,0 +1,27 @@
+//go:build linux
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// One more import can put a task's two processes behind the whole program, which triples their cost.
+func TestASupervisorSkipsTheProgramsInitialisation(t *testing.T) {
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = null.Close() }()
+	supervisor := &exec.Cmd{
+		Path: "/proc/self/exe", Args: []string{"clusterctl-supervisor", t.TempDir()},
+		Env: []string{"GODEBUG=inittrace=1"}, ExtraFiles: []*os.File{null, null},
+	}
+	trace, _ := supervisor.CombinedOutput() // It gets no order, and fails.
+	if text := string(trace); !strings.Contains(text, "init os ") || strings.Contains(text, "descriptorpb") || strings.Contains(text, "init regexp") {
+		t.Errorf("see what package role and its imports import. These were initialised:\n%s", trace)
+	}
+}

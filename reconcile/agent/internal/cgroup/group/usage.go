@@ -1,0 +1,46 @@
+//go:build linux
+
+package group
+
+import "time"
+
+// CPUTime returns all that the group's processes have used, and whether that is known.
+func (g Group) CPUTime() (time.Duration, bool) {
+	if g.IsV2 {
+		microseconds, err := readEntry(g.Accounting, "cpu.stat", "usage_usec")
+		return time.Duration(microseconds) * time.Microsecond, err == nil
+	}
+	nanoseconds, err := readNumber(g.Accounting, "cpuacct.usage")
+	return time.Duration(nanoseconds), err == nil
+}
+
+// MemoryInUse leaves out the file cache that the kernel would drop first.
+func (g Group) MemoryInUse() (bytes int64, isKnown bool) {
+	totalFile, idleKey := "memory.usage_in_bytes", "total_inactive_file"
+	if g.IsV2 {
+		totalFile, idleKey = "memory.current", "inactive_file"
+	}
+	total, totalErr := readNumber(g.Memory, totalFile)
+	idle, idleErr := readEntry(g.Memory, "memory.stat", idleKey)
+	return int64(total - min(idle, total)), totalErr == nil && idleErr == nil
+}
+
+// MemoryKills reports whether the kernel has killed a process of the group for lack of memory,
+// and if so whether the group had reached its own limit. If not, the machine ran out.
+func (g Group) MemoryKills() (wasKilled, atLimit bool) {
+	if g.IsV2 {
+		kills, _ := readEntry(g.Memory, "memory.events", "oom_kill")
+		refusals, _ := readEntry(g.Memory, "memory.events", "oom")
+		return kills > 0, kills > 0 && refusals > 0
+	}
+	kills, _ := readEntry(g.Memory, "memory.oom_control", "oom_kill")
+	if kills == 0 {
+		return false, false
+	}
+	limit, _ := readNumber(g.Memory, "memory.limit_in_bytes")
+	peak, _ := readNumber(g.Memory, "memory.max_usage_in_bytes")
+	peakWithSwap, _ := readNumber(g.Memory, "memory.memsw.max_usage_in_bytes")
+	// The charge that was refused is no part of the peak.
+	const largestCharge = 2 << 20
+	return true, max(peak, peakWithSwap)+largestCharge >= limit
+}

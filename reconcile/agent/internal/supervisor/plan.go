@@ -1,0 +1,53 @@
+//go:build linux
+
+// Package supervisor runs one attempt, in a way that outlives the agent.
+//
+// The agent executes its own program again as the supervisor, which stays until every process
+// of the attempt is gone. The supervisor executes it once more as the launcher, which takes on
+// the task's cgroup, user, folder and environment and then becomes the command.
+// Package role is those two, and this one is the agent's side.
+//
+// Agent and supervisor share only the attempt's directory: the record, the output and two
+// named pipes. The supervisor holds both pipes open from its first instant to its last, so
+// any later agent can reach it, and sees its end as the end of a pipe.
+package supervisor
+
+import (
+	"maps"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor/role"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Plan is all that it takes to run an attempt. It holds secrets, so it travels by pipe and is never stored.
+type Plan struct {
+	Assignment protocol.Assignment
+	Account    account.Account
+	// WorkDir is where the task gets a folder of its own, if it names no workdir.
+	WorkDir string
+	// DeviceEnv is what the task's devices need. It wins over every other variable.
+	DeviceEnv schema.Environment
+	// Group is made with Limits before the start, and removed before the end is recorded.
+	Group  cgroup.Group
+	Limits cgroup.Limits
+	// StartTimeout bounds the way from the launcher's start to the command's.
+	StartTimeout time.Duration
+}
+
+func (p Plan) order() role.Order {
+	variables := map[string]string{}
+	maps.Copy(variables, p.Assignment.Variables)
+	maps.Copy(variables, p.DeviceEnv)
+	return role.Order{
+		Attempt: p.Assignment.ID.String(), Command: p.Assignment.Command,
+		User:    role.User{Name: string(p.Account.Name), Home: p.Account.Home, UID: p.Account.UID, GID: p.Account.GID, Groups: p.Account.Groups},
+		Workdir: p.Assignment.Workdir, Folders: p.WorkDir,
+		EnvFile: p.Assignment.EnvFile, Env: p.Assignment.Env, Variables: variables,
+		Group: p.Group, MemoryLimit: schema.Memory.Format(p.Limits.Memory),
+		Grace: time.Duration(p.Assignment.Grace), StartTimeout: p.StartTimeout,
+	}
+}

@@ -1,0 +1,79 @@
+//go:build linux
+
+package role
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"path"
+	"syscall"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup/group"
+)
+
+const (
+	// RecordFile is in the attempt's directory.
+	RecordFile = "record.json"
+	// RecordBytes are taken before the start. Later writes go in place, so that they succeed on a full disk.
+	RecordBytes = 4096
+)
+
+// Record is what is known of an attempt. The supervisor writes it while it lives, and else the agent.
+// End is Exit, or schema.Exit, which has the same JSON.
+type Record[End any] struct {
+	// Group is stored before it is made.
+	Group      group.Group `json:"group,omitzero"`
+	Supervisor Process     `json:"supervisor,omitzero"`
+	// Process is the launcher, and then the command. It is stored before the command runs.
+	Process   Process   `json:"process,omitzero"`
+	Folder    Folder    `json:"folder,omitzero"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	// Exit and OutputEnd are set once every process is gone and all output is written.
+	Exit      *End  `json:"exit,omitempty"`
+	OutputEnd int64 `json:"output_end,omitempty"`
+}
+
+// Save stores the record in dir. One with an exit is made durable.
+func (r Record[End]) Save(dir string) error {
+	content, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path.Join(dir, RecordFile), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err == nil {
+		padding := max(RecordBytes, int(info.Size()), len(content)) - len(content)
+		_, err = file.Write(append(content, bytes.Repeat([]byte{' '}, padding)...))
+	}
+	if err == nil && r.Exit != nil {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
+}
+
+// Folder is the working directory made for a task that names none.
+type Folder struct {
+	Path  string `json:"path"`
+	Owner int    `json:"owner"`
+}
+
+func makeFolder(order Order) (Folder, error) {
+	path, err := os.MkdirTemp(order.Folders, "clusterctl-"+order.Attempt+"-")
+	if err == nil && os.Geteuid() == 0 {
+		err = os.Lchown(path, order.User.UID, order.User.GID)
+	}
+	return Folder{Path: path, Owner: order.User.UID}, err
+}
+
+// RemoveIfEmpty forgets the folder if it could remove it.
+func (f *Folder) RemoveIfEmpty() {
+	if f.Path != "" && syscall.Rmdir(f.Path) == nil {
+		*f = Folder{}
+	}
+}

@@ -1,0 +1,105 @@
+//go:build linux
+
+// Package role is what a program does when it is started as an attempt's supervisor or launcher.
+//
+// It takes over during its own initialisation, so that neither process pays for that of the
+// whole program, which is most of the cost of a short task. Go initialises packages in the order
+// of their paths, each after its imports. So neither this package nor those that it imports may
+// use one that comes after gRPC's and etcd's: no schema, regexp, net, os/exec or path/filepath.
+package role
+
+import (
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup/group"
+)
+
+// The names, in place of the program's, that tell a process what it was started for. Its one
+// argument is the attempt's directory.
+const (
+	Supervisor = "clusterctl-supervisor"
+	launcher   = "clusterctl-launcher"
+)
+
+// Program is this very program, even if its file has since been replaced.
+const Program = "/proc/self/exe"
+
+// Setting is the whole environment of either role.
+const Setting = "GOMAXPROCS=2"
+
+// Order is what a supervisor reads from its standard input. It holds secrets, and is never stored.
+type Order struct {
+	Attempt string
+	Command []string
+	User    User
+	// With no Workdir, the task gets a folder of its own in Folders.
+	Workdir, Folders string
+	EnvFile          string
+	// Env is the job's. Variables are the cluster's and the devices', and win.
+	Env, Variables map[string]string
+	// Group has been made, and is removed before the end is recorded.
+	Group group.Group
+	// MemoryLimit is the group's, as users read it.
+	MemoryLimit string
+	Grace       time.Duration
+	// StartTimeout bounds the way from the launcher's start to the command's.
+	StartTimeout time.Duration
+}
+
+// User is whom a task runs as.
+type User struct {
+	Name, Home string
+	UID, GID   int
+	Groups     []int
+}
+
+// StopRequest is a line on the pipe to a supervisor. With no grace, the order's holds.
+type StopRequest struct {
+	Grace *time.Duration `json:"grace"`
+}
+
+func init() {
+	switch {
+	case len(os.Args) != 2:
+	case os.Args[0] == Supervisor:
+		if supervise(os.Args[1]) != nil {
+			os.Exit(1)
+		}
+		syscall.Exit(0) // Under the race detector, os.Exit(0) would hold up the task's end for a second.
+	case os.Args[0] == launcher:
+		launch() // Initialisation is locked to the main thread.
+	}
+}
+
+// The two descriptors that a process of either role inherits, beside the standard three.
+const (
+	fromParent = 3
+	toParent   = 4
+)
+
+// inheritPipes returns the two pipes to the parent, which no child will get. It closes every
+// other descriptor that was inherited, such as those that the agent got from its own parent.
+func inheritPipes() (from, to *os.File) {
+	unix.CloseOnExec(fromParent)
+	unix.CloseOnExec(toParent)
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		descriptor, _ := strconv.Atoi(entry.Name())
+		// Those that this process opened itself are all marked close-on-exec.
+		if flags, err := unix.FcntlInt(uintptr(descriptor), unix.F_GETFD, 0); descriptor > toParent && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(descriptor)
+		}
+	}
+	return os.NewFile(fromParent, "from parent"), os.NewFile(toParent, "to parent")
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}
