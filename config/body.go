@@ -103,7 +103,8 @@ func (b *body) finish() {
 				meant = append(meant, b.refuseBlock(name, at))
 			}
 		}
-		meant = slices.Compact(slices.Sorted(slices.Values(meant)))
+		slices.Sort(meant)
+		meant = slices.Compact(meant)
 		b.misspelt[b.block] = meant
 	}
 	for _, name := range meant {

@@ -32,7 +32,7 @@ func (l *loader) checkNames() {
 
 func (l *loader) checkBody(content *hclsyntax.Body, bound []string) {
 	for _, attribute := range inOrder(content) {
-		if attribute.Name != "iterator" {
+		if attribute.Name != "iterator" && !isLiteral(attribute.Expr) {
 			l.checkExpression(attribute.Expr, bound)
 		}
 	}
@@ -66,4 +66,21 @@ func (l *loader) checkExpression(expression hclsyntax.Expression, bound []string
 		}
 		return nil
 	})...)
+}
+
+// isLiteral reports whether an expression is plain data, as most are. Such a one needs no walk for names.
+func isLiteral(expression hclsyntax.Expression) bool {
+	switch node := expression.(type) {
+	case *hclsyntax.LiteralValueExpr:
+		return true
+	case *hclsyntax.TemplateExpr:
+		return node.IsStringLiteral()
+	case *hclsyntax.ObjectConsKeyExpr:
+		return !node.ForceNonLiteral && hcl.ExprAsKeyword(node.Wrapped) != "" || isLiteral(node.Wrapped)
+	case *hclsyntax.TupleConsExpr:
+		return !slices.ContainsFunc(node.Exprs, func(element hclsyntax.Expression) bool { return !isLiteral(element) })
+	case *hclsyntax.ObjectConsExpr:
+		return !slices.ContainsFunc(node.Items, func(item hclsyntax.ObjectConsItem) bool { return !isLiteral(item.KeyExpr) || !isLiteral(item.ValueExpr) })
+	}
+	return false
 }

@@ -34,7 +34,11 @@ func (p HostPattern) Matcher() (func(NodeName) bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(name NodeName) bool { return matchHost(parts, string(name)) }, nil
+	// Each node is tried against every pool, and most differ from the start.
+	prefix := string(p[:strings.IndexAny(string(p)+"*", "*[")])
+	return func(name NodeName) bool {
+		return strings.HasPrefix(string(name), prefix) && matchHost(parts, string(name))
+	}, nil
 }
 
 // Names returns the names that a valid pattern spells out, which are none if it has a star.

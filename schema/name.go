@@ -39,14 +39,22 @@ type (
 // MaxNameBytes is the length of the longest name, which is that of the longest host name.
 const MaxNameBytes = 253
 
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+func isName(text string) bool {
+	for index, c := range []byte(text) {
+		isAlphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+		if !isAlphanumeric && (index == 0 || c != '.' && c != '_' && c != '-') {
+			return false
+		}
+	}
+	return text != ""
+}
 
 // CheckName says why name cannot name an object, or returns nil.
 func CheckName[Name ~string](name Name) error {
 	if len(name) > MaxNameBytes {
 		return fmt.Errorf("a name is at most %d bytes long, and this one has %d", MaxNameBytes, len(name))
 	}
-	if !namePattern.MatchString(string(name)) {
+	if !isName(string(name)) {
 		return fmt.Errorf(`%q is not a name: start with a letter or digit, and go on with letters, digits, ".", "_" and "-"`, name)
 	}
 	return nil
