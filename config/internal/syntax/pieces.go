@@ -34,8 +34,9 @@ func parseInPieces(filename, source string) *hclsyntax.Body {
 	for worker, count := 0, runtime.GOMAXPROCS(0); worker < count; worker++ {
 		workers.Go(func() {
 			for index := len(pieces) * worker / count; index < len(pieces)*(worker+1)/count && !failed.Load(); index++ {
-				var ok bool
-				if blocks[index], ok = pieces[index].parse(filename); !ok {
+				if body := pieces[index].parse(filename); body != nil {
+					blocks[index] = body.Blocks
+				} else {
 					failed.Store(true)
 				}
 			}
@@ -59,15 +60,18 @@ func cut(source string) (pieces []piece) {
 	return pieces
 }
 
-func (p piece) parse(filename string) (hclsyntax.Blocks, bool) {
+// parse returns nil unless the piece holds only blocks and no mistake.
+func (p piece) parse(filename string) *hclsyntax.Body {
+	// A bug shows again when the file is parsed whole, on the goroutine that can report it.
+	defer func() { _ = recover() }()
 	// The scanner would skip a byte order mark here, which is a mistake within a file.
 	if strings.HasPrefix(p.source, "\uFEFF") || !isSurelyWithinLimits(p.source) && checkLimits(filename, p.source, true) != nil {
-		return nil, false
+		return nil
 	}
 	file, mistakes := hclsyntax.ParseConfig([]byte(p.source), filename, p.start)
 	body, isNative := file.Body.(*hclsyntax.Body)
 	if !isNative || mistakes.HasErrors() || len(body.Attributes) > 0 {
-		return nil, false
+		return nil
 	}
-	return body.Blocks, true
+	return body
 }
