@@ -7,14 +7,17 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/clusterctl/clusterctl/schema"
 )
 
 var (
-	secondsPattern = regexp.MustCompile(`^\+?(\d{1,30}(\.\d{0,30})?|\.\d{1,30})([eE][-+]?\d{1,2})?$`)
-	clockPattern   = regexp.MustCompile(`^(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$`)
+	secondsPattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^\+?(\d{1,30}(\.\d{0,30})?|\.\d{1,30})([eE][-+]?\d{1,2})?$`)
+	})
+	clockPattern = regexp.MustCompile(`^(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$`)
 )
 
 // duration reads seconds, a duration with units, or [days-]hours:minutes:seconds.
@@ -23,7 +26,7 @@ func (s *sheet) duration(cell string) (schema.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	if secondsPattern.MatchString(spelled) {
+	if secondsPattern().MatchString(spelled) {
 		seconds, _ := new(big.Rat).SetString(spelled)
 		spelled = seconds.FloatString(9) + "s"
 	} else if parts := clockPattern.FindStringSubmatch(spelled); parts != nil {

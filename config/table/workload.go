@@ -143,7 +143,7 @@ func (w *workload) checkSeconds() error {
 		if column < 0 || each.cells[column] == "" {
 			continue
 		}
-		if !secondsPattern.MatchString(strings.Replace(each.cells[column], ",", ".", 1)) {
+		if !secondsPattern().MatchString(strings.Replace(each.cells[column], ",", ".", 1)) {
 			return nil
 		}
 		if first < 0 {
