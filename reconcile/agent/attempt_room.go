@@ -24,14 +24,9 @@ func (a *agent) takeRoom(ctx context.Context, attempt *attempt, assignment proto
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go attempt.onStop(ctx, cancel)
-	encoded, err := json.Marshal(assignment.Allocation)
-	if err == nil {
-		err = os.WriteFile(filepath.Join(attempt.dir, allocationFile), encoded, 0o600)
-	}
-	if err != nil {
+	if err := attempt.recordRoom(assignment.Allocation); err != nil {
 		return inventory.Equipment{}, a.cannotStartTasks(err)
 	}
-	attempt.room = &assignment.Allocation
 	equipment, err := a.inventory.Prepare(ctx, attempt.id, assignment.Allocation)
 	if err != nil {
 		return equipment, err
@@ -40,6 +35,21 @@ func (a *agent) takeRoom(ctx context.Context, attempt *attempt, assignment proto
 		return equipment, err
 	}
 	return equipment, a.standing.await(ctx)
+}
+
+// recordRoom notes an allocation that has something to release.
+func (t *attempt) recordRoom(allocation schema.Allocation) error {
+	if len(allocation.GPUs) == 0 && len(allocation.Devices) == 0 {
+		return nil
+	}
+	encoded, err := json.Marshal(allocation)
+	if err == nil {
+		err = os.WriteFile(filepath.Join(t.dir, allocationFile), encoded, 0o600)
+	}
+	if err == nil {
+		t.room = &allocation
+	}
+	return err
 }
 
 // holdRoom tells the inventory what an adopted attempt has.

@@ -27,7 +27,13 @@ func (t *attempt) usage() schema.Amount {
 // measure keeps the usage of a started attempt current until ctx ends.
 func (t *attempt) measure(ctx context.Context, record supervisor.Record) {
 	last := supervisor.Sample{At: record.StartedAt}
+	due := time.After(min(time.Until(last.At.Add(firstSamplePause)), firstSamplePause))
 	for pause := firstSamplePause; ; pause = min(2*pause, longestSamplePause) {
+		select {
+		case <-due:
+		case <-ctx.Done():
+			return
+		}
 		switch sample, isKnown := record.Sample(); {
 		case !isKnown:
 			t.measured.Store(nil)
@@ -36,10 +42,6 @@ func (t *attempt) measure(ctx context.Context, record supervisor.Record) {
 			t.measured.Store(&schema.Amount{schema.CPU: schema.Quantity(cores * float64(schema.Whole)), schema.Memory: sample.Memory})
 			last = sample
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
+		due = time.After(pause)
 	}
 }

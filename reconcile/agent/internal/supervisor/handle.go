@@ -66,7 +66,7 @@ func startSupervisor(dir string, order role.Order) (*Handle, error) {
 		return nil, err
 	}
 	child := &exec.Cmd{
-		Path: role.Program, Args: []string{role.Supervisor, dir}, Env: []string{role.Setting}, Dir: "/",
+		Path: role.Program, Args: []string{role.Supervisor, dir}, Env: role.Environment(), Dir: "/",
 		ExtraFiles: []*os.File{stops, news}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	input, err := child.StdinPipe()

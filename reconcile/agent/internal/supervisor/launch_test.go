@@ -120,7 +120,7 @@ func TestTheJobsEnvironmentReachesOnlyTheCommand(t *testing.T) {
 	task := newScript(t, "cat /proc/$PPID/environ")
 	// A Go program that started with this would write to stderr.
 	task.Assignment.Env = schema.Environment{"GODEBUG": "inittrace=1"}
-	if got := task.run() + task.output(output.Stderr); got != "GOMAXPROCS=2\x00" {
+	if got := task.run() + task.output(output.Stderr); got != "GOMAXPROCS=1\x00MALLOC_ARENA_MAX=1\x00" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -29,8 +29,8 @@ const (
 // Program is this very program, even if its file has since been replaced.
 const Program = "/proc/self/exe"
 
-// Setting is the whole environment of either role.
-const Setting = "GOMAXPROCS=2"
+// Environment returns all the variables of either role. They save threads, and a heap for each.
+func Environment() []string { return []string{"GOMAXPROCS=1", "MALLOC_ARENA_MAX=1"} }
 
 // Order is what a supervisor reads from its standard input. It holds secrets, and is never stored.
 type Order struct {
@@ -82,11 +82,15 @@ const (
 	toParent   = 4
 )
 
-// inheritPipes returns the two pipes to the parent, which no child will get. It closes every
-// other descriptor that was inherited, such as those that the agent got from its own parent.
+// inheritPipes returns the two pipes to the parent, which no child will get.
 func inheritPipes() (from, to *os.File) {
 	unix.CloseOnExec(fromParent)
 	unix.CloseOnExec(toParent)
+	return os.NewFile(fromParent, "from parent"), os.NewFile(toParent, "to parent")
+}
+
+// closeStrays closes every other descriptor that was inherited, such as those that the agent got from its own parent.
+func closeStrays() {
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
 		descriptor, _ := strconv.Atoi(entry.Name())
@@ -95,7 +99,6 @@ func inheritPipes() (from, to *os.File) {
 			_ = unix.Close(descriptor)
 		}
 	}
-	return os.NewFile(fromParent, "from parent"), os.NewFile(toParent, "to parent")
 }
 
 func closeAll(files ...*os.File) {

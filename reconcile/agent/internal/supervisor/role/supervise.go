@@ -41,6 +41,7 @@ func supervise(dir string) error {
 	_ = os.WriteFile("/proc/self/comm", []byte("task-supervisor"), 0)
 	stops, news := inheritPipes()
 	defer closeAll(news)
+	closeStrays()
 	s := &supervision{dir: dir}
 	if err := errors.Join(json.NewDecoder(os.Stdin).Decode(&s.order), unix.SetNonblock(toParent, true)); err != nil {
 		return err
@@ -130,7 +131,7 @@ func (s *supervision) startLauncher(output *capture, orders, reports *os.File) (
 	}
 	defer closeAll(input)
 	return syscall.ForkExec(Program, []string{launcher, s.dir}, &syscall.ProcAttr{
-		Env:   []string{Setting},
+		Env:   Environment(),
 		Files: []uintptr{input.Fd(), output.stdout.Fd(), output.stderr.Fd(), fromParent: orders.Fd(), toParent: reports.Fd()},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
