@@ -30,6 +30,10 @@ const (
 	LogAnswerRoute api.Route = "POST /v1/agent/nodes/{node}/log-answers"
 )
 
+// LogPoll is how long a server holds a call of LogRequestsRoute. Those are pure cost while a cluster
+// is idle, so it is as long as the usual minute of a proxy allows.
+const LogPoll = 55 * time.Second
+
 // AgentID is a random identity kept in an agent's directory. It tells a restarted agent
 // from another machine that uses the same name.
 type AgentID string
