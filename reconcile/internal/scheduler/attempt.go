@@ -82,8 +82,7 @@ func (s *Scheduler) attach(a *attempt) {
 	if len(j.attempts) == 0 {
 		j.attempts = make(map[int]*attempt)
 	}
-	position, _ := slices.BinarySearchFunc(a.node.attempts, a, compareAttempts)
-	j.attempts[a.index], a.node.attempts = a, slices.Insert(a.node.attempts, position, a)
+	j.attempts[a.index], a.node.attempts = a, insertSorted(a.node.attempts, a, compareAttempts)
 	j.recount()
 	s.countAttempt(a, true)
 	s.classify(a.node)
@@ -108,8 +107,7 @@ func (s *Scheduler) setTimeLimit(a *attempt) {
 func (s *Scheduler) detach(a *attempt) {
 	s.clearTimeLimit(a)
 	s.countAttempt(a, false)
-	position, _ := slices.BinarySearchFunc(a.node.attempts, a, compareAttempts)
-	a.node.attempts = slices.Delete(a.node.attempts, position, position+1)
+	a.node.attempts = removeSorted(a.node.attempts, a, compareAttempts)
 	s.classify(a.node)
 	delete(a.job.attempts, a.index)
 	a.job.recount()

@@ -63,7 +63,7 @@ func (s *Scheduler) runningByRank() (attempts []*attempt) {
 
 // evictViolators is on_violation = "evict". It leaves no Violations.
 func (s *Scheduler) evictViolators(now time.Time) {
-	for j := range s.reserving[schema.Claim] {
+	for _, j := range slices.Clone(s.reserving[schema.Claim]) {
 		s.releaseAll(j) // No one is evicted to make a claim fit. Its job claims anew.
 		s.refile(j)
 	}

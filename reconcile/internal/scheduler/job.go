@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -31,6 +32,8 @@ type job struct {
 	// line is where the job waits, if it has something to place.
 	line *line
 }
+
+func compareIDs(a, b *job) int { return cmp.Compare(a.ID, b.ID) }
 
 func (s *Scheduler) indexJob(record *schema.Job) *job {
 	pool := s.spec.PoolOf(&record.Spec)
@@ -83,7 +86,7 @@ func (s *Scheduler) refusal(j *job) string {
 			return fmt.Sprintf("there is no placement %s", name)
 		}
 	}
-	for _, resource := range j.shape.charge.Resources() {
+	for _, resource := range j.shape.resources {
 		if !slices.Contains(s.axes, resource) {
 			return fmt.Sprintf("there is no device_type %s", resource)
 		}

@@ -39,7 +39,9 @@ const (
 
 // journal collects what has happened since the last TakeChanges.
 type journal struct {
-	changes map[schema.JobID]*Change
+	// changes are in the order of their first change, which is mostly that of their ids.
+	changes []Change
+	places  map[schema.JobID]int
 	events  []Event
 }
 
@@ -47,24 +49,23 @@ type journal struct {
 func (s *Scheduler) TakeChanges() ([]Change, []Event) {
 	taken := s.journal
 	s.journal = journal{}
-	changes := make([]Change, 0, len(taken.changes))
-	for _, change := range taken.changes {
+	for index := range taken.changes {
+		change := &taken.changes[index]
 		slices.Sort(change.Tasks)
 		change.Tasks = slices.Compact(change.Tasks)
-		changes = append(changes, *change)
 	}
-	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Job.ID, b.Job.ID) })
-	return changes, taken.events
+	slices.SortFunc(taken.changes, func(a, b Change) int { return cmp.Compare(a.Job.ID, b.Job.ID) })
+	return taken.changes, taken.events
 }
 
+// change is valid until the next call.
 func (j *journal) change(record *schema.Job) *Change {
-	if j.changes == nil {
-		j.changes = make(map[schema.JobID]*Change)
+	index, known := j.places[record.ID]
+	if !known {
+		index, j.changes = len(j.changes), append(j.changes, Change{Job: record})
+		put(&j.places, record.ID, index)
 	}
-	if j.changes[record.ID] == nil {
-		j.changes[record.ID] = &Change{Job: record}
-	}
-	return j.changes[record.ID]
+	return &j.changes[index]
 }
 
 func (j *journal) jobChanged(record *schema.Job) { j.change(record).Header = true }

@@ -70,16 +70,14 @@ func (s *Scheduler) refile(j *job) {
 		j.partition.lines[key] = &line{key: key}
 	}
 	j.line = j.partition.lines[key]
-	index, _ := slices.BinarySearchFunc(j.line.jobs, j, compareJobs)
-	j.line.jobs = slices.Insert(j.line.jobs, index, j)
+	j.line.jobs = insertSorted(j.line.jobs, j, compareJobs)
 }
 
 func (s *Scheduler) unfile(j *job) {
 	if j.line == nil {
 		return
 	}
-	index, _ := slices.BinarySearchFunc(j.line.jobs, j, compareJobs)
-	if j.line.jobs = removeAt(j.line.jobs, index); len(j.line.jobs) == 0 {
+	if j.line.jobs = removeSorted(j.line.jobs, j, compareJobs); len(j.line.jobs) == 0 {
 		delete(j.partition.lines, j.line.key)
 	}
 	j.line = nil

@@ -75,7 +75,7 @@ func (s *Scheduler) RemoveNode(now time.Time, name schema.NodeName) {
 		s.release(r)
 		s.refile(r.job)
 	}
-	n.partition.remove(n)
+	n.partition.nodes = removeSorted(n.partition.nodes, n, compareNodes)
 	delete(s.nodes, name)
 	s.inventory++
 	s.cache.empty()
@@ -92,7 +92,7 @@ func (s *Scheduler) indexNode(record schema.Node) *node {
 		s.countOccupants(n, false)
 		n.partition.declassify(n)
 		n.countCapacity(-1)
-		n.partition.remove(n)
+		n.partition.nodes = removeSorted(n.partition.nodes, n, compareNodes)
 	}
 	configured := machine.New(record, s.layout, s.axes)
 	if n.Machine == nil || !lastinglyEqual(n.Machine, configured) {
@@ -104,7 +104,7 @@ func (s *Scheduler) indexNode(record schema.Node) *node {
 	n.Machine, n.changed = configured, false
 	n.idleRoom, n.partition = n.Room(new(machine.Load)), s.partitionOf(n.Partition)
 	n.passed = s.mix.passedBy(n)
-	n.partition.add(n)
+	n.partition.nodes = insertSorted(n.partition.nodes, n, compareNodes)
 	n.countCapacity(1)
 	for _, a := range n.attempts {
 		a.grant = n.Grant(&a.task().Attempt.Allocation, a.job.Spec.Ports)

@@ -98,16 +98,6 @@ func (s *Scheduler) resolveUserLimits() {
 	}
 }
 
-func (p *partition) add(n *node) {
-	index, _ := slices.BinarySearchFunc(p.nodes, n, compareNodes)
-	p.nodes = slices.Insert(p.nodes, index, n)
-}
-
-func (p *partition) remove(n *node) {
-	index, _ := slices.BinarySearchFunc(p.nodes, n, compareNodes)
-	p.nodes = slices.Delete(p.nodes, index, index+1)
-}
-
 // classify moves a node to the class of its present room.
 func (s *Scheduler) classify(n *node) {
 	p := n.partition
@@ -133,8 +123,7 @@ func (s *Scheduler) classify(n *node) {
 		c = &class{key: string(key), index: len(p.classes), room: n.room}
 		p.classes, p.classByKey[c.key] = append(p.classes, c), c
 	}
-	index, _ := slices.BinarySearchFunc(c.members, n, compareNodes)
-	c.members, n.class = slices.Insert(c.members, index, n), c
+	c.members, n.class = insertSorted(c.members, n, compareNodes), c
 }
 
 // cost says how well a task packs on a node of a class that has room for it.
@@ -150,23 +139,13 @@ func (p *partition) declassify(n *node) {
 	if c == nil {
 		return
 	}
-	index, _ := slices.BinarySearchFunc(c.members, n, compareNodes)
-	c.members, n.class = removeAt(c.members, index), nil
+	c.members, n.class = removeSorted(c.members, n, compareNodes), nil
 	if len(c.members) == 0 {
 		last := p.classes[len(p.classes)-1]
 		p.classes[c.index], last.index = last, c.index
 		p.classes = p.classes[:len(p.classes)-1]
 		delete(p.classByKey, c.key)
 	}
-}
-
-// removeAt takes the first item off a slice without moving the rest, which is the common case.
-func removeAt[Item any](items []*Item, index int) []*Item {
-	if index == 0 {
-		items[0] = nil
-		return items[1:]
-	}
-	return slices.Delete(items, index, index+1)
 }
 
 // classKey also tells pools and GPU models apart, since most filters do, and whatever the mix does.

@@ -118,7 +118,7 @@ func (f *search) findWithinLimits() []spot {
 
 // longestBackfill returns the longest time limit with which a job may use any held room.
 func (s *Scheduler) longestBackfill(now time.Time, p *partition) (longest schema.Duration) {
-	for j := range s.reserving[schema.Hold] {
+	for _, j := range s.reserving[schema.Hold] {
 		if hold := j.reservations[0]; j.partition == p && hold.neededAt.After(now) {
 			longest = max(longest, schema.Duration(hold.neededAt.Sub(now)))
 		}

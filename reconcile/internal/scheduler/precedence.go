@@ -94,7 +94,7 @@ func (j *job) isLargerThan(other *job) bool {
 // awaitsTurn reports whether a queue whose turn comes before the job's has a backlog of smaller
 // jobs for the same nodes. A hold would bind those, and so win room beyond the job's share.
 func (s *Scheduler) awaitsTurn(j *job) bool {
-	for holder := range s.reserving[schema.Hold] {
+	for _, holder := range s.reserving[schema.Hold] {
 		hold := holder.reservations[0]
 		if !hold.firm || !hold.backlogged || holder.partition != j.partition || holder.branch == j.branch || !j.isLargerThan(holder) || j.overrides(hold) {
 			continue

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
@@ -54,7 +53,10 @@ type candidate struct {
 
 // Before implements heap.Item.
 func (c *candidate) Before(other *candidate) bool {
-	if order := cmp.Or(c.misses-other.misses, c.cost.Compare(&other.cost)); order != 0 {
+	if c.misses != other.misses {
+		return c.misses < other.misses
+	}
+	if order := c.cost.Compare(&other.cost); order != 0 {
 		return order < 0
 	}
 	return compareNodes(c.node, other.node) < 0

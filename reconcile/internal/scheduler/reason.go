@@ -28,7 +28,7 @@ type shortageKey struct {
 // Explainer returns an explainer of the present state.
 func (s *Scheduler) Explainer(now time.Time) *Explainer {
 	s.resolveShares()
-	for j := range s.reserving[schema.Hold] {
+	for _, j := range s.reserving[schema.Hold] {
 		// No pass has worked this out yet in a scheduler that was built from a snapshot.
 		if !s.settled {
 			j.reservations[0].findTasksInTheWay()
@@ -81,10 +81,8 @@ func (e *Explainer) Reason(id schema.JobID) (schema.Reason, bool) {
 	if j == nil || j.waitingTasks() == 0 {
 		return schema.Reason{}, false
 	}
-	for _, find := range []func(*job) schema.Reason{e.ownReason, e.claimReason, e.standingReason, e.limitReason} {
-		if reason := find(j); reason.Code != "" {
-			return reason, true
-		}
+	if reason := e.reasonBeforeRoom(j); reason.Code != "" {
+		return reason, true
 	}
 	key := shortageKey{shape: j.shape}
 	if j.party != nil && len(j.attempts) > 0 || j.Reservation != "" {
@@ -98,6 +96,31 @@ func (e *Explainer) Reason(id schema.JobID) (schema.Reason, bool) {
 		reason.Message += "; room is held for it on " + nodeNames(j.reservations[0].nodes())
 	}
 	return reason, true
+}
+
+// reasonBeforeRoom finds what keeps a job waiting however much room the nodes have free.
+func (e *Explainer) reasonBeforeRoom(j *job) (reason schema.Reason) {
+	for _, find := range []func(*job) schema.Reason{e.ownReason, e.claimReason, e.standingReason, e.limitReason} {
+		if reason = find(j); reason.Code != "" {
+			break
+		}
+	}
+	return reason
+}
+
+// maxNodesInExpiry keeps a flood of expiring jobs cheap: saying just what the nodes lack takes a look at each.
+const maxNodesInExpiry = 256
+
+// whyExpired is for a job that has never been placed.
+func (s *Scheduler) whyExpired(now time.Time, j *job) string {
+	if len(j.partition.nodes) <= maxNodesInExpiry {
+		reason, _ := s.Explainer(now).Reason(j.ID)
+		return reason.Message
+	}
+	if reason := (&Explainer{scheduler: s, now: now}).reasonBeforeRoom(j); reason.Code != "" {
+		return reason.Message
+	}
+	return "the nodes that it may use have no room for " + count(j.shape.tasks, "task") + " of " + j.shape.charge.String()
 }
 
 // ownReason finds what the job itself waits for.

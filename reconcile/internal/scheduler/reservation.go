@@ -1,8 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -78,7 +76,9 @@ func (s *Scheduler) indexReservation(j *job, allocations []schema.Allocation) *r
 		n := s.nodes[allocations[index].Node]
 		r.places = append(r.places, j.at(spot{n, n.Grant(&allocations[index], j.Spec.Ports)}))
 	}
-	j.reservations, s.reserving[j.Reservation][j] = append(j.reservations, r), struct{}{}
+	if j.reservations = append(j.reservations, r); len(j.reservations) == 1 {
+		s.reserving[j.Reservation] = insertSorted(s.reserving[j.Reservation], j, compareIDs)
+	}
 	s.book(r, true)
 	return r
 }
@@ -111,7 +111,7 @@ func (s *Scheduler) release(r *reservation) {
 	j.reservations = slices.Delete(j.reservations, index, index+1)
 	j.Reserved = slices.Concat(j.Reserved[:index*len(r.places)], j.Reserved[(index+1)*len(r.places):])
 	if len(j.reservations) == 0 {
-		delete(s.reserving[j.Reservation], j)
+		s.reserving[j.Reservation] = removeSorted(s.reserving[j.Reservation], j, compareIDs)
 		j.Reservation, j.Reserved = "", nil
 	}
 	if j.branch != nil && j.branch.hold == r {
@@ -130,7 +130,7 @@ func (s *Scheduler) releaseAll(j *job) {
 // reservations returns those of a partition's jobs, oldest job first.
 func (s *Scheduler) reservations(p *partition, kind schema.Reservation) []*reservation {
 	var found []*reservation
-	for _, j := range slices.SortedFunc(maps.Keys(s.reserving[kind]), func(a, b *job) int { return cmp.Compare(a.ID, b.ID) }) {
+	for _, j := range s.reserving[kind] {
 		if j.partition == p {
 			found = append(found, j.reservations...)
 		}

@@ -38,8 +38,8 @@ type Scheduler struct {
 	census   neighbours.Census
 	mix      mix
 	cache    cache
-	// reserving holds the jobs that have each kind of reservation.
-	reserving map[schema.Reservation]map[*job]struct{}
+	// reserving holds the jobs that have each kind of reservation, by id.
+	reserving map[schema.Reservation][]*job
 	// evictors holds the jobs whose Evictions is not 0.
 	evictors map[*job]struct{}
 	// timers fire before a pass, and deadlines after it.
@@ -69,7 +69,7 @@ func empty(spec *schema.Spec, nodes []schema.Node, mix mix) *Scheduler {
 		spec: spec, axes: vector.NewAxes(spec), layout: layout.New(spec), mix: mix,
 		nodes: make(map[schema.NodeName]*node, len(nodes)), jobs: make(map[schema.JobID]*job),
 		declared: make(map[schema.JobName][]*job), shapes: make(map[shapeKey]*shape), filters: make(map[filterKey]*filter),
-		reserving: map[schema.Reservation]map[*job]struct{}{schema.Claim: {}, schema.Hold: {}}, evictors: make(map[*job]struct{}),
+		reserving: make(map[schema.Reservation][]*job), evictors: make(map[*job]struct{}),
 	}
 	s.buildQueues()
 	s.buildPartitions()

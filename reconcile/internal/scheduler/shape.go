@@ -19,7 +19,9 @@ type shape struct {
 	users, liveTasks int
 	request          machine.Request
 	charge           schema.Amount
-	tasks            int
+	// resources are those of charge, in order.
+	resources []schema.Resource
+	tasks     int
 	// total is the need of all its tasks.
 	total  vector.Vector
 	filter *filter
@@ -167,7 +169,7 @@ func (s *Scheduler) acquireShape(j *job, pool schema.PoolName) *shape {
 	sh := s.shapes[key]
 	if sh == nil {
 		sh = &shape{
-			key: key, request: request, charge: charge, tasks: key.tasks, total: request.Need.Scaled(key.tasks),
+			key: key, request: request, charge: charge, resources: charge.Resources(), tasks: key.tasks, total: request.Need.Scaled(key.tasks),
 			filter: key.filter, tags: j.Spec.Tags, rules: rules, misfitAt: -1,
 		}
 		s.shapes[key] = sh

@@ -13,11 +13,15 @@ import (
 
 // misfit says why a shape would not fit even if every node were empty, or returns "".
 func (s *Scheduler) misfit(p *partition, sh *shape) string {
-	if sh.misfitAt != s.inventory {
-		sh.misfit, sh.misfitAt = s.survey(p, sh, true).misfit(), s.inventory
-		if sh.misfit != "" {
-			sh.misfit += p.absent(sh, "lost or drained", func(n *node) bool { return !n.isPresent() })
-		}
+	if sh.misfitAt == s.inventory {
+		return sh.misfit
+	}
+	sh.misfit, sh.misfitAt = "", s.inventory
+	if sh.tasks == 1 && sh.request.IsPlain() && slices.ContainsFunc(p.nodes, sh.couldUse) {
+		return ""
+	}
+	if sh.misfit = s.survey(p, sh, true).misfit(); sh.misfit != "" {
+		sh.misfit += p.absent(sh, "lost or drained", func(n *node) bool { return !n.isPresent() })
 	}
 	return sh.misfit
 }
@@ -84,8 +88,11 @@ func (e *Explainer) shortage(j *job) schema.Reason {
 // reservation returns the oldest other job's reservation on a site that has room for a task, or nil.
 func (v survey) reservation(j *job) (oldest *reservation) {
 	for _, s := range v.sites {
+		if !s.room.Holds(v.shape.request.Need) {
+			continue
+		}
 		for _, r := range slices.Concat(s.claims, s.holds) {
-			if r.job != j && s.room.Holds(v.shape.request.Need) && (oldest == nil || r.job.ID < oldest.job.ID) {
+			if r.job != j && (oldest == nil || r.job.ID < oldest.job.ID) {
 				oldest = r.job.reservations[0]
 			}
 		}

@@ -46,7 +46,10 @@ func (s *Scheduler) survey(p *partition, sh *shape, idle bool) survey {
 }
 
 func (v survey) where(test func(*node) bool) survey {
-	v.sites = slices.DeleteFunc(slices.Clone(v.sites), func(s site) bool { return !test(s.node) })
+	fails := func(s site) bool { return !test(s.node) }
+	if slices.ContainsFunc(v.sites, fails) {
+		v.sites = slices.DeleteFunc(slices.Clone(v.sites), fails)
+	}
 	return v
 }
 
@@ -74,6 +77,9 @@ func (v survey) fitting(withPorts bool) (most int) {
 	// Under each rule, a domain holds the sum of what its scopes hold. The last count is without any.
 	inScope, inDomain := make(map[scope]int), make(map[domain][]int)
 	for _, s := range v.sites {
+		if !s.room.Holds(request.Need) {
+			continue
+		}
 		count := s.Count(&request, s.load, s.room, s.busy, sh.tasks)
 		if count == 0 {
 			continue

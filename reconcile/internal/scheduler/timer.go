@@ -54,11 +54,7 @@ func (s *Scheduler) fire(now time.Time, timers *heap.Heap[*timer]) {
 			s.setPending(j, t.task, time.Time{})
 			s.refile(j)
 		case maxWaitTimer:
-			message := fmt.Sprintf("did not start within its max_wait of %s", *j.Spec.MaxWait)
-			if reason, waits := s.Explainer(now).Reason(j.ID); waits {
-				message += ": " + reason.Message
-			}
-			s.conclude(now, j, schema.JobExpired, message)
+			s.conclude(now, j, schema.JobExpired, fmt.Sprintf("did not start within its max_wait of %s: %s", *j.Spec.MaxWait, s.whyExpired(now, j)))
 		}
 	}
 }
