@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
@@ -16,13 +15,20 @@ import (
 // A line is filed under its covered depth (see shares.Account.CoveredDepth), since a queue
 // that is below its guarantee goes first only with the jobs that the guarantee is about.
 type branch struct {
-	account  *shares.Account
+	account *shares.Account
+	tree    *shares.Tree
+	// isFair says that a leaf's users go by their shares.
+	isFair   bool
 	parent   *branch
 	children []*branch
 	// users is each user's use of a leaf.
 	users usersUse
 	// running holds a leaf's jobs that have a task on a node, or a claim.
 	running map[*job]struct{}
+	// bundles holds a leaf's waiting jobs. If hasResting is false, none has a resting line.
+	bundles    map[bundleKey]*bundle
+	waiters    map[schema.UserName]*waiter
+	hasResting bool
 	// hold is the one hold of a leaf, or nil.
 	hold *reservation
 	// open counts the lines on the agenda here and below, by covered depth up to the branch's own.
@@ -35,30 +41,27 @@ type branch struct {
 // turn is one user's lines at one covered depth of a leaf.
 type turn struct {
 	heap.Slot
-	// share is 0 in a queue with the order "fifo".
-	share float64
 	lines heap.Heap[*line]
 }
 
 type turnKey struct {
-	user  schema.UserName
+	user  *waiter
 	depth int
 }
 
 // Before implements heap.Item.
 func (t *turn) Before(other *turn) bool {
-	a, b := t.lines.Top().first(), other.lines.Top().first()
-	return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(t.share, other.share), cmp.Compare(a.ID, b.ID)) < 0
+	return t.lines.Top().Before(other.lines.Top())
 }
 
-func (p *partition) growBranch(account *shares.Account, parent *branch) *branch {
+func (s *Scheduler) growBranch(p *partition, account *shares.Account, parent *branch) *branch {
 	b := &branch{
-		account: account, parent: parent, users: usersUse{}, running: make(map[*job]struct{}),
+		account: account, tree: p.tree, parent: parent, users: usersUse{}, running: make(map[*job]struct{}),
 		open: make([]int, account.Depth+1), turns: make([]heap.Heap[*turn], account.Depth+1), turnOf: make(map[turnKey]*turn),
 	}
-	p.branches[account] = b
+	p.branches[account], b.isFair = b, parent != nil && s.queues[account.Name].Order == schema.FairOrder
 	for _, child := range account.Children {
-		b.children = append(b.children, p.growBranch(child, b))
+		b.children = append(b.children, s.growBranch(p, child, b))
 	}
 	return b
 }
@@ -75,12 +78,11 @@ func (b *branch) hasOpen(depth int) bool {
 }
 
 // putOnAgenda files a line that is not empty, by its first job and its user's present share.
-func (p *partition) putOnAgenda(l *line) {
-	b := l.key.branch
-	key := turnKey{l.key.user, b.account.CoveredDepth(l.key.shape.total)}
+func (b *branch) putOnAgenda(l *line) {
+	key := turnKey{l.user, b.account.CoveredDepth(l.bundle.key.shape.total)}
 	t := b.turnOf[key]
 	if t == nil {
-		t = &turn{share: p.userShare(l.first())}
+		t = new(turn)
 		b.turnOf[key] = t
 	}
 	t.lines.Put(l)
@@ -88,24 +90,26 @@ func (p *partition) putOnAgenda(l *line) {
 	b.count(key.depth, 1)
 }
 
-func (p *partition) userShare(j *job) float64 {
-	if used := j.branch.users[j.Spec.User][vector.Later]; used != nil && j.queue.Order == schema.FairOrder {
-		return p.tree.Share(used)
+// userShare is 0 in a queue with the order "fifo".
+func (b *branch) userShare(user schema.UserName) float64 {
+	if used := b.users[user][vector.Later]; used != nil && b.isFair {
+		return b.tree.Share(used)
 	}
 	return 0
 }
 
-// reorderUser follows a change in the share of a job's user.
-func (p *partition) reorderUser(j *job) {
-	if j.branch == nil {
-		return
-	}
-	for depth := range j.branch.turns {
-		if t := j.branch.turnOf[turnKey{j.Spec.User, depth}]; t != nil {
-			t.share = p.userShare(j)
-			j.branch.turns[depth].Put(t)
+// reorderUser follows a change in the share of a job's user, during a pass of its partition.
+func (j *job) reorderUser() {
+	b := j.branch
+	if user := b.waiters[j.Spec.User]; user != nil {
+		user.share = b.userShare(user.name)
+		for depth := range b.turns {
+			if t := b.turnOf[turnKey{user, depth}]; t != nil {
+				b.turns[depth].Put(t)
+			}
 		}
 	}
+	b.rouseAll()
 }
 
 // takeNext takes the line that is next off the agenda, or returns nil.
@@ -132,7 +136,7 @@ func (p *partition) takeNext() *line {
 	if next.lines.Remove(l); next.lines.Len() > 0 {
 		b.turns[depth].Put(next)
 	} else {
-		delete(b.turnOf, turnKey{l.key.user, depth})
+		delete(b.turnOf, turnKey{l.user, depth})
 	}
 	b.count(depth, -1)
 	return l

@@ -15,6 +15,9 @@ type attempt struct {
 	// occupant has the need that the task was charged when it was placed.
 	occupant
 	index int
+	// stopping and settings repeat what its task and its job say, for scans of every attempt.
+	stopping bool
+	settings *settings
 	// timeLimit is nil if the attempt has none, or is stopping.
 	timeLimit *timer
 }
@@ -28,7 +31,7 @@ func (a *attempt) id() schema.AttemptID {
 	return schema.AttemptID{Job: a.job.ID, Task: a.index, Number: a.task().Attempt.Number}
 }
 
-func (a *attempt) isStopping() bool { return a.task().Attempt.Stop != nil }
+func (a *attempt) isStopping() bool { return a.stopping }
 
 func compareAttempts(a, b *attempt) int {
 	return cmp.Or(cmp.Compare(a.job.ID, b.job.ID), cmp.Compare(a.index, b.index))
@@ -79,6 +82,7 @@ func (s *Scheduler) start(now time.Time, j *job, spots []spot) {
 
 func (s *Scheduler) attach(a *attempt) {
 	j := a.job
+	a.stopping, a.settings = a.task().Attempt.Stop != nil, j.settings
 	if len(j.attempts) == 0 {
 		j.attempts = make(map[int]*attempt)
 	}

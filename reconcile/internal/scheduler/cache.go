@@ -10,9 +10,12 @@ import (
 // and may be emptied at any moment. What it holds catches up by reading the log of changed
 // nodes, so that no placement looks at the nodes that have stayed as they were.
 type cache struct {
-	rankings  map[rankingKey]*ranking
-	prospects map[prospectsKey]*prospects
-	cells     map[schema.AttributeName]map[string][]*node
+	rankings     map[rankingKey]*ranking
+	prospects    map[prospectsKey]*prospects
+	kin          map[kinKey]*shape
+	settings     map[plainJob]*settings
+	usesAllNodes map[[2]*shape]bool
+	cells        map[schema.AttributeName]map[string][]*node
 	// log ends with the node whose changedAt is clock.
 	log   []*node
 	clock int

@@ -65,7 +65,9 @@ func (s *Scheduler) claim(now time.Time, j *job) bool {
 		for _, a := range victim.attempts {
 			s.stop(now, a, stop)
 		}
-		victim.key.job.partition.reorderUser(victim.key.job)
+		if loser := victim.key.job; loser.partition == j.partition && loser.branch != nil {
+			loser.reorderUser()
+		}
 	}
 	if len(found.cleared) > 0 {
 		j.Evictions++

@@ -94,7 +94,7 @@ func (s *Scheduler) placeInLine(j *job) (place, waiting int) {
 		if j.branch == nil {
 			return 0
 		}
-		return j.partition.userShare(j)
+		return j.branch.userShare(j.Spec.User)
 	}
 	for _, other := range s.jobs {
 		if other.Spec.Queue != j.Spec.Queue || other.partition != j.partition || other.waitingTasks() == 0 {

@@ -15,7 +15,7 @@ import (
 type waiting struct{}
 
 func (waiting) rank(a *attempt) (rank, bool) {
-	return rank{a.endRank()}, a.job.Spec.Restart != schema.RestartAlways
+	return rank{a.endRank()}, !a.settings.isService
 }
 
 func (waiting) allows(*job, vector.Vector) bool            { return true }
@@ -32,23 +32,29 @@ func (a *attempt) endRank() int64 {
 	return a.timeLimit.at.UnixNano()
 }
 
-// wantsHold reports whether a job that lacks room is due to have some held. A queue has one
-// hold, which stays with its job until one that has a higher priority, or displaces it, is due.
-func (s *Scheduler) wantsHold(now time.Time, j *job) bool {
-	if hold := j.branch.hold; len(j.reservations) > 0 || hold != nil && hold.job.Spec.Priority >= j.Spec.Priority && !j.displaces(hold) {
-		return false
-	}
-	due := s.spec.Cluster.ReserveAfter.After(j.SubmittedAt)
+// mayTakeHold goes by a queue having one hold, which stays with its job until one that has a
+// higher priority, or displaces it, is due.
+func (j *job) mayTakeHold() bool {
+	hold := j.branch.hold
+	return len(j.reservations) == 0 && (hold == nil || hold.job.Spec.Priority < j.Spec.Priority || j.displaces(hold))
+}
+
+func (s *Scheduler) isDueForHold(now time.Time, j *job) bool {
+	return s.hasWaited(now, j.SubmittedAt) && (j.deadline == nil || j.deadline.at.After(now))
+}
+
+// hasWaited reports whether reserve_after has passed, and else asks for a pass when it has.
+func (s *Scheduler) hasWaited(now, submittedAt time.Time) bool {
+	due := s.spec.Cluster.ReserveAfter.After(submittedAt)
 	if due.After(now) {
 		s.wakeAt(due)
-		return false
 	}
-	return j.deadline == nil || j.deadline.at.After(now)
+	return !due.After(now)
 }
 
 // hold keeps room for a job that lacks nothing else, where it will be free soonest.
 func (s *Scheduler) hold(now time.Time, j *job) {
-	if !s.wantsHold(now, j) || s.misfit(j.partition, j.shape) != "" || s.awaitsTurn(j) {
+	if !j.mayTakeHold() || !s.isDueForHold(now, j) || s.misfit(j.partition, j.shape) != "" || s.awaitsTurn(j) {
 		return
 	}
 	replaced := j.branch.hold
@@ -177,7 +183,7 @@ func (n *node) tasksInTheWay(holder *job, wanted []*machine.Grant) (inTheWay []*
 	}
 	var ending []*attempt
 	for _, a := range n.attempts {
-		if a.job != holder && !a.isStopping() && a.job.Spec.Restart != schema.RestartAlways {
+		if a.job != holder && !a.isStopping() && !a.job.isService {
 			ending = append(ending, a)
 		}
 	}
@@ -230,7 +236,7 @@ func (n *node) heldLoad(binds func(*reservation) bool) *machine.Load {
 
 // leavesTimeFor reports whether a task of the job that starts now ends before the room is needed.
 func (r *reservation) leavesTimeFor(j *job, now time.Time) bool {
-	return j.timeLimit > 0 && j.Spec.Restart != schema.RestartAlways && !j.timeLimit.After(now).After(r.neededAt)
+	return j.timeLimit > 0 && !j.isService && !j.timeLimit.After(now).After(r.neededAt)
 }
 
 // holdsOn returns the holds on some spots' nodes that meet a test.

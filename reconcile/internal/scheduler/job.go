@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
@@ -11,14 +10,7 @@ import (
 
 type job struct {
 	*schema.Job
-	// queue is nil if the configuration no longer has it, and branch if it may not use the partition.
-	queue     *queue
-	partition *partition
-	branch    *branch
-	shape     *shape
-	timeLimit schema.Duration
-	// refusal says why the configuration lets no task of the job start, or is empty.
-	refusal string
+	*settings
 	// attempts holds the tasks that hold room, and backoffs those that wait out a back-off.
 	attempts map[int]*attempt
 	backoffs map[int]*timer
@@ -36,11 +28,9 @@ type job struct {
 func compareIDs(a, b *job) int { return cmp.Compare(a.ID, b.ID) }
 
 func (s *Scheduler) indexJob(record *schema.Job) *job {
-	pool := s.spec.PoolOf(&record.Spec)
-	j := &job{Job: record, queue: s.queues[record.Spec.Queue], partition: s.partitionOf(pool), timeLimit: s.spec.TimeLimitOf(&record.Spec)}
-	j.branch = j.partition.branches[j.partition.tree.Account(j.Spec.Queue)]
-	j.shape = s.acquireShape(j, pool)
-	j.refusal = s.refusal(j)
+	j := &job{Job: record}
+	s.applySettings(j)
+	j.acquireShape()
 	s.jobs[j.ID] = j
 	if len(j.Spec.Tags)+len(j.shape.rules) > 0 {
 		j.party = &neighbours.Party{Job: j.ID, Tags: j.Spec.Tags, Rules: j.shape.rules}
@@ -57,7 +47,11 @@ func (s *Scheduler) indexJob(record *schema.Job) *job {
 		case task.State.HoldsRoom():
 			n := s.nodes[task.Attempt.Node]
 			where := spot{n, n.Grant(&task.Attempt.Allocation, j.Spec.Ports)}
-			s.attach(&attempt{occupant: occupant{where, j, s.axes.Vector(task.Attempt.Resources)}, index: index})
+			need := s.axes.Vector(task.Attempt.Resources)
+			if slices.Equal(need, j.shape.request.Need) {
+				need = j.shape.request.Need
+			}
+			s.attach(&attempt{occupant: occupant{where, j, need}, index: index})
 		case task.State == schema.TaskPending:
 			s.indexPending(j, index)
 		}
@@ -71,38 +65,6 @@ func (s *Scheduler) indexJob(record *schema.Job) *job {
 	}
 	s.refile(j)
 	return j
-}
-
-// refusal finds what a change of the configuration has left a job without.
-func (s *Scheduler) refusal(j *job) string {
-	switch {
-	case j.queue == nil || len(j.queue.children) > 0:
-		return fmt.Sprintf("there is no leaf queue %s", j.Spec.Queue)
-	case j.branch == nil:
-		return fmt.Sprintf("queue %s has no partition block for pool %s", j.Spec.Queue, j.partition.name)
-	}
-	for _, name := range j.Spec.Placements {
-		if _, declared := s.spec.Placements[name]; !declared {
-			return fmt.Sprintf("there is no placement %s", name)
-		}
-	}
-	for _, resource := range j.shape.resources {
-		if !slices.Contains(s.axes, resource) {
-			return fmt.Sprintf("there is no device_type %s", resource)
-		}
-		need := j.shape.charge[resource]
-		exceeds := func(limits schema.Amount) bool {
-			limit, limited := limits[resource]
-			return limited && need > limit
-		}
-		if exceeds(s.spec.Cluster.MaxRequest) {
-			return fmt.Sprintf("a task needs %s, above the cluster's max_request of %s", quantity(resource, need), resource.Format(s.spec.Cluster.MaxRequest[resource]))
-		}
-		if q := j.queue.nearest(func(q *queue) bool { return exceeds(q.MaxRequest) }); q != nil {
-			return fmt.Sprintf("queue %s: a task needs %s, above its max_request of %s", q.name, quantity(resource, need), resource.Format(q.MaxRequest[resource]))
-		}
-	}
-	return ""
 }
 
 // indexPending files a task that waits for its next attempt.

@@ -68,7 +68,7 @@ func (s *Scheduler) stop(now time.Time, a *attempt, stop schema.Stop) {
 	s.clearTimeLimit(a)
 	s.countAttempt(a, false)
 	stop.At, stop.Grace = now, s.spec.GraceOf(&a.job.Spec)
-	a.task().State, a.task().Attempt.Stop = schema.TaskStopping, &stop
+	a.task().State, a.task().Attempt.Stop, a.stopping = schema.TaskStopping, &stop, true
 	s.countAttempt(a, true)
 	s.classify(a.node)
 	s.journal.happened(StopAsked, a)
@@ -102,7 +102,7 @@ func (s *Scheduler) end(now time.Time, a *attempt, exit schema.Exit) {
 	switch {
 	case j.Verdict != "":
 	case a.index >= j.Spec.Replicas:
-		if ending.state() != schema.TaskSucceeded || j.Spec.Restart == schema.RestartAlways {
+		if ending.state() != schema.TaskSucceeded || j.isService {
 			s.setFinal(j, a.index, schema.TaskCancelled)
 		}
 	case !j.Spec.IsGang():
@@ -112,7 +112,7 @@ func (s *Scheduler) end(now time.Time, a *attempt, exit schema.Exit) {
 		for index := range j.Tasks {
 			s.follow(now, j, index, worst)
 		}
-	case ending != succeeded || j.Spec.Restart == schema.RestartAlways:
+	case ending != succeeded || j.isService:
 		if ending != released {
 			s.stopAll(now, j, schema.StopGang, describeEnd(j, task))
 		}

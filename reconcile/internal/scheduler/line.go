@@ -3,29 +3,32 @@ package scheduler
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// line is waiting jobs that are alike in all that could keep them waiting, so that a pass
-// leaves the whole line alone once its first job cannot start.
+// line is one user's waiting jobs that are alike in all that could keep them waiting, so that a
+// pass leaves the whole line alone once its first job cannot start.
 type line struct {
 	heap.Slot
-	key lineKey
+	bundle *bundle
+	user   *waiter
 	// jobs are in the order of compareJobs.
 	jobs []*job
-	// next is the first job that the present pass has not passed over.
+	// next is the first job that the present pass has not passed over, and head is what a pass
+	// needs to know of it to order the lines.
 	next int
+	head head
+	// shortest is at most the shortest time limit of its jobs, or 0 if none has had one.
+	shortest schema.Duration
 }
 
-type lineKey struct {
-	branch              *branch
-	user                schema.UserName
-	shape               *shape
-	mayEvict, isService bool
-	// array gives an array a line of its own, since its tasks that run set it apart.
-	array schema.JobID
+type head struct {
+	priority    int
+	id          schema.JobID
+	submittedAt time.Time
 }
 
 func compareJobs(a, b *job) int {
@@ -35,20 +38,36 @@ func compareJobs(a, b *job) int {
 // first returns the job whose turn it is.
 func (l *line) first() *job { return l.jobs[l.next] }
 
-// Before implements heap.Item.
-func (l *line) Before(other *line) bool { return compareJobs(l.first(), other.first()) < 0 }
-
-// skipToShorter passes on to the next job whose time limit is shorter than the first's and
-// at most longest, since it may be allowed into held room. It reports whether there is one.
-func (l *line) skipToShorter(longest schema.Duration) bool {
-	if limit := l.first().timeLimit; limit > 0 {
-		longest = min(longest, limit-1)
+// pointAt passes over the jobs before next.
+func (l *line) pointAt(next int) {
+	if l.next = next; next < len(l.jobs) {
+		first := l.first()
+		l.head = head{first.Spec.Priority, first.ID, first.SubmittedAt}
 	}
-	if longest <= 0 {
+}
+
+// Before implements heap.Item.
+func (l *line) Before(other *line) bool {
+	switch {
+	case l.head.priority != other.head.priority:
+		return l.head.priority > other.head.priority
+	case l.user.share != other.user.share:
+		return l.user.share < other.user.share
+	default:
+		return l.head.id < other.head.id
+	}
+}
+
+func (l *line) mayEndWithin(limit schema.Duration) bool { return 0 < l.shortest && l.shortest <= limit }
+
+// skipToShorter passes on to the next job whose time limit is at most longest, since it may be
+// allowed into held room. It reports whether there is one.
+func (l *line) skipToShorter(longest schema.Duration) bool {
+	if !l.mayEndWithin(longest) {
 		return false
 	}
-	skipped := slices.IndexFunc(l.jobs[l.next:], func(j *job) bool { return 0 < j.timeLimit && j.timeLimit <= longest })
-	l.next += max(skipped, 0)
+	skipped := 1 + slices.IndexFunc(l.jobs[l.next+1:], func(j *job) bool { return 0 < j.timeLimit && j.timeLimit <= longest })
+	l.pointAt(l.next + skipped)
 	return skipped > 0
 }
 
@@ -62,23 +81,21 @@ func (s *Scheduler) refile(j *job) {
 	if j.line != nil {
 		return
 	}
-	key := lineKey{branch: j.branch, user: j.Spec.User, shape: j.shape, mayEvict: j.mayEvict(), isService: j.Spec.Restart == schema.RestartAlways}
-	if j.isArray() {
-		key.array = j.ID
+	l := j.branch.lineFor(j)
+	j.line, l.jobs = l, insertSorted(l.jobs, j, compareJobs)
+	if j.timeLimit > 0 && !l.mayEndWithin(j.timeLimit) {
+		l.shortest = j.timeLimit
 	}
-	if j.partition.lines[key] == nil {
-		j.partition.lines[key] = &line{key: key}
-	}
-	j.line = j.partition.lines[key]
-	j.line.jobs = insertSorted(j.line.jobs, j, compareJobs)
+	l.pointAt(l.next)
 }
 
 func (s *Scheduler) unfile(j *job) {
-	if j.line == nil {
+	l := j.line
+	if l == nil {
 		return
 	}
-	if j.line.jobs = removeSorted(j.line.jobs, j, compareJobs); len(j.line.jobs) == 0 {
-		delete(j.partition.lines, j.line.key)
+	j.line, l.jobs = nil, removeSorted(l.jobs, j, compareJobs)
+	if l.pointAt(l.next); len(l.jobs) == 0 {
+		j.branch.dropLine(l)
 	}
-	j.line = nil
 }

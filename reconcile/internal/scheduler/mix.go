@@ -39,7 +39,7 @@ func newMix(stored *schema.Mix) mix {
 	}
 	filters := map[filterKey]*filter{}
 	for _, demand := range stored.Demands {
-		if f := filterOf(demand); f.key != (filterKey{}) {
+		if f := filterOfDemand(demand); f.key != (filterKey{}) {
 			filters[f.key] = f
 		}
 	}
@@ -47,7 +47,7 @@ func newMix(stored *schema.Mix) mix {
 	for _, demand := range stored.Demands {
 		asked := demand.Resources
 		next := packing.Demand{CPU: asked[schema.CPU], Memory: asked[schema.Memory], GPU: asked[schema.GPU], Weight: demand.Weight}
-		if index := slices.Index(m.filters, filters[filterOf(demand).key]); index >= 0 {
+		if index := slices.Index(m.filters, filters[filterOfDemand(demand).key]); index >= 0 {
 			next.Filter = 1 << index
 		}
 		m.demands = append(m.demands, next)
@@ -56,7 +56,7 @@ func newMix(stored *schema.Mix) mix {
 	return m
 }
 
-func filterOf(demand schema.Demand) *filter {
+func filterOfDemand(demand schema.Demand) *filter {
 	f := &filter{key: filterKey{pool: demand.Pool}, pool: demand.Pool, require: demand.Require}
 	if len(f.require) > 0 {
 		f.key.require = f.conditions()
@@ -103,7 +103,7 @@ func (s *Scheduler) sampleMix(latest schema.JobID) {
 	tally := demandTally{}
 	if s.mix.stored != nil {
 		for _, demand := range s.mix.stored.Demands {
-			tally.add(s.axes.Vector(demand.Resources), filterOf(demand), demand.Weight/2)
+			tally.add(s.axes.Vector(demand.Resources), filterOfDemand(demand), demand.Weight/2)
 		}
 	}
 	for _, sh := range s.shapes {

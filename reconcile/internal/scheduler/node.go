@@ -101,6 +101,9 @@ func (s *Scheduler) indexNode(record schema.Node) *node {
 		s.cache.empty()
 		n.inventory = s.inventory
 	}
+	if n.Machine != nil && n.Node.Unavailable != record.Unavailable {
+		s.cache.usesAllNodes = nil
+	}
 	n.Machine, n.changed = configured, false
 	n.idleRoom, n.partition = n.Room(new(machine.Load)), s.partitionOf(n.Partition)
 	n.passed = s.mix.passedBy(n)

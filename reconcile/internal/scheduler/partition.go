@@ -32,7 +32,8 @@ type partition struct {
 	changed []*node
 	// stuck lists the shapes for which the last search found no place.
 	stuck []*shape
-	lines map[lineKey]*line
+	// waiting holds every leaf that has a bundle, and perhaps some that no longer do.
+	waiting map[*branch]struct{}
 }
 
 // class is the nodes that have the same room, so that they are judged once.
@@ -58,9 +59,9 @@ func (s *Scheduler) buildPartitions() {
 		p := &partition{
 			name: name, tree: shares.NewTree(s.spec, s.axes, name), capacity: s.axes.Zero(), inGrace: s.axes.Zero(),
 			branches:   make(map[*shares.Account]*branch),
-			classByKey: make(map[string]*class), lines: make(map[lineKey]*line),
+			classByKey: make(map[string]*class), waiting: make(map[*branch]struct{}),
 		}
-		p.growBranch(p.tree.Root, nil)
+		s.growBranch(p, p.tree.Root, nil)
 		s.partitions = append(s.partitions, p)
 	}
 	s.resolveUserLimits()
@@ -100,6 +101,9 @@ func (s *Scheduler) resolveUserLimits() {
 
 // classify moves a node to the class of its present room.
 func (s *Scheduler) classify(n *node) {
+	if s.isLoading {
+		return
+	}
 	p := n.partition
 	s.noteChange(n)
 	p.declassify(n)

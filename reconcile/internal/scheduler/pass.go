@@ -51,13 +51,10 @@ func (s *Scheduler) pass(now time.Time, p *partition) {
 	s.reviewHolds(now, p)
 	s.reviewClaims(now, p)
 	p.unstick()
-	for _, l := range p.lines {
-		l.next = 0
-		p.putOnAgenda(l)
-	}
+	p.openAgenda()
 	for l := p.takeNext(); l != nil; l = p.takeNext() {
-		if s.takeTurn(now, l) && l.next < len(l.jobs) {
-			p.putOnAgenda(l)
+		if b := l.first().branch; s.takeTurn(now, l) && l.next < len(l.jobs) {
+			b.putOnAgenda(l)
 		}
 	}
 }
@@ -71,13 +68,13 @@ func (s *Scheduler) takeTurn(now time.Time, l *line) bool {
 			s.releaseAll(j)
 		}
 		s.start(now, j, spots)
-		j.partition.reorderUser(j)
+		j.reorderUser()
 		return true
 	}
 	if s.claim(now, j) {
 		// Beside a claim, a task that starts to stop can leave room at once.
 		j.partition.unstick()
-		j.partition.reorderUser(j)
+		j.reorderUser()
 		return true
 	}
 	withinLimits := j.withinLimits(vector.Later)
@@ -89,7 +86,26 @@ func (s *Scheduler) takeTurn(now time.Time, l *line) bool {
 		hasMore := hold.job != j || len(l.jobs) > 1 || j.placeableTasks() > j.shape.tasks
 		hold.backlogged = hold.backlogged || withinLimits && hasMore && s.misfit(j.partition, j.shape) == ""
 	}
-	return search.metHold && l.skipToShorter(s.longestBackfill(now, j.partition))
+	s.rouseLuckier(&search, l.bundle)
+	return l.skipToShorter(search.leeway)
+}
+
+// rouseLuckier follows a job's failed turn. Another user's line could fare better if it is under
+// another user_limit, ends in time for held room, or has waited long enough for a hold.
+func (s *Scheduler) rouseLuckier(failed *search, u *bundle) {
+	if len(u.resting) == 0 {
+		return
+	}
+	j, now := failed.job, failed.now
+	over, overflows := j.overflow(j.shape.total, bothMoments...)
+	isUserLimited := overflows && j.queue.nearest(func(q *queue) bool { return q.userLimit != nil }) != nil && (over.queue != nil || j.mayEvict())
+	isUntimely := j.withinLimits(vector.Later) && j.mayTakeHold() && !s.isDueForHold(now, j)
+	if !isUserLimited && !isUntimely && failed.leeway == 0 {
+		return
+	}
+	j.branch.rouse(u, func(l *line) bool {
+		return isUserLimited || l.mayEndWithin(failed.leeway) || isUntimely && s.hasWaited(now, l.head.submittedAt)
+	})
 }
 
 // findWithinLimits keeps clear of every hold if it can, and else takes the room of those that
@@ -114,16 +130,6 @@ func (f *search) findWithinLimits() []spot {
 		j.shape.stuck, j.partition.stuck = true, append(j.partition.stuck, j.shape)
 	}
 	return spots
-}
-
-// longestBackfill returns the longest time limit with which a job may use any held room.
-func (s *Scheduler) longestBackfill(now time.Time, p *partition) (longest schema.Duration) {
-	for _, j := range s.reserving[schema.Hold] {
-		if hold := j.reservations[0]; j.partition == p && hold.neededAt.After(now) {
-			longest = max(longest, schema.Duration(hold.neededAt.Sub(now)))
-		}
-	}
-	return longest
 }
 
 // unstick gives another search to each shape for which a changed node has room.

@@ -62,10 +62,11 @@ func (j *job) displaces(hold *reservation) bool {
 
 // superiors returns the jobs of the same queue that would take a job's hold by priority.
 func (s *Scheduler) superiors(j *job) (found []*job) {
-	for key, l := range j.partition.lines {
-		if other := l.jobs[0]; key.branch == j.branch && other.Spec.Priority > j.Spec.Priority &&
-			other.withinLimits(vector.Later) && s.misfit(j.partition, other.shape) == "" {
-			found = append(found, other)
+	for _, u := range j.branch.bundles {
+		for _, l := range u.lines {
+			if other := l.jobs[0]; other.Spec.Priority > j.Spec.Priority && other.withinLimits(vector.Later) && s.misfit(j.partition, other.shape) == "" {
+				found = append(found, other)
+			}
 		}
 	}
 	return found
@@ -99,11 +100,23 @@ func (s *Scheduler) awaitsTurn(j *job) bool {
 		if !hold.firm || !hold.backlogged || holder.partition != j.partition || holder.branch == j.branch || !j.isLargerThan(holder) || j.overrides(hold) {
 			continue
 		}
-		if !slices.ContainsFunc(j.partition.nodes, func(n *node) bool { return j.shape.couldUse(n) && !holder.shape.couldUse(n) }) {
+		if s.usesAllNodesOf(j.partition, holder.shape, j.shape) {
 			return true
 		}
 	}
 	return false
+}
+
+// usesAllNodesOf reports whether one shape could use every node that another could.
+func (s *Scheduler) usesAllNodesOf(p *partition, sh, other *shape) bool {
+	pair := [2]*shape{sh, other}
+	uses, known := s.cache.usesAllNodes[pair]
+	if !known {
+		uses = !slices.ContainsFunc(p.nodes, func(n *node) bool { return other.couldUse(n) && !sh.couldUse(n) })
+		put(&s.cache.usesAllNodes, pair, uses)
+		s.spend()
+	}
+	return uses
 }
 
 // couldUse reports whether a task of the shape could start on a node if that were empty.

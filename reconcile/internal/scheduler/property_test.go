@@ -72,7 +72,10 @@ func (w *world) step(d dice.Dice) {
 		node.Lost, node.Unavailable = d.Chance(20), dice.Sometimes(d, 10, "still discovering")
 		w.SetNode(w.now, node)
 	case roll < 80:
-		w.Reconfigure(w.now, d.Spec(), updates(d, jobs))
+		spec, changed := d.Spec(), updates(d, jobs)
+		shortcut := scheduler.NewReconfigured(w.Snapshot(), w.now, spec, changed)
+		w.Reconfigure(w.now, spec, changed)
+		w.expectSame("NewReconfigured differs from Reconfigure", w.Snapshot().Jobs, shortcut.Snapshot().Jobs)
 		if left := w.Violations(); w.Spec().Cluster.OnViolation == schema.EvictViolators && len(left) > 0 {
 			w.t.Fatalf("on_violation has left %v", left)
 		}

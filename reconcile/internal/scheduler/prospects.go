@@ -21,7 +21,8 @@ type prospects struct {
 	seenAt int
 	// The costs hold until ripensAt, unless that is zero, and while the terms allow what they did.
 	ripensAt time.Time
-	allowed  map[victimKind]allowance
+	// allowed is nil for a hold, whose terms allow all.
+	allowed map[victimKind]allowance
 }
 
 type prospectsKey struct {
@@ -57,7 +58,10 @@ func (c *clearing) prospects() *prospects {
 	if known != nil && c.stillHold(known) {
 		nodes = c.cache.changedSince(known.seenAt)
 	} else {
-		known = &prospects{domains: map[domain]*heap.Heap[*option]{}, scopes: scopes, allowed: map[victimKind]allowance{}}
+		known = &prospects{domains: map[domain]*heap.Heap[*option]{}, scopes: scopes}
+		if key.terms != (termsKey{}) {
+			known.allowed = map[victimKind]allowance{}
+		}
 		put(&c.cache.prospects, key, known)
 	}
 	known.seenAt = c.cache.clock
@@ -107,8 +111,8 @@ func bestProspect(waiting *heap.Heap[*option]) *option {
 
 // mightAllow errs towards yes for a task that was charged under another configuration.
 func (c *clearing) mightAllow(known *prospects, a *attempt) bool {
-	kind := victimKind{a.job.queue, a.job.shape}
-	if !slices.Equal(a.need, kind.shape.request.Need) {
+	kind := victimKind{a.settings.queue, a.settings.shape}
+	if known.allowed == nil || !slices.Equal(a.need, kind.shape.request.Need) {
 		return true
 	}
 	was, asked := known.allowed[kind]

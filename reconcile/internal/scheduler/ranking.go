@@ -16,10 +16,16 @@ type ranking struct {
 	// builtAt and seenAt are by the cache's clock, and work is what building it anew would cost.
 	builtAt, seenAt, work int
 	// barred holds the nodes that are ruled out for as long as no node of some cell changes.
-	// Those in barredOwn are so only for the job owner, or for jobs with no task if that is nil.
+	// Those in barredOwn are so only for owner.
 	barred, barredOwn map[cell][]*candidate
-	owner             *job
+	owner             owner
 	scopes            []schema.AttributeName
+}
+
+// owner has no job for those that have no task yet, which are all alike.
+type owner struct {
+	shape *shape
+	job   *job
 }
 
 type rankingKey struct {
@@ -172,11 +178,11 @@ func (r *ranking) lift(from map[cell][]*candidate, changed cell) {
 }
 
 // passTo lifts the bars that held only for another owner.
-func (r *ranking) passTo(owner *job) {
-	if r.owner != owner {
+func (r *ranking) passTo(next owner) {
+	if r.owner != next {
 		for barred := range r.barredOwn {
 			r.lift(r.barredOwn, barred)
 		}
-		r.owner, r.barredOwn = owner, nil
+		r.owner, r.barredOwn = next, nil
 	}
 }

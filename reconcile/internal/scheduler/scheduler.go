@@ -7,7 +7,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -46,6 +45,8 @@ type Scheduler struct {
 	timers, deadlines heap.Heap[*timer]
 	// inventory counts the lasting changes of nodes, and so dates what is cached about them.
 	inventory int
+	// isLoading puts off classify, so that a node is not classified anew for each of its tasks.
+	isLoading bool
 	// settled says that nothing has changed since the last pass. Even so, one is due at wake,
 	// unless that is zero.
 	settled  bool
@@ -57,17 +58,19 @@ type Scheduler struct {
 // New builds a scheduler from a valid configuration, and the nodes and live jobs under it.
 // It changes nothing in the snapshot.
 func New(snapshot schema.Snapshot) *Scheduler {
-	s := empty(snapshot.Spec, snapshot.Nodes, newMix(snapshot.Mix))
-	for _, record := range snapshot.Jobs {
-		s.indexJob(cloneJob(&record))
+	s := loading(snapshot.Spec, snapshot.Nodes, newMix(snapshot.Mix), len(snapshot.Jobs))
+	for index := range snapshot.Jobs {
+		s.indexJob(new(copyJob(&snapshot.Jobs[index])))
 	}
+	s.finishLoading()
 	return s
 }
 
-func empty(spec *schema.Spec, nodes []schema.Node, mix mix) *Scheduler {
+// loading returns a scheduler that is ready to index so many jobs. finishLoading must follow.
+func loading(spec *schema.Spec, nodes []schema.Node, mix mix, jobs int) *Scheduler {
 	s := &Scheduler{
-		spec: spec, axes: vector.NewAxes(spec), layout: layout.New(spec), mix: mix,
-		nodes: make(map[schema.NodeName]*node, len(nodes)), jobs: make(map[schema.JobID]*job),
+		spec: spec, axes: vector.NewAxes(spec), layout: layout.New(spec), mix: mix, isLoading: true,
+		nodes: make(map[schema.NodeName]*node, len(nodes)), jobs: make(map[schema.JobID]*job, jobs),
 		declared: make(map[schema.JobName][]*job), shapes: make(map[shapeKey]*shape), filters: make(map[filterKey]*filter),
 		reserving: make(map[schema.Reservation][]*job), evictors: make(map[*job]struct{}),
 	}
@@ -79,6 +82,15 @@ func empty(spec *schema.Spec, nodes []schema.Node, mix mix) *Scheduler {
 	return s
 }
 
+func (s *Scheduler) finishLoading() {
+	s.isLoading = false
+	for _, p := range s.partitions {
+		for _, n := range p.nodes {
+			s.classify(n)
+		}
+	}
+}
+
 // Spec returns the live configuration.
 func (s *Scheduler) Spec() *schema.Spec { return s.spec }
 
@@ -86,16 +98,16 @@ func (s *Scheduler) Spec() *schema.Spec { return s.spec }
 func (s *Scheduler) Snapshot() schema.Snapshot {
 	snapshot := schema.Snapshot{Spec: s.spec, Nodes: s.nodeRecords(), Jobs: make([]schema.Job, len(s.jobs)), Mix: s.mix.stored}
 	for index, record := range s.Jobs() {
-		snapshot.Jobs[index] = *cloneJob(record)
+		snapshot.Jobs[index] = copyJob(record)
 	}
 	return snapshot
 }
 
-// cloneJob copies the parts of a job that the scheduler changes in place.
-func cloneJob(record *schema.Job) *schema.Job {
+// copyJob copies the parts of a job that the scheduler changes in place.
+func copyJob(record *schema.Job) schema.Job {
 	clone := *record
 	clone.Tasks, clone.Reserved = slices.Clone(record.Tasks), slices.Clip(record.Reserved)
-	return &clone
+	return clone
 }
 
 func (s *Scheduler) nodeRecords() []schema.Node {
@@ -106,50 +118,11 @@ func (s *Scheduler) nodeRecords() []schema.Node {
 	return records
 }
 
-// Reconfigure makes a valid configuration live. Updates holds the live jobs that change in
-// place. Running tasks that it does not allow are left alone, or evicted, as on_violation says.
-func (s *Scheduler) Reconfigure(now time.Time, spec *schema.Spec, updates map[schema.JobID]schema.JobSpec) {
-	s.noteInput()
-	for id := range updates {
-		if j := s.jobs[id]; j != nil && j.Reservation != "" && updates[id].Replicas != j.Spec.Replicas {
-			s.releaseAll(j)
-		}
-	}
-	records, journal := s.Jobs(), s.journal
-	*s = *empty(spec, s.nodeRecords(), s.mix)
-	s.journal = journal
-	var updated []*job
-	for _, record := range records {
-		update, isUpdated := updates[record.ID]
-		hasNewLimit := isUpdated && update.TimeLimit != 0 && update.TimeLimit != record.Spec.TimeLimit
-		if isUpdated {
-			record.Spec = update
-			s.journal.jobChanged(record)
-		}
-		j := s.indexJob(record)
-		if isUpdated {
-			updated = append(updated, j)
-		}
-		for _, a := range j.attempts {
-			// A running task follows its job's own limit, and a queue's only if that is longer.
-			if old := a.task().Attempt.TimeLimit; old != j.timeLimit && (hasNewLimit || j.timeLimit == 0 || old != 0 && old < j.timeLimit) {
-				s.setTimeLimit(a)
-			}
-		}
-	}
-	for _, j := range updated {
-		s.resize(now, j)
-	}
-	if spec.Cluster.OnViolation == schema.EvictViolators {
-		s.evictViolators(now)
-	}
-}
-
 // Submit adds a job that has its id, a canonical spec and its time of submission.
 // A declared job waits until the older declared jobs of its name have ended.
 func (s *Scheduler) Submit(record schema.Job) {
 	s.noteInput()
-	j := s.indexJob(cloneJob(&record))
+	j := s.indexJob(new(copyJob(&record)))
 	s.journal.jobChanged(j.Job)
 	if s.mix.isOutdatedBy(j) {
 		s.sampleMix(j.ID)
@@ -166,11 +139,12 @@ func (s *Scheduler) Job(id schema.JobID) *schema.Job {
 
 // Jobs returns the live jobs by id, on the same terms as Job.
 func (s *Scheduler) Jobs() []*schema.Job {
-	records := make([]*schema.Job, 0, len(s.jobs))
-	for _, j := range s.jobs {
-		records = append(records, j.Job)
+	ids := slices.AppendSeq(make([]schema.JobID, 0, len(s.jobs)), maps.Keys(s.jobs))
+	slices.Sort(ids)
+	records := make([]*schema.Job, len(ids))
+	for index, id := range ids {
+		records[index] = s.jobs[id].Job
 	}
-	slices.SortFunc(records, func(a, b *schema.Job) int { return cmp.Compare(a.ID, b.ID) })
 	return records
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 // search looks for room in which a job's next placement can start now. It leaves all as it was.
@@ -18,6 +19,8 @@ type search struct {
 	overrides bool
 	// metHold says that a node was passed over for a hold alone, which tells nothing about the shape.
 	metHold bool
+	// leeway is the longest time limit with which a job would be let past one of those holds.
+	leeway schema.Duration
 	// aside holds the candidates that only this search has ruled out, until it restores them.
 	aside []setAside
 }
@@ -57,7 +60,7 @@ func (f *search) restore() {
 // bestSpot looks only where the neighbours are that a rule demands, if those are in few cells.
 func (f *search) bestSpot(w *wish) (best spot, found bool) {
 	j := f.job
-	key := rankingKey{shape: j.shape, area: w.area, gathering: f.gathersByTag()}
+	key := rankingKey{shape: j.shape.kin, area: w.area, gathering: f.gathersByTag()}
 	scope, values := f.census.Anchors(j.party)
 	var first *candidate
 	for _, value := range values {
@@ -77,14 +80,15 @@ func (f *search) gathersByTag() bool {
 
 // bestIn takes each node that will not do out of a ranking, for as long as the reason holds.
 func (f *search) bestIn(r *ranking, w *wish) (*candidate, *machine.Grant) {
-	if j := f.job; j.party != nil && f.census.HasTasks(j.party) {
-		r.passTo(j)
+	j, plain := f.job, &f.job.shape.request
+	if j.party != nil && f.census.HasTasks(j.party) {
+		r.passTo(owner{j.shape, j})
 	} else {
-		r.passTo(nil)
+		r.passTo(owner{shape: j.shape})
 	}
 	for c := f.top(r); c != nil; c = f.top(r) {
 		n := c.node
-		grant := n.Choose(&r.shape.request, n.taken, &n.room, n.Node.BusyPorts)
+		grant := n.Choose(plain, n.taken, &n.room, n.Node.BusyPorts)
 		if grant == nil {
 			r.queue.Remove(c)
 			continue
@@ -92,12 +96,13 @@ func (f *search) bestIn(r *ranking, w *wish) (*candidate, *machine.Grant) {
 		if w.gang != nil && f.refusesDomain(r, c, w.gang) || f.refusesNeighbours(r, c) {
 			continue
 		}
-		if w.request != &r.shape.request {
+		if w.request != plain {
 			grant = n.Choose(w.request, n.taken, &n.room, n.Node.BusyPorts)
 		}
 		if grant != nil && len(n.holds) > 0 {
-			grant = f.besideHolds(n, w.request)
-			f.metHold = f.metHold || grant == nil
+			if grant = f.besideHolds(n, w.request); grant == nil {
+				f.meetHolds(n)
+			}
 		}
 		if grant != nil {
 			return c, grant
@@ -119,12 +124,21 @@ func (f *search) refusesNeighbours(r *ranking, c *candidate) bool {
 	case !objects:
 	case !objection.Crowded && (r.gathering || f.gathers(f.job, rule, bothMoments...)):
 		f.setAside(r, c) // This also depends on the tasks in other cells.
-	case rule.CountsAnyJob():
+	case rule.CountsAnyJob() && objection.Of == f.job.ID:
 		r.bar(&r.barred, c, rule.Scope)
 	default:
 		r.bar(&r.barredOwn, c, rule.Scope)
 	}
 	return objects
+}
+
+func (f *search) meetHolds(n *node) {
+	f.metHold = true
+	for _, hold := range n.holds {
+		if hold.neededAt.After(f.now) && !f.job.isService && f.binds(hold) {
+			f.leeway = max(f.leeway, schema.Duration(hold.neededAt.Sub(f.now)))
+		}
+	}
 }
 
 // besideHolds returns a grant that leaves a node's binding holds alone, or nil.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
@@ -15,6 +16,8 @@ import (
 // Jobs that ask the same share a shape, which is judged once.
 type shape struct {
 	key shapeKey
+	// kin stands for the shapes that differ only in their tags, and so share their rankings.
+	kin *shape
 	// users counts the live jobs that have the shape, and liveTasks their replicas.
 	users, liveTasks int
 	request          machine.Request
@@ -35,9 +38,14 @@ type shape struct {
 }
 
 type shapeKey struct {
-	request, neighbours string
-	tasks               int
-	filter              *filter
+	kinKey
+	tags string
+}
+
+type kinKey struct {
+	request, rules string
+	tasks          int
+	filter         *filter
 }
 
 // filter is the conditions on a task's node, with each node's answer.
@@ -117,8 +125,8 @@ func (s *Scheduler) placementsOf(j *job) []schema.Placement {
 	return rules
 }
 
-// acquireFilter also demands that a node has the scope of each rule about neighbours.
-func (s *Scheduler) acquireFilter(pool schema.PoolName, placements []schema.Placement, rules []neighbours.Rule) *filter {
+// filterOf also demands that a node has the scope of each rule about neighbours.
+func (s *Scheduler) filterOf(pool schema.PoolName, placements []schema.Placement, rules []neighbours.Rule) *filter {
 	wanted := filter{pool: pool}
 	for _, placement := range placements {
 		if placement.Require != nil {
@@ -143,12 +151,11 @@ func (s *Scheduler) acquireFilter(pool schema.PoolName, placements []schema.Plac
 	if s.filters[wanted.key] == nil {
 		s.filters[wanted.key] = &wanted
 	}
-	f := s.filters[wanted.key]
-	f.users++
-	return f
+	return s.filters[wanted.key]
 }
 
-func (s *Scheduler) acquireShape(j *job, pool schema.PoolName) *shape {
+// shapeOf returns a job's shape, which may be new and have no user yet.
+func (s *Scheduler) shapeOf(j *job, pool schema.PoolName) *shape {
 	charge := s.spec.Cluster.Charge(j.Spec.Resources)
 	request := machine.Request{
 		Need: s.axes.Vector(charge), GPUIndexes: j.Spec.GPUIndexes, GPULink: j.Spec.GPULink,
@@ -159,24 +166,40 @@ func (s *Scheduler) acquireShape(j *job, pool schema.PoolName) *shape {
 	for index := range placements {
 		rules = append(rules, neighbours.Rules(&placements[index])...)
 	}
-	key := shapeKey{request: request.Key(), tasks: 1, filter: s.acquireFilter(pool, placements, rules)}
-	if len(j.Spec.Tags)+len(rules) > 0 {
-		key.neighbours = fmt.Sprint(j.Spec.Tags, rules)
+	key := shapeKey{kinKey: kinKey{request: request.Key(), tasks: tasksAtOnce(&j.Spec), filter: s.filterOf(pool, placements, rules)}}
+	for _, rule := range rules {
+		key.rules += rule.Text + strconv.FormatBool(rule.CountsOwn(j.Spec.Tags))
 	}
-	if j.Spec.IsGang() {
-		key.tasks = j.Spec.Replicas
+	if len(j.Spec.Tags) > 0 {
+		key.tags = fmt.Sprint(j.Spec.Tags)
 	}
-	sh := s.shapes[key]
-	if sh == nil {
-		sh = &shape{
-			key: key, request: request, charge: charge, resources: charge.Resources(), tasks: key.tasks, total: request.Need.Scaled(key.tasks),
-			filter: key.filter, tags: j.Spec.Tags, rules: rules, misfitAt: -1,
-		}
-		s.shapes[key] = sh
+	if sh := s.shapes[key]; sh != nil {
+		return sh
 	}
-	sh.users++
-	sh.liveTasks += j.Spec.Replicas
+	sh := &shape{
+		key: key, request: request, charge: charge, resources: charge.Resources(), tasks: key.tasks, total: request.Need.Scaled(key.tasks),
+		filter: key.filter, tags: j.Spec.Tags, rules: rules, misfitAt: -1,
+	}
+	if sh.kin = s.cache.kin[key.kinKey]; sh.kin == nil {
+		sh.kin = sh
+		put(&s.cache.kin, key.kinKey, sh)
+		s.spend()
+	}
+	s.shapes[key] = sh
 	return sh
+}
+
+func tasksAtOnce(spec *schema.JobSpec) int {
+	if spec.IsGang() {
+		return spec.Replicas
+	}
+	return 1
+}
+
+func (j *job) acquireShape() {
+	j.shape.users++
+	j.shape.filter.users++
+	j.shape.liveTasks += j.Spec.Replicas
 }
 
 func (s *Scheduler) releaseShape(j *job) {

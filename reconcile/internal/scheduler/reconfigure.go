@@ -1,0 +1,69 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Reconfigure makes a valid configuration live. Updates holds the live jobs that change in
+// place. Running tasks that it does not allow are left alone, or evicted, as on_violation says.
+func (s *Scheduler) Reconfigure(now time.Time, spec *schema.Spec, updates map[schema.JobID]schema.JobSpec) {
+	records, journal := s.Jobs(), s.journal
+	*s = *loading(spec, s.nodeRecords(), s.mix, len(records))
+	s.journal = journal
+	s.loadChanged(now, records, updates)
+}
+
+// NewReconfigured is New and then Reconfigure, in half the time.
+func NewReconfigured(snapshot schema.Snapshot, now time.Time, spec *schema.Spec, updates map[schema.JobID]schema.JobSpec) *Scheduler {
+	s := loading(spec, snapshot.Nodes, newMix(snapshot.Mix), len(snapshot.Jobs))
+	records := make([]*schema.Job, len(snapshot.Jobs))
+	for index := range records {
+		records[index] = new(copyJob(&snapshot.Jobs[index]))
+	}
+	s.loadChanged(now, records, updates)
+	return s
+}
+
+func (s *Scheduler) loadChanged(now time.Time, records []*schema.Job, updates map[schema.JobID]schema.JobSpec) {
+	var updated []*job
+	for _, record := range records {
+		if record.Evictions > 0 { // A new configuration is new input.
+			record.Evictions = 0
+			s.journal.jobChanged(record)
+		}
+		update, isUpdated := updates[record.ID]
+		hasNewLimit := isUpdated && update.TimeLimit != 0 && update.TimeLimit != record.Spec.TimeLimit
+		if isUpdated {
+			s.update(record, update)
+		}
+		j := s.indexJob(record)
+		if isUpdated {
+			updated = append(updated, j)
+		}
+		for _, a := range j.attempts {
+			// A running task follows its job's own limit, and a queue's only if that is longer.
+			if old := a.task().Attempt.TimeLimit; old != j.timeLimit && (hasNewLimit || j.timeLimit == 0 || old != 0 && old < j.timeLimit) {
+				s.setTimeLimit(a)
+			}
+		}
+	}
+	s.finishLoading()
+	for _, j := range updated {
+		s.resize(now, j)
+	}
+	if s.spec.Cluster.OnViolation == schema.EvictViolators {
+		s.evictViolators(now)
+	}
+}
+
+// update changes a record that is not indexed.
+func (s *Scheduler) update(record *schema.Job, spec schema.JobSpec) {
+	if record.Reservation != "" && spec.Replicas != record.Spec.Replicas {
+		s.journal.reservedChanged(record)
+		record.Reservation, record.Reserved = "", nil
+	}
+	record.Spec = spec
+	s.journal.jobChanged(record)
+}
