@@ -146,20 +146,33 @@ func (a Amount) String() string {
 
 // MarshalJSON implements json.Marshaler.
 func (a Amount) MarshalJSON() ([]byte, error) {
-	numbers := make(map[Resource]json.Number, len(a))
-	for resource, quantity := range a {
-		numbers[resource] = json.Number(resource.formatNumber(quantity))
+	resources := slices.AppendSeq(make([]Resource, 0, 4), maps.Keys(a))
+	slices.Sort(resources)
+	text := append(make([]byte, 0, 64), '{')
+	for index, resource := range resources {
+		if index > 0 {
+			text = append(text, ',')
+		}
+		if resource.IsDeviceType() {
+			name, _ := json.Marshal(resource) // A text always encodes.
+			text = append(text, name...)
+		} else {
+			text = strconv.AppendQuote(text, string(resource))
+		}
+		text = append(append(text, ':'), resource.formatNumber(a[resource])...)
 	}
-	return json.Marshal(numbers)
+	return append(text, '}'), nil
 }
 
 // UnmarshalJSON implements json.Unmarshaler. An empty object gives a nil amount.
 func (a *Amount) UnmarshalJSON(data []byte) error {
+	if *a = builtInAmount(string(data)); *a != nil {
+		return nil
+	}
 	var numbers map[Resource]json.Number
 	if err := json.Unmarshal(data, &numbers); err != nil {
 		return err
 	}
-	*a = nil
 	if len(numbers) > 0 {
 		*a = make(Amount, len(numbers))
 	}
@@ -172,3 +185,27 @@ func (a *Amount) UnmarshalJSON(data []byte) error {
 	}
 	return nil
 }
+
+// builtInAmount reads what MarshalJSON writes for an amount of cpu, memory and gpu, of which a
+// large store holds hundreds of thousands. For any other text it returns nil.
+func builtInAmount(text string) Amount {
+	if !strings.HasPrefix(text, "{") || !strings.HasSuffix(text, "}") {
+		return nil
+	}
+	amount := Amount{}
+	for member := range strings.SplitSeq(text[1:len(text)-1], ",") {
+		name, number, _ := strings.Cut(member, ":")
+		resource, isBuiltIn := builtInResources[name]
+		if !isBuiltIn {
+			return nil
+		}
+		quantity, err := resource.parseNumber(number)
+		if err != nil {
+			return nil
+		}
+		amount[resource] = quantity
+	}
+	return amount
+}
+
+var builtInResources = map[string]Resource{`"cpu"`: CPU, `"memory"`: Memory, `"gpu"`: GPU}

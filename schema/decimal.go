@@ -20,6 +20,10 @@ func parseRational(text string) (*big.Rat, bool) {
 
 // parseDecimal returns text times scale, rounded down, and whether nothing was rounded away.
 func parseDecimal(text string, scale, largest int64) (scaled int64, exact bool, err error) {
+	// Nearly every stored quantity is a whole number, and a large store holds millions.
+	if whole, err := strconv.ParseInt(text, 10, 64); err == nil && len(text) <= 20 && whole >= 0 && whole <= largest/scale {
+		return whole * scale, true, nil
+	}
 	number, ok := parseRational(text)
 	if !ok {
 		return 0, false, fmt.Errorf("%.40q is not a number", text)
