@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -57,8 +58,9 @@ func expectRestored(t *testing.T, got, original *State) {
 // failAfter lets so many transactions through.
 func failAfter(store *Store, count int) (mend func()) {
 	working := store.client.KV
+	var sent atomic.Int64
 	store.client.KV = faultyKV{working, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
-		if count--; count < 0 {
+		if sent.Add(1) > int64(count) {
 			return nil, ErrNoSpace
 		}
 		return send()

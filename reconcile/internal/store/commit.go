@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/errgroup"
 )
 
 // The bounds of one transaction. They leave room for the sequence key within etcd's
@@ -23,6 +25,8 @@ const (
 const (
 	maxTries   = 4
 	retryPause = 100 * time.Millisecond
+	// maxCopiesAtOnce lets etcd write several transactions with one sync of its disk.
+	maxCopiesAtOnce = 8
 )
 
 // ErrConflict is a transaction that found other records than the leader expected.
@@ -104,12 +108,26 @@ func readJournal(journal values) (values, error) {
 	return writes, nil
 }
 
-// rollForward copies a journal's writes to their own keys, and removes it. Doing so twice is harmless.
+// rollForward copies a journal's writes to their own keys, and removes it. Doing so twice is harmless,
+// so the copies leave the sequence key alone, and need not take turns. The removal moves it, which
+// stops any that is still under way from undoing a later commit.
 func (t *Term) rollForward(groups [][]clientv3.Op) error {
+	copies, failed := errgroup.WithContext(context.Background())
+	copies.SetLimit(maxCopiesAtOnce)
 	for _, group := range groups {
-		if err := t.transact(group); err != nil {
-			return err
+		if failed.Err() != nil {
+			break
 		}
+		copies.Go(func() error {
+			response, err := t.send(nil, group)
+			if err != nil || response.Succeeded {
+				return err
+			}
+			return cmp.Or(t.checkLeader(response), ErrConflict)
+		})
+	}
+	if err := copies.Wait(); err != nil {
+		return err
 	}
 	return t.transact([]clientv3.Op{clientv3.OpDelete(journalPrefix, clientv3.WithPrefix())})
 }
@@ -142,9 +160,6 @@ func (t *Term) transact(operations []clientv3.Op, guards ...clientv3.Cmp) error 
 	if err != nil {
 		return err
 	}
-	guards = append(guards,
-		clientv3.Compare(clientv3.ModRevision(leaderKey), "=", t.elected),
-		clientv3.Compare(clientv3.ModRevision(sequenceKey), "=", t.lastWrite))
 	response, err := t.send(guards, append(operations, clientv3.OpPut(sequenceKey, string(mark))))
 	if err != nil {
 		return err
@@ -153,18 +168,29 @@ func (t *Term) transact(operations []clientv3.Op, guards ...clientv3.Cmp) error 
 		t.lastWrite = response.Header.Revision
 		return nil
 	}
-	leader, sequence := response.Responses[0].GetResponseRange().Kvs, response.Responses[1].GetResponseRange().Kvs
-	switch {
-	case len(leader) == 0 || leader[0].ModRevision != t.elected:
-		return ErrDeposed
-	case len(sequence) == 0 || !bytes.Equal(sequence[0].Value, mark):
+	if err := t.checkLeader(response); err != nil {
+		return err
+	}
+	sequence := response.Responses[1].GetResponseRange().Kvs
+	if len(sequence) == 0 || !bytes.Equal(sequence[0].Value, mark) {
 		return ErrConflict
 	}
 	t.lastWrite = sequence[0].ModRevision
 	return nil
 }
 
+func (t *Term) checkLeader(refusal *clientv3.TxnResponse) error {
+	if modified(refusal.Responses[0].GetResponseRange().Kvs) != t.elected {
+		return ErrDeposed
+	}
+	return nil
+}
+
+// send also compares the leader key and the sequence key. A refusal holds those two.
 func (t *Term) send(guards []clientv3.Cmp, operations []clientv3.Op) (*clientv3.TxnResponse, error) {
+	guards = append(guards,
+		clientv3.Compare(clientv3.ModRevision(leaderKey), "=", t.elected),
+		clientv3.Compare(clientv3.ModRevision(sequenceKey), "=", t.lastWrite))
 	for try := 1; t.ctx.Err() == nil; try++ {
 		ctx, cancel := context.WithTimeout(t.ctx, requestTimeout)
 		response, err := t.store.client.Txn(ctx).If(guards...).Then(operations...).

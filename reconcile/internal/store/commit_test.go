@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -100,9 +102,9 @@ func TestCommitCutOffAtEachStep(t *testing.T) {
 		batch.DeleteJob(&before.Jobs[0])
 		batch.putWhole(after.Jobs[0])
 
-		sent := 0
+		var sent atomic.Int64
 		store.client.KV = faultyKV{healthy, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
-			if sent++; sent > steps {
+			if sent.Add(1) > int64(steps) {
 				term.end(errors.New("killed"))
 				return nil, context.Canceled
 			}
@@ -138,10 +140,10 @@ func TestTransactionWhoseAnswerIsLostHappensOnce(t *testing.T) {
 	onBoth(t, func(t *testing.T, options Options) {
 		store := open(t, options)
 		term, want := lead(t, store)
-		sent := 0
+		var sent atomic.Int64
 		store.client.KV = faultyKV{store.client.KV, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
 			response, err := send()
-			if sent++; sent%2 == 1 {
+			if sent.Add(1)%2 == 1 {
 				return nil, context.DeadlineExceeded
 			}
 			return response, err
@@ -151,13 +153,68 @@ func TestTransactionWhoseAnswerIsLostHappensOnce(t *testing.T) {
 		var small, large Batch
 		small.PutVersion(want.Live)
 		commit(t, term, &small)
+		if applied := revision(t, store) - before; applied != 1 || sent.Load() != 2 {
+			t.Errorf("a transaction was sent %d times, and applied %d times", sent.Load(), applied)
+		}
 		large.putWhole(want.Jobs[0])
 		commit(t, term, &large)
-		if applied := revision(t, store) - before; applied*2 != int64(sent) {
-			t.Errorf("%d transactions were each sent twice, and %d were applied", sent/2, applied)
+		expectState(t, must(store.Load(t.Context()))(t), want)
+	})
+}
+
+func TestCopyThatArrivesLateUndoesNothing(t *testing.T) {
+	onBoth(t, func(t *testing.T, options Options) {
+		store := open(t, options)
+		term, want := lead(t, store)
+		recorder := &recordingKV{KV: store.client.KV}
+		store.client.KV = recorder
+		job := newJob(1, 130)
+		var first, second Batch
+		first.putWhole(job)
+		commit(t, term, &first)
+		store.client.KV = recorder.KV
+		second.DeleteJob(&job)
+		commit(t, term, &second)
+		for _, sent := range recorder.sent {
+			if must(store.client.Txn(t.Context()).If(sent.guards...).Then(sent.operations...).Commit())(t).Succeeded {
+				t.Errorf("a transaction of %d operations was applied after a later commit", len(sent.operations))
+			}
+		}
+		if len(recorder.sent) < 5 {
+			t.Errorf("the commit took %d transactions, and so no journal", len(recorder.sent))
 		}
 		expectState(t, must(store.Load(t.Context()))(t), want)
 	})
+}
+
+// recordingKV keeps the transactions that pass.
+type recordingKV struct {
+	clientv3.KV
+	mutex sync.Mutex
+	sent  []*recordedTxn
+}
+
+type recordedTxn struct {
+	clientv3.Txn
+	guards     []clientv3.Cmp
+	operations []clientv3.Op
+}
+
+func (r *recordingKV) Txn(ctx context.Context) clientv3.Txn {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.sent = append(r.sent, &recordedTxn{Txn: r.KV.Txn(ctx)})
+	return r.sent[len(r.sent)-1]
+}
+
+func (r *recordedTxn) If(guards ...clientv3.Cmp) clientv3.Txn {
+	r.guards, r.Txn = guards, r.Txn.If(guards...)
+	return r
+}
+
+func (r *recordedTxn) Then(operations ...clientv3.Op) clientv3.Txn {
+	r.operations = operations
+	return r.Txn.Then(operations...)
 }
 
 func TestRefusedBatchChangesNothing(t *testing.T) {

@@ -5,9 +5,8 @@ import (
 	"encoding/gob"
 	"errors"
 	"maps"
+	"strings"
 	"testing"
-
-	"github.com/clusterctl/clusterctl/schema"
 )
 
 func wantNamedFailure(t *testing.T, err error) {
@@ -32,14 +31,15 @@ func FuzzRecord(f *testing.F) {
 	}
 	f.Add(liveKey, []byte(`{"format": 99, "record": []}`))
 	f.Fuzz(func(t *testing.T, key string, value []byte) {
-		state := State{Jobs: []schema.Job{{ID: 1}}}
-		err := state.add(key, value)
-		wantNamedFailure(t, err)
-		if _, formatErr := decode[struct{}](key, value); err == nil && formatErr != nil {
+		state, err := assemble(values{jobKey(1): []byte(`{"format": 1, "record": {"id": "1"}}`), key: value})
+		if wantNamedFailure(t, err); err != nil || !strings.HasPrefix(key, recordPrefix) {
+			return
+		}
+		if _, formatErr := decode[struct{}](key, value); formatErr != nil {
 			t.Errorf("it was taken in, though %v", formatErr)
 		}
-		if tasks := state.Jobs[0].Tasks; len(tasks) > 0 && (err != nil || tasks[0].Index != 0) {
-			t.Errorf("job 1 has the tasks %+v after %v", tasks, err)
+		if tasks := state.Jobs[0].Tasks; len(tasks) > 0 && tasks[0].Index != 0 && strings.HasPrefix(key, taskPrefix) {
+			t.Errorf("job 1 has the tasks %+v", tasks)
 		}
 	})
 }

@@ -1,13 +1,10 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -42,7 +39,7 @@ type State struct {
 
 // Snapshot returns the part of the state that sways scheduling. It shares memory with the state.
 func (s *State) Snapshot() schema.Snapshot {
-	snapshot := schema.Snapshot{Spec: s.Live.Spec, Mix: s.Mix}
+	snapshot := schema.Snapshot{Spec: s.Live.Spec, Mix: s.Mix, Jobs: make([]schema.Job, 0, len(s.Jobs))}
 	for _, node := range s.Nodes {
 		snapshot.Nodes = append(snapshot.Nodes, node.Node)
 	}
@@ -129,21 +126,6 @@ func (s *Store) load(ctx context.Context) (state *State, view *reader, err error
 	return state, view, err
 }
 
-// assemble reads what is below recordPrefix. Of the live version, that is only the number.
-func assemble(records values) (*State, error) {
-	state := &State{Live: Version{Spec: schema.NewSpec()}, NextJob: 1}
-	for _, key := range slices.Sorted(maps.Keys(records)) {
-		if !strings.HasPrefix(key, recordPrefix) {
-			continue
-		}
-		if err := state.add(key, records[key]); err != nil {
-			return nil, err
-		}
-	}
-	slices.SortStableFunc(state.Receipts, func(a, b Receipt) int { return a.At.Compare(b.At) })
-	return state, nil
-}
-
 func (r *reader) begin(ctx context.Context) error {
 	sequence, err := r.store.get(ctx, sequenceKey)
 	if err != nil {
@@ -186,82 +168,4 @@ func (r *reader) list(ctx context.Context, prefix string) (values, error) {
 		}
 	}
 	return found, nil
-}
-
-// add takes in one record. Keys come in order, which puts every job before its tasks and its reserved room.
-func (s *State) add(key string, value []byte) error {
-	switch {
-	case key == identityKey:
-		return use(key, value, func(identity identityRecord) {
-			s.Cluster, s.Origin = identity.Cluster, cmp.Or(identity.Origin, identity.Cluster)
-		})
-	case key == countersKey:
-		return use(key, value, func(counters countersRecord) { s.NextJob = counters.NextJob })
-	case key == liveKey:
-		return use(key, value, func(live liveRecord) { s.Live.Number = live.Version })
-	case key == authorityKey:
-		return use(key, value, func(Authority) {})
-	case key == mixKey:
-		return use(key, value, func(mix schema.Mix) { s.Mix = &mix })
-	case key == gitSyncKey:
-		return use(key, value, func(report GitSync) { s.GitSync = report })
-	case strings.HasPrefix(key, nodePrefix):
-		return use(key, value, func(node Node) { s.Nodes = append(s.Nodes, node) })
-	case strings.HasPrefix(key, jobPrefix):
-		return use(key, value, func(job schema.Job) { s.Jobs = append(s.Jobs, job) })
-	case strings.HasPrefix(key, receiptPrefix):
-		return use(key, value, func(receipt Receipt) { s.Receipts = append(s.Receipts, receipt) })
-	case strings.HasPrefix(key, tokenPrefix):
-		return use(key, value, func(token Token) { s.Tokens = append(s.Tokens, token) })
-	case strings.HasPrefix(key, reservedPrefix):
-		return s.addReserved(key, value)
-	case strings.HasPrefix(key, taskPrefix):
-		return s.addTask(key, value)
-	}
-	if _, err := decode[struct{}](key, value); err != nil {
-		return err
-	}
-	return fmt.Errorf("%w: %q is no known kind of record", ErrDamaged, key)
-}
-
-func use[Record any](key string, value []byte, take func(Record)) error {
-	record, err := decode[Record](key, value)
-	if err == nil {
-		take(record)
-	}
-	return err
-}
-
-func (s *State) addTask(key string, value []byte) error {
-	task, err := decode[taskRecord](key, value)
-	if err != nil {
-		return err
-	}
-	job := s.job(task.Job)
-	if job == nil || task.Index != len(job.Tasks) {
-		return fmt.Errorf("%w: %s lacks its job, or the task before it", ErrDamaged, key)
-	}
-	job.Tasks = append(job.Tasks, task.Task)
-	return nil
-}
-
-func (s *State) addReserved(key string, value []byte) error {
-	page, err := decode[reservedRecord](key, value)
-	if err != nil {
-		return err
-	}
-	job := s.job(page.Job)
-	if job == nil || key != reservedKey(job.ID, len(job.Reserved)/reservedPerPage) {
-		return fmt.Errorf("%w: %s lacks its job, or the page before it", ErrDamaged, key)
-	}
-	job.Reserved = append(job.Reserved, page.Allocations...)
-	return nil
-}
-
-func (s *State) job(id schema.JobID) *schema.Job {
-	at, found := slices.BinarySearchFunc(s.Jobs, id, func(job schema.Job, id schema.JobID) int { return cmp.Compare(job.ID, id) })
-	if !found {
-		return nil
-	}
-	return &s.Jobs[at]
 }

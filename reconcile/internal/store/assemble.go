@@ -1,0 +1,136 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// assemble reads what is below recordPrefix. Of the live version, that is only the number.
+func assemble(records values) (*State, error) {
+	nodeKeys, jobKeys, taskKeys := records.keysBelow(nodePrefix), records.keysBelow(jobPrefix), records.keysBelow(taskPrefix)
+	nodes, nodesErr := decodeAll[Node](records, nodeKeys)
+	jobs, jobsErr := decodeAll[schema.Job](records, jobKeys)
+	tasks, tasksErr := decodeAll[taskRecord](records, taskKeys)
+	if err := cmp.Or(jobsErr, nodesErr, tasksErr); err != nil {
+		return nil, err
+	}
+	state := &State{Live: Version{Spec: schema.NewSpec()}, NextJob: 1, Nodes: nodes, Jobs: jobs}
+	for _, key := range records.keysBelow(recordPrefix, nodePrefix, jobPrefix, taskPrefix) {
+		if err := state.add(key, records[key]); err != nil {
+			return nil, err
+		}
+	}
+	for index, key := range taskKeys {
+		if err := state.addTask(key, &tasks[index]); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortStableFunc(state.Receipts, func(a, b Receipt) int { return a.At.Compare(b.At) })
+	return state, nil
+}
+
+// keysBelow returns, in order, the keys that have a prefix and none of some longer ones.
+func (v values) keysBelow(prefix string, except ...string) (keys []string) {
+	for key := range v {
+		if strings.HasPrefix(key, prefix) && !slices.ContainsFunc(except, func(other string) bool { return strings.HasPrefix(key, other) }) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// decodeAll uses every core, since decoding is most of the time that a large cluster takes to load.
+// Its error is that of the first key that has one.
+func decodeAll[Record any](records values, keys []string) ([]Record, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	decoded, failures := make([]Record, len(keys)), make([]error, runtime.GOMAXPROCS(0))
+	var workers sync.WaitGroup
+	for part := range failures {
+		workers.Go(func() {
+			var err error
+			for index := len(keys) * part / len(failures); index < len(keys)*(part+1)/len(failures) && err == nil; index++ {
+				decoded[index], err = decode[Record](keys[index], records[keys[index]])
+			}
+			failures[part] = err
+		})
+	}
+	workers.Wait()
+	return decoded, cmp.Or(failures...)
+}
+
+// add takes in one record of the rarer kinds, after the jobs. Keys come in order.
+func (s *State) add(key string, value []byte) error {
+	switch {
+	case key == identityKey:
+		return use(key, value, func(identity identityRecord) {
+			s.Cluster, s.Origin = identity.Cluster, cmp.Or(identity.Origin, identity.Cluster)
+		})
+	case key == countersKey:
+		return use(key, value, func(counters countersRecord) { s.NextJob = counters.NextJob })
+	case key == liveKey:
+		return use(key, value, func(live liveRecord) { s.Live.Number = live.Version })
+	case key == authorityKey:
+		return use(key, value, func(Authority) {})
+	case key == mixKey:
+		return use(key, value, func(mix schema.Mix) { s.Mix = &mix })
+	case key == gitSyncKey:
+		return use(key, value, func(report GitSync) { s.GitSync = report })
+	case strings.HasPrefix(key, receiptPrefix):
+		return use(key, value, func(receipt Receipt) { s.Receipts = append(s.Receipts, receipt) })
+	case strings.HasPrefix(key, tokenPrefix):
+		return use(key, value, func(token Token) { s.Tokens = append(s.Tokens, token) })
+	case strings.HasPrefix(key, reservedPrefix):
+		return s.addReserved(key, value)
+	}
+	if _, err := decode[struct{}](key, value); err != nil {
+		return err
+	}
+	return fmt.Errorf("%w: %q is no known kind of record", ErrDamaged, key)
+}
+
+func use[Record any](key string, value []byte, take func(Record)) error {
+	record, err := decode[Record](key, value)
+	if err == nil {
+		take(record)
+	}
+	return err
+}
+
+func (s *State) addTask(key string, task *taskRecord) error {
+	job := s.job(task.Job)
+	if job == nil || task.Index != len(job.Tasks) {
+		return fmt.Errorf("%w: %s lacks its job, or the task before it", ErrDamaged, key)
+	}
+	job.Tasks = append(job.Tasks, task.Task)
+	return nil
+}
+
+func (s *State) addReserved(key string, value []byte) error {
+	page, err := decode[reservedRecord](key, value)
+	if err != nil {
+		return err
+	}
+	job := s.job(page.Job)
+	if job == nil || key != reservedKey(job.ID, len(job.Reserved)/reservedPerPage) {
+		return fmt.Errorf("%w: %s lacks its job, or the page before it", ErrDamaged, key)
+	}
+	job.Reserved = append(job.Reserved, page.Allocations...)
+	return nil
+}
+
+func (s *State) job(id schema.JobID) *schema.Job {
+	at, found := slices.BinarySearchFunc(s.Jobs, id, func(job schema.Job, id schema.JobID) int { return cmp.Compare(job.ID, id) })
+	if !found {
+		return nil
+	}
+	return &s.Jobs[at]
+}
