@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -44,8 +45,21 @@ func flatten(value object) []argument {
 
 type flattener []argument
 
+// knownFields maps each reflect.Type that has been flattened to its fields.
+var knownFields sync.Map
+
+func fieldsOf(object reflect.Type) []reflect.StructField {
+	known, _ := knownFields.Load(object)
+	fields, isKnown := known.([]reflect.StructField)
+	if !isKnown {
+		fields = reflect.VisibleFields(object)
+		knownFields.Store(object, fields)
+	}
+	return fields
+}
+
 func (f *flattener) addFields(block argument, value reflect.Value) {
-	for position, field := range reflect.VisibleFields(value.Type()) {
+	for position, field := range fieldsOf(value.Type()) {
 		name, omit, _ := strings.Cut(field.Tag.Get("json"), ",")
 		content := value.FieldByIndex(field.Index)
 		if field.Anonymous || omit != "" && content.IsZero() {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -19,7 +20,19 @@ type comparison struct {
 }
 
 func compare(live Live, desired *schema.Spec, actions Actions) comparison {
-	return comparison{live, project(live, nil), project(live, applying(live, desired, actions))}
+	before := inBackground(func() *projection { return project(live, nil) })
+	after := project(live, applying(live, desired, actions))
+	return comparison{live, before(), after}
+}
+
+// inBackground starts some work, and returns the way to wait for its result, or for its panic.
+func inBackground[Result any](work func() Result) func() Result {
+	result := sync.OnceValue(work)
+	go func() {
+		defer func() { _ = recover() }() // OnceValue repeats it for the one who waits.
+		result()
+	}()
+	return result
 }
 
 // impactOf also returns warnings of what is to come later.
@@ -122,8 +135,12 @@ func (c comparison) stranded() (entries []api.JobImpact) {
 }
 
 func (c comparison) violations() (found []api.Violation) {
+	violations := c.after.Violations()
+	if len(violations) == 0 {
+		return nil
+	}
 	known := setOf(c.before.Violations())
-	for _, violation := range c.after.Violations() {
+	for _, violation := range violations {
 		if !known[violation] {
 			found = append(found, api.Violation{Address: violation.Address.String(), Message: violation.Message})
 		}
@@ -137,17 +154,12 @@ func checkEvictions(live Live, request api.ApplyRequest, actions Actions) error 
 		return nil
 	}
 	c := comparison{live: live, after: project(live, applying(live, request.Spec, actions))}
-	if len(c.after.stoppedFor(schema.StopEvicted)) == 0 && len(restingNodes(live)) == 0 {
+	// The future without the change can only excuse evictions, so most applies need not play it.
+	if len(restingNodes(live)) == 0 && len(c.unapproved(c.after.stoppedFor(schema.StopEvicted), request)) <= request.MaxEvictions {
 		return nil
 	}
 	c.before = project(live, nil)
-	approved := setOf(request.MayEvict)
-	var others []string
-	for _, entry := range c.describe(c.evictedWithAllNodes()) {
-		if entry.ID != nil && !approved[*entry.ID] {
-			others = append(others, describeJob(c.after.jobs[*entry.ID]))
-		}
-	}
+	others := c.unapproved(c.evictedWithAllNodes(), request)
 	if len(others) <= request.MaxEvictions {
 		return nil
 	}
@@ -156,4 +168,15 @@ func checkEvictions(live Live, request api.ApplyRequest, actions Actions) error 
 		message = fmt.Sprintf("it would evict %s, and may evict %d: %s", counted(len(others), "job"), request.MaxEvictions, listed(others))
 	}
 	return &api.Error{Code: api.WouldEvict, Message: "nothing was applied, since " + message}
+}
+
+// unapproved describes the live jobs of some evicted attempts that the approved plan did not name.
+func (c comparison) unapproved(evicted []projected, request api.ApplyRequest) (others []string) {
+	approved := setOf(request.MayEvict)
+	for _, group := range byJob(evicted) {
+		if id := group[0].id.Job; id < c.live.NextJob && !approved[id] {
+			others = append(others, describeJob(c.after.jobs[id]))
+		}
+	}
+	return others
 }

@@ -55,10 +55,12 @@ type Cancellation struct {
 // A request that the cluster rules out gives an *api.Error.
 func Plan(live Live, request api.PlanRequest) (api.Plan, error) {
 	trial := newTrial(live.Snapshot.Nodes, request.Spec)
+	defer inBackground(trial.nodes)()
 	changes, actions, err := resolve(live, request, trial)
 	if err != nil {
 		return api.Plan{}, err
 	}
+	trial.nodes() // From here on, only this goroutine uses the trial's scheduler.
 	declared := declaredIn(request.Spec)
 	plan := api.Plan{
 		FormatVersion:   api.PlanFormatVersion,
