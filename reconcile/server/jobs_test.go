@@ -115,3 +115,30 @@ func TestSchedulersTimersFireUnasked(t *testing.T) {
 	})
 	expect(t, h.states(), []string{"1  timed_out", "2  expired"})
 }
+
+func TestListOfMoreJobsThanOneVisitShows(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	must(h.trySubmit(slices.Repeat([]api.Submission{h.submission("", "")}, 10_000)...))(t)
+	last := h.submit("last", "")
+	h.submit("cancelled", "")
+	must(h.Cancel(t.Context(), last.ID+1))(t)
+	live := must(h.LiveJobs(t.Context()))(t)
+	expect(t, len(live), 10_001)
+	expect(t, live[10_000], last)
+	expect(t, slices.IsSortedFunc(live, func(a, b api.Job) int { return int(a.ID) - int(b.ID) }), true)
+}
+
+func TestKeyStandsForTheNamesAndSpecsOfItsJobs(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	submit := func(name schema.JobName, members string) error {
+		return errorOf(h.Submit(t.Context(), api.SubmitRequest{Key: "k", Jobs: []api.Submission{h.submission(name, members)}}))
+	}
+	expect(t, submit("a", ""), nil)
+	expectRefusal(t, submit("b", ""), api.Conflict, "another request")
+	expectRefusal(t, submit("a", `, "replicas": 2`), api.Conflict, "another request")
+	h.apply(`"queues": {"default": {"state": "closed"}}`)
+	expect(t, submit("a", ""), nil)
+	expect(t, len(must(h.AllJobs(t.Context()))(t)), 1)
+}

@@ -5,6 +5,7 @@ import (
 	"net"
 	"regexp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -13,10 +14,10 @@ import (
 // peerProtocol, among a client's ALPN protocols, says that it is a server of the cluster and will prove it.
 const peerProtocol = "clusterctl-peer"
 
-var hostName = regexp.MustCompile(`^(\*\.)?[\w-]{1,63}(\.[\w-]{1,63})*$`)
+var hostName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\*\.)?[\w-]{1,63}(\.[\w-]{1,63})*$`) })
 
 // IsName reports whether a certificate can hold this host name or address.
-func IsName(name string) bool { return hostName.MatchString(name) || net.ParseIP(name) != nil }
+func IsName(name string) bool { return hostName().MatchString(name) || net.ParseIP(name) != nil }
 
 // Serving returns a listener's settings. The server's peers, and clients that trust the cluster's
 // CA, are shown own. Others are shown operator's, if that is not nil.

@@ -82,11 +82,6 @@ func (l *Leader) prepare(spec *schema.Spec) error {
 	if spec.Cluster.Remote && !l.state.Scheduling {
 		return refuse(api.Invalid, "the configuration sets cluster.remote, so it is not for the local data directory: name its server with --server or CLUSTERCTL_SERVER")
 	}
-	for name, job := range spec.Jobs {
-		if err := checkSize("job."+string(name), job); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 
@@ -104,15 +99,15 @@ func invalid(problems []schema.Problem) error {
 	return refuse(api.Invalid, "%s", strings.Join(lines, "\n"))
 }
 
-func checkSize[Object schema.JobSpec | schema.Node](what string, object Object) error {
-	encoded, err := json.Marshal(object)
+func encodeStorable[Object schema.JobSpec | schema.Node](what string, object Object) ([]byte, error) {
+	encoded, err := json.Marshal(&object)
 	if err != nil {
-		return refuse(api.Invalid, "%s cannot be stored: %v", what, err)
+		return nil, refuse(api.Invalid, "%s cannot be stored: %v", what, err)
 	}
 	if len(encoded) > store.MaxObjectBytes {
-		return refuse(api.TooLarge, "%s takes %d bytes as JSON, and the limit is %d", what, len(encoded), store.MaxObjectBytes)
+		return nil, refuse(api.TooLarge, "%s takes %d bytes as JSON, and the limit is %d", what, len(encoded), store.MaxObjectBytes)
 	}
-	return nil
+	return encoded, nil
 }
 
 func (s *state) copyLive() reconcile.Live {

@@ -13,7 +13,7 @@ import (
 
 // DryRun says what Submit would lead to, or refuses as it would. It changes nothing.
 func (l *Leader) DryRun(ctx context.Context, caller Caller, request api.DryRunRequest) (previews []api.Preview, err error) {
-	if err := checkSubmissions(caller, request.Jobs); err != nil {
+	if _, err := checkSubmissions(caller, request.Jobs); err != nil {
 		return nil, err
 	}
 	check := caller.guard(func(s *state) error { return s.checkBacklog(caller, request.Jobs) })

@@ -34,6 +34,8 @@ type jobEntry struct {
 	// finished is nil while the job is live. It never changes afterwards.
 	finished    *schema.Job
 	isInBacklog bool
+	// knownState is empty if the job has changed since its state was last asked for.
+	knownState schema.JobState
 }
 
 func newJobIndex(jobs []schema.Job) jobIndex {
@@ -43,11 +45,12 @@ func newJobIndex(jobs []schema.Job) jobIndex {
 		runs:    map[schema.JobName]schema.JobID{},
 		backlog: backlog{},
 	}
-	for _, job := range jobs {
-		index.add(&job)
-		if job.Finished() {
-			index.entries[job.ID].finished = &job
-			index.expiring = append(index.expiring, &job)
+	for position := range jobs {
+		job := &jobs[position]
+		if index.add(job); job.Finished() {
+			kept := *job // A pointer into jobs would keep them all in memory.
+			index.entries[job.ID].finished = &kept
+			index.expiring = append(index.expiring, &kept)
 		}
 	}
 	slices.SortFunc(index.expiring, byEnd)
@@ -89,6 +92,17 @@ func (x *jobIndex) remove(job *schema.Job) {
 	if x.runs[job.Name] == job.ID {
 		delete(x.runs, job.Name)
 	}
+}
+
+// sortedIDs returns those of the live jobs, or of all.
+func (x *jobIndex) sortedIDs(all bool) (ids []schema.JobID) {
+	for id, entry := range x.entries {
+		if all || entry.finished == nil {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
 }
 
 // job returns a live or finished job, or nil.

@@ -3,29 +3,34 @@ package leader
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
-	"maps"
-	"slices"
+	"strconv"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-const maxJobsPerSubmit = 10_000
+const (
+	maxJobsPerSubmit = 10_000
+	jobsPerVisit     = 10_000
+)
 
 // Submit accepts all of a request's jobs, or none. They are the caller's unless they name another.
 func (l *Leader) Submit(ctx context.Context, caller Caller, request api.SubmitRequest) ([]api.Job, error) {
-	if err := checkSubmissions(caller, request.Jobs); err != nil {
-		return nil, err
-	}
-	receipt, err := blankReceipt(caller, request.Key, request)
+	digest, err := checkSubmissions(caller, request.Jobs)
 	if err != nil {
 		return nil, err
 	}
+	receipt, err := blankReceipt(caller, request.Key, digest)
+	if err != nil {
+		return nil, err
+	}
+	judged := judge(l.state.durableSpec.Load(), caller, request.Jobs)
 	write := func(s *state) error {
 		return s.once(receipt, func() error {
 			receipt.FirstJob = s.nextJob
-			return s.submitAll(caller, request.Jobs)
+			return s.submitAll(caller, request.Jobs, judged)
 		})
 	}
 	return act(ctx, l, caller, write, func(s *state) ([]api.Job, error) {
@@ -41,43 +46,62 @@ func (l *Leader) Submit(ctx context.Context, caller Caller, request api.SubmitRe
 	})
 }
 
+// submissionsDigest stands for the jobs of a request in its receipt.
+type submissionsDigest []byte
+
 // checkSubmissions makes the checks that need no state.
-func checkSubmissions(caller Caller, submissions []api.Submission) error {
+func checkSubmissions(caller Caller, submissions []api.Submission) (submissionsDigest, error) {
 	if len(submissions) == 0 {
-		return refuse(api.Invalid, "the request has no job")
+		return nil, refuse(api.Invalid, "the request has no job")
 	}
 	if len(submissions) > maxJobsPerSubmit {
-		return refuse(api.TooLarge, "one request submits at most %d jobs, and this one has %d", maxJobsPerSubmit, len(submissions))
+		return nil, refuse(api.TooLarge, "one request submits at most %d jobs, and this one has %d", maxJobsPerSubmit, len(submissions))
 	}
+	digest := sha256.New()
 	for _, submission := range submissions {
 		if user := submission.Spec.User; user != "" && user != caller.Name && !caller.manages() {
-			return refuse(api.Forbidden, "the jobs of this token run as %s: only admins and operators name another user, such as %.80q", caller.Name, user)
+			return nil, refuse(api.Forbidden, "the jobs of this token run as %s: only admins and operators name another user, such as %.80q", caller.Name, user)
 		}
-		if err := checkSize("a job", submission.Spec); err != nil {
-			return err
+		encoded, err := encodeStorable("a job", submission.Spec)
+		if err != nil {
+			return nil, err
 		}
+		digest.Write(strconv.AppendQuote(encoded, string(submission.Name)))
 	}
-	return nil
+	return digest.Sum(nil), nil
 }
 
-func (s *state) submitAll(caller Caller, submissions []api.Submission) error {
-	if err := s.checkBacklog(caller, submissions); err != nil {
+// judgement is what accept makes of submissions under one spec. It is reached away from the loop.
+type judgement struct {
+	spec    *schema.Spec
+	jobs    []schema.Job
+	refusal error
+}
+
+func judge(spec *schema.Spec, caller Caller, submissions []api.Submission) judgement {
+	jobs, refusal := accept(spec, caller, submissions)
+	return judgement{spec, jobs, refusal}
+}
+
+func (s *state) submitAll(caller Caller, submissions []api.Submission, judged judgement) error {
+	if judged.spec != s.live.Spec { // An apply has come in between.
+		judged = judge(s.live.Spec, caller, submissions)
+	}
+	if err := cmp.Or(s.checkBacklog(caller, submissions), judged.refusal); err != nil {
 		return err
 	}
-	jobs, err := accept(s.live.Spec, caller, submissions)
-	for _, job := range jobs {
-		s.submit(job)
-	}
-	return err
+	s.submit(judged.jobs...)
+	return nil
 }
 
 // accept returns the jobs that submissions become, with no id yet, or refuses them all.
 func accept(spec *schema.Spec, caller Caller, submissions []api.Submission) ([]schema.Job, error) {
 	jobs := make([]schema.Job, len(submissions))
 	var problems []schema.Problem
+	validate := spec.JobValidator()
 	for index, submission := range submissions {
 		submission.Spec.User = cmp.Or(submission.Spec.User, caller.Name)
-		problems = append(problems, spec.ValidateJob(submission.Name, &submission.Spec)...)
+		problems = append(problems, validate(submission.Name, &submission.Spec)...)
 		if len(problems) == 0 {
 			jobs[index] = schema.Job{Name: submission.Name, ByAdmin: caller.isAdmin(), Spec: spec.CanonicalJob(submission.Spec)}
 		}
@@ -111,13 +135,15 @@ func admit(spec *schema.Spec, caller Caller, job *schema.JobSpec) error {
 	}
 }
 
-func (s *state) submit(job schema.Job) {
-	job.ID, job.SubmittedAt = s.nextJob, s.now
-	s.nextJob++
+func (s *state) submit(jobs ...schema.Job) {
+	for _, job := range jobs {
+		job.ID, job.SubmittedAt = s.nextJob, s.now
+		s.nextJob++
+		s.jobs.add(&job)
+		s.noteJob(job.ID).header = true
+		s.scheduler.Submit(job)
+	}
 	s.draft.batch.SetNextJob(s.nextJob)
-	s.jobs.add(&job)
-	s.noteJob(job.ID).header = true
-	s.scheduler.Submit(job)
 }
 
 // Cancel ends the job with that id or name.
@@ -136,21 +162,31 @@ func (l *Leader) Cancel(ctx context.Context, caller Caller, reference string) (a
 	return act(ctx, l, caller, write, func(s *state) (api.Job, error) { return s.viewJob(id), nil })
 }
 
-// Jobs returns the live jobs, or all, by id.
+// Jobs returns the live jobs, or all, by id. A long list takes several visits to the loop, so that
+// scheduling goes on meanwhile. It leaves out the jobs that arrive after the first.
 func (l *Leader) Jobs(ctx context.Context, all bool) ([]api.Job, error) {
-	return visit(ctx, l, nil, func(s *state) ([]api.Job, error) {
-		views := []api.Job{}
-		if all {
-			for _, id := range slices.Sorted(maps.Keys(s.jobs.entries)) {
-				views = append(views, s.viewJob(id))
+	var ids []schema.JobID
+	var views []api.Job
+	for views == nil || len(ids) > 0 {
+		_, err := visit(ctx, l, nil, func(s *state) (struct{}, error) {
+			if views == nil {
+				ids = s.jobs.sortedIDs(all)
+				views = make([]api.Job, 0, len(ids))
 			}
-			return views, nil
+			page := ids[:min(len(ids), jobsPerVisit)]
+			for _, id := range page {
+				if entry := s.jobs.entries[id]; entry != nil && (all || entry.finished == nil) {
+					views = append(views, s.viewJob(id))
+				}
+			}
+			ids = ids[len(page):]
+			return struct{}{}, nil
+		})
+		if err != nil {
+			return nil, err
 		}
-		for _, job := range s.scheduler.Jobs() {
-			views = append(views, s.viewJob(job.ID))
-		}
-		return views, nil
-	})
+	}
+	return views, nil
 }
 
 // Job returns the job with that id or name. If its revision is after, it first waits for another.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,7 +35,18 @@ var ada = Caller{Role: api.AdminRole, Name: "ada"}
 func submitOne(s *state) error {
 	spec := schema.NewJobSpec()
 	spec.Command = []string{"work"}
-	return s.submitAll(ada, []api.Submission{{Spec: spec}})
+	return s.submitAll(ada, []api.Submission{{Spec: spec}}, judgement{})
+}
+
+func TestJobsAreJudgedAgainAfterAnApply(t *testing.T) {
+	submissions := []api.Submission{{Spec: schema.NewJobSpec()}}
+	submissions[0].Spec.Command, submissions[0].Spec.Replicas = []string{"work"}, 2
+	judged := judge(schema.NewSpec(), ada, submissions)
+	applied := &state{live: store.Version{Spec: schema.NewSpec()}}
+	applied.live.Spec.Cluster.MaxReplicas = 1
+	if err := applied.submitAll(ada, submissions, judged); judged.refusal != nil || err == nil || !strings.Contains(err.Error(), "max_replicas of 1") {
+		t.Errorf("the job got %v before the apply, and %v after it", judged.refusal, err)
+	}
 }
 
 func isInternal(err error) bool {

@@ -37,7 +37,7 @@ func (r *receipts) add(receipt store.Receipt) {
 }
 
 type keyedRequest interface {
-	api.SubmitRequest | api.ApplyRequest | api.RemoveRequest | api.ClearRequest | api.CreateTokenRequest | api.RevokeTokensRequest
+	submissionsDigest | api.ApplyRequest | api.RemoveRequest | api.ClearRequest | api.CreateTokenRequest | api.RevokeTokensRequest
 }
 
 // blankReceipt returns a request's receipt, with no result yet. Its key is the caller's own.

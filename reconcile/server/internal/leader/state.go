@@ -2,6 +2,7 @@ package leader
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -17,7 +18,9 @@ type state struct {
 	cluster, origin api.ClusterID
 	term            int64
 	live            store.Version
-	scheduler       *scheduler.Scheduler
+	// durableSpec is the live spec as of the last commit. Any goroutine may read it.
+	durableSpec atomic.Pointer[schema.Spec]
+	scheduler   *scheduler.Scheduler
 	// storedMix is the scheduler's mix of requests as of the last commit.
 	storedMix *schema.Mix
 	nextJob   schema.JobID
@@ -121,7 +124,9 @@ func (s *state) collect() {
 		noted.header = noted.header || change.Header
 		noted.mostReserved = max(noted.mostReserved, change.MostReserved)
 		noted.tasks = append(noted.tasks, change.Tasks...)
-		s.jobs.backlog.recount(s.jobs.entries[change.Job.ID], change.Job)
+		entry := s.jobs.entries[change.Job.ID]
+		entry.knownState = ""
+		s.jobs.backlog.recount(entry, change.Job)
 		if change.Job.Finished() {
 			s.jobs.finish(change.Job)
 		}
@@ -148,6 +153,7 @@ func (s *state) noteJob(id schema.JobID) *jobChange {
 // publish wakes those who wait for what has just been committed.
 func (s *state) publish() {
 	s.tokens.publish()
+	s.durableSpec.Store(s.live.Spec)
 	for _, signal := range s.draft.signals {
 		signal.raise()
 	}

@@ -66,7 +66,8 @@ func checkReport(name schema.NodeName, report protocol.Report) error {
 	if len(report.Faults) > len(node.Devices) || slices.ContainsFunc(slices.Collect(maps.Keys(report.Faults)), isTooLong) {
 		return refuse(api.Invalid, "the report has faults of devices that the node cannot have")
 	}
-	return checkSize("node "+string(name), *node)
+	_, err := encodeStorable("node "+string(name), *node)
+	return err
 }
 
 func isTooLong(id schema.DeviceID) bool { return len(id) > schema.MaxNameBytes }

@@ -34,8 +34,11 @@ func (l *Leader) Status(ctx context.Context) (api.Status, error) {
 				addTo(status.Allocated, node.Allocated)
 			}
 		}
-		for id := range s.jobs.entries {
-			status.Jobs[s.job(id).State()]++
+		for id, entry := range s.jobs.entries {
+			if entry.knownState == "" {
+				entry.knownState = s.job(id).State()
+			}
+			status.Jobs[entry.knownState]++
 		}
 		return status, nil
 	})
