@@ -49,6 +49,7 @@ SIGINT and SIGTERM stop it, and tasks run on. The flags that follow --with-agent
 			}
 			ctx, stop := untilSignal(command.Context())
 			defer stop()
+			paceCollector(ctx)
 			if err := s.run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
 				return err
 			}
