@@ -28,13 +28,7 @@ func (s *Spec) Validate() []Problem {
 // ValidateJob returns every mistake in one job, given a valid spec. The name may be empty.
 // It leaves out what binds submitted jobs alone: a queue's state, max_grace and max_priority.
 func (s *Spec) ValidateJob(name JobName, job *JobSpec) []Problem {
-	v := newValidator(s)
-	at := v.at(JobBlock, string(name))
-	if name != "" {
-		at.in("name").check("Invalid name", CheckName(name))
-	}
-	at.job(job)
-	return v.sorted()
+	return s.JobValidator()(name, job)
 }
 
 // validator collects the problems of one spec.
