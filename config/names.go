@@ -80,7 +80,9 @@ func isLiteral(expression hclsyntax.Expression) bool {
 	case *hclsyntax.TupleConsExpr:
 		return !slices.ContainsFunc(node.Exprs, func(element hclsyntax.Expression) bool { return !isLiteral(element) })
 	case *hclsyntax.ObjectConsExpr:
-		return !slices.ContainsFunc(node.Items, func(item hclsyntax.ObjectConsItem) bool { return !isLiteral(item.KeyExpr) || !isLiteral(item.ValueExpr) })
+		return !slices.ContainsFunc(node.Items, func(item hclsyntax.ObjectConsItem) bool {
+			return !isLiteral(item.KeyExpr) || !isLiteral(item.ValueExpr)
+		})
 	}
 	return false
 }
