@@ -189,7 +189,11 @@ func call[Answer, Body any](ctx context.Context, a *agent, route api.Route, body
 }
 
 func callWith[Answer, Body any](ctx context.Context, caller *client.Client, node schema.NodeName, route api.Route, body Body) (Answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	timeout := callTimeout
+	if route == protocol.LogRequestsRoute {
+		timeout += protocol.LogPoll - api.LongPoll
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return client.Call[Answer](ctx, caller, client.Request{Route: route, Name: string(node), Body: body})
 }
