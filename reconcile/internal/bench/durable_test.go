@@ -77,7 +77,11 @@ func opening(s *serverProcess, jobs []table.Job) func() {
 func placeDurably(b *testing.B, flags []string, prepare func(*serverProcess) func()) cost {
 	s := startServerProcess(b, append(flags, simulatedNodes(b, durableNodes, 0))...)
 	defer s.kill()
-	took := measure(prepare(s))
+	request := prepare(s)
+	took := measure(func() {
+		request()
+		must(s.Node(b.Context(), "node-000000"))(b) // This waits until every record is at its own key.
+	})
 	if cores := must(s.Status(b.Context()))(b).Allocated[schema.CPU] / schema.Whole; cores != durableTasks*32 {
 		b.Fatalf("%d of %d tasks were placed", cores/32, durableTasks)
 	}

@@ -27,10 +27,10 @@ func BenchmarkLargeCluster(b *testing.B) {
 	part := func(name string, run func(*testing.B)) {
 		b.Run(name, func(part *testing.B) {
 			s.b = part
+			defer func() { s.b = b }()
 			before := s.cpuSeconds()
 			run(part)
 			report(part, map[string]float64{"s-of-server-CPU": s.cpuSeconds() - before, "MiB-peak": s.peakMebibytes()})
-			s.b = b
 		})
 	}
 	part("free", func(b *testing.B) { freeGPUs(b, s, jobs) })
@@ -39,7 +39,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 		shows     string
 	}{
 		{[]string{"status"}, "10000"}, {[]string{"queues"}, "team-35"}, {[]string{"nodes"}, "node-009999"},
-		{[]string{"jobs"}, "room is held"}, {[]string{"explain", jobs[len(jobs)-1].ID.String()}, "pending"},
+		{[]string{"jobs"}, "room is held"}, {[]string{"explain", jobs[len(jobs)-1].ID.String()}, "In line"},
 	} {
 		part(view.arguments[0], func(b *testing.B) {
 			reportStall(b, s, func() {

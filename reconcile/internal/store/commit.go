@@ -35,10 +35,32 @@ var ErrConflict = errors.New("the store does not hold what this leader last read
 // Commit stores a batch whole or not at all, however large it is. After an error it is not
 // known which, and the term is over: the next Load tells.
 func (t *Term) Commit(batch *Batch) error {
-	err := batch.err
+	if err := t.Secure(batch); err != nil {
+		return err
+	}
+	return t.Tidy()
+}
+
+// Secure is Commit, but leaves a large batch in the journal, where it is as durable, and where
+// every reader sees it. Tidy, or the next Secure, copies it to its keys.
+func (t *Term) Secure(batch *Batch) error {
+	err := cmp.Or(t.Tidy(), batch.err)
 	if err == nil && !batch.Empty() {
 		err = t.commit(batch)
 	}
+	return t.conclude(err)
+}
+
+// Tidy finishes what Secure has left. An error ends the term, and loses nothing.
+func (t *Term) Tidy() error {
+	writes := t.journalled
+	if t.journalled = nil; writes == nil {
+		return nil
+	}
+	return t.conclude(t.rollForward(writes.transactions()))
+}
+
+func (t *Term) conclude(err error) error {
 	if err != nil {
 		t.end(err)
 		return err
@@ -55,14 +77,16 @@ func (t *Term) commit(batch *Batch) error {
 			guards = append(guards, clientv3.Compare(clientv3.CreateRevision(versionKey(number-1)), ">", 0))
 		}
 	}
-	groups := batch.writes.transactions()
-	if len(groups) == 1 {
-		return t.transact(groups[0], guards...)
+	if len(batch.writes) <= maxOperations {
+		if groups := batch.writes.transactions(); len(groups) == 1 {
+			return t.transact(groups[0], guards...)
+		}
 	}
 	if err := t.writeJournal(batch.writes, guards); err != nil {
 		return err
 	}
-	return t.rollForward(groups)
+	t.journalled = batch.writes
+	return nil
 }
 
 // writeJournal stores the writes out of sight, and then makes them real by storing their head.

@@ -162,6 +162,24 @@ func TestTransactionWhoseAnswerIsLostHappensOnce(t *testing.T) {
 	})
 }
 
+func TestSecuredBatchOutlivesItsLeader(t *testing.T) {
+	onBoth(t, func(t *testing.T, options Options) {
+		store := open(t, options)
+		term, want := lead(t, store)
+		for id := range schema.JobID(2) {
+			want.Jobs = append(want.Jobs, newJob(id+1, 130))
+			var batch Batch
+			batch.putWhole(want.Jobs[id])
+			if err := term.Secure(&batch); err != nil || countKeys(t, store, journalKey) != 1 {
+				t.Fatalf("the batch was not left in the journal: %v", err)
+			}
+		}
+		term.Resign()
+		_, got := lead(t, store)
+		expectState(t, got, want)
+	})
+}
+
 func TestCopyThatArrivesLateUndoesNothing(t *testing.T) {
 	onBoth(t, func(t *testing.T, options Options) {
 		store := open(t, options)

@@ -48,6 +48,8 @@ type Term struct {
 	elected, lastWrite int64
 	transactions       int64
 	cluster            ClusterID
+	// journalled holds the writes that are in the journal, and not yet at their keys.
+	journalled values
 }
 
 // Leader is the holder of the leader key.

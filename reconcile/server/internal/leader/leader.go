@@ -135,7 +135,7 @@ func (l *Leader) round(requests []*request) error {
 				request.err = request.write(l.state)
 			}
 		}
-		return cmp.Or(l.term.Commit(l.state.settle()), l.term.Err())
+		return cmp.Or(l.term.Secure(l.state.settle()), l.term.Err())
 	})
 	if err == nil {
 		l.state.publish()
@@ -148,7 +148,7 @@ func (l *Leader) round(requests []*request) error {
 		}
 		close(request.done)
 	}
-	return err
+	return cmp.Or(err, l.term.Tidy())
 }
 
 func interrupted(cause error) error {
