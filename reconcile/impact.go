@@ -20,8 +20,8 @@ type comparison struct {
 }
 
 func compare(live Live, desired *schema.Spec, actions Actions) comparison {
-	before := inBackground(func() *projection { return project(live, nil) })
-	after := project(live, applying(live, desired, actions))
+	before := inBackground(func() *projection { return project(live, scheduler.New(live.Snapshot)) })
+	after := project(live, applied(live, desired, actions))
 	return comparison{live, before(), after}
 }
 
@@ -153,12 +153,12 @@ func checkEvictions(live Live, request api.ApplyRequest, actions Actions) error 
 	if !actions.Changed {
 		return nil
 	}
-	c := comparison{live: live, after: project(live, applying(live, request.Spec, actions))}
+	c := comparison{live: live, after: project(live, applied(live, request.Spec, actions))}
 	// The future without the change can only excuse evictions, so most applies need not play it.
 	if len(restingNodes(live)) == 0 && len(c.unapproved(c.after.stoppedFor(schema.StopEvicted), request)) <= request.MaxEvictions {
 		return nil
 	}
-	c.before = project(live, nil)
+	c.before = project(live, scheduler.New(live.Snapshot))
 	others := c.unapproved(c.evictedWithAllNodes(), request)
 	if len(others) <= request.MaxEvictions {
 		return nil

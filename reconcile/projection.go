@@ -25,9 +25,9 @@ type projected struct {
 	schema.Attempt
 }
 
-// project plays a cluster's future, after change if that is not nil.
-func project(live Live, change func(*scheduler.Scheduler)) *projection {
-	p := &projection{Scheduler: scheduler.New(live.Snapshot), now: live.Now, jobs: make(map[schema.JobID]*schema.Job)}
+// project plays a cluster's future on a scheduler that was made from its snapshot.
+func project(live Live, copied *scheduler.Scheduler) *projection {
+	p := &projection{Scheduler: copied, now: live.Now, jobs: make(map[schema.JobID]*schema.Job)}
 	var stopping []schema.AttemptID
 	for _, job := range live.Snapshot.Jobs {
 		for _, task := range job.Tasks {
@@ -35,9 +35,6 @@ func project(live Live, change func(*scheduler.Scheduler)) *projection {
 				stopping = append(stopping, schema.AttemptID{Job: job.ID, Task: task.Index, Number: task.Attempt.Number})
 			}
 		}
-	}
-	if change != nil {
-		change(p.Scheduler)
 	}
 	p.settle(stopping)
 	return p
@@ -85,17 +82,21 @@ func (p *projection) record() (stopping []schema.AttemptID) {
 	return stopping
 }
 
-// applying returns what an apply does to the scheduler, in the order in which a server does it.
-func applying(live Live, desired *schema.Spec, actions Actions) func(*scheduler.Scheduler) {
-	return func(s *scheduler.Scheduler) {
+// applied returns a scheduler to which an apply has been done, in the order in which a server does it.
+func applied(live Live, desired *schema.Spec, actions Actions) (s *scheduler.Scheduler) {
+	if len(actions.Cancel) == 0 {
+		s = scheduler.NewReconfigured(live.Snapshot, live.Now, desired, actions.Update)
+	} else {
+		s = scheduler.New(live.Snapshot)
 		for _, cancellation := range actions.Cancel {
 			s.Cancel(live.Now, cancellation.ID, cancellation.Message)
 		}
 		s.Reconfigure(live.Now, desired, actions.Update)
-		for index, name := range actions.Start {
-			s.Submit(schema.Job{ID: live.NextJob + schema.JobID(index), Name: name, Declared: true, Spec: desired.Jobs[name], SubmittedAt: live.Now})
-		}
 	}
+	for index, name := range actions.Start {
+		s.Submit(schema.Job{ID: live.NextJob + schema.JobID(index), Name: name, Declared: true, Spec: desired.Jobs[name], SubmittedAt: live.Now})
+	}
+	return s
 }
 
 // byJob groups attempts by job, in the order of the jobs' ids.
