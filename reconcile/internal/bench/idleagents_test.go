@@ -50,7 +50,7 @@ func BenchmarkIdleAgents(b *testing.B) {
 				<-reported
 			}
 			before := heartbeats.Load()
-			used := idlePercent(api.LongPoll, leader, standby)
+			used := idlePercent(protocol.LogPoll, leader, standby)
 			if status := must(leader.Status(ctx))(b); status.Nodes[schema.NodeReady] != idleAgents || heartbeats.Load()-before < idleAgents*9/10 {
 				b.Fatalf("the nodes are %v, and sent %d heartbeats", status.Nodes, heartbeats.Load()-before)
 			}

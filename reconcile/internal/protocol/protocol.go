@@ -24,7 +24,7 @@ const (
 	// is not the report's, or else after a third of node_lost_after and at most api.LongPoll.
 	// It is also the node's heartbeat.
 	SyncRoute api.Route = "POST /v1/agent/nodes/{node}/sync"
-	// LogRequestsRoute answers with a list of LogRequest once there is one, or after api.LongPoll.
+	// LogRequestsRoute answers with a list of LogRequest once there is one, or after LogPoll.
 	LogRequestsRoute api.Route = "POST /v1/agent/nodes/{node}/log-requests"
 	// LogAnswerRoute takes a LogAnswer, and answers with {}.
 	LogAnswerRoute api.Route = "POST /v1/agent/nodes/{node}/log-answers"

@@ -69,9 +69,9 @@ func (r *Relay) Ask(ctx context.Context, node schema.NodeName, query protocol.Lo
 }
 
 // Poll returns the requests that wait for a node, once there is one. It returns none after
-// api.LongPoll, and when ctx ends.
+// protocol.LogPoll, and when ctx ends.
 func (r *Relay) Poll(ctx context.Context, node schema.NodeName) []protocol.LogRequest {
-	ctx, cancel := context.WithTimeout(ctx, api.LongPoll)
+	ctx, cancel := context.WithTimeout(ctx, protocol.LogPoll)
 	defer cancel()
 	wake := make(chan struct{}, 1)
 	wake <- struct{}{}

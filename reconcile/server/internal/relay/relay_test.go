@@ -62,3 +62,13 @@ func TestNewestPollGetsTheRequest(t *testing.T) {
 		}
 	})
 }
+
+func TestIdlePollIsHeldForItsWholeTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var relay Relay
+		start := time.Now()
+		if requests := relay.Poll(t.Context(), "idle"); len(requests) != 0 || time.Since(start) != protocol.LogPoll {
+			t.Errorf("the poll gave %v after %s", requests, time.Since(start))
+		}
+	})
+}
