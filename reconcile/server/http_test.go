@@ -139,7 +139,7 @@ func TestStartRefuses(t *testing.T) {
 		"takes one URL":                    func(o *Options) { o.AdvertiseURL = "head-1:7640" },
 		"cannot hold the name":             func(o *Options) { o.TLS = TLS{OnLoopback: true, Names: []string{"head-1:7640"}} },
 		"it needs --tls":                   func(o *Options) { o.TLS.Names = []string{"head-1"} },
-		"cannot read the certificate":       func(o *Options) { o.TLS = TLS{CertFile: "none.pem", KeyFile: "none.key"} },
+		"cannot read the certificate":      func(o *Options) { o.TLS = TLS{CertFile: "none.pem", KeyFile: "none.key"} },
 		"write a host and a port":          func(o *Options) { o.Listen = "7640" },
 		"needs an admin token":             func(o *Options) { o.AdminToken = "" },
 		"two simulated nodes are named n1": func(o *Options) { o.SimulatedNodes = []schema.Node{gpuNode("n1", 0), gpuNode("n1", 1)} },

@@ -21,9 +21,10 @@ import (
 // are of 48 shapes, and belong to 360 users in 36 queues.
 type busyCluster int
 
+const largeCluster busyCluster = 10_000
+
 const (
-	largeCluster busyCluster = 10_000
-	teams                    = 36
+	teams = 36
 	// frees is how many GPUs are freed, one after another.
 	frees = 1000
 )
