@@ -89,7 +89,7 @@ func (s *Scheduler) attach(a *attempt) {
 	j.attempts[a.index], a.node.attempts = a, insertSorted(a.node.attempts, a, compareAttempts)
 	j.recount()
 	s.countAttempt(a, true)
-	s.classify(a.node)
+	s.measure(a.node)
 	s.armTimeLimit(a)
 }
 
@@ -112,7 +112,7 @@ func (s *Scheduler) detach(a *attempt) {
 	s.clearTimeLimit(a)
 	s.countAttempt(a, false)
 	a.node.attempts = removeSorted(a.node.attempts, a, compareAttempts)
-	s.classify(a.node)
+	s.measure(a.node)
 	delete(a.job.attempts, a.index)
 	a.job.recount()
 }

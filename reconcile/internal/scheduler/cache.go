@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -19,11 +20,11 @@ type cache struct {
 	// log ends with the node whose changedAt is clock.
 	log   []*node
 	clock int
-	// spent counts the items that have been added since it was last emptied.
+	// spent counts the items that have been added since it was last cleaned.
 	spent int
 }
 
-// The most items that the cache takes before it starts afresh.
+// The most items that the cache takes.
 const (
 	cachedItems        = 1 << 16
 	cachedItemsPerNode = 100
@@ -31,14 +32,27 @@ const (
 
 func (c *cache) empty() { *c = cache{clock: c.clock} }
 
-// spend makes room for one more item.
+// spend makes room for one more item. When the cache is full, it keeps only the rankings, less
+// what is out of date, and those only if they leave it half empty.
 func (s *Scheduler) spend() {
-	if s.cache.spent++; s.cache.spent > cachedItems+cachedItemsPerNode*len(s.nodes) {
-		s.cache.empty()
+	c, most := &s.cache, cachedItems+cachedItemsPerNode*len(s.nodes)
+	if c.spent++; c.spent <= most {
+		return
+	}
+	*c = cache{rankings: c.rankings, kin: c.kin, log: slices.Clone(c.log[max(len(c.log)-len(s.nodes), 0):]), clock: c.clock}
+	for key, r := range c.rankings {
+		if c.clock-r.seenAt > len(c.log) {
+			delete(c.rankings, key)
+			continue
+		}
+		r.queue.RemoveFunc((*candidate).isStale)
+		c.spent += 1 + r.queue.Len() + len(r.barred) + len(r.barredOwn)
+	}
+	if c.spent += len(c.kin); c.spent > most/2 {
+		c.empty()
 	}
 }
 
-// noteChange must follow every change to a node's room, tasks or reservations.
 func (s *Scheduler) noteChange(n *node) {
 	c := &s.cache
 	c.clock++

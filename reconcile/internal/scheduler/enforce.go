@@ -76,7 +76,7 @@ func (s *Scheduler) evictViolators(now time.Time) {
 			s.evict(now, a.together(), fmt.Sprintf("on %s, %s", a.node.Node.Name, offence))
 		}
 	}
-	for _, surplus := range s.surplusJobs(running) {
+	for _, surplus := range s.surplusJobs(func() []*attempt { return running }) {
 		for _, j := range surplus.jobs {
 			s.evict(now, j.sortedAttempts(), surplus.String())
 		}
@@ -136,7 +136,7 @@ func (o surplus) String() string { return fmt.Sprintf("queue.%s %s", o.queue.nam
 
 // surplusJobs takes the first jobs of running, for the deepest queue first. A job that one
 // queue has too many of no longer counts for those above.
-func (s *Scheduler) surplusJobs(running []*attempt) (found []surplus) {
+func (s *Scheduler) surplusJobs(running func() []*attempt) (found []surplus) {
 	taken := make(map[*job]bool)
 	for _, q := range s.deepestFirst() {
 		if q.MaxRunningJobs == nil || q.runningJobs <= *q.MaxRunningJobs {
@@ -144,7 +144,7 @@ func (s *Scheduler) surplusJobs(running []*attempt) (found []surplus) {
 		}
 		var jobs []*job
 		seen := make(map[*job]bool)
-		for _, a := range running {
+		for _, a := range running() {
 			if j := a.job; !a.isStopping() && !seen[j] && !taken[j] && q.holds(j.queue) {
 				jobs, seen[j] = append(jobs, j), true
 			}

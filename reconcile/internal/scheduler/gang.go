@@ -84,7 +84,7 @@ func (f *search) hasRoomIn(around area) bool {
 	sh, p, count := f.job.shape, f.job.partition, 0
 	suffice := func(nodes []*node) bool {
 		for _, n := range nodes {
-			if n.class != nil && n.partition == p && around.has(n) && sh.filter.admits(n) {
+			if n.takesWork() && n.partition == p && around.has(n) && sh.filter.admits(n) {
 				if count += n.room.Count(sh.request.Need, sh.tasks); count >= sh.tasks {
 					return true
 				}
@@ -95,8 +95,8 @@ func (f *search) hasRoomIn(around area) bool {
 	if around.scope != "" {
 		return suffice(f.nodesIn(around.cell))
 	}
-	for _, c := range p.classes {
-		if c.room.Holds(sh.request.Need) && around.has(c.members[0]) && suffice(c.members) {
+	for _, c := range p.classes.list() {
+		if c.members[0].room.Holds(sh.request.Need) && around.has(c.members[0]) && suffice(c.members) {
 			return true
 		}
 	}
@@ -109,7 +109,7 @@ func (f *search) fill(first spot) []spot {
 	rest := &wish{request: &sh.request, area: sh.likeGPUs(first.node)}
 	try := func(where spot, times vector.Times) {
 		f.occupy(f.job.at(where), times)
-		f.classify(where.node)
+		f.measure(where.node)
 	}
 	for len(spots) < sh.tasks {
 		last := spots[len(spots)-1]

@@ -70,7 +70,7 @@ func (s *Scheduler) stop(now time.Time, a *attempt, stop schema.Stop) {
 	stop.At, stop.Grace = now, s.spec.GraceOf(&a.job.Spec)
 	a.task().State, a.task().Attempt.Stop, a.stopping = schema.TaskStopping, &stop, true
 	s.countAttempt(a, true)
-	s.classify(a.node)
+	s.measure(a.node)
 	s.journal.happened(StopAsked, a)
 }
 

@@ -117,7 +117,7 @@ func (s *Scheduler) sampleMix(latest schema.JobID) {
 			for _, n := range p.nodes {
 				if passed := s.mix.passedBy(n); passed != n.passed {
 					n.passed = passed
-					s.classify(n)
+					s.measure(n)
 				}
 			}
 		}

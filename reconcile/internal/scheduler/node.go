@@ -31,6 +31,11 @@ type node struct {
 	// laterRoom is what the Later load leaves, and idleRoom what no load does.
 	laterRoom, idleRoom machine.Room
 	class               *class
+	// unsortedIn is set while class may be out of date.
+	unsortedIn *classes
+	// site is the room as the mix siteFor sees it, or has no Offered if that is yet to be worked out.
+	site    packing.Site
+	siteFor *schema.Mix
 	// passed is the mix's filters that admit the node.
 	passed packing.Filters
 	// changed says that the node is in its partition's list of changed nodes.
@@ -90,7 +95,7 @@ func (s *Scheduler) indexNode(record schema.Node) *node {
 		s.slots++
 	} else {
 		s.countOccupants(n, false)
-		n.partition.declassify(n)
+		n.partition.classes.remove(n)
 		n.countCapacity(-1)
 		n.partition.nodes = removeSorted(n.partition.nodes, n, compareNodes)
 	}
@@ -120,9 +125,37 @@ func (s *Scheduler) indexNode(record schema.Node) *node {
 		}
 	}
 	s.countOccupants(n, true)
-	s.classify(n)
+	s.measure(n)
 	s.settled = false
 	return n
+}
+
+// measure must follow every change to a node's tasks or reservations.
+func (s *Scheduler) measure(n *node) {
+	if s.isLoading {
+		return
+	}
+	if n.taken = &n.loads[vector.Now]; len(n.claims) > 0 {
+		n.taken = n.taken.Clone()
+		n.taken.Widen(&n.loads[vector.Later])
+	}
+	n.room, n.site.Offered = n.Room(n.taken), nil
+	if n.laterRoom = n.room; len(n.claims) > 0 || !n.loads[vector.Now].IsLike(&n.loads[vector.Later]) {
+		n.laterRoom = n.Room(&n.loads[vector.Later])
+	}
+	s.noteChange(n)
+	n.partition.classes.noteChange(n)
+	if !n.changed {
+		n.changed, n.partition.changed = true, append(n.partition.changed, n)
+	}
+}
+
+// cost says how well a task packs on a node that has room for it.
+func (s *Scheduler) cost(n *node, sh *shape) packing.Cost {
+	if n.siteFor != s.mix.stored || n.site.Offered == nil {
+		n.site, n.siteFor = s.mix.site(n, n.room), s.mix.stored
+	}
+	return s.mix.demands.Rank(&sh.request, &n.site)
 }
 
 // lastinglyEqual ignores what comes and goes with the node's tasks and its agent.

@@ -21,7 +21,7 @@ type occupant struct {
 
 func (j *job) at(where spot) *occupant { return &occupant{where, j, j.shape.request.Need} }
 
-// count adds an occupant to every sum. The caller brings the node's class up to date.
+// count adds an occupant to every sum. The caller then measures the node.
 func (s *Scheduler) count(o *occupant, times vector.Times) {
 	s.occupy(o, times)
 	n, j := o.node, o.job

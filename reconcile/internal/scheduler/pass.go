@@ -136,7 +136,7 @@ func (f *search) findWithinLimits() []spot {
 func (p *partition) unstick() {
 	p.stuck = slices.DeleteFunc(p.stuck, func(sh *shape) bool {
 		sh.stuck = sh.users > 0 && !slices.ContainsFunc(p.changed, func(n *node) bool {
-			return n.class != nil && n.room.Holds(sh.request.Need) && sh.filter.admits(n)
+			return n.takesWork() && n.room.Holds(sh.request.Need) && sh.filter.admits(n)
 		})
 		return !sh.stuck
 	})

@@ -142,7 +142,7 @@ func (c *clearing) bound(known *prospects, n *node) (least cost, possible bool) 
 	}
 	c.ranked = c.ranked[:0]
 	for _, a := range n.attempts {
-		if !a.isStopping() && c.mightAllow(known, a) {
+		if !a.isStopping() && a.need.Overlaps(lack) && c.mightAllow(known, a) {
 			if rank, mayGo := c.terms.rank(a); mayGo {
 				c.ranked = append(c.ranked, rankedNeed{rank, tree.Share(a.need), a.need})
 			}

@@ -68,6 +68,8 @@ func (c *candidate) Before(other *candidate) bool {
 	return compareNodes(c.node, other.node) < 0
 }
 
+func (c *candidate) isStale() bool { return c.class == nil && c.changedAt != c.node.changedAt }
+
 // ranking returns one that is up to date.
 func (s *Scheduler) ranking(p *partition, key rankingKey) *ranking {
 	r := s.cache.rankings[key]
@@ -97,21 +99,20 @@ func (s *Scheduler) newRanking(p *partition, key rankingKey) *ranking {
 		r.work += len(nodes)
 		return r
 	}
-	for _, c := range p.classes {
-		if !c.room.Holds(key.shape.request.Need) || !key.has(c.members[0]) {
+	for _, c := range p.classes.list() {
+		if r.work++; !c.members[0].room.Holds(key.shape.request.Need) || !key.has(c.members[0]) {
 			continue
 		}
 		if first := r.nextMember(c, 0); first >= 0 {
-			s.add(r, &candidate{node: c.members[first], cost: s.cost(c, key.shape), class: c})
+			s.add(r, &candidate{node: c.members[first], cost: s.cost(c.members[0], key.shape), class: c})
 		}
 	}
-	r.work += len(p.classes)
 	return r
 }
 
 func (s *Scheduler) consider(r *ranking, p *partition, n *node) {
-	if sh := r.shape; n.class != nil && n.room.Holds(sh.request.Need) && n.partition == p && r.has(n) && sh.filter.admits(n) {
-		s.add(r, r.single(n, s.cost(n.class, sh)))
+	if sh := r.shape; n.room.Holds(sh.request.Need) && n.takesWork() && n.partition == p && r.has(n) && sh.filter.admits(n) {
+		s.add(r, r.single(n, s.cost(n, sh)))
 	}
 }
 
@@ -141,7 +142,7 @@ func (r *ranking) nextMember(c *class, from int) int {
 func (s *Scheduler) top(r *ranking) *candidate {
 	for r.queue.Len() > 0 {
 		c := r.queue.Top()
-		if c.class == nil && c.changedAt == c.node.changedAt {
+		if c.class == nil && !c.isStale() {
 			return c
 		}
 		if r.queue.Remove(c); c.class == nil {
@@ -170,7 +171,7 @@ func (r *ranking) bar(in *map[cell][]*candidate, c *candidate, scope schema.Attr
 
 func (r *ranking) lift(from map[cell][]*candidate, changed cell) {
 	for _, c := range from[changed] {
-		if c.changedAt == c.node.changedAt {
+		if !c.isStale() {
 			r.queue.Put(c)
 		}
 	}

@@ -98,7 +98,7 @@ func (s *Scheduler) book(r *reservation, counts bool) {
 		if *list = slices.DeleteFunc(*list, func(other *reservation) bool { return other == r }); counts {
 			*list = append(*list, r)
 		}
-		s.classify(n)
+		s.measure(n)
 	}
 	r.job.recount()
 }

@@ -45,7 +45,7 @@ type Scheduler struct {
 	timers, deadlines heap.Heap[*timer]
 	// inventory counts the lasting changes of nodes, and so dates what is cached about them.
 	inventory int
-	// isLoading puts off classify, so that a node is not classified anew for each of its tasks.
+	// isLoading puts off measure, so that a node is not measured anew for each of its tasks.
 	isLoading bool
 	// settled says that nothing has changed since the last pass. Even so, one is due at wake,
 	// unless that is zero.
@@ -86,7 +86,7 @@ func (s *Scheduler) finishLoading() {
 	s.isLoading = false
 	for _, p := range s.partitions {
 		for _, n := range p.nodes {
-			s.classify(n)
+			s.measure(n)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
@@ -24,24 +25,27 @@ func (s *Scheduler) Violations() (violations []Violation) {
 	for _, passed := range s.excesses() {
 		violations = append(violations, Violation{passed.address, passed.describe()})
 	}
-	for _, surplus := range s.surplusJobs(s.runningByRank()) {
+	for _, surplus := range s.surplusJobs(sync.OnceValue(s.runningByRank)) {
 		violations = append(violations, Violation{schema.Address{Type: schema.QueueBlock, Name: string(surplus.queue.name)}, surplus.describe()})
 	}
-	for _, record := range s.Jobs() {
-		var first *attempt
-		var why string
-		offenders := 0
-		for _, a := range s.jobs[record.ID].sortedAttempts() {
+	offences := map[*attempt]string{}
+	for _, n := range s.nodes {
+		for _, a := range n.attempts {
 			if offence := cmp.Or(s.offence(a), a.overlongLimit()); offence != "" {
-				first, why, offenders = cmp.Or(first, a), cmp.Or(why, offence), offenders+1
+				offences[a] = offence
 			}
 		}
-		if offenders > 1 {
-			why += fmt.Sprintf(" (and likewise %s)", count(offenders-1, "more task"))
+	}
+	for offenders := slices.SortedFunc(maps.Keys(offences), compareAttempts); len(offenders) > 0; {
+		first, tasks := offenders[0], 1
+		for tasks < len(offenders) && offenders[tasks].job == first.job {
+			tasks++
 		}
-		if first != nil {
-			violations = append(violations, Violation{schema.Address{Type: schema.JobBlock, Name: record.Label()}, fmt.Sprintf("runs on %s, but %s", first.node.Node.Name, why)})
+		why := fmt.Sprintf("runs on %s, but %s", first.node.Node.Name, offences[first])
+		if tasks > 1 {
+			why += fmt.Sprintf(" (and likewise %s)", count(tasks-1, "more task"))
 		}
+		violations, offenders = append(violations, Violation{schema.Address{Type: schema.JobBlock, Name: first.job.Label()}, why}), offenders[tasks:]
 	}
 	return violations
 }

@@ -64,6 +64,16 @@ func (v Vector) Add(other Vector, times int) {
 	}
 }
 
+// Overlaps reports whether both vectors are above 0 on some axis.
+func (v Vector) Overlaps(other Vector) bool {
+	for axis, quantity := range other {
+		if quantity > 0 && v[axis] > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // Scaled returns a new vector that is v so many times.
 func (v Vector) Scaled(times int) Vector {
 	product := make(Vector, len(v))
