@@ -8,7 +8,7 @@ LAZY :=
 endif
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-.PHONY: build test race fuzz chaos lint demo clean
+.PHONY: build test race fuzz chaos bench lint demo clean
 
 # Go's own cache knows what is stale.
 build:
@@ -34,6 +34,11 @@ SEED ?= 1
 FAULTS ?= 200
 chaos:
 	cd reconcile/internal/chaos && CI=true $(GO) test -v -timeout 0 -seed $(SEED) -faults $(FAULTS)
+
+# BENCH chooses benchmarks by name. Slurm and OpenTofu are measured too where they are on PATH.
+BENCH ?= .
+bench:
+	cd reconcile/internal/bench && $(GO) test -timeout 0 -run '^$$' -bench '$(BENCH)' -benchtime 1x
 
 lint:
 	$(GO) vet ./...

@@ -124,11 +124,11 @@ func BenchmarkAlibabaDecisions(b *testing.B) {
 	}
 }
 
-// alibabaCopies has a copy of each node and job for each 1,213 nodes that are asked for.
-func alibabaCopies(b *testing.B, nodes int) workload {
-	w := readScenario(b, packingScenario(b, "gpuspec33", "", 1))
+// alibabaCopies has the whole experiment, with another seed, for each thousand nodes that are asked for.
+func alibabaCopies(b *testing.B, pods string, nodes int) workload {
+	w := readScenario(b, packingScenario(b, pods, "", 1))
 	for copied := 1; copied < nodes/1000; copied++ {
-		other := readScenario(b, packingScenario(b, "gpuspec33", "", 1+copied))
+		other := readScenario(b, packingScenario(b, pods, "", 1+copied))
 		for _, node := range other.nodes {
 			node.Name += schema.NodeName(fmt.Sprint("-", copied))
 			w.nodes = append(w.nodes, node)
@@ -188,7 +188,9 @@ func BenchmarkGrowth(b *testing.B) {
 		make func(*testing.B, int) workload
 	}{
 		{"cpu", func(b *testing.B, nodes int) workload { return cpuTasks(b, nodes, 1) }},
-		{"alibaba", alibabaCopies}, {"eviction", evictions}, {"affinity", affinities},
+		{"default", func(b *testing.B, nodes int) workload { return alibabaCopies(b, "default", nodes) }},
+		{"gpuspec33", func(b *testing.B, nodes int) workload { return alibabaCopies(b, "gpuspec33", nodes) }},
+		{"eviction", evictions}, {"affinity", affinities},
 	} {
 		b.Run(kind.name, func(b *testing.B) { reportGrowth(b, kind.make(b, 1000).run(b), kind.make(b, 10_000).run(b)) })
 	}

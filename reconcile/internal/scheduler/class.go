@@ -3,6 +3,7 @@ package scheduler
 import (
 	"encoding/binary"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -14,10 +15,16 @@ type class struct {
 	members []*node
 }
 
+// listedClass lets a scan rule most classes out without a look at their nodes.
+type listedClass struct {
+	*class
+	machine.Outline
+}
+
 // classes sorts a partition's nodes that take work. A node that has changed is moved only when
 // the classes are next asked for, which most placements never do.
 type classes struct {
-	all      []*class
+	all      []listedClass
 	byKey    map[string]*class
 	unsorted []*node
 }
@@ -29,7 +36,7 @@ func (cs *classes) noteChange(n *node) {
 }
 
 // list returns them in no order.
-func (cs *classes) list() []*class {
+func (cs *classes) list() []listedClass {
 	for _, n := range cs.unsorted {
 		if n.unsortedIn == cs {
 			if cs.remove(n); n.takesWork() {
@@ -46,7 +53,7 @@ func (cs *classes) add(n *node) {
 	c := cs.byKey[string(key)]
 	if c == nil {
 		c = &class{key: string(key), index: len(cs.all)}
-		cs.all = append(cs.all, c)
+		cs.all = append(cs.all, listedClass{c, n.room.Outline()})
 		put(&cs.byKey, c.key, c)
 	}
 	c.members, n.class = insertSorted(c.members, n, compareNodes), c

@@ -96,7 +96,7 @@ func (f *search) hasRoomIn(around area) bool {
 		return suffice(f.nodesIn(around.cell))
 	}
 	for _, c := range p.classes.list() {
-		if c.members[0].room.Holds(sh.request.Need) && around.has(c.members[0]) && suffice(c.members) {
+		if c.MayHold(sh.request.Need) && around.has(c.members[0]) && suffice(c.members) {
 			return true
 		}
 	}

@@ -17,6 +17,8 @@ type mix struct {
 	demands packing.Mix
 	// filters are ordered by key, and numbered as the bits of packing.Filters.
 	filters []*filter
+	// edition rises whenever the demands change.
+	edition int
 }
 
 const (
@@ -91,14 +93,37 @@ func (m *mix) isOutdatedBy(j *job) bool {
 	if j.shape.request.Need[vector.GPU] == 0 || j.Spec.Replicas < minMixLife && len(m.demands) > 0 {
 		return false
 	}
-	var weight int64
-	for _, demand := range m.demands {
-		weight += demand.Weight
-	}
-	return int64(j.Spec.Replicas)*taskWeight >= weight
+	return int64(j.Spec.Replicas)*taskWeight >= m.weight()
 }
 
-// sampleMix replaces the mix by the live jobs' requests, and half of what it was.
+func (m *mix) weight() (sum int64) {
+	for _, demand := range m.demands {
+		sum += demand.Weight
+	}
+	return sum
+}
+
+// resembles reports whether two mixes agree on nine tenths of their weight.
+func (m *mix) resembles(other *mix) bool {
+	const whole = 1 << 16
+	parts, common := map[demandKey]int64{}, int64(0)
+	for _, demand := range m.stored.Demands {
+		parts[keyOf(demand)] = whole * demand.Weight / m.weight()
+	}
+	for _, demand := range other.stored.Demands {
+		common += min(parts[keyOf(demand)], whole*demand.Weight/other.weight())
+	}
+	return common >= whole*9/10 || len(m.demands)+len(other.demands) == 0
+}
+
+func keyOf(demand schema.Demand) demandKey {
+	return demandKey{[3]schema.Quantity(builtInAxes.Vector(demand.Resources)), filterOfDemand(demand).key}
+}
+
+var builtInAxes = vector.Axes{schema.CPU, schema.Memory, schema.GPU}
+
+// sampleMix replaces the mix by the live jobs' requests, and half of what it was, unless
+// that would change it little.
 func (s *Scheduler) sampleMix(latest schema.JobID) {
 	tally := demandTally{}
 	if s.mix.stored != nil {
@@ -109,10 +134,15 @@ func (s *Scheduler) sampleMix(latest schema.JobID) {
 	for _, sh := range s.shapes {
 		tally.add(sh.request.Need, sh.filter, int64(sh.liveTasks)*taskWeight)
 	}
-	before := s.mix.filters
-	s.mix = newMix(&schema.Mix{Demands: tally.commonest(), Due: latest + schema.JobID(max(len(s.jobs), minMixLife))})
-	s.cache.rankings = nil
-	if !slices.EqualFunc(before, s.mix.filters, func(a, b *filter) bool { return a.key == b.key }) {
+	before, due := s.mix, latest+schema.JobID(max(len(s.jobs), minMixLife))
+	s.mix = newMix(&schema.Mix{Demands: tally.commonest(), Due: due})
+	if before.stored != nil && before.resembles(&s.mix) {
+		s.mix = before
+		s.mix.stored = &schema.Mix{Demands: s.mix.stored.Demands, Due: due}
+		return
+	}
+	s.mix.edition, s.cache.rankings = before.edition+1, nil
+	if !slices.EqualFunc(before.filters, s.mix.filters, func(a, b *filter) bool { return a.key == b.key }) {
 		for _, p := range s.partitions {
 			for _, n := range p.nodes {
 				if passed := s.mix.passedBy(n); passed != n.passed {
@@ -151,7 +181,7 @@ func (t demandTally) commonest() []schema.Demand {
 	demands := make([]schema.Demand, min(len(keys), packing.MaxDemands))
 	for index := range demands {
 		demands[index] = t[keys[index]]
-		demands[index].Resources = vector.Axes{schema.CPU, schema.Memory, schema.GPU}.Amount(keys[index].need[:], 0)
+		demands[index].Resources = builtInAxes.Amount(keys[index].need[:], 0)
 	}
 	return demands
 }

@@ -33,9 +33,9 @@ type node struct {
 	class               *class
 	// unsortedIn is set while class may be out of date.
 	unsortedIn *classes
-	// site is the room as the mix siteFor sees it, or has no Offered if that is yet to be worked out.
+	// site is the room as the mix of edition siteFor sees it, or has no Offered if that is yet to be worked out.
 	site    packing.Site
-	siteFor *schema.Mix
+	siteFor int
 	// passed is the mix's filters that admit the node.
 	passed packing.Filters
 	// changed says that the node is in its partition's list of changed nodes.
@@ -152,8 +152,8 @@ func (s *Scheduler) measure(n *node) {
 
 // cost says how well a task packs on a node that has room for it.
 func (s *Scheduler) cost(n *node, sh *shape) packing.Cost {
-	if n.siteFor != s.mix.stored || n.site.Offered == nil {
-		n.site, n.siteFor = s.mix.site(n, n.room), s.mix.stored
+	if n.siteFor != s.mix.edition || n.site.Offered == nil {
+		n.site, n.siteFor = s.mix.site(n, n.room), s.mix.edition
 	}
 	return s.mix.demands.Rank(&sh.request, &n.site)
 }

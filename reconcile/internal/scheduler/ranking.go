@@ -100,13 +100,14 @@ func (s *Scheduler) newRanking(p *partition, key rankingKey) *ranking {
 		return r
 	}
 	for _, c := range p.classes.list() {
-		if r.work++; !c.members[0].room.Holds(key.shape.request.Need) || !key.has(c.members[0]) {
+		if need := key.shape.request.Need; !c.MayHold(need) || !c.members[0].room.Holds(need) || !key.has(c.members[0]) {
 			continue
 		}
-		if first := r.nextMember(c, 0); first >= 0 {
-			s.add(r, &candidate{node: c.members[first], cost: s.cost(c.members[0], key.shape), class: c})
+		if first := r.nextMember(c.class, 0); first >= 0 {
+			s.add(r, &candidate{node: c.members[first], cost: s.cost(c.members[0], key.shape), class: c.class})
 		}
 	}
+	r.work += len(p.classes.all)
 	return r
 }
 

@@ -131,6 +131,23 @@ func (r *Room) Holds(need vector.Vector) bool {
 	return r.Sharing || !IsFraction(need)
 }
 
+// Outline is the most CPU, memory and GPU that one task could have in a room.
+type Outline [3]schema.Quantity
+
+// Outline returns that of the room.
+func (r *Room) Outline() Outline {
+	outline := Outline(r.Free)
+	if last := len(r.Pieces) - 1; last >= 0 {
+		outline[vector.GPU] = max(outline[vector.GPU], r.Pieces[last])
+	}
+	return outline
+}
+
+// MayHold is true whenever the room Holds the need.
+func (o *Outline) MayHold(need vector.Vector) bool {
+	return need[vector.GPU] <= o[vector.GPU] && need[vector.CPU] <= o[vector.CPU] && need[vector.Memory] <= o[vector.Memory]
+}
+
 // Count returns for how many tasks the room has space, up to most.
 func (r *Room) Count(need vector.Vector, most int) int {
 	count := schema.Quantity(most)
