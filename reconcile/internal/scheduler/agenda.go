@@ -25,28 +25,25 @@ type branch struct {
 	users usersUse
 	// running holds a leaf's jobs that have a task on a node, or a claim.
 	running map[*job]struct{}
-	// bundles holds a leaf's waiting jobs. If hasResting is false, none has a resting line.
-	bundles    map[bundleKey]*bundle
-	waiters    map[schema.UserName]*waiter
-	hasResting bool
+	// bundles holds a leaf's waiting jobs.
+	bundles map[bundleKey]*bundle
+	waiters map[schema.UserName]*waiter
+	// isShuffled says that the order of a leaf's lines may have changed since the last pass began.
+	isShuffled bool
+	// pass counts the passes that a leaf has had lines in.
+	pass, allRousedIn int
 	// hold is the one hold of a leaf, or nil.
 	hold *reservation
 	// open counts the lines on the agenda here and below, by covered depth up to the branch's own.
 	open []int
 	// turns holds a leaf's users that have lines on the agenda, by covered depth.
-	turns  []heap.Heap[*turn]
-	turnOf map[turnKey]*turn
+	turns []heap.Heap[*turn]
 }
 
 // turn is one user's lines at one covered depth of a leaf.
 type turn struct {
 	heap.Slot
 	lines heap.Heap[*line]
-}
-
-type turnKey struct {
-	user  *waiter
-	depth int
 }
 
 // Before implements heap.Item.
@@ -57,7 +54,7 @@ func (t *turn) Before(other *turn) bool {
 func (s *Scheduler) growBranch(p *partition, account *shares.Account, parent *branch) *branch {
 	b := &branch{
 		account: account, tree: p.tree, parent: parent, users: usersUse{}, running: make(map[*job]struct{}),
-		open: make([]int, account.Depth+1), turns: make([]heap.Heap[*turn], account.Depth+1), turnOf: make(map[turnKey]*turn),
+		open: make([]int, account.Depth+1), turns: make([]heap.Heap[*turn], account.Depth+1),
 	}
 	p.branches[account], b.isFair = b, parent != nil && s.queues[account.Name].Order == schema.FairOrder
 	for _, child := range account.Children {
@@ -79,15 +76,11 @@ func (b *branch) hasOpen(depth int) bool {
 
 // putOnAgenda files a line that is not empty, by its first job and its user's present share.
 func (b *branch) putOnAgenda(l *line) {
-	key := turnKey{l.user, b.account.CoveredDepth(l.bundle.key.shape.total)}
-	t := b.turnOf[key]
-	if t == nil {
-		t = new(turn)
-		b.turnOf[key] = t
-	}
+	depth := b.account.CoveredDepth(l.bundle.key.shape.total)
+	t := &l.user.turns[depth]
 	t.lines.Put(l)
-	b.turns[key.depth].Put(t)
-	b.count(key.depth, 1)
+	b.turns[depth].Put(t)
+	b.count(depth, 1)
 }
 
 // userShare is 0 in a queue with the order "fifo".
@@ -104,7 +97,7 @@ func (j *job) reorderUser() {
 	if user := b.waiters[j.Spec.User]; user != nil {
 		user.share = b.userShare(user.name)
 		for depth := range b.turns {
-			if t := b.turnOf[turnKey{user, depth}]; t != nil {
+			if t := &user.turns[depth]; t.Queued() {
 				b.turns[depth].Put(t)
 			}
 		}
@@ -135,8 +128,6 @@ func (p *partition) takeNext() *line {
 	l := next.lines.Top()
 	if next.lines.Remove(l); next.lines.Len() > 0 {
 		b.turns[depth].Put(next)
-	} else {
-		delete(b.turnOf, turnKey{l.user, depth})
 	}
 	b.count(depth, -1)
 	return l

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -15,6 +16,8 @@ type attempt struct {
 	// occupant has the need that the task was charged when it was placed.
 	occupant
 	index int
+	// endRank orders attempts by the end of their time limits. Those with none come last.
+	endRank int64
 	// stopping and settings repeat what its task and its job say, for scans of every attempt.
 	stopping bool
 	settings *settings
@@ -94,8 +97,10 @@ func (s *Scheduler) attach(a *attempt) {
 }
 
 func (s *Scheduler) armTimeLimit(a *attempt) {
+	a.endRank = math.MaxInt64
 	if record := &a.task().Attempt; record.TimeLimit > 0 && record.Stop == nil {
 		a.timeLimit = &timer{at: record.TimeLimit.After(record.PlacedAt), kind: timeLimitTimer, job: a.job, task: a.index}
+		a.endRank = a.timeLimit.at.UnixNano()
 		s.timers.Put(a.timeLimit)
 	}
 }
@@ -120,7 +125,7 @@ func (s *Scheduler) detach(a *attempt) {
 func (s *Scheduler) clearTimeLimit(a *attempt) {
 	if a.timeLimit != nil {
 		s.timers.Remove(a.timeLimit)
-		a.timeLimit = nil
+		a.timeLimit, a.endRank = nil, math.MaxInt64
 	}
 }
 

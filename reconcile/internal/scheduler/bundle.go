@@ -14,8 +14,8 @@ type bundle struct {
 	key bundleKey
 	// lines are ordered by user.
 	lines []*line
-	// resting are those that the present pass has yet to put on its agenda.
-	resting []*line
+	// first is the line whose turn is first, unless its queue is shuffled.
+	first *line
 }
 
 type bundleKey struct {
@@ -29,8 +29,10 @@ type bundleKey struct {
 type waiter struct {
 	name  schema.UserName
 	lines int
-	// share is kept up to date only during a pass.
+	// share is out of date if its queue is shuffled, except during a pass.
 	share float64
+	// turns has one for each covered depth.
+	turns []turn
 }
 
 func (b *branch) lineFor(j *job) *line {
@@ -47,7 +49,7 @@ func (b *branch) lineFor(j *job) *line {
 	index, known := found.find(j.Spec.User)
 	if !known {
 		if b.waiters[j.Spec.User] == nil {
-			put(&b.waiters, j.Spec.User, &waiter{name: j.Spec.User})
+			put(&b.waiters, j.Spec.User, &waiter{name: j.Spec.User, turns: make([]turn, len(b.turns))})
 		}
 		user := b.waiters[j.Spec.User]
 		user.lines++
@@ -76,44 +78,57 @@ func (p *partition) openAgenda() {
 		if len(b.bundles) == 0 {
 			delete(p.waiting, b)
 		}
-		b.hasResting = true
-		for _, user := range b.waiters {
-			user.share = b.userShare(user.name)
+		if b.pass++; b.isShuffled {
+			b.findFirstLines()
 		}
 		for _, u := range b.bundles {
-			first := u.lines[0]
-			for _, l := range u.lines {
-				if l.next > 0 {
-					l.pointAt(0)
-				}
-				if l.Before(first) {
-					first = l
-				}
-			}
-			u.resting = append(u.resting[:0], u.lines...)
+			b.rouse(u.first)
+		}
+		if b.hold == nil {
+			continue
+		}
+		if l := b.hold.job.line; l != nil && l == l.bundle.first {
 			// What the holder meets says nothing about the others, since its own hold does not bind it.
-			holds := func(l *line) bool { return b.hold != nil && b.hold.job.line == l }
-			b.rouse(u, func(l *line) bool { return l == first || holds(l) || holds(first) })
+			b.rouse(l.bundle.lines...)
+		} else if l != nil {
+			b.rouse(l)
 		}
 	}
 }
 
-// rouse puts some of a bundle's resting lines on the agenda.
-func (b *branch) rouse(u *bundle, test func(*line) bool) {
-	u.resting = slices.DeleteFunc(u.resting, func(l *line) bool {
-		passes := test(l)
-		if passes {
+func (b *branch) findFirstLines() {
+	b.isShuffled = false
+	for _, user := range b.waiters {
+		user.share = b.userShare(user.name)
+	}
+	for _, u := range b.bundles {
+		u.first = u.lines[0]
+		for _, l := range u.lines {
+			if l.next > 0 {
+				l.pointAt(0)
+			}
+			if l.Before(u.first) {
+				u.first = l
+			}
+		}
+	}
+}
+
+// rouse puts on the agenda those of some lines that the present pass has not had there.
+func (b *branch) rouse(lines ...*line) {
+	for _, l := range lines {
+		if l.pass != b.pass {
+			l.pass = b.pass
 			b.putOnAgenda(l)
 		}
-		return passes
-	})
+	}
 }
 
 func (b *branch) rouseAll() {
-	if b.hasResting {
-		b.hasResting = false
+	if b.allRousedIn != b.pass {
+		b.allRousedIn = b.pass
 		for _, u := range b.bundles {
-			b.rouse(u, func(*line) bool { return true })
+			b.rouse(u.lines...)
 		}
 	}
 }

@@ -35,8 +35,8 @@ func (e *eviction) ripensAt() time.Time { return e.ripening }
 // mayClaim reports whether the job's next placement has a right to anyone's room.
 func (s *Scheduler) mayClaim(j *job) bool {
 	account := j.branch.account
-	return s.spec.Cluster.Preemption.Enabled && j.mayEvict() &&
-		(j.queue.PreemptByPriority || account.EntitledDepth(j.shape.total) < account.Depth)
+	return s.spec.Cluster.Preemption.Enabled &&
+		(j.queue.PreemptByPriority || account.EntitledDepth(j.shape.total) < account.Depth) && j.mayEvict()
 }
 
 // mayEvict is the part of mayClaim that differs between the jobs of one shape and queue.

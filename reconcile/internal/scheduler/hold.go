@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -15,7 +14,7 @@ import (
 type waiting struct{}
 
 func (waiting) rank(a *attempt) (rank, bool) {
-	return rank{a.endRank()}, !a.settings.isService
+	return rank{a.endRank}, !a.settings.isService
 }
 
 func (waiting) allows(*job, vector.Vector) bool            { return true }
@@ -23,14 +22,6 @@ func (waiting) objection([]*obstacle) func(*obstacle) bool { return nil }
 func (waiting) clearsNeighbours() bool                     { return false }
 func (waiting) key() termsKey                              { return termsKey{} }
 func (waiting) ripensAt() time.Time                        { return time.Time{} }
-
-// endRank orders attempts by the end of their time limits. Those with none come last.
-func (a *attempt) endRank() int64 {
-	if a.timeLimit == nil {
-		return math.MaxInt64
-	}
-	return a.timeLimit.at.UnixNano()
-}
 
 // mayTakeHold goes by a queue having one hold, which stays with its job until one that has a
 // higher priority, or displaces it, is due.
@@ -165,7 +156,7 @@ func (r *reservation) findTasksInTheWay() bool {
 }
 
 func compareEnds(a, b *attempt) int {
-	return cmp.Or(cmp.Compare(a.endRank(), b.endRank()), compareAttempts(a, b))
+	return cmp.Or(cmp.Compare(a.endRank, b.endRank), compareAttempts(a, b))
 }
 
 // tasksInTheWay returns tasks that end as soon as possible, and none of which can stay.

@@ -21,6 +21,8 @@ type line struct {
 	// needs to know of it to order the lines.
 	next int
 	head head
+	// pass is the last of its queue's in which it was put on the agenda.
+	pass int
 	// shortest is at most the shortest time limit of its jobs, or 0 if none has had one.
 	shortest schema.Duration
 }
@@ -82,6 +84,7 @@ func (s *Scheduler) refile(j *job) {
 		return
 	}
 	l := j.branch.lineFor(j)
+	j.branch.isShuffled = true
 	j.line, l.jobs = l, insertSorted(l.jobs, j, compareJobs)
 	if j.timeLimit > 0 && !l.mayEndWithin(j.timeLimit) {
 		l.shortest = j.timeLimit
@@ -94,6 +97,7 @@ func (s *Scheduler) unfile(j *job) {
 	if l == nil {
 		return
 	}
+	j.branch.isShuffled = true
 	j.line, l.jobs = nil, removeSorted(l.jobs, j, compareJobs)
 	if l.pointAt(l.next); len(l.jobs) == 0 {
 		j.branch.dropLine(l)

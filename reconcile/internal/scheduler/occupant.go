@@ -32,6 +32,7 @@ func (s *Scheduler) count(o *occupant, times vector.Times) {
 	if b := o.branch(); b != nil {
 		b.account.Charge(o.need, times)
 		b.users.charge(j.Spec.User, o.need, times)
+		b.isShuffled = true
 	}
 	j.queue.chargeUser(j.Spec.User, o.need, times)
 }

@@ -66,6 +66,9 @@ func (s *Scheduler) resolveShares() {
 		if !slices.Equal(p.capacity, p.tree.Root.Guarantee) {
 			p.tree.SetCapacity(p.capacity)
 			changed = true
+			for b := range p.waiting {
+				b.isShuffled = true
+			}
 		}
 	}
 	if changed {

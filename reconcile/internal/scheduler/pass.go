@@ -87,13 +87,15 @@ func (s *Scheduler) takeTurn(now time.Time, l *line) bool {
 		hold.backlogged = hold.backlogged || withinLimits && hasMore && s.misfit(j.partition, j.shape) == ""
 	}
 	s.rouseLuckier(&search, l.bundle)
-	return l.skipToShorter(search.leeway)
+	skipped := l.skipToShorter(search.leeway)
+	j.branch.isShuffled = j.branch.isShuffled || skipped
+	return skipped
 }
 
 // rouseLuckier follows a job's failed turn. Another user's line could fare better if it is under
 // another user_limit, ends in time for held room, or has waited long enough for a hold.
 func (s *Scheduler) rouseLuckier(failed *search, u *bundle) {
-	if len(u.resting) == 0 {
+	if len(u.lines) == 1 || failed.job.branch.allRousedIn == failed.job.branch.pass {
 		return
 	}
 	j, now := failed.job, failed.now
@@ -103,9 +105,11 @@ func (s *Scheduler) rouseLuckier(failed *search, u *bundle) {
 	if !isUserLimited && !isUntimely && failed.leeway == 0 {
 		return
 	}
-	j.branch.rouse(u, func(l *line) bool {
-		return isUserLimited || l.mayEndWithin(failed.leeway) || isUntimely && s.hasWaited(now, l.head.submittedAt)
-	})
+	for _, l := range u.lines {
+		if l.pass != j.branch.pass && (isUserLimited || l.mayEndWithin(failed.leeway) || isUntimely && s.hasWaited(now, l.head.submittedAt)) {
+			j.branch.rouse(l)
+		}
+	}
 }
 
 // findWithinLimits keeps clear of every hold if it can, and else takes the room of those that
