@@ -18,7 +18,8 @@ type attempt struct {
 	index int
 	// endRank orders attempts by the end of their time limits. Those with none come last.
 	endRank int64
-	// stopping and settings repeat what its task and its job say, for scans of every attempt.
+	// These repeat what its task and its job say, so that a scan of attempts touches nothing else.
+	jobID schema.JobID
 	stopping bool
 	settings *settings
 	// timeLimit is nil if the attempt has none, or is stopping.
@@ -36,8 +37,10 @@ func (a *attempt) id() schema.AttemptID {
 
 func (a *attempt) isStopping() bool { return a.stopping }
 
+func (a *attempt) isInGang() bool { return a.settings.shape.tasks > 1 }
+
 func compareAttempts(a, b *attempt) int {
-	return cmp.Or(cmp.Compare(a.job.ID, b.job.ID), cmp.Compare(a.index, b.index))
+	return cmp.Or(cmp.Compare(a.jobID, b.jobID), cmp.Compare(a.index, b.index))
 }
 
 func (j *job) sortedAttempts() []*attempt {
@@ -85,7 +88,7 @@ func (s *Scheduler) start(now time.Time, j *job, spots []spot) {
 
 func (s *Scheduler) attach(a *attempt) {
 	j := a.job
-	a.stopping, a.settings = a.task().Attempt.Stop != nil, j.settings
+	a.jobID, a.stopping, a.settings = j.ID, a.task().Attempt.Stop != nil, j.settings
 	if len(j.attempts) == 0 {
 		j.attempts = make(map[int]*attempt)
 	}

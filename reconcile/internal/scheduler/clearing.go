@@ -69,7 +69,7 @@ type obstacleKey struct {
 }
 
 func compareObstacles(a, b *obstacle) int {
-	return cmp.Or(slices.Compare(a.rank[:], b.rank[:]), cmp.Compare(b.key.job.ID, a.key.job.ID), cmp.Compare(b.key.task, a.key.task))
+	return cmp.Or(slices.Compare(a.rank[:], b.rank[:]), cmp.Compare(b.attempts[0].jobID, a.attempts[0].jobID), cmp.Compare(b.key.task, a.key.task))
 }
 
 // plan is a placement, and what must go for it.
@@ -237,7 +237,7 @@ func (c *clearing) obstaclesOn(n *node) []*obstacle {
 }
 
 func (c *clearing) obstacleOf(a *attempt, rank rank) *obstacle {
-	key, isGang := obstacleKey{a.job, a.index}, a.job.Spec.IsGang()
+	key, isGang := obstacleKey{a.job, a.index}, a.isInGang()
 	if isGang {
 		key.task = 0
 	}

@@ -37,7 +37,7 @@ func (s *Scheduler) evictFromLostDevices(now time.Time, n *node) {
 // together returns the attempts that go if this one does, less those that are stopping already.
 func (a *attempt) together() []*attempt {
 	attempts := []*attempt{a}
-	if a.job.Spec.IsGang() {
+	if a.isInGang() {
 		attempts = a.job.sortedAttempts()
 	}
 	return slices.DeleteFunc(attempts, (*attempt).isStopping)

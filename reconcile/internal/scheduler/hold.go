@@ -174,7 +174,7 @@ func (n *node) tasksInTheWay(holder *job, wanted []*machine.Grant) (inTheWay []*
 	}
 	var ending []*attempt
 	for _, a := range n.attempts {
-		if a.job != holder && !a.isStopping() && !a.job.isService {
+		if a.job != holder && !a.isStopping() && !a.settings.isService {
 			ending = append(ending, a)
 		}
 	}
