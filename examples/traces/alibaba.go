@@ -69,7 +69,7 @@ func alibaba(nodesPath, podsPath string, seed uint64, favoured kind) (scenario, 
 }
 
 // drawPods shuffles the pods, and appends random copies until they ask for so many GPUs. With a
-// favoured kind they are all random copies, and two in three are drawn from that kind alone.
+// favoured kind they are all random copies, and some are drawn from that kind alone.
 func drawPods(random *rand.Rand, pods []pod, favoured kind, demand int) ([]pod, error) {
 	var drawn []pod
 	sources := [][]pod{pods}
@@ -79,6 +79,9 @@ func drawPods(random *rand.Rand, pods []pod, favoured kind, demand int) ([]pod, 
 	} else {
 		ofKind := slices.DeleteFunc(slices.Clone(pods), func(p pod) bool { return !kinds[favoured](p) })
 		sources = append(sources, ofKind, ofKind)
+		if favoured == "cpu-only" { // With more of them, the fleet's CPUs run out long before its GPUs.
+			sources = [][]pod{pods, pods, pods, ofKind}
+		}
 	}
 	if len(sources[len(sources)-1]) == 0 || !slices.ContainsFunc(pods, func(p pod) bool { return p.gpu > 0 }) {
 		return nil, errors.New("the trace has no pod that asks for a GPU, or none of the favoured kind")

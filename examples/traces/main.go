@@ -37,7 +37,7 @@ func run(arguments []string) error {
 	switch arguments[0] {
 	case "alibaba":
 		seed := flags.Uint64("packing", 0, "write the packing experiment with this `SEED`, from 1 up, and not the trace as it happened")
-		favour := flags.String("favour", "", "make most pods of the experiment one `KIND`: fractions, multi-gpu or cpu-only")
+		favour := flags.String("favour", "", "give the experiment more pods of one `KIND`: fractions, multi-gpu or cpu-only")
 		inputs, convert = 2, func() (scenario, error) { return alibaba(flags.Arg(0), flags.Arg(1), *seed, kind(*favour)) }
 	case "philly":
 		timeLimits := flags.Bool("time-limits", false, "give each job its duration as its time limit")

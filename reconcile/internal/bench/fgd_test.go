@@ -37,6 +37,18 @@ type fgdMove struct {
 	growth int64
 }
 
+// isBetter settles a tie for the fuller node.
+func (m *fgdMove) isBetter(other *fgdMove) bool {
+	return cmp.Or(cmp.Compare(m.growth, other.growth), cmp.Compare(sum(m.after.gpus), sum(other.after.gpus)), cmp.Compare(m.after.cpu, other.after.cpu)) < 0
+}
+
+func sum(gpus []schema.Quantity) (total schema.Quantity) {
+	for _, idle := range gpus {
+		total += idle
+	}
+	return total
+}
+
 // packByFGD returns the fraction of GPU capacity that is allocated in the end.
 func packByFGD(w workload) float64 {
 	var capacity, allocated schema.Quantity
@@ -53,7 +65,7 @@ func packByFGD(w workload) float64 {
 			if shape.best[index] == nil {
 				shape.best[index] = node.bestMove(index, shape, typical)
 			}
-			if move := shape.best[index]; move.fits && (chosen < 0 || move.growth < shape.best[chosen].growth) {
+			if move := shape.best[index]; move.fits && (chosen < 0 || move.isBetter(shape.best[chosen])) {
 				chosen = index
 			}
 		}
@@ -131,9 +143,7 @@ func (n fgdNode) waste(index int, typical []*fgdShape) (waste int64) {
 		if usable, fits := n.usable(index, shape); fits && shape.gpu > 0 {
 			wasted = n.gpus[:len(n.gpus)-len(usable)]
 		}
-		for _, idle := range wasted {
-			waste += shape.jobs * int64(idle)
-		}
+		waste += shape.jobs * int64(sum(wasted))
 	}
 	return waste
 }
