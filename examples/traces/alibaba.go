@@ -42,11 +42,11 @@ func alibaba(nodesPath, podsPath string, seed uint64, favoured kind) (scenario, 
 	capacity := 0
 	fleet, nodesErr := readTable(nodesPath, func(r *row) []string {
 		capacity += r.number("gpu") * wholeGPU
-		return []string{r.text("sn"), thousandths(r.number("cpu_milli")), mebibytes(r.number("memory_mib")), r.text("gpu"), r.text("model")}
+		return []string{r.name("sn"), thousandths(r.number("cpu_milli")), mebibytes(r.number("memory_mib")), r.text("gpu"), r.text("model")}
 	})
 	pods, err := readTable(podsPath, func(r *row) pod {
 		return pod{
-			r.text("name"), r.number("cpu_milli"), r.number("memory_mib"), r.number("num_gpu") * r.number("gpu_milli"),
+			r.name("name"), r.number("cpu_milli"), r.number("memory_mib"), r.number("num_gpu") * r.number("gpu_milli"),
 			r.text("gpu_spec"), r.number("creation_time"), r.number("deletion_time"),
 		}
 	})

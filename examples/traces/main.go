@@ -3,12 +3,14 @@
 package main
 
 import (
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 )
 
 const usage = `usage: traces alibaba [-packing SEED [-favour KIND]] NODES.csv PODS.csv DIRECTORY
@@ -36,9 +38,15 @@ func run(arguments []string) error {
 	var convert func() (scenario, error)
 	switch arguments[0] {
 	case "alibaba":
-		seed := flags.Uint64("packing", 0, "write the packing experiment with this `SEED`, from 1 up, and not the trace as it happened")
+		var seed uint64
+		flags.Func("packing", "write the packing experiment with this `SEED`, and not the trace as it happened", func(text string) (err error) {
+			if seed, err = strconv.ParseUint(text, 10, 64); err != nil || seed == 0 {
+				return errors.New("a seed is a whole number from 1 up")
+			}
+			return nil
+		})
 		favour := flags.String("favour", "", "give the experiment more pods of one `KIND`: fractions, multi-gpu or cpu-only")
-		inputs, convert = 2, func() (scenario, error) { return alibaba(flags.Arg(0), flags.Arg(1), *seed, kind(*favour)) }
+		inputs, convert = 2, func() (scenario, error) { return alibaba(flags.Arg(0), flags.Arg(1), seed, kind(*favour)) }
 	case "philly":
 		timeLimits := flags.Bool("time-limits", false, "give each job its duration as its time limit")
 		inputs, convert = 1, func() (scenario, error) { return philly(flags.Arg(0), *timeLimits) }
@@ -55,12 +63,19 @@ func run(arguments []string) error {
 	return converted.write(flags.Arg(inputs))
 }
 
+// heading starts cluster.hcl, and marks a directory whose files may be replaced.
+const heading = "# Written by examples/traces.\n"
+
 func (s scenario) write(directory string) error {
+	entries, _ := os.ReadDir(directory)
+	if old, _ := os.ReadFile(filepath.Join(directory, "cluster.hcl")); len(entries) > 0 && !bytes.HasPrefix(old, []byte(heading)) {
+		return fmt.Errorf("%s holds other files; give a new or empty directory", directory)
+	}
 	if err := os.MkdirAll(directory, 0o755); err != nil {
 		return err
 	}
 	return errors.Join(
-		os.WriteFile(filepath.Join(directory, "cluster.hcl"), []byte(s.configuration), 0o644),
+		os.WriteFile(filepath.Join(directory, "cluster.hcl"), []byte(heading+s.configuration), 0o644),
 		writeTable(filepath.Join(directory, "fleet.csv"), s.fleet),
 		writeTable(filepath.Join(directory, "jobs.csv"), s.jobs))
 }

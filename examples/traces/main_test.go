@@ -18,6 +18,7 @@ var samples = map[string]string{
 	"nodes.csv": "\ufeffsn,cpu_milli,memory_mib,gpu,model\r\nn1,64000,262144,8,V100\r\nn2,32500,131072,2,T4\r\n",
 	"pods.csv": "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,creation_time,deletion_time\n" +
 		"whole,4000,1024,2,1000,,0,3600\npart,1500,1024,1,250,T4|T4,10,7210\nplain,1000,512,0,0,,20,30\n",
+	"totals.csv": "job_id,user,num_gpu,submit_time,duration\n0,red,4,10,60\nTotal,,4,10,60\n",
 	"philly.csv": "job_id,user,num_gpu,submit_time,duration\n0,red,4,10,60\n1,blue,16,0,30\n",
 }
 
@@ -84,6 +85,9 @@ func TestMistakesAreNamed(t *testing.T) {
 	for arguments, want := range map[string]string{
 		"alibaba pods.csv nodes.csv out":                   `pods.csv, row 2: there is no column "gpu"`,
 		"alibaba -favour fractions nodes.csv pods.csv out": "-favour needs -packing",
+		"alibaba -packing 0 nodes.csv pods.csv out":        "usage:",
+		"philly totals.csv out":                            `row 3: user is "", and not a name`,
+		"philly philly.csv .":                              ". holds other files",
 		"philly philly.csv":                                "usage:",
 	} {
 		if err := run(strings.Fields(arguments)); err == nil || !strings.Contains(err.Error(), want) {

@@ -17,7 +17,7 @@ func philly(path string, timeLimits bool) (scenario, error) {
 	tenants := map[string]bool{}
 	jobs, err := readTable(path, func(r *row) []string {
 		gpus, duration, limit := r.number("num_gpu"), fmt.Sprint(r.number("duration"), "m"), ""
-		if tenants[r.text("user")] = true; timeLimits {
+		if tenants[r.name("user")] = true; timeLimits {
 			limit = duration
 		}
 		replicas := max((gpus+phillyNodeGPUs-1)/phillyNodeGPUs, 1)
