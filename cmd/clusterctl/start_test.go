@@ -18,7 +18,7 @@ func TestASupervisorSkipsTheProgramsInitialisation(t *testing.T) {
 	defer func() { _ = null.Close() }()
 	supervisor := &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{"clusterctl-supervisor", t.TempDir()},
-		Env: []string{"GODEBUG=inittrace=1"}, ExtraFiles: []*os.File{null, null},
+		Env: []string{"CLUSTERCTL_INTERNAL_ROLE=1", "GODEBUG=inittrace=1"}, ExtraFiles: []*os.File{null, null},
 	}
 	trace, _ := supervisor.CombinedOutput() // It gets no order, and fails.
 	if text := string(trace); !strings.Contains(text, "init os ") || strings.Contains(text, "descriptorpb") || strings.Contains(text, "init regexp") {

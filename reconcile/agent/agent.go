@@ -48,7 +48,8 @@ type Options struct {
 // same directory adopts them.
 //
 // Run executes the calling program again for each task. This package takes over such a process
-// while it is initialised, so main never runs there.
+// while it is initialised, so main never runs there. The program's other packages may be initialised
+// before that, as the agent's user, so that must do nothing outside the process and print nothing.
 func Run(ctx context.Context, options Options) error { return run(ctx, options) }
 
 // Discover asks the providers once, and returns the node that an agent would offer under no

@@ -42,44 +42,40 @@ func Start(dir string, plan Plan) (*Handle, error) {
 	if err := (Record{Group: plan.Group}).Save(dir); err != nil {
 		return nil, err
 	}
-	if err := cgroup.Create(plan.Group, plan.Limits); err != nil {
-		_ = plan.Group.Destroy(context.Background())
-		return &Handle{dir: dir}, Record{Group: plan.Group, Exit: Misplaced(fmt.Errorf("cannot make the task's cgroup: %w", err))}.Save(dir)
-	}
-	handle, err := startSupervisor(dir, plan.order())
-	if err != nil {
-		_ = plan.Group.Destroy(context.Background())
-	}
-	return handle, err
-}
-
-// startSupervisor gives it a session of its own, and nothing of the agent's environment.
-func startSupervisor(dir string, order role.Order) (*Handle, error) {
-	encoded, err := json.Marshal(order)
+	order, err := json.Marshal(plan.order())
 	if err != nil {
 		return nil, err
 	}
+	child, input, err := startSupervisor(dir)
+	if err != nil {
+		return nil, err
+	}
+	// The group is made while the supervisor loads. Without its whole order it exits, which Wait then sees.
+	if err := cgroup.Create(plan.Group, plan.Limits); err != nil {
+		_, _, _ = input.Close(), child.Wait(), plan.Group.Destroy(context.Background())
+		return &Handle{dir: dir}, Record{Group: plan.Group, Exit: Misplaced(fmt.Errorf("cannot make the task's cgroup: %w", err))}.Save(dir)
+	}
+	_, _ = input.Write(order)
+	_ = input.Close()
+	return &Handle{dir: dir, child: child}, nil
+}
+
+// startSupervisor gives it a session of its own, and nothing of the agent's environment. It waits for its order on input.
+func startSupervisor(dir string) (child *exec.Cmd, input io.WriteCloser, err error) {
 	stops, stopsErr := makePipe(filepath.Join(dir, stopsPipe))
 	news, newsErr := makePipe(filepath.Join(dir, newsPipe))
 	defer closeAll(stops, news)
 	if err := errors.Join(stopsErr, newsErr); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	child := &exec.Cmd{
+	child = &exec.Cmd{
 		Path: role.Program, Args: []string{role.Supervisor, dir}, Env: role.Environment(), Dir: "/",
 		ExtraFiles: []*os.File{stops, news}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	input, err := child.StdinPipe()
-	if err != nil {
-		return nil, err
+	if input, err = child.StdinPipe(); err != nil {
+		return nil, nil, err
 	}
-	if err := child.Start(); err != nil {
-		return nil, err
-	}
-	// A supervisor that does not get its whole order exits, which Wait then sees.
-	_, _ = input.Write(encoded)
-	_ = input.Close()
-	return &Handle{dir: dir, child: child}, nil
+	return child, input, child.Start()
 }
 
 func makePipe(path string) (*os.File, error) {

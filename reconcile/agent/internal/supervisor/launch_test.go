@@ -4,15 +4,18 @@ package supervisor
 
 import (
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sys/unix"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/agenttest"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/output"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor/role"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -120,7 +123,33 @@ func TestTheJobsEnvironmentReachesOnlyTheCommand(t *testing.T) {
 	task := newScript(t, "cat /proc/$PPID/environ")
 	// A Go program that started with this would write to stderr.
 	task.Assignment.Env = schema.Environment{"GODEBUG": "inittrace=1"}
-	if got := task.run() + task.output(output.Stderr); got != "GOMAXPROCS=1\x00MALLOC_ARENA_MAX=1\x00" {
+	if got := task.run() + task.output(output.Stderr); got != strings.Join(role.Environment(), "\x00")+"\x00" {
 		t.Errorf("got %q", got)
+	}
+}
+
+// A lease holds up whoever opens the file, as a file server that is away does.
+func TestAProgramThatCannotBeLoadedInTimeNeverStarts(t *testing.T) {
+	task := newTask(t, "./leased")
+	task.StartTimeout = 500 * time.Millisecond
+	task.write("leased", "#!/bin/sh\n", 0o755)
+	program, err := os.Open(task.path("leased"))
+	must(t, err)
+	defer closeAll(program)
+	if _, err := unix.FcntlInt(program.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
+		t.Skipf("this file system gives no lease: %v", err)
+	}
+	task.start()
+	if record := task.expectExit(schema.ExitOwn, 126, "not started after 500ms"); !record.StartedAt.IsZero() {
+		t.Error("it counts as started")
+	}
+}
+
+func TestAProgramIsNotTakenOverForItsNameAlone(t *testing.T) {
+	for _, name := range []string{role.Supervisor, "clusterctl-launcher"} {
+		namesake := &exec.Cmd{Path: role.Program, Args: []string{name, "-test.list=^" + t.Name() + "$"}}
+		if printed, err := namesake.Output(); err != nil || !strings.Contains(string(printed), t.Name()) {
+			t.Errorf("as %s, main did not run: %q, %v", name, printed, err)
+		}
 	}
 }

@@ -5,6 +5,8 @@ package role
 import (
 	"errors"
 	"os"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -44,7 +46,16 @@ func startCapture(dir string, owner User) (*capture, error) {
 			return nil, err
 		}
 	}
-	go c.copy(output.NewWriter(dir))
+	if err := unix.SetNonblock(epoll, true); err != nil {
+		return nil, err
+	}
+	watched := os.NewFile(uintptr(epoll), "epoll")
+	poller, err := watched.SyscallConn()
+	// Only a file that Go's poller has taken on accepts a deadline.
+	if err := errors.Join(err, watched.SetReadDeadline(time.Time{})); err != nil {
+		return nil, err
+	}
+	go c.copy(poller, output.NewWriter(dir))
 	return c, nil
 }
 
@@ -62,20 +73,21 @@ func (c *capture) arm(operation, pipe int) error {
 	return unix.EpollCtl(c.epoll, operation, pipe, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(pipe)})
 }
 
-func (c *capture) copy(writer *output.Writer) {
+// copy waits on poller, which is c.epoll as Go's own poller watches it.
+func (c *capture) copy(poller syscall.RawConn, writer *output.Writer) {
 	buffer, events := make([]byte, output.MaxWriteBytes), make([]unix.EpollEvent, 1)
-	const forever, atOnce = -1, 0
-	for timeout, readsLeft := forever, lastReads+len(c.streams); readsLeft > 0; {
-		ready, err := unix.EpollWait(c.epoll, events, timeout)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		}
+	for isEnding, readsLeft := false, lastReads+len(c.streams); readsLeft > 0; {
+		var ready int
+		_ = poller.Read(func(uintptr) bool {
+			ready, _ = unix.EpollWait(c.epoll, events, 0) // It does not wait, so no signal interrupts it.
+			return ready != 0 || isEnding
+		})
 		if ready <= 0 {
 			break
 		}
 		pipe, stream := int(events[0].Fd), c.streams[events[0].Fd]
 		if stream == "" {
-			timeout = atOnce
+			isEnding = true
 		} else if length, _ := unix.Read(pipe, buffer); length != 0 {
 			_ = c.arm(unix.EPOLL_CTL_MOD, pipe)
 			if length > 0 {
@@ -83,7 +95,7 @@ func (c *capture) copy(writer *output.Writer) {
 				announce()
 			}
 		}
-		if timeout == atOnce {
+		if isEnding {
 			readsLeft--
 		}
 	}

@@ -37,11 +37,17 @@ type launchReport struct {
 	IsNodeFault bool `json:"node_fault,omitempty"`
 }
 
-// send returns the launcher's last report, once it has become the command or has ended.
+// send returns the launcher's last report, once it has become the command or has ended. It kills
+// one that takes too long: a launcher that hangs in exec can run no timer of its own.
 func (o launchOrder) send(orders, reports *os.File) (last launchReport) {
 	defer closeAll(orders, reports)
 	// A launcher that does not get its order reports nothing.
 	_ = json.NewEncoder(orders).Encode(o)
+	if !awaitClose(reports, o.StartTimeout) {
+		_ = syscall.Kill(o.Process.PID, syscall.SIGKILL)
+		return launchReport{Code: CodeCannotRun, Failure: fmt.Sprintf(
+			"not started after %s: see that its workdir, env_file and program can be read on the node without waiting", o.StartTimeout)}
+	}
 	for decoder := json.NewDecoder(reports); ; {
 		var report launchReport
 		if decoder.Decode(&report) != nil {
@@ -49,6 +55,27 @@ func (o launchOrder) send(orders, reports *os.File) (last launchReport) {
 		}
 		last = report
 	}
+}
+
+// awaitClose reports whether a pipe loses its last writer in time. It reads nothing, so the writers must say little.
+func awaitClose(pipe *os.File, timeout time.Duration) (isClosed bool) {
+	check := func(descriptor uintptr) bool {
+		state := []unix.PollFd{{Fd: int32(descriptor)}}
+		_, err := unix.Poll(state, 0)
+		for errors.Is(err, unix.EINTR) {
+			_, err = unix.Poll(state, 0)
+		}
+		isClosed = state[0].Revents&unix.POLLHUP != 0
+		return isClosed
+	}
+	raw, _ := pipe.SyscallConn() // Only a nil file has none.
+	_ = pipe.SetReadDeadline(time.Now().Add(timeout))
+	if raw.Read(check) != nil {
+		// It may be this process that was paused.
+		_ = raw.Control(func(descriptor uintptr) { check(descriptor) })
+	}
+	_ = pipe.SetReadDeadline(time.Time{})
+	return isClosed
 }
 
 // launching is the state of a launcher process.
@@ -72,9 +99,6 @@ func launch() {
 	if err := become(l.User); err != nil {
 		l.fail(CodeCannotRun, "cannot become the user %s: %v", l.User.Name, err)
 	}
-	time.AfterFunc(l.StartTimeout, func() {
-		l.fail(CodeCannotRun, "not started after %s: see that its workdir, env_file and program can be read on the node without waiting", l.StartTimeout)
-	})
 	if err := os.Chdir(l.Workdir); err != nil {
 		l.fail(CodeCannotRun, "cannot enter the workdir %.200q as %s: %v; name a folder that this user can enter on the node",
 			l.Workdir, l.User.Name, withoutPath(err))

@@ -29,8 +29,15 @@ const (
 // Program is this very program, even if its file has since been replaced.
 const Program = "/proc/self/exe"
 
-// Environment returns all the variables of either role. They save threads, and a heap for each.
-func Environment() []string { return []string{"GOMAXPROCS=1", "MALLOC_ARENA_MAX=1"} }
+// intentVariable tells a process of either role from a program that merely has its name.
+const intentVariable = "CLUSTERCTL_INTERNAL_ROLE"
+
+// Environment returns all the variables of either role. The runtime's save threads, a heap for each,
+// and system calls. With one processor, a goroutine that blocks in the kernel holds up all others
+// until the runtime notices, so a supervisor waits only through Go's poller and for signals.
+func Environment() []string {
+	return []string{intentVariable + "=1", "GOMAXPROCS=1", "MALLOC_ARENA_MAX=1", "GODEBUG=decoratemappings=0,updatemaxprocs=0"}
+}
 
 // Order is what a supervisor reads from its standard input. It holds secrets, and is never stored.
 type Order struct {
@@ -65,12 +72,15 @@ type StopRequest struct {
 
 func init() {
 	switch {
-	case len(os.Args) != 2:
+	case len(os.Args) != 2, os.Getenv(intentVariable) == "":
 	case os.Args[0] == Supervisor:
-		if supervise(os.Args[1]) != nil {
-			os.Exit(1)
-		}
-		syscall.Exit(0) // Under the race detector, os.Exit(0) would hold up the task's end for a second.
+		go func() { // This one is locked to its thread, so each switch to it would wake that.
+			if supervise(os.Args[1]) != nil {
+				os.Exit(1)
+			}
+			syscall.Exit(0) // Under the race detector, os.Exit(0) would hold up the task's end for a second.
+		}()
+		select {}
 	case os.Args[0] == launcher:
 		launch() // Initialisation is locked to the main thread.
 	}

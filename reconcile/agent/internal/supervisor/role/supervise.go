@@ -39,11 +39,14 @@ func supervise(dir string) error {
 	terminations := make(chan os.Signal, 1)
 	signal.Notify(terminations, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	_ = os.WriteFile("/proc/self/comm", []byte("task-supervisor"), 0)
+	if err := errors.Join(unix.SetNonblock(fromParent, true), unix.SetNonblock(toParent, true)); err != nil {
+		return err
+	}
 	stops, news := inheritPipes()
 	defer closeAll(news)
 	closeStrays()
 	s := &supervision{dir: dir}
-	if err := errors.Join(json.NewDecoder(os.Stdin).Decode(&s.order), unix.SetNonblock(toParent, true)); err != nil {
+	if err := json.NewDecoder(os.Stdin).Decode(&s.order); err != nil {
 		return err
 	}
 	s.record.Group = s.order.Group
@@ -245,16 +248,20 @@ type commandEnd struct {
 // reap collects every child. Orphans become children of a subreaper, so with no child left
 // there is no descendant. The command's end is received before the other channel closes.
 func reap(command int) (<-chan commandEnd, <-chan struct{}) {
-	ends, allGone := make(chan commandEnd), make(chan struct{})
+	ends, allGone, deaths := make(chan commandEnd), make(chan struct{}), make(chan os.Signal, 1)
+	signal.Notify(deaths, syscall.SIGCHLD)
 	go func() {
 		defer close(allGone)
 		for {
 			var status syscall.WaitStatus
-			pid, err := syscall.Wait4(-1, &status, unix.WALL, nil)
+			pid, err := syscall.Wait4(-1, &status, unix.WALL|unix.WNOHANG, nil)
 			if errors.Is(err, syscall.ECHILD) {
 				return
 			}
-			if pid == command {
+			switch pid {
+			case 0:
+				<-deaths
+			case command:
 				peek := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil)
 				ends <- commandEnd{status: status, leftovers: !errors.Is(peek, syscall.ECHILD)}
 				command = 0
