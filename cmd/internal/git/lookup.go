@@ -3,7 +3,6 @@ package git
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 )
 
@@ -14,16 +13,21 @@ type target struct {
 	isCommit, isSHA256 bool
 }
 
-var (
-	commitID      = regexp.MustCompile(`^[0-9a-fA-F]{7,64}$`)
-	wholeCommitID = regexp.MustCompile(`^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$`)
+// The digits of a commit's id: the fewest that may stand for one, and all of a SHA-1.
+const (
+	leastDigits = 7
+	sha1Digits  = 40
 )
+
+func isCommitID(ref string) bool {
+	return len(ref) >= leastDigits && len(ref) <= sha256Digits && strings.Trim(ref, "0123456789abcdefABCDEF") == ""
+}
 
 // lookUp asks the repository. It does not prefer a tag to a branch as git does, since whoever
 // may push a tag could then stand in for a protected branch.
 func (c *Clone) lookUp(ctx context.Context) (target, error) {
 	ref := c.source.Ref
-	if wholeCommitID.MatchString(ref) {
+	if isCommitID(ref) && (len(ref) == sha1Digits || len(ref) == sha256Digits) {
 		return target{name: ref, id: ref, isCommit: true, isSHA256: len(ref) == sha256Digits}, nil
 	}
 	names := []string{"refs/heads/" + ref, "refs/tags/" + ref}
@@ -50,7 +54,7 @@ func (c *Clone) lookUp(ctx context.Context) (target, error) {
 		return target{}, fmt.Errorf("%s is both a branch and a tag: write --ref %s or --ref %s", ref, names[0], names[1])
 	case len(found) == 1:
 		return found[0], nil
-	case commitID.MatchString(ref):
+	case isCommitID(ref):
 		return target{name: ref, id: ref, isCommit: true, isSHA256: isSHA256}, nil
 	default:
 		return target{}, c.noSuchRef()
