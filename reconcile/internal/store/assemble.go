@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -13,15 +12,15 @@ import (
 
 // assemble reads what is below recordPrefix. Of the live version, that is only the number.
 func assemble(records values) (*State, error) {
-	nodeKeys, jobKeys, taskKeys := records.keysBelow(nodePrefix), records.keysBelow(jobPrefix), records.keysBelow(taskPrefix)
-	nodes, nodesErr := decodeAll[Node](records, nodeKeys)
-	jobs, jobsErr := decodeAll[schema.Job](records, jobKeys)
-	tasks, tasksErr := decodeAll[taskRecord](records, taskKeys)
+	nodeKeys, jobKeys, taskKeys, otherKeys := records.keysByKind()
+	nodes, nodesErr := decodeAll(records, nodeKeys, decode[Node])
+	jobs, jobsErr := decodeAll(records, jobKeys, decodeJob)
+	tasks, tasksErr := decodeAll(records, taskKeys, decode[taskRecord])
 	if err := cmp.Or(jobsErr, nodesErr, tasksErr); err != nil {
 		return nil, err
 	}
 	state := &State{Live: Version{Spec: schema.NewSpec()}, NextJob: 1, Nodes: nodes, Jobs: jobs}
-	for _, key := range records.keysBelow(recordPrefix, nodePrefix, jobPrefix, taskPrefix) {
+	for _, key := range otherKeys {
 		if err := state.add(key, records[key]); err != nil {
 			return nil, err
 		}
@@ -35,36 +34,41 @@ func assemble(records values) (*State, error) {
 	return state, nil
 }
 
-// keysBelow returns, in order, the keys that have a prefix and none of some longer ones.
-func (v values) keysBelow(prefix string, except ...string) (keys []string) {
+// keysByKind returns the keys below recordPrefix, in order.
+func (v values) keysByKind() (nodes, jobs, tasks, others []string) {
 	for key := range v {
-		if strings.HasPrefix(key, prefix) && !slices.ContainsFunc(except, func(other string) bool { return strings.HasPrefix(key, other) }) {
-			keys = append(keys, key)
+		switch {
+		case strings.HasPrefix(key, jobPrefix):
+			jobs = append(jobs, key)
+		case strings.HasPrefix(key, taskPrefix):
+			tasks = append(tasks, key)
+		case strings.HasPrefix(key, nodePrefix):
+			nodes = append(nodes, key)
+		case strings.HasPrefix(key, recordPrefix):
+			others = append(others, key)
 		}
 	}
-	slices.Sort(keys)
-	return keys
+	var sorters sync.WaitGroup
+	for _, keys := range [][]string{nodes, jobs, tasks, others} {
+		sorters.Go(func() { slices.Sort(keys) })
+	}
+	sorters.Wait()
+	return nodes, jobs, tasks, others
 }
 
 // decodeAll uses every core, since decoding is most of the time that a large cluster takes to load.
 // Its error is that of the first key that has one.
-func decodeAll[Record any](records values, keys []string) ([]Record, error) {
+func decodeAll[Record any](records values, keys []string, decode func(string, []byte) (Record, error)) ([]Record, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	decoded, failures := make([]Record, len(keys)), make([]error, runtime.GOMAXPROCS(0))
-	var workers sync.WaitGroup
-	for part := range failures {
-		workers.Go(func() {
-			var err error
-			for index := len(keys) * part / len(failures); index < len(keys)*(part+1)/len(failures) && err == nil; index++ {
-				decoded[index], err = decode[Record](keys[index], records[keys[index]])
-			}
-			failures[part] = err
-		})
-	}
-	workers.Wait()
-	return decoded, cmp.Or(failures...)
+	decoded := make([]Record, len(keys))
+	return decoded, cmp.Or(inParts(len(keys), func(from, to int) (err error) {
+		for index := from; index < to && err == nil; index++ {
+			decoded[index], err = decode(keys[index], records[keys[index]])
+		}
+		return err
+	})...)
 }
 
 // add takes in one record of the rarer kinds, after the jobs. Keys come in order.

@@ -80,6 +80,47 @@ func (b *Batch) PutTask(job *schema.Job, index int) {
 	put(b, taskKey(job.ID, index), taskRecord{job.ID, job.Tasks[index]})
 }
 
+// JobChange says which records of a job to store.
+type JobChange struct {
+	Job    *schema.Job
+	Header bool
+	Tasks  []int
+	// MostReserved is as PutReserved takes it, or 0 if the job's room has not changed.
+	MostReserved int
+}
+
+// PutChanges stores changes to different jobs. It uses every core for many.
+func (b *Batch) PutChanges(changes []JobChange) {
+	parts := inParts(len(changes), func(from, to int) *Batch {
+		part := b
+		if from > 0 {
+			part = &Batch{writes: make(values, to-from)}
+		}
+		for _, change := range changes[from:to] {
+			part.putChange(change)
+		}
+		return part
+	})
+	for _, part := range parts[1:] {
+		b.err = errors.Join(b.err, part.err)
+		for key, value := range part.writes {
+			b.set(key, value)
+		}
+	}
+}
+
+func (b *Batch) putChange(change JobChange) {
+	if change.Header {
+		b.PutJob(change.Job)
+	}
+	if change.MostReserved > 0 {
+		b.PutReserved(change.Job, change.MostReserved)
+	}
+	for _, index := range change.Tasks {
+		b.PutTask(change.Job, index)
+	}
+}
+
 // reservedPerPage keeps a page within a record even if each task has hundreds of devices.
 const reservedPerPage = 8
 

@@ -91,12 +91,12 @@ func (t *Term) commit(batch *Batch) error {
 
 // writeJournal stores the writes out of sight, and then makes them real by storing their head.
 func (t *Term) writeJournal(writes values, guards []clientv3.Cmp) error {
-	var encoded bytes.Buffer
-	if err := gob.NewEncoder(&encoded).Encode(writes); err != nil {
+	encoded, err := encodeJournal(writes)
+	if err != nil {
 		return err
 	}
 	chunks := values{}
-	count, err := chunks.putChunks(journalPrefix, encoded.Bytes())
+	count, err := chunks.putChunks(journalPrefix, encoded)
 	if err != nil {
 		return err
 	}
@@ -112,6 +112,27 @@ func (t *Term) writeJournal(writes values, guards []clientv3.Cmp) error {
 	return t.transact([]clientv3.Op{clientv3.OpPut(journalKey, string(head))}, guards...)
 }
 
+// encodeJournal gives a run of maps, since gob copies a large one many times as its buffer grows.
+func encodeJournal(writes values) ([]byte, error) {
+	const lengthBytes = 8
+	size := 0
+	for key, value := range writes {
+		size += len(key) + len(value) + lengthBytes
+	}
+	encoded := bytes.NewBuffer(make([]byte, 0, size))
+	encoder, part := gob.NewEncoder(encoded), values{}
+	for key, value := range writes {
+		if part[key] = value; len(part) == maxOperations {
+			if err := encoder.Encode(part); err != nil {
+				return nil, err
+			}
+			clear(part)
+		}
+	}
+	err := encoder.Encode(part)
+	return encoded.Bytes(), err
+}
+
 // readJournal returns the writes of a journal that became real, and else none.
 func readJournal(journal values) (values, error) {
 	if journal[journalKey] == nil {
@@ -125,11 +146,15 @@ func readJournal(journal values) (values, error) {
 	if err != nil {
 		return nil, err
 	}
-	var writes values
-	if err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&writes); err != nil {
-		return nil, fmt.Errorf("%w: the journal: %w", ErrDamaged, err)
+	source, writes := bytes.NewReader(encoded), values{}
+	for decoder := gob.NewDecoder(source); ; {
+		if err := decoder.Decode(&writes); err != nil { // Each map is added to the earlier ones.
+			return nil, fmt.Errorf("%w: the journal: %w", ErrDamaged, err)
+		}
+		if source.Len() == 0 {
+			return writes, nil
+		}
 	}
-	return writes, nil
 }
 
 // rollForward copies a journal's writes to their own keys, and removes it. Doing so twice is harmless,
@@ -167,7 +192,7 @@ func (v values) transactions() [][]clientv3.Op {
 		}
 		added := len(key) + len(v[key])
 		if len(groups) == 0 || len(groups[len(groups)-1]) == maxOperations || size+added > maxTransactionBytes {
-			groups, size = append(groups, nil), 0
+			groups, size = append(groups, make([]clientv3.Op, 0, min(len(v), maxOperations))), 0
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], operation)
 		size += added

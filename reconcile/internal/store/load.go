@@ -1,12 +1,15 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -110,16 +113,16 @@ func (s *Store) read(ctx context.Context, use func(*reader) error) (*reader, err
 
 func (s *Store) load(ctx context.Context) (state *State, view *reader, err error) {
 	view, err = s.read(ctx, func(view *reader) error {
-		records, err := view.list(ctx, recordPrefix)
+		var live Version
+		var liveErr error
+		var beside sync.WaitGroup
+		beside.Go(func() { live, liveErr = view.liveVersion(ctx) })
+		records, err := view.records(ctx)
 		if err == nil {
 			state, err = assemble(records)
 		}
-		if err != nil || state.Live.Number == 0 {
-			return err
-		}
-		parts, err := view.list(ctx, versionPrefix(state.Live.Number))
-		if err == nil {
-			state.Live, err = parts.version(state.Live.Number)
+		if beside.Wait(); err == nil && state.Live.Number != 0 {
+			state.Live, err = live, liveErr
 		}
 		return err
 	})
@@ -147,18 +150,56 @@ func (r *reader) begin(ctx context.Context) error {
 	return err
 }
 
+func (r *reader) liveVersion(ctx context.Context) (Version, error) {
+	pointer, err := r.list(ctx, liveKey)
+	if err != nil || pointer[liveKey] == nil {
+		return Version{}, err
+	}
+	live, err := decode[liveRecord](liveKey, pointer[liveKey])
+	if err != nil {
+		return Version{}, err
+	}
+	parts, err := r.list(ctx, versionPrefix(live.Version))
+	if err != nil {
+		return Version{}, err
+	}
+	return parts.version(live.Version)
+}
+
+// records lists recordPrefix in two halves at once, one with the jobs and one with the tasks. That
+// also spares etcd work, since for each page it counts all the keys that follow.
+func (r *reader) records(ctx context.Context) (values, error) {
+	var later []*mvccpb.KeyValue
+	var laterErr error
+	var beside sync.WaitGroup
+	beside.Go(func() { later, laterErr = r.pairs(ctx, nodePrefix, clientv3.GetPrefixRangeEnd(recordPrefix)) })
+	earlier, err := r.pairs(ctx, recordPrefix, nodePrefix)
+	beside.Wait()
+	return r.withJournal(recordPrefix, append(earlier, later...)), cmp.Or(err, laterErr)
+}
+
 func (r *reader) list(ctx context.Context, prefix string) (values, error) {
-	found := values{}
-	for from, more := prefix, true; more; {
-		page, err := r.store.get(ctx, from,
-			clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithRev(r.revision), clientv3.WithLimit(pageKeys))
+	pairs, err := r.pairs(ctx, prefix, clientv3.GetPrefixRangeEnd(prefix))
+	return r.withJournal(prefix, pairs), err
+}
+
+func (r *reader) pairs(ctx context.Context, from, end string) (pairs []*mvccpb.KeyValue, err error) {
+	for {
+		page, err := r.store.get(ctx, from, clientv3.WithRange(end), clientv3.WithRev(r.revision), clientv3.WithLimit(pageKeys))
 		if err != nil {
 			return nil, fmt.Errorf("reading from etcd: %w", err)
 		}
-		for _, pair := range page.Kvs {
-			found[string(pair.Key)], from = pair.Value, string(pair.Key)+"\x00"
+		if pairs = append(pairs, page.Kvs...); !page.More {
+			return pairs, nil
 		}
-		more = page.More
+		from = string(pairs[len(pairs)-1].Key) + "\x00"
+	}
+}
+
+func (r *reader) withJournal(prefix string, pairs []*mvccpb.KeyValue) values {
+	found := make(values, len(pairs))
+	for _, pair := range pairs {
+		found[string(pair.Key)] = pair.Value
 	}
 	for key, value := range r.journal {
 		if len(value) == 0 {
@@ -167,5 +208,5 @@ func (r *reader) list(ctx context.Context, prefix string) (values, error) {
 			found[key] = value
 		}
 	}
-	return found, nil
+	return found
 }

@@ -170,11 +170,27 @@ type envelope[Record any] struct {
 }
 
 func encode[Record any](record Record) ([]byte, error) {
-	return json.Marshal(envelope[Record]{Format, record})
+	return json.Marshal(&envelope[Record]{Format, record})
 }
 
 func decode[Record any](key string, value []byte) (Record, error) {
-	var sealed envelope[Record]
+	var blank Record
+	return decodeOver(key, value, blank)
+}
+
+// decodeJob goes round JobSpec.UnmarshalJSON, which would scan most of the record twice more.
+func decodeJob(key string, value []byte) (schema.Job, error) {
+	type specFields schema.JobSpec
+	record, err := decodeOver(key, value, struct {
+		schema.Job
+		Spec specFields `json:"spec"`
+	}{Spec: specFields(schema.NewJobSpec())})
+	record.Job.Spec = schema.JobSpec(record.Spec)
+	return record.Job, err
+}
+
+func decodeOver[Record any](key string, value []byte, defaults Record) (Record, error) {
+	sealed := envelope[Record]{Record: defaults}
 	err := json.Unmarshal(value, &sealed)
 	switch {
 	case sealed.Format > Format: // It is read first, so it is known even if the rest is not understood.

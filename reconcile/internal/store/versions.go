@@ -38,34 +38,42 @@ func (t *Term) ExpireVersions(live schema.Version) error {
 }
 
 // Heads returns committed versions without their specs, in the order asked for, less those that
-// have expired. It reads no chunk. Since a version never changes, it is safe on any goroutine, also during a Commit.
+// have expired. It reads none of their chunks. It is safe on any goroutine, also during a Commit.
 func (t *Term) Heads(ctx context.Context, numbers []schema.Version) ([]Version, error) {
 	var heads []Version
-	for page := range slices.Chunk(numbers, headsPerRead) {
-		read, err := t.store.readHeads(ctx, page)
-		if err != nil {
-			return nil, err
+	_, err := t.store.read(ctx, func(view *reader) error {
+		heads = nil
+		for page := range slices.Chunk(numbers, headsPerRead) {
+			read, err := view.heads(ctx, page)
+			if err != nil {
+				return err
+			}
+			heads = append(heads, read...)
 		}
-		heads = append(heads, read...)
-	}
-	return heads, nil
+		return nil
+	})
+	return heads, err
 }
 
-func (s *Store) readHeads(ctx context.Context, numbers []schema.Version) ([]Version, error) {
+func (r *reader) heads(ctx context.Context, numbers []schema.Version) ([]Version, error) {
 	gets := make([]clientv3.Op, len(numbers))
 	for index, number := range numbers {
-		gets[index] = clientv3.OpGet(versionKey(number))
+		gets[index] = clientv3.OpGet(versionKey(number), clientv3.WithRev(r.revision))
 	}
 	bounded, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	response, err := s.client.Txn(bounded).Then(gets...).Commit()
+	response, err := r.store.client.Txn(bounded).Then(gets...).Commit()
 	if err != nil {
 		return nil, fmt.Errorf("reading from etcd: %w", explainSilence(bounded, err))
 	}
 	var heads []Version
 	for index, number := range numbers {
+		value := r.journal[versionKey(number)]
 		for _, pair := range response.Responses[index].GetResponseRange().Kvs {
-			head, err := decode[versionRecord](versionKey(number), pair.Value)
+			value = pair.Value
+		}
+		if value != nil {
+			head, err := decode[versionRecord](versionKey(number), value)
 			if err != nil {
 				return nil, err
 			}
