@@ -121,7 +121,8 @@ func (s *Server) respond(writer http.ResponseWriter, body []byte, err error) {
 	writer.Header().Set("Content-Type", "application/json")
 	writer.Header().Set("X-Content-Type-Options", "nosniff")
 	writer.WriteHeader(status)
-	_, _ = writer.Write(append(body, '\n')) // It fails only for a caller that has gone.
+	_, _ = writer.Write(body) // It fails only for a caller that has gone.
+	_, _ = io.WriteString(writer, "\n")
 }
 
 // answer makes an endpoint that takes the named query parameters and no others.

@@ -17,7 +17,7 @@ import (
 const (
 	maxMessageBytes = 4096
 	maxProblems     = 50
-	// maxPlans bounds the copies of the state that exist at once. More plans wait their turn.
+	// maxPlans bounds the plans that are made at once, as does copyBudget. More plans wait their turn.
 	maxPlans = 4
 )
 
@@ -32,6 +32,11 @@ func (l *Leader) Plan(ctx context.Context, caller Caller, request api.PlanReques
 	if err := l.prepare(request.Spec); err != nil {
 		return api.Plan{}, err
 	}
+	release, err := l.state.copies.take(ctx)
+	if err != nil {
+		return api.Plan{}, refuse(api.Unavailable, "the server is busy with other plans")
+	}
+	defer release()
 	live, err := visit(ctx, l, nil, func(s *state) (reconcile.Live, error) { return s.copyLive(), caller.checkInLoop() })
 	if err != nil {
 		return api.Plan{}, err
@@ -60,6 +65,11 @@ func (l *Leader) Apply(ctx context.Context, caller Caller, request api.ApplyRequ
 	if err != nil {
 		return api.ApplyResult{}, err
 	}
+	release, err := l.state.copies.take(ctx)
+	if err != nil {
+		return api.ApplyResult{}, refuse(api.Unavailable, "the server is busy with plans")
+	}
+	defer release()
 	write := func(s *state) error {
 		return s.once(receipt, func() error {
 			err := s.apply(caller, request)

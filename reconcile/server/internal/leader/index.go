@@ -27,6 +27,8 @@ type jobIndex struct {
 	// expiring holds finished jobs, by their end.
 	expiring []*schema.Job
 	backlog  backlog
+	// liveRecords counts the live jobs and their tasks.
+	liveRecords int
 }
 
 type jobEntry struct {
@@ -34,6 +36,7 @@ type jobEntry struct {
 	// finished is nil while the job is live. It never changes afterwards.
 	finished    *schema.Job
 	isInBacklog bool
+	liveRecords int
 	// knownState is empty if the job has changed since its state was last asked for.
 	knownState schema.JobState
 }
@@ -64,7 +67,7 @@ func byEnd(a, b *schema.Job) int {
 // add takes jobs in the order of their ids.
 func (x *jobIndex) add(job *schema.Job) {
 	x.entries[job.ID] = new(jobEntry)
-	x.backlog.recount(x.entries[job.ID], job)
+	x.recount(x.entries[job.ID], job)
 	if job.Name != "" {
 		if x.named[job.Name] == nil {
 			x.named[job.Name] = map[schema.JobID]bool{}
@@ -74,6 +77,16 @@ func (x *jobIndex) add(job *schema.Job) {
 	if job.Declared {
 		x.runs[job.Name] = job.ID
 	}
+}
+
+// recount follows each change to a job.
+func (x *jobIndex) recount(entry *jobEntry, job *schema.Job) {
+	x.backlog.recount(entry, job)
+	x.liveRecords -= entry.liveRecords
+	if entry.liveRecords = 0; !job.Finished() {
+		entry.liveRecords = 1 + len(job.Tasks)
+	}
+	x.liveRecords += entry.liveRecords
 }
 
 func (x *jobIndex) finish(job *schema.Job) {

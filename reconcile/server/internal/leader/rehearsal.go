@@ -41,6 +41,11 @@ func (l *Leader) rehearse(ctx context.Context, read func(*state) error, play fun
 	case <-waiting.Done():
 		return refuse(api.Unavailable, "the server is busy with other explanations and dry runs")
 	}
+	release, err := l.state.copies.take(waiting)
+	if err != nil {
+		return refuse(api.Unavailable, "the server is busy with other explanations, dry runs and plans")
+	}
+	defer release()
 	var r rehearsal
 	snapshot, err := visit(ctx, l, nil, func(s *state) (schema.Snapshot, error) {
 		if err := read(s); err != nil {

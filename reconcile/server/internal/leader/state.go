@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
@@ -20,7 +22,9 @@ type state struct {
 	live            store.Version
 	// durableSpec is the live spec as of the last commit. Any goroutine may read it.
 	durableSpec atomic.Pointer[schema.Spec]
-	scheduler   *scheduler.Scheduler
+	// copies too is for any goroutine.
+	copies    copyBudget
+	scheduler *scheduler.Scheduler
 	// storedMix is the scheduler's mix of requests as of the last commit.
 	storedMix *schema.Mix
 	nextJob   schema.JobID
@@ -60,6 +64,7 @@ func newState(stored *store.State, term int64, options Options) *state {
 		jobs: newJobIndex(stored.Jobs), nodes: map[schema.NodeName]*node{}, receipts: newReceipts(stored.Receipts),
 		gitSync: restoreGitSync(stored.GitSync), tokens: newKeyring(stored.Tokens), now: time.Now().UTC(),
 	}
+	s.copies.room = semaphore.NewWeighted(maxCopiedRecords)
 	snapshot := stored.Snapshot()
 	for index, record := range stored.Nodes {
 		snapshot.Nodes[index] = s.restoreNode(record)
@@ -88,19 +93,12 @@ func (s *state) settle() *store.Batch {
 		s.storedMix = mix
 		s.draft.batch.PutMix(mix)
 	}
+	changes := make([]store.JobChange, 0, len(s.draft.jobs))
 	for id, change := range s.draft.jobs {
-		job := s.job(id)
-		if change.header {
-			s.draft.batch.PutJob(job)
-		}
-		if change.mostReserved > 0 {
-			s.draft.batch.PutReserved(job, change.mostReserved)
-		}
 		slices.Sort(change.tasks)
-		for _, index := range slices.Compact(change.tasks) {
-			s.draft.batch.PutTask(job, index)
-		}
+		changes = append(changes, store.JobChange{Job: s.job(id), Header: change.header, Tasks: slices.Compact(change.tasks), MostReserved: change.mostReserved})
 	}
+	s.draft.batch.PutChanges(changes)
 	return &s.draft.batch
 }
 
@@ -126,7 +124,7 @@ func (s *state) collect() {
 		noted.tasks = append(noted.tasks, change.Tasks...)
 		entry := s.jobs.entries[change.Job.ID]
 		entry.knownState = ""
-		s.jobs.backlog.recount(entry, change.Job)
+		s.jobs.recount(entry, change.Job)
 		if change.Job.Finished() {
 			s.jobs.finish(change.Job)
 		}
@@ -154,6 +152,7 @@ func (s *state) noteJob(id schema.JobID) *jobChange {
 func (s *state) publish() {
 	s.tokens.publish()
 	s.durableSpec.Store(s.live.Spec)
+	s.copies.records.Store(int64(len(s.nodes) + s.jobs.liveRecords))
 	for _, signal := range s.draft.signals {
 		signal.raise()
 	}
