@@ -54,13 +54,13 @@ It writes nothing to the cluster.`,
 
 func (p *planCommand) run(ctx context.Context, path string) (err error) {
 	var made planfile.Saved
-	if made.Request, err = p.flags.request(path, p.target); err != nil {
+	load := func() (err error) {
+		if made.Request, err = p.flags.request(path, p.target); err == nil && p.out != "" {
+			made.Commit = git.CommitOf(ctx, path)
+		}
 		return err
 	}
-	if p.out != "" {
-		made.Commit = git.CommitOf(ctx, path)
-	}
-	err = p.target.Use(ctx, p.streams, func(cluster connect.Cluster) (err error) {
+	err = p.target.UseAfter(ctx, p.streams, load, func(cluster connect.Cluster) (err error) {
 		made.Place = cluster.Place
 		made.Plan, err = makePlan(ctx, cluster, made.Request)
 		return err

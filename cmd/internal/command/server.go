@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/collector"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/datadir"
@@ -49,7 +50,7 @@ SIGINT and SIGTERM stop it, and tasks run on. The flags that follow --with-agent
 			}
 			ctx, stop := untilSignal(command.Context())
 			defer stop()
-			paceCollector(ctx)
+			collector.PaceServer(ctx)
 			if err := s.run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
 				return err
 			}

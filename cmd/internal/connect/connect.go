@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/collector"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/datadir"
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -49,11 +51,23 @@ func (t *Target) Use(ctx context.Context, streams *console.Console, use func(Clu
 	case store == nil:
 		return use(cluster)
 	}
-	if !t.toldOfNoServer {
-		streams.Notef("No server is running on %s, so nothing runs until one does: `clusterctl server --with-agent`.", dir)
-		t.toldOfNoServer = true
+	return t.useEmbedded(ctx, streams, dir, store, token, func() error { return nil }, use)
+}
+
+// UseAfter calls prepare, and then Use. If that would open a cluster that exists, and need not wait
+// for it, the opening goes on while prepare works.
+func (t *Target) UseAfter(ctx context.Context, streams *console.Console, prepare func() error, use func(Cluster) error) error {
+	if dir, token, err := t.local(); err == nil && t.Server() == "" && dir.HasCluster() {
+		if _, err := dir.Endpoint(); errors.Is(err, datadir.ErrNoServer) {
+			if store, err := lockEmbedded(dir); err == nil {
+				return t.useEmbedded(ctx, streams, dir, store, token, prepare, use)
+			}
+		}
 	}
-	return errors.Join(useEmbedded(ctx, dir, store, token, use), store.Unlock())
+	if err := prepare(); err != nil {
+		return err
+	}
+	return t.Use(ctx, streams, use)
 }
 
 // Dial returns the cluster of a running server, for a command that would hang without one.
@@ -130,16 +144,36 @@ func lockEmbedded(dir datadir.Dir) (*datadir.Store, error) {
 	return dir.LockStore()
 }
 
-func useEmbedded(ctx context.Context, dir datadir.Dir, store *datadir.Store, token api.Token, use func(Cluster) error) error {
-	embedded, err := server.Start(ctx, server.Options{
-		EtcdDir: store.EtcdDir, AdminToken: store.AdminToken, AdminUser: store.AdminUser, Logger: slog.New(slog.DiscardHandler),
+// useEmbedded unlocks the store when it is done.
+func (t *Target) useEmbedded(
+	ctx context.Context, streams *console.Console, dir datadir.Dir, store *datadir.Store, token api.Token, prepare func() error, use func(Cluster) error,
+) (err error) {
+	defer func() { err = errors.Join(err, store.Unlock()) }()
+	pacing, stopPacing := context.WithCancel(ctx)
+	defer stopPacing()
+	collector.PaceCommand(pacing)
+	start := sync.OnceValues(func() (*server.Server, error) {
+		return server.Start(ctx, server.Options{
+			EtcdDir: store.EtcdDir, AdminToken: store.AdminToken, AdminUser: store.AdminUser, Logger: slog.New(slog.DiscardHandler),
+		})
 	})
-	if err != nil {
-		return fmt.Errorf("cannot open the cluster in %s: %w", dir, err)
+	go func() {
+		defer func() { _ = recover() }() // The call below repeats a panic, where it can be reported.
+		_, _ = start()
+	}()
+	if err = prepare(); err == nil && !t.toldOfNoServer {
+		streams.Notef("No server is running on %s, so nothing runs until one does: `clusterctl server --with-agent`.", dir)
+		t.toldOfNoServer = true
 	}
-	calls, err := client.New(client.Options{Server: "http://localhost", Token: cmp.Or(token, store.AdminToken), Transport: embedded.Transport()})
+	embedded, startErr := start()
+	if startErr != nil {
+		return cmp.Or(err, fmt.Errorf("cannot open the cluster in %s: %w", dir, startErr))
+	}
 	if err == nil {
-		err = use(Cluster{Client: calls, Place: string(dir)})
+		var calls *client.Client
+		if calls, err = client.New(client.Options{Server: "http://localhost", Token: cmp.Or(token, store.AdminToken), Transport: embedded.Transport()}); err == nil {
+			err = use(Cluster{Client: calls, Place: string(dir)})
+		}
 	}
 	return errors.Join(err, embedded.Close())
 }
