@@ -16,7 +16,7 @@ import (
 // roomyServerBytes, and always by leastGrowthPercent.
 const (
 	roomyServerBytes   = 1280 << 20
-	roomyCommandBytes  = 184 << 20
+	roomyCommandBytes  = 160 << 20
 	mostGrowthPercent  = 300
 	leastGrowthPercent = 33
 )
@@ -29,6 +29,8 @@ func growthPercent(liveBytes int64) int {
 func PaceServer(ctx context.Context) {
 	follow(func(liveBytes int64) bool {
 		debug.SetGCPercent(growthPercent(liveBytes))
+		// News of a collection can come late, and a pace that was set for a smaller heap then overshoots.
+		debug.SetMemoryLimit(max(roomyServerBytes*5/4, liveBytes*3/2))
 		return ctx.Err() == nil
 	})
 }
