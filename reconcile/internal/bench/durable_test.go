@@ -5,6 +5,7 @@ package bench
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,8 +23,10 @@ const (
 	taskRecordBytes = 260
 )
 
-// BenchmarkDurablePlacements times one request, whose answer comes once etcd has every placement.
-// That is the submission of the jobs, or else the apply that opens the queue in which they wait.
+// BenchmarkDurablePlacements times one request, whose answer comes once etcd has every placement, and
+// the copying of the journal that follows. The request is the submission of the jobs, or else the apply
+// that opens the queue in which they wait. A separate job that is submitted takes two keys, not one.
+// of-etcd-at-answer leaves out the copying, which adds no durability, but which the next request waits for.
 func BenchmarkDurablePlacements(b *testing.B) {
 	for _, kind := range []struct {
 		name     string
@@ -35,8 +38,11 @@ func BenchmarkDurablePlacements(b *testing.B) {
 			for index := range jobs {
 				jobs[index].Spec.Command = []string{"work", fmt.Sprint(index)}
 			}
+			var answers []time.Duration
 			placing := func(flags ...string) cost {
-				return placeDurably(b, flags, func(s *serverProcess) func() { return kind.timed(s, jobs) })
+				took, answered := placeDurably(b, flags, func(s *serverProcess) func() { return kind.timed(s, jobs) })
+				answers = append(answers, answered)
+				return took
 			}
 			if _, err := exec.LookPath("etcd"); err != nil {
 				b.Log("this is the embedded etcd, with nothing to compare it to: install etcd-server from Debian, or etcd from conda-forge")
@@ -54,9 +60,10 @@ func BenchmarkDurablePlacements(b *testing.B) {
 				}
 			}
 			took := medians(emptied(func() cost { return placing("--etcd-endpoints=http://" + address) }), emptied(func() cost { return putKeys(b, etcd) }))
+			slices.Sort(answers)
 			report(b, map[string]float64{
 				"placements/s": durableTasks / took[0].time.Seconds(), "etcd-keys/s": durableTasks / took[1].time.Seconds(),
-				"of-etcd": float64(took[1].time) / float64(took[0].time),
+				"of-etcd": float64(took[1].time) / float64(took[0].time), "of-etcd-at-answer": float64(took[1].time) / float64(answers[len(answers)/2]),
 			})
 		})
 	}
@@ -74,18 +81,20 @@ func opening(s *serverProcess, jobs []table.Job) func() {
 	return func() { must(s.Apply(s.b.Context(), request))(s.b) }
 }
 
-func placeDurably(b *testing.B, flags []string, prepare func(*serverProcess) func()) cost {
+func placeDurably(b *testing.B, flags []string, prepare func(*serverProcess) func()) (took cost, answered time.Duration) {
 	s := startServerProcess(b, append(flags, simulatedNodes(b, durableNodes, 0))...)
 	defer s.kill()
 	request := prepare(s)
-	took := measure(func() {
+	took = measure(func() {
+		start := time.Now()
 		request()
+		answered = time.Since(start)
 		must(s.Node(b.Context(), "node-000000"))(b) // This waits until every record is at its own key.
 	})
 	if cores := must(s.Status(b.Context()))(b).Allocated[schema.CPU] / schema.Whole; cores != durableTasks*32 {
 		b.Fatalf("%d of %d tasks were placed", cores/32, durableTasks)
 	}
-	return took
+	return took, answered
 }
 
 // putKeys sends one transaction of 128 puts after another.

@@ -18,43 +18,62 @@ import (
 
 const idleAgents = 2000
 
-// BenchmarkIdleAgents measures two servers, to one of which each agent has a TLS connection of its own.
+// idleCluster is two servers, to the first of which each agent has a TLS connection of its own.
+type idleCluster struct {
+	first           string
+	leader, standby *serverProcess
+	heartbeats      atomic.Int64
+}
+
+func (c *idleCluster) options() client.Options {
+	if c.first == "standby" {
+		return client.Options{Server: c.standby.url + "," + c.leader.url, Token: c.standby.token}
+	}
+	return client.Options{Server: c.leader.url + "," + c.standby.url, Token: c.leader.token}
+}
+
+// BenchmarkIdleAgents measures two clusters side by side, for one whole round of their agents' polls.
 // The agents are only their messages: a report of 8 GPUs, and a poll for requests for output.
 func BenchmarkIdleAgents(b *testing.B) {
-	for _, first := range []string{"leader", "standby"} {
-		b.Run("first="+first, func(b *testing.B) {
-			etcd := "--etcd-endpoints=http://" + storetest.Start(b, "http").Address
-			leader, standby := startServerProcess(b, "--tls", etcd), startServerProcess(b, "--tls", etcd)
-			options := client.Options{Server: leader.url + "," + standby.url, Token: leader.token}
-			if first == "standby" {
-				options = client.Options{Server: standby.url + "," + leader.url, Token: standby.token}
-			}
-			ctx, stop := context.WithCancel(b.Context())
-			var agents sync.WaitGroup
-			defer agents.Wait()
-			defer stop()
-			var heartbeats atomic.Int64
-			for _, node := range fleetOf(b, idleAgents, 8) {
-				own := must(client.New(options))(b)
-				reported := make(chan struct{})
-				signal := sync.OnceFunc(func() { close(reported) })
-				agents.Go(func() {
-					keepReporting(ctx, own, node, func(err error) {
-						if signal(); err == nil {
-							heartbeats.Add(1)
-						}
-					})
+	clusters := []*idleCluster{{first: "leader"}, {first: "standby"}}
+	var servers []*serverProcess
+	for _, c := range clusters {
+		etcd := "--etcd-endpoints=http://" + storetest.Start(b, "http").Address
+		c.leader, c.standby = startServerProcess(b, "--tls", etcd), startServerProcess(b, "--tls", etcd)
+		servers = append(servers, c.leader, c.standby)
+	}
+	ctx, stop := context.WithCancel(b.Context())
+	var agents, reported sync.WaitGroup
+	defer agents.Wait()
+	defer stop()
+	arrivals := time.Tick(api.LongPoll / idleAgents) // Real agents do not report in step.
+	for _, node := range fleetOf(b, idleAgents, 8) {
+		<-arrivals
+		reported.Add(len(clusters))
+		for _, c := range clusters {
+			own, signal := must(client.New(c.options()))(b), sync.OnceFunc(reported.Done)
+			agents.Go(func() {
+				keepReporting(ctx, own, node, func(err error) {
+					if err == nil {
+						c.heartbeats.Add(1)
+					}
+					signal()
 				})
-				agents.Go(func() { keepPolling(ctx, own, node.Name) })
-				time.Sleep(api.LongPoll / idleAgents) // Real agents do not report in step.
-				<-reported
+			})
+			agents.Go(func() { keepPolling(ctx, own, node.Name) })
+		}
+	}
+	reported.Wait()
+	for _, c := range clusters {
+		c.heartbeats.Store(0)
+	}
+	used := idlePercent(protocol.LogPoll, servers...)
+	for index, c := range clusters {
+		b.Run("first="+c.first, func(b *testing.B) {
+			if nodes := must(c.leader.Status(ctx))(b).Nodes; nodes[schema.NodeReady] != idleAgents || c.heartbeats.Load() < 2*idleAgents {
+				b.Fatalf("the nodes are %v, and sent %d heartbeats", nodes, c.heartbeats.Load())
 			}
-			before := heartbeats.Load()
-			used := idlePercent(protocol.LogPoll, leader, standby)
-			if status := must(leader.Status(ctx))(b); status.Nodes[schema.NodeReady] != idleAgents || heartbeats.Load()-before < idleAgents*9/10 {
-				b.Fatalf("the nodes are %v, and sent %d heartbeats", status.Nodes, heartbeats.Load()-before)
-			}
-			report(b, map[string]float64{"%-of-a-core-leader": used[0], "%-of-a-core-standby": used[1], "MiB-leader": leader.peakMebibytes()})
+			report(b, map[string]float64{"%-of-a-core-leader": used[2*index], "%-of-a-core-standby": used[2*index+1], "MiB-leader": c.leader.peakMebibytes()})
 		})
 	}
 }

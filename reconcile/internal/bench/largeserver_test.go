@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -52,6 +54,18 @@ func BenchmarkLargeCluster(b *testing.B) {
 	changed := loadSpec(b, largeCluster.changed())
 	part("plan", func(b *testing.B) {
 		reportStall(b, s, func() { checkImpact(b, must(s.Plan(b.Context(), api.PlanRequest{Spec: changed}))(b)) })
+	})
+	part("four-plans", func(b *testing.B) {
+		reportStall(b, s, func() {
+			var plans errgroup.Group
+			for range 4 {
+				plans.Go(func() error {
+					_, err := s.Plan(b.Context(), api.PlanRequest{Spec: changed})
+					return err
+				})
+			}
+			check(b, plans.Wait())
+		})
 	})
 	_, request := s.approved(changed)
 	part("apply", func(b *testing.B) {
