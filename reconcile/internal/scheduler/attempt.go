@@ -19,7 +19,7 @@ type attempt struct {
 	// endRank orders attempts by the end of their time limits. Those with none come last.
 	endRank int64
 	// These repeat what its task and its job say, so that a scan of attempts touches nothing else.
-	jobID schema.JobID
+	jobID    schema.JobID
 	stopping bool
 	settings *settings
 	// timeLimit is nil if the attempt has none, or is stopping.

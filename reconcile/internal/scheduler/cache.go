@@ -45,8 +45,8 @@ func (s *Scheduler) spend() {
 			delete(c.rankings, key)
 			continue
 		}
-		r.queue.RemoveFunc((*candidate).isStale)
-		c.spent += 1 + r.queue.Len() + len(r.barred) + len(r.barredOwn)
+		r.queue.dropStale()
+		c.spent += 1 + len(r.queue) + len(r.barred) + len(r.barredOwn)
 	}
 	if c.spent += len(c.kin); c.spent > most/2 {
 		c.empty()

@@ -57,11 +57,11 @@ func (sh *shape) likeGPUs(n *node) area {
 	return area{oneModel: sh.request.Need[vector.GPU] > 0, model: sh.gpuModelOf(n)}
 }
 
-// refusesDomain takes a candidate out of its ranking if the gang cannot fit in its domain.
-func (f *search) refusesDomain(r *ranking, c *candidate, gang *gangSearch) bool {
-	around := r.shape.likeGPUs(c.node)
+// refusesDomain takes a ranking's first node out if the gang cannot fit in its domain.
+func (f *search) refusesDomain(r *ranking, n *node, gang *gangSearch) bool {
+	around := r.shape.likeGPUs(n)
 	if len(gang.scopes) > 0 {
-		around.cell = c.node.cell(gang.scopes[0])
+		around.cell = n.cell(gang.scopes[0])
 	}
 	roomy, known := gang.roomy[around]
 	if !known {
@@ -70,9 +70,9 @@ func (f *search) refusesDomain(r *ranking, c *candidate, gang *gangSearch) bool 
 	}
 	switch {
 	case !roomy && around.scope != "" && !r.gathering:
-		r.bar(&r.barred, c, around.scope)
-	case !roomy || gang.failed[r.shape.domainOf(c.node, gang.scopes)]:
-		f.setAside(r, c)
+		r.barTop(&r.barred, around.scope)
+	case !roomy || gang.failed[r.shape.domainOf(n, gang.scopes)]:
+		f.setTopAside(r)
 	default:
 		return false
 	}

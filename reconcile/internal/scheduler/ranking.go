@@ -3,7 +3,6 @@ package scheduler
 import (
 	"slices"
 
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/packing"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -12,12 +11,12 @@ import (
 // conditions met, then by packing, then by name.
 type ranking struct {
 	rankingKey
-	queue heap.Heap[*candidate]
+	queue shortlist
 	// builtAt and seenAt are by the cache's clock, and work is what building it anew would cost.
 	builtAt, seenAt, work int
 	// barred holds the nodes that are ruled out for as long as no node of some cell changes.
 	// Those in barredOwn are so only for owner.
-	barred, barredOwn map[cell][]*candidate
+	barred, barredOwn map[cell][]candidate
 	owner             owner
 	scopes            []schema.AttributeName
 }
@@ -48,7 +47,6 @@ func (a *area) has(n *node) bool {
 
 // candidate is a node as it was at changedAt.
 type candidate struct {
-	heap.Slot
 	node      *node
 	changedAt int
 	misses    int
@@ -57,8 +55,7 @@ type candidate struct {
 	class *class
 }
 
-// Before implements heap.Item.
-func (c *candidate) Before(other *candidate) bool {
+func (c *candidate) before(other *candidate) bool {
 	if c.misses != other.misses {
 		return c.misses < other.misses
 	}
@@ -68,7 +65,7 @@ func (c *candidate) Before(other *candidate) bool {
 	return compareNodes(c.node, other.node) < 0
 }
 
-func (c *candidate) isStale() bool { return c.class == nil && c.changedAt != c.node.changedAt }
+func (c candidate) isStale() bool { return c.class == nil && c.changedAt != c.node.changedAt }
 
 // ranking returns one that is up to date.
 func (s *Scheduler) ranking(p *partition, key rankingKey) *ranking {
@@ -104,7 +101,7 @@ func (s *Scheduler) newRanking(p *partition, key rankingKey) *ranking {
 			continue
 		}
 		if first := r.nextMember(c.class, 0); first >= 0 {
-			s.add(r, &candidate{node: c.members[first], cost: s.cost(c.members[0], key.shape), class: c.class})
+			s.add(r, candidate{node: c.members[first], cost: s.cost(c.members[0], key.shape), class: c.class})
 		}
 	}
 	r.work += len(p.classes.all)
@@ -117,12 +114,12 @@ func (s *Scheduler) consider(r *ranking, p *partition, n *node) {
 	}
 }
 
-func (r *ranking) single(n *node, cost packing.Cost) *candidate {
-	return &candidate{node: n, changedAt: n.changedAt, misses: r.shape.filter.misses(n), cost: cost}
+func (r *ranking) single(n *node, cost packing.Cost) candidate {
+	return candidate{node: n, changedAt: n.changedAt, misses: r.shape.filter.misses(n), cost: cost}
 }
 
-func (s *Scheduler) add(r *ranking, c *candidate) {
-	r.queue.Put(c)
+func (s *Scheduler) add(r *ranking, c candidate) {
+	r.queue.push(c)
 	r.work++
 	s.spend()
 }
@@ -139,14 +136,14 @@ func (r *ranking) nextMember(c *class, from int) int {
 	return -1
 }
 
-// top returns the candidate of the best node, or nil.
-func (s *Scheduler) top(r *ranking) *candidate {
-	for r.queue.Len() > 0 {
-		c := r.queue.Top()
-		if c.class == nil && !c.isStale() {
-			return c
+// top returns the best node, whose candidate is then first in the queue, or nil.
+func (s *Scheduler) top(r *ranking) *node {
+	for len(r.queue) > 0 {
+		if c := &r.queue[0]; c.class == nil && !c.isStale() {
+			return c.node
 		}
-		if r.queue.Remove(c); c.class == nil {
+		c := r.queue.pop()
+		if c.class == nil {
 			continue
 		}
 		from, _ := slices.BinarySearchFunc(c.class.members, c.node, compareNodes)
@@ -154,26 +151,26 @@ func (s *Scheduler) top(r *ranking) *candidate {
 			s.add(r, r.single(c.class.members[index], c.cost))
 			if index+1 < len(c.class.members) {
 				c.node = c.class.members[index+1]
-				r.queue.Put(c)
+				r.queue.push(c)
 			}
 		}
 	}
 	return nil
 }
 
-// bar moves a candidate from the queue to one of the ranking's two maps.
-func (r *ranking) bar(in *map[cell][]*candidate, c *candidate, scope schema.AttributeName) {
-	r.queue.Remove(c)
+// barTop moves the first candidate from the queue to one of the ranking's two maps.
+func (r *ranking) barTop(in *map[cell][]candidate, scope schema.AttributeName) {
+	c := r.queue.pop()
 	if !slices.Contains(r.scopes, scope) {
 		r.scopes = append(r.scopes, scope)
 	}
 	put(in, c.node.cell(scope), append((*in)[c.node.cell(scope)], c))
 }
 
-func (r *ranking) lift(from map[cell][]*candidate, changed cell) {
+func (r *ranking) lift(from map[cell][]candidate, changed cell) {
 	for _, c := range from[changed] {
 		if !c.isStale() {
-			r.queue.Put(c)
+			r.queue.push(c)
 		}
 	}
 	delete(from, changed)

@@ -27,7 +27,7 @@ type search struct {
 
 type setAside struct {
 	from      *ranking
-	candidate *candidate
+	candidate candidate
 }
 
 // wish is the task that a search looks for a spot for.
@@ -52,7 +52,7 @@ func (f *search) find() []spot {
 
 func (f *search) restore() {
 	for _, item := range f.aside {
-		item.from.queue.Put(item.candidate)
+		item.from.queue.push(item.candidate)
 	}
 	f.aside = f.aside[:0]
 }
@@ -62,14 +62,15 @@ func (f *search) bestSpot(w *wish) (best spot, found bool) {
 	j := f.job
 	key := rankingKey{shape: j.shape.kin, area: w.area, gathering: f.gathersByTag()}
 	scope, values := f.census.Anchors(j.party)
-	var first *candidate
+	var first candidate
 	for _, value := range values {
 		key.cell = cell{scope, value}
-		if c, grant := f.bestIn(f.ranking(j.partition, key), w); c != nil && (first == nil || c.Before(first)) {
-			first, best = c, spot{c.node, grant}
+		r := f.ranking(j.partition, key)
+		if grant := f.bestIn(r, w); grant != nil && (!found || r.queue[0].before(&first)) {
+			first, best, found = r.queue[0], spot{r.queue[0].node, grant}, true
 		}
 	}
-	return best, first != nil
+	return best, found
 }
 
 func (f *search) gathersByTag() bool {
@@ -79,21 +80,21 @@ func (f *search) gathersByTag() bool {
 }
 
 // bestIn takes each node that will not do out of a ranking, for as long as the reason holds.
-func (f *search) bestIn(r *ranking, w *wish) (*candidate, *machine.Grant) {
+// It returns the grant on the node that is then first, or nil if none is left.
+func (f *search) bestIn(r *ranking, w *wish) *machine.Grant {
 	j, plain := f.job, &f.job.shape.request
 	if j.party != nil && f.census.HasTasks(j.party) {
 		r.passTo(owner{j.shape, j})
 	} else {
 		r.passTo(owner{shape: j.shape})
 	}
-	for c := f.top(r); c != nil; c = f.top(r) {
-		n := c.node
+	for n := f.top(r); n != nil; n = f.top(r) {
 		grant := n.Choose(plain, n.taken, &n.room, n.Node.BusyPorts)
 		if grant == nil {
-			r.queue.Remove(c)
+			r.queue.pop()
 			continue
 		}
-		if w.gang != nil && f.refusesDomain(r, c, w.gang) || f.refusesNeighbours(r, c) {
+		if w.gang != nil && f.refusesDomain(r, n, w.gang) || f.refusesNeighbours(r, n) {
 			continue
 		}
 		if w.request != plain {
@@ -105,29 +106,26 @@ func (f *search) bestIn(r *ranking, w *wish) (*candidate, *machine.Grant) {
 			}
 		}
 		if grant != nil {
-			return c, grant
+			return grant
 		}
-		f.setAside(r, c)
+		f.setTopAside(r)
 	}
-	return nil, nil
+	return nil
 }
 
-func (f *search) setAside(r *ranking, c *candidate) {
-	r.queue.Remove(c)
-	f.aside = append(f.aside, setAside{r, c})
-}
+func (f *search) setTopAside(r *ranking) { f.aside = append(f.aside, setAside{r, r.queue.pop()}) }
 
-// refusesNeighbours takes a candidate out of its ranking if a rule about neighbours objects to it.
-func (f *search) refusesNeighbours(r *ranking, c *candidate) bool {
-	objection, objects := f.objectionOn(f.job, c.node, bothMoments...)
+// refusesNeighbours takes a ranking's first node out if a rule about neighbours objects to it.
+func (f *search) refusesNeighbours(r *ranking, n *node) bool {
+	objection, objects := f.objectionOn(f.job, n, bothMoments...)
 	switch rule := objection.Rule; {
 	case !objects:
 	case !objection.Crowded && (r.gathering || f.gathers(f.job, rule, bothMoments...)):
-		f.setAside(r, c) // This also depends on the tasks in other cells.
+		f.setTopAside(r) // This also depends on the tasks in other cells.
 	case rule.CountsAnyJob() && objection.Of == f.job.ID:
-		r.bar(&r.barred, c, rule.Scope)
+		r.barTop(&r.barred, rule.Scope)
 	default:
-		r.bar(&r.barredOwn, c, rule.Scope)
+		r.barTop(&r.barredOwn, rule.Scope)
 	}
 	return objects
 }

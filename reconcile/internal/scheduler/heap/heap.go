@@ -1,10 +1,7 @@
 // Package heap is a priority queue whose items can be moved and removed.
 package heap
 
-import (
-	"container/heap"
-	"slices"
-)
+import "container/heap"
 
 // Slot records an item's place. Embed it in the item, which can then be in one Heap at a time.
 type Slot struct{ place int }
@@ -45,18 +42,6 @@ func (h *Heap[T]) Remove(item T) {
 	if slot := item.HeapSlot(); slot.Queued() {
 		heap.Remove(&h.items, slot.place-1)
 	}
-}
-
-// RemoveFunc takes out every item that meets a test.
-func (h *Heap[T]) RemoveFunc(test func(T) bool) {
-	h.items = slices.DeleteFunc(h.items, func(item T) bool {
-		item.HeapSlot().place = 0
-		return test(item)
-	})
-	for index, item := range h.items {
-		item.HeapSlot().place = index + 1
-	}
-	heap.Init(&h.items)
 }
 
 type items[T Item[T]] []T
