@@ -77,3 +77,20 @@ func TestAnExpiryInALargeClusterSaysWhatTheJobNeeds(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCacheStaysBoundedWhenEveryJobIsAnotherShape(t *testing.T) {
+	w := newWorld(t)
+	(&scenario{world: w}).apply("queue \"owed\" { guarantee = { cpu = \"50%\" } }\nqueue \"safe\" { preemptible = false }")
+	w.SetNode(w.now, schema.Node{Name: "n", Resources: schema.Amount{schema.CPU: 400 * schema.Whole, schema.Memory: 1 << 40}})
+	for _, queue := range []schema.QueueName{"safe", "owed"} {
+		for index := range schema.Quantity(400) {
+			job := schema.NewJobSpec()
+			job.Queue, job.Resources = queue, schema.Amount{schema.CPU: schema.Whole, schema.Memory: (1 + index) << 20}
+			w.submit("", job, false)
+		}
+		w.Schedule(w.now)
+	}
+	if items, most := w.CachedProspects(); items == 0 || items > most {
+		t.Errorf("the cache holds %d items, and may hold %d", items, most)
+	}
+}

@@ -77,9 +77,16 @@ func (s *Scheduler) takeTurn(now time.Time, l *line) bool {
 		j.reorderUser()
 		return true
 	}
-	withinLimits := j.withinLimits(vector.Later)
+	before, withinLimits := j.branch.hold, j.withinLimits(vector.Later)
 	if withinLimits {
 		s.hold(now, j)
+	}
+	if j.branch.hold != before {
+		j.branch.rouseAll() // The other lines say whether the new hold has a backlog.
+	}
+	if s.mayClaim(j) { // A shorter job may also evict in held room.
+		search.overrides = true
+		search.noteLeeway(s.reservations(j.partition, schema.Hold))
 	}
 	if hold := j.branch.hold; hold != nil {
 		hold.firm = hold.firm || hold.job.line == l

@@ -111,7 +111,7 @@ func bestProspect(waiting *heap.Heap[*option]) *option {
 
 // mightAllow errs towards yes for a task that was charged under another configuration.
 func (c *clearing) mightAllow(known *prospects, a *attempt) bool {
-	kind := victimKind{a.settings.queue, a.settings.shape}
+	kind := victimKind{a.settings.queue, a.settings.shape.kin}
 	if known.allowed == nil || !slices.Equal(a.need, kind.shape.request.Need) {
 		return true
 	}
@@ -119,6 +119,7 @@ func (c *clearing) mightAllow(known *prospects, a *attempt) bool {
 	if !asked {
 		was = allowance{a.job, c.terms.allows(a.job, a.need)}
 		known.allowed[kind] = was
+		c.spend()
 	}
 	return was.allowed
 }

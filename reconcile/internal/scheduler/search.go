@@ -102,7 +102,8 @@ func (f *search) bestIn(r *ranking, w *wish) *machine.Grant {
 		}
 		if grant != nil && len(n.holds) > 0 {
 			if grant = f.besideHolds(n, w.request); grant == nil {
-				f.meetHolds(n)
+				f.metHold = true
+				f.noteLeeway(n.holds)
 			}
 		}
 		if grant != nil {
@@ -130,9 +131,8 @@ func (f *search) refusesNeighbours(r *ranking, n *node) bool {
 	return objects
 }
 
-func (f *search) meetHolds(n *node) {
-	f.metHold = true
-	for _, hold := range n.holds {
+func (f *search) noteLeeway(holds []*reservation) {
+	for _, hold := range holds {
 		if hold.neededAt.After(f.now) && !f.job.isService && f.binds(hold) {
 			f.leeway = max(f.leeway, schema.Duration(hold.neededAt.Sub(f.now)))
 		}
