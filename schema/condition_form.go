@@ -56,7 +56,7 @@ func (o Operand) validate() error {
 	case AttributeOperand:
 		return checkAttributeName(AttributeName(o.Text))
 	case NumberOperand:
-		if !decimalPattern.MatchString(o.canonical().Text) {
+		if !decimalPattern().MatchString(o.canonical().Text) {
 			return fmt.Errorf("%.40q is not a number of at most 200 digits", o.Text)
 		}
 		return nil

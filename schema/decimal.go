@@ -6,13 +6,17 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // The bounds on digits and exponent keep a short text from expanding into a huge number.
-var decimalPattern = regexp.MustCompile(`^[-+]?(\d{1,200}(\.\d{0,200})?|\.\d{1,200})([eE][-+]?\d{1,2})?$`)
+// decimalPattern is slow to compile, and most commands never need it.
+var decimalPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[-+]?(\d{1,200}(\.\d{0,200})?|\.\d{1,200})([eE][-+]?\d{1,2})?$`)
+})
 
 func parseRational(text string) (*big.Rat, bool) {
-	if !decimalPattern.MatchString(text) {
+	if !decimalPattern().MatchString(text) {
 		return nil, false
 	}
 	return new(big.Rat).SetString(text)
