@@ -21,8 +21,8 @@ const (
 	trivialRuns = 41
 )
 
-// jobCPU lets jobsAtOnce jobs fit on this machine, and Slurm gets as many CPUs. It fills them
-// about once a second, so with fewer it would stand idle.
+// jobCPU lets jobsAtOnce jobs fit on this machine, and Slurm gets as many CPUs. It is slower
+// both with 10 and with 100 for each core.
 const jobCPU = "0.025"
 
 var jobsAtOnce = 40 * runtime.NumCPU()
