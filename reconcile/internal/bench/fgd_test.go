@@ -10,8 +10,8 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// This is the baseline: fragmentation gradient descent, written from Weng et al., "Beware of
-// Fragmentation" (USENIX ATC 2023). As there, it knows the whole workload in advance.
+// This is the baseline, a short version of FGD (Weng et al., USENIX ATC 2023): a task goes where
+// the idle GPU that the common shapes could not use grows least. It knows the workload in advance.
 
 // typicalPercent is the part of the jobs whose shapes it weighs.
 const typicalPercent = 95

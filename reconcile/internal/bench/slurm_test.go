@@ -12,8 +12,8 @@ import (
 	"testing"
 )
 
-// slurmSettings take from Slurm all that trivial jobs do not need, as its guide to high throughput
-// advises: no accounting, no cgroups, no binding, and a scheduler that never waits to gather work.
+// slurmSettings take from Slurm all that trivial jobs do not need:
+// no accounting, no cgroups, no binding, and a scheduler that never waits to gather work.
 const slurmSettings = `
 ClusterName=bench
 SlurmctldHost=localhost(127.0.0.1)
