@@ -14,6 +14,7 @@ func TestJobsThatCanNeverBePlacedWriteNothing(t *testing.T) {
 	h := start(t, external)
 	node := h.join(gpuNode("n1", 4))
 	must(h.trySubmit(slices.Repeat([]api.Submission{h.submission("", `, "resources": {"gpu": 8}`)}, 10_000)...))(t)
+	must(h.Status(t.Context()))(t) // It is answered only once the submit's journal has been copied.
 
 	before := revision(t, etcd)
 	for range 10 {

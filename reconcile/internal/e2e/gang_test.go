@@ -71,6 +71,7 @@ func (r *rivalry) standing() string {
 func (r *rivalry) killAtEachStep(prepare func(), before, after string, command ...string) (outcomes string) {
 	for steps, finished := int64(1), false; !finished; steps++ {
 		prepare()
+		r.await("the last journal to be copied", func() bool { return !r.wire.hasJournal() })
 		r.wire.arm(steps)
 		caller := r.start(command...)
 		r.await("the leader to reach the wire", r.wire.tripped.Load)

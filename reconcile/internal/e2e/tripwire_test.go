@@ -16,7 +16,8 @@ import (
 )
 
 // tripwire stands between a server and a stock etcd. A leader sends each transaction only
-// once the last is answered, so the wire can stop it after exactly so many.
+// once the last is answered, so the wire can stop it after exactly so many. A journal's copies
+// go side by side, and a few more of those may get through.
 type tripwire struct {
 	t *testing.T
 	// direct is etcd's own URL, and url the one that leads through the wire.
