@@ -2,7 +2,6 @@ package command
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"unicode/utf8"
 
@@ -22,13 +21,8 @@ func newNode(target *connect.Target, streams *console.Console) *cobra.Command {
 		Long: `An operator's acts on nodes. No apply undoes them, and plan lists drains as drift.
 Each acts on all of the nodes that it names, or on none.`,
 		Example: "  clusterctl node drain gpu-07 --reason 'fan swap'\n  clusterctl node resume gpu-07",
-		Args: func(command *cobra.Command, arguments []string) error {
-			if len(arguments) > 0 {
-				return usageError(command, fmt.Sprintf("unknown command %q: use drain, resume, clear or remove. `clusterctl nodes NAME` shows a node", arguments[0]))
-			}
-			return nil
-		},
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+		Args:    onlySubcommands("drain, resume, clear or remove. `clusterctl nodes NAME` shows a node"),
+		RunE:    showHelp,
 	}
 	command.AddCommand(newNodeDrain(target, streams), newNodeResume(target, streams), newNodeRemove(target, streams), newNodeClear(target, streams))
 	return command

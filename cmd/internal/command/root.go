@@ -117,7 +117,7 @@ func addBuiltInCommands(root *cobra.Command) {
 				return err
 			}
 		case "completion":
-			command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+			command.RunE = showHelp
 		}
 	}
 }
@@ -131,6 +131,18 @@ func flagError(command *cobra.Command, err error) error {
 
 func usageError(command *cobra.Command, message string) error {
 	return fmt.Errorf("%s\nUsage: %s\nSee `%s --help`", message, command.UseLine(), command.CommandPath())
+}
+
+func showHelp(command *cobra.Command, _ []string) error { return command.Help() }
+
+// onlySubcommands refuses any argument, and says which commands to use instead.
+func onlySubcommands(choices string) cobra.PositionalArgs {
+	return func(command *cobra.Command, arguments []string) error {
+		if len(arguments) > 0 {
+			return usageError(command, fmt.Sprintf("unknown command %q: use %s", arguments[0], choices))
+		}
+		return nil
+	}
 }
 
 // between accepts from least to most arguments.

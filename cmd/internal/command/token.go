@@ -20,13 +20,8 @@ func newToken(target *connect.Target, streams *console.Console) *cobra.Command {
 		Short:   "Create, list and revoke tokens",
 		Long:    "Say who may use the cluster, and for what. These commands take an admin's token.",
 		Example: "  clusterctl token create --role user ann\n  clusterctl token revoke ann",
-		Args: func(command *cobra.Command, arguments []string) error {
-			if len(arguments) > 0 {
-				return usageError(command, fmt.Sprintf("unknown command %q: use create, list or revoke", arguments[0]))
-			}
-			return nil
-		},
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+		Args:    onlySubcommands("create, list or revoke"),
+		RunE:    showHelp,
 	}
 	command.AddCommand(newTokenCreate(target, streams), newTokenList(target, streams), newTokenRevoke(target, streams))
 	return command
