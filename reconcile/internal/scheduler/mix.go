@@ -107,11 +107,12 @@ func (m *mix) weight() (sum int64) {
 func (m *mix) resembles(other *mix) bool {
 	const whole = 1 << 16
 	parts, common := map[demandKey]int64{}, int64(0)
+	mine, theirs := m.weight(), other.weight()
 	for _, demand := range m.stored.Demands {
-		parts[keyOf(demand)] = whole * demand.Weight / m.weight()
+		parts[keyOf(demand)] = whole * demand.Weight / mine
 	}
 	for _, demand := range other.stored.Demands {
-		common += min(parts[keyOf(demand)], whole*demand.Weight/other.weight())
+		common += min(parts[keyOf(demand)], whole*demand.Weight/theirs)
 	}
 	return common >= whole*9/10 || len(m.demands)+len(other.demands) == 0
 }
