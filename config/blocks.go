@@ -30,6 +30,7 @@ func decodeCluster(b *body, spec *schema.Spec) {
 	argument(b, "on_violation", &cluster.OnViolation, asText)
 	argument(b, "node_lost_after", &cluster.NodeLostAfter, asDuration)
 	argument(b, "keep_finished", &cluster.KeepFinished, asDuration)
+	argument(b, "keep_usage", &cluster.KeepUsage, asDuration)
 	argument(b, "max_replicas", &cluster.MaxReplicas, asWhole)
 	argument(b, "max_waiting_jobs", &cluster.MaxWaitingJobs, asWhole)
 	b.nested(nestedBlock{name: "preemption", read: func(b *body, _ string) {

@@ -56,6 +56,7 @@ func (d *draft) cluster(cluster schema.Cluster) {
 	set(d, "on_violation", cluster.OnViolation, usual.OnViolation, ofText)
 	set(d, "node_lost_after", cluster.NodeLostAfter, usual.NodeLostAfter, ofStringer)
 	set(d, "keep_finished", cluster.KeepFinished, usual.KeepFinished, ofStringer)
+	set(d, "keep_usage", cluster.KeepUsage, usual.KeepUsage, ofStringer)
 	set(d, "max_replicas", cluster.MaxReplicas, usual.MaxReplicas, ofWhole)
 	set(d, "max_waiting_jobs", cluster.MaxWaitingJobs, usual.MaxWaitingJobs, ofWhole)
 	d.blockUnlessEmpty("preemption", func(d *draft) {

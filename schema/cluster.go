@@ -20,6 +20,7 @@ type Cluster struct {
 	OnViolation    OnViolation `json:"on_violation"`
 	NodeLostAfter  Duration    `json:"node_lost_after"`
 	KeepFinished   Duration    `json:"keep_finished"`
+	KeepUsage      Duration    `json:"keep_usage"`
 	// MaxReplicas bounds a submitted job, and MaxWaitingJobs each user's submitted jobs that have yet to start.
 	MaxReplicas    int        `json:"max_replicas"`
 	MaxWaitingJobs int        `json:"max_waiting_jobs"`
@@ -67,6 +68,7 @@ func NewCluster() Cluster {
 		OnViolation:    KeepViolators,
 		NodeLostAfter:  Duration(2 * time.Minute),
 		KeepFinished:   Duration(7 * day),
+		KeepUsage:      Duration(400 * day),
 		MaxReplicas:    maxReplicas,
 		MaxWaitingJobs: 100_000,
 		Preemption:     Preemption{Enabled: true, Grace: Duration(30 * time.Second), MaxInGrace: Everything / 10},

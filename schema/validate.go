@@ -97,6 +97,7 @@ func (at place) cluster(cluster *Cluster) {
 	at.in("reserve_after").duration(cluster.ReserveAfter, 0)
 	at.in("node_lost_after").duration(cluster.NodeLostAfter, Duration(time.Second))
 	at.in("keep_finished").duration(cluster.KeepFinished, 0)
+	at.in("keep_usage").duration(cluster.KeepUsage, 0)
 	at.in("max_replicas").between(cluster.MaxReplicas, 1, maxReplicas)
 	at.in("max_waiting_jobs").between(cluster.MaxWaitingJobs, 1, maxCount)
 	at.in("preemption.description").text(cluster.Preemption.Description)

@@ -14,6 +14,7 @@ cluster {
   on_violation    = "evict"
   node_lost_after = "3m"
   keep_finished   = "1d"
+  keep_usage      = "90d"
 
   max_replicas     = 500
   max_waiting_jobs = 20

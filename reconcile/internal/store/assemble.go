@@ -10,7 +10,7 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// assemble reads what is below recordPrefix. Of the live version, that is only the number.
+// assemble reads what is below recordPrefix, and the keys below usagePrefix. Of the live version, that is only the number.
 func assemble(records values) (*State, error) {
 	nodeKeys, jobKeys, taskKeys, otherKeys := records.keysByKind()
 	nodes, nodesErr := decodeAll(records, nodeKeys, decode[Node])
@@ -34,7 +34,7 @@ func assemble(records values) (*State, error) {
 	return state, nil
 }
 
-// keysByKind returns the keys below recordPrefix, in order.
+// keysByKind returns the keys that assemble reads, in order.
 func (v values) keysByKind() (nodes, jobs, tasks, others []string) {
 	for key := range v {
 		switch {
@@ -44,7 +44,7 @@ func (v values) keysByKind() (nodes, jobs, tasks, others []string) {
 			tasks = append(tasks, key)
 		case strings.HasPrefix(key, nodePrefix):
 			nodes = append(nodes, key)
-		case strings.HasPrefix(key, recordPrefix):
+		case strings.HasPrefix(key, recordPrefix), strings.HasPrefix(key, usagePrefix):
 			others = append(others, key)
 		}
 	}
@@ -88,6 +88,12 @@ func (s *State) add(key string, value []byte) error {
 		return use(key, value, func(mix schema.Mix) { s.Mix = &mix })
 	case key == gitSyncKey:
 		return use(key, value, func(report GitSync) { s.GitSync = report })
+	case key == ledgerKey:
+		return use(key, value, func(ledger ledgerRecord) { s.Ledger.Since = ledger.Since })
+	case strings.HasPrefix(key, chargesPrefix):
+		return s.Ledger.loadRecent(key, value)
+	case strings.HasPrefix(key, usagePrefix):
+		return s.Ledger.loadPageKey(key)
 	case strings.HasPrefix(key, receiptPrefix):
 		return use(key, value, func(receipt Receipt) { s.Receipts = append(s.Receipts, receipt) })
 	case strings.HasPrefix(key, tokenPrefix):

@@ -62,9 +62,11 @@ func (s *Store) Backup(ctx context.Context) (*Backup, error) {
 	return backup, backup.assemble()
 }
 
-// isLasting tells the cluster's records from those of an election or of a commit under way.
+// lastingPrefixes hold the cluster's records, unlike those of an election or of a commit under way.
+var lastingPrefixes = []string{recordPrefix, versionsPrefix, usagePrefix}
+
 func isLasting(key string) bool {
-	return strings.HasPrefix(key, recordPrefix) || strings.HasPrefix(key, versionsPrefix)
+	return slices.ContainsFunc(lastingPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
 // assemble checks that a server could start on the records, and that no version lacks a part.

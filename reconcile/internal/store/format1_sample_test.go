@@ -24,6 +24,7 @@ func writeFormat1(t *testing.T) {
 	succeed(t, json.Unmarshal(must(os.ReadFile("../../../config/testdata/every_argument.json"))(t), everyArgument))
 	live := schema.NewSpec()
 	live.Cluster.Name, live.Cluster.KeepFinished = "sample", schema.Duration(100*365*24*time.Hour)
+	live.Cluster.KeepUsage = live.Cluster.KeepFinished
 	live.Canonicalize()
 	sample := contents{Specs: map[string]any{}, Authority: sampleAuthority(t), State: &State{
 		Cluster: "RESTORED", Origin: "ORIGIN", NextJob: 12,
@@ -45,6 +46,9 @@ func writeFormat1(t *testing.T) {
 		Number: 2, AppliedAt: noon, AppliedBy: "ann", Message: "Größer", Commit: strings.Repeat("b", 40), Added: 3, Changed: 2, Destroyed: 1, Spec: everyArgument,
 	})
 	sample.addVersion(sample.Live)
+	sample.Paged = someCharges(0, 3)
+	sample.Paged[1].Evicted = true
+	sample.Ledger = Ledger{Since: Milliseconds(noon.UnixMilli()) - 1, Pages: []Milliseconds{sample.Paged[2].End}, Recent: [][]Charge{someCharges(3, 2), someCharges(5, 1)}}
 	expectEveryField(t, sample)
 	succeed(t,
 		os.WriteFile(format1Backup, fileOf(t, &Backup{TakenAt: noon, records: sample.records(t)}), 0o644),
@@ -73,6 +77,12 @@ func (c *contents) records(t *testing.T) values {
 	}
 	for _, receipt := range c.Receipts {
 		batch.PutReceipt(receipt)
+	}
+	put(&batch, ledgerKey, ledgerRecord{c.Ledger.Since})
+	ledger := new(Ledger)
+	batch.putPage(ledger, c.Paged)
+	for _, charges := range c.Ledger.Recent {
+		batch.AddCharges(ledger, charges)
 	}
 	succeed(t, batch.err)
 	return batch.writes

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// Every release must open this backup whole. Once one has been made, neither file changes again.
+// Every release must open this backup whole, so neither file ever changes.
 const (
 	format1Backup   = "testdata/format1.backup"
 	format1Contents = "testdata/format1.json"
@@ -24,6 +24,8 @@ type contents struct {
 	Specs     map[string]any
 	Versions  []Version
 	Authority Authority
+	// Paged is the charges of the ledger's pages.
+	Paged []Charge
 }
 
 func TestTheBackupOfFormat1OpensWhole(t *testing.T) {
@@ -43,6 +45,7 @@ func TestTheBackupOfFormat1OpensWhole(t *testing.T) {
 			restored.addVersion(must(term.Version(t.Context(), head.Number))(t))
 		}
 		restored.Authority = must(term.store.Authority(t.Context(), func() (Authority, error) { return Authority{}, os.ErrNotExist }))(t)
+		restored.Paged = must(readCharges(t, term, Ledger{Pages: state.Ledger.Pages}, 0))(t)
 		var got any
 		succeed(t, json.Unmarshal(must(json.Marshal(restored))(t), &got))
 		expectKept(t, "", want, got)

@@ -26,6 +26,7 @@ func FuzzRecord(f *testing.F) {
 		taskKey(1, 1):       `{"job": "1", "index": 1}`,
 		reservedKey(1, 0):   `{"job": "1", "allocations": [{"node": "n"}]}`,
 		receiptPrefix + "k": `{"key": "k", "digest": "AA=="}`, tokenPrefix + "t": `{"name": "t"}`, recordPrefix + "other": "{}",
+		ledgerKey: `{"since": 1}`, recentKey(0): `{"accounts": []}`, pageKey(1): "{}",
 	} {
 		f.Add(key, []byte(`{"format": 1, "record": `+record+"}"))
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 
@@ -38,6 +39,7 @@ type State struct {
 	Mix *schema.Mix
 	// GitSync is zero if there has been no report.
 	GitSync GitSync
+	Ledger  Ledger
 }
 
 // Snapshot returns the part of the state that sways scheduling. It shares memory with the state.
@@ -167,15 +169,18 @@ func (r *reader) liveVersion(ctx context.Context) (Version, error) {
 }
 
 // records lists recordPrefix in two halves at once, one with the jobs and one with the tasks. That
-// also spares etcd work, since for each page it counts all the keys that follow.
+// also spares etcd work, since for each page it counts all the keys that follow. It adds the keys of usagePrefix.
 func (r *reader) records(ctx context.Context) (values, error) {
 	var later []*mvccpb.KeyValue
 	var laterErr error
 	var beside sync.WaitGroup
 	beside.Go(func() { later, laterErr = r.pairs(ctx, nodePrefix, clientv3.GetPrefixRangeEnd(recordPrefix)) })
 	earlier, err := r.pairs(ctx, recordPrefix, nodePrefix)
+	pages, pagesErr := r.pairs(ctx, usagePrefix, clientv3.GetPrefixRangeEnd(usagePrefix), clientv3.WithKeysOnly())
 	beside.Wait()
-	return r.withJournal(recordPrefix, append(earlier, later...)), cmp.Or(err, laterErr)
+	records := r.withJournal(recordPrefix, append(earlier, later...))
+	maps.Copy(records, r.withJournal(usagePrefix, pages))
+	return records, cmp.Or(err, laterErr, pagesErr)
 }
 
 func (r *reader) list(ctx context.Context, prefix string) (values, error) {
@@ -183,9 +188,10 @@ func (r *reader) list(ctx context.Context, prefix string) (values, error) {
 	return r.withJournal(prefix, pairs), err
 }
 
-func (r *reader) pairs(ctx context.Context, from, end string) (pairs []*mvccpb.KeyValue, err error) {
+func (r *reader) pairs(ctx context.Context, from, end string, options ...clientv3.OpOption) (pairs []*mvccpb.KeyValue, err error) {
+	options = append(options, clientv3.WithRange(end), clientv3.WithRev(r.revision), clientv3.WithLimit(pageKeys))
 	for {
-		page, err := r.store.get(ctx, from, clientv3.WithRange(end), clientv3.WithRev(r.revision), clientv3.WithLimit(pageKeys))
+		page, err := r.store.get(ctx, from, options...)
 		if err != nil {
 			return nil, fmt.Errorf("reading from etcd: %w", err)
 		}

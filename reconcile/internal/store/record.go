@@ -32,6 +32,8 @@ const (
 	journalKey    = journalPrefix + "head"
 
 	versionsPrefix = rootPrefix + "versions/"
+	// Load reads only the keys below usagePrefix.
+	usagePrefix = rootPrefix + "usage/"
 
 	// Load reads everything below recordPrefix, but only the live version.
 	recordPrefix   = rootPrefix + "records/"
@@ -39,6 +41,8 @@ const (
 	countersKey    = recordPrefix + "counters"
 	liveKey        = recordPrefix + "live"
 	mixKey         = recordPrefix + "mix"
+	ledgerKey      = recordPrefix + "ledger"
+	chargesPrefix  = recordPrefix + "charges/"
 	nodePrefix     = recordPrefix + "nodes/"
 	jobPrefix      = recordPrefix + "jobs/"
 	reservedPrefix = recordPrefix + "reserved/"
@@ -217,21 +221,24 @@ func (v values) putChunks(prefix string, data []byte) (int, error) {
 	if len(data) > maxUnpackedBytes {
 		return 0, fmt.Errorf("%s would hold %d bytes, and the limit is %d", prefix, len(data), maxUnpackedBytes)
 	}
-	var compressed bytes.Buffer
-	writer, err := gzip.NewWriterLevel(&compressed, gzip.BestSpeed)
-	if err != nil {
-		return 0, err
-	}
-	_, err = writer.Write(data)
-	if err = errors.Join(err, writer.Close()); err != nil {
-		return 0, err
-	}
+	compressed, err := pack(data, gzip.BestSpeed)
 	count := 0
-	for chunk := range slices.Chunk(compressed.Bytes(), chunkBytes) {
+	for chunk := range slices.Chunk(compressed, chunkBytes) {
 		v[chunkKey(prefix, count)] = chunk
 		count++
 	}
-	return count, nil
+	return count, err
+}
+
+func pack(data []byte, level int) ([]byte, error) {
+	var compressed bytes.Buffer
+	writer, err := gzip.NewWriterLevel(&compressed, level)
+	if err != nil {
+		return nil, err
+	}
+	_, err = writer.Write(data)
+	err = errors.Join(err, writer.Close())
+	return compressed.Bytes(), err
 }
 
 // joinChunks undoes putChunks. A chunk that is missing or changed fails gzip's checksum.
@@ -241,11 +248,11 @@ func (v values) joinChunks(prefix string, count int) ([]byte, error) {
 		compressed = append(compressed, v[chunkKey(prefix, index)]...)
 	}
 	// The first pass keeps nothing, so that a bomb takes no memory.
-	size, err := unpack(io.Discard, compressed)
+	size, err := unpack(io.Discard, compressed, maxUnpackedBytes)
 	var data bytes.Buffer
 	if err == nil {
 		data.Grow(int(size) + bytes.MinRead)
-		_, err = unpack(&data, compressed)
+		_, err = unpack(&data, compressed, maxUnpackedBytes)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: the chunks of %s: %w", ErrDamaged, prefix, err)
@@ -253,14 +260,14 @@ func (v values) joinChunks(prefix string, count int) ([]byte, error) {
 	return data.Bytes(), nil
 }
 
-func unpack(into io.Writer, compressed []byte) (int64, error) {
+func unpack(into io.Writer, compressed []byte, maxBytes int64) (int64, error) {
 	reader, err := gzip.NewReader(bytes.NewReader(compressed))
 	if err != nil {
 		return 0, err
 	}
-	size, err := io.Copy(into, io.LimitReader(reader, maxUnpackedBytes+1))
-	if size > maxUnpackedBytes {
-		err = fmt.Errorf("they unpack to more than %d MiB", maxUnpackedBytes>>20)
+	size, err := io.Copy(into, io.LimitReader(reader, maxBytes+1))
+	if size > maxBytes {
+		err = fmt.Errorf("they unpack to more than %d MiB", maxBytes>>20)
 	}
 	return size, err
 }

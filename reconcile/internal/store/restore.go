@@ -56,7 +56,10 @@ func (s *Store) restore(ctx context.Context, backup *Backup) error {
 	if err := s.checkTogether(ctx); err != nil {
 		return err
 	}
-	clearing := []clientv3.Op{clientv3.OpDelete(recordPrefix, clientv3.WithPrefix()), clientv3.OpDelete(versionsPrefix, clientv3.WithPrefix())}
+	var clearing []clientv3.Op
+	for _, prefix := range lastingPrefixes {
+		clearing = append(clearing, clientv3.OpDelete(prefix, clientv3.WithPrefix()))
+	}
 	for _, group := range slices.Concat([][]clientv3.Op{clearing}, records.transactions()) {
 		if err := run.step(ctx, group, true); err != nil {
 			return err
