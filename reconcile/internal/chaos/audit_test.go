@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -51,6 +52,32 @@ func (f *flow) auditApplies(out io.Writer) {
 		f.t.Errorf("%d versions are as they were acknowledged; the history is %v", present, history)
 	}
 	fmt.Fprintf(out, "Applies: %d acknowledged, %d of them stored, %d stored twice\n", len(f.versions), present, len(history)-present)
+}
+
+// auditUsage compares each job's charges with the times of all the attempts that etcd has had.
+func (f *flow) auditUsage(out io.Writer, w *witness) {
+	usage, err := f.operator.Usage(f.t.Context(), api.UsageQuery{By: []api.UsageKey{api.ByJob}})
+	check(f.t, err)
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	gpuMicroseconds := map[schema.JobID]int64{}
+	for id, attempt := range w.attempts {
+		if !attempt.StartedAt.IsZero() {
+			gpuMicroseconds[id.Job] += int64(attempt.Resources[schema.GPU]) * (attempt.Exit.At.UnixMilli() - attempt.StartedAt.UnixMilli())
+		}
+	}
+	exact := 0
+	for _, row := range usage.Rows {
+		if want := float64(gpuMicroseconds[row.Job]) / 1e6; row.Seconds[schema.GPU] != want {
+			f.t.Errorf("job %d is charged %v GPU-seconds, and its attempts ran for %v", row.Job, row.Seconds[schema.GPU], want)
+			continue
+		}
+		exact++
+	}
+	if len(usage.Rows) != len(f.jobs) {
+		f.t.Errorf("%d of %d jobs are charged", len(usage.Rows), len(f.jobs))
+	}
+	fmt.Fprintf(out, "Usage: %d jobs charged, %d of them exactly\n", len(usage.Rows), exact)
 }
 
 // auditRecords compares what the tasks say of themselves with what etcd has said of them.

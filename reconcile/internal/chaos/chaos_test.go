@@ -46,6 +46,7 @@ func TestNothingIsLostOrDoneTwiceUnderFaults(t *testing.T) {
 	f.auditJobs(out, c.checkInvariants())
 	f.auditApplies(out)
 	auditRecords(out, w, c.readRecords())
+	f.auditUsage(out, w)
 	times.write(out)
 }
 

@@ -1,0 +1,69 @@
+package api
+
+import (
+	"time"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// UsageRoute takes since=TIME and until=TIME in RFC 3339, by=KEY,KEY, queue, user and job, as in
+// UsageQuery, and answers with a Usage.
+const UsageRoute Route = "GET /v1/usage"
+
+// UsageKey is something that usage is summed by.
+type UsageKey string
+
+// The keys of usage.
+const (
+	ByQueue UsageKey = "queue"
+	ByUser  UsageKey = "user"
+	ByPool  UsageKey = "pool"
+	ByJob   UsageKey = "job"
+)
+
+// UsageQuery asks what tasks have been charged. The zero value asks for all that is kept, by queue.
+type UsageQuery struct {
+	// Since and Until, unless they are zero, bound the time. A task counts with its part between them.
+	Since, Until time.Time
+	By           []UsageKey
+	// Queue, User and Job, unless they are empty, leave out all other jobs. A queue includes those
+	// that are now below it. Job is an id, or else the name of any number of jobs.
+	Queue schema.QueueName
+	User  schema.UserName
+	Job   string
+}
+
+// Usage is what tasks have been charged, running ones included.
+type Usage struct {
+	// Since is zero if the answer goes back to the first job. Expired says that it is later than was
+	// asked for, because older records have passed keep_usage. Until is never in the future.
+	Since   time.Time  `json:"since,omitzero"`
+	Expired bool       `json:"expired"`
+	Until   time.Time  `json:"until"`
+	By      []UsageKey `json:"by"`
+	// Rows are ordered by their keys, in the order of By.
+	Rows  []UsageRow `json:"rows"`
+	Total Charged    `json:"total"`
+}
+
+// UsageRow is the usage of one value of each key. The fields of other keys are empty.
+type UsageRow struct {
+	Queue schema.QueueName `json:"queue,omitempty"`
+	User  schema.UserName  `json:"user,omitempty"`
+	Pool  schema.PoolName  `json:"pool,omitempty"`
+	// Job and Name both belong to ByJob.
+	Job  schema.JobID   `json:"job,omitempty"`
+	Name schema.JobName `json:"name,omitempty"`
+	Charged
+}
+
+// Charged is what tasks were allocated, times how long they ran.
+type Charged struct {
+	Seconds ResourceSeconds `json:"seconds"`
+	// Lost is the part of Seconds that went to attempts which an eviction ended.
+	Lost ResourceSeconds `json:"lost_seconds"`
+}
+
+// ResourceSeconds has core-seconds, byte-seconds, GPU-seconds and device-seconds. It always has cpu,
+// memory and gpu.
+type ResourceSeconds map[schema.Resource]float64

@@ -1,0 +1,28 @@
+package client
+
+import (
+	"context"
+	"net/url"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+)
+
+// Usage returns what tasks have been charged, also those of jobs that the cluster no longer keeps.
+func (c *Client) Usage(ctx context.Context, query api.UsageQuery) (api.Usage, error) {
+	values := url.Values{}
+	for name, at := range map[string]time.Time{"since": query.Since, "until": query.Until} {
+		if !at.IsZero() {
+			values.Set(name, at.UTC().Format(time.RFC3339Nano))
+		}
+	}
+	for name, value := range map[string]string{"queue": string(query.Queue), "user": string(query.User), "job": query.Job} {
+		if value != "" {
+			values.Set(name, value)
+		}
+	}
+	for _, key := range query.By {
+		values.Add("by", string(key))
+	}
+	return retry[api.Usage](ctx, c, planTimeouts*c.timeout, Request{Route: api.UsageRoute, Query: values})
+}

@@ -1,0 +1,204 @@
+package accounting
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// maxRows bounds the memory of an answer.
+const maxRows = 250_000
+
+// Sum adds up the charges that a query asks for. It counts in whole numbers, so that their order does not matter.
+type Sum struct {
+	query   api.UsageQuery
+	spec    *schema.Spec
+	expired bool
+	// since and until bound the time that counts.
+	since, until store.Milliseconds
+	// job is the id that the query names, or 0.
+	job schema.JobID
+	// isAskedFor remembers the queues that have been looked up.
+	isAskedFor map[schema.QueueName]bool
+	rows       map[rowKey]*totals
+}
+
+type rowKey struct {
+	queue schema.QueueName
+	user  schema.UserName
+	pool  schema.PoolName
+	job   schema.JobID
+	name  schema.JobName
+}
+
+// totals has an entry for each resource that occurs.
+type totals []*total
+
+// total is in a resource's smallest unit times milliseconds, which for memory soon passes 64 bits.
+type total struct {
+	resource  schema.Resource
+	all, lost big.Int
+}
+
+// Check refuses a query that can have no answer.
+func Check(query api.UsageQuery) error {
+	for index, key := range query.By {
+		if !slices.Contains([]api.UsageKey{api.ByQueue, api.ByUser, api.ByPool, api.ByJob}, key) {
+			return &api.Error{Code: api.Invalid, Message: fmt.Sprintf("usage is summed by queue, user, pool or job, and not by %.40q", key)}
+		}
+		if slices.Contains(query.By[:index], key) {
+			return &api.Error{Code: api.Invalid, Message: fmt.Sprintf("the keys of usage name %s twice", key)}
+		}
+	}
+	if !query.Until.IsZero() && !query.Since.Before(query.Until) {
+		return &api.Error{Code: api.Invalid, Message: "since must be earlier than until"}
+	}
+	return nil
+}
+
+// NewSum takes a checked query, the live configuration, and the time since which charges are kept.
+func NewSum(query api.UsageQuery, spec *schema.Spec, keptSince store.Milliseconds, now time.Time) *Sum {
+	if len(query.By) == 0 {
+		query.By = []api.UsageKey{api.ByQueue}
+	}
+	sum := &Sum{
+		query: query, spec: spec, until: MillisecondsOf(now), since: max(MillisecondsOf(query.Since), 0),
+		isAskedFor: map[schema.QueueName]bool{}, rows: map[rowKey]*totals{},
+	}
+	if !query.Until.IsZero() {
+		sum.until = min(sum.until, MillisecondsOf(query.Until))
+	}
+	sum.since, sum.expired = max(sum.since, keptSince), sum.since < keptSince
+	sum.job, _ = schema.ParseJobID(query.Job) // Otherwise it is a name.
+	return sum
+}
+
+// Since returns the time before which nothing counts.
+func (s *Sum) Since() store.Milliseconds { return s.since }
+
+// Add counts charges, or says that the answer would be too large.
+func (s *Sum) Add(charges []store.Charge) error {
+	var product, factor big.Int
+	for index := range charges {
+		charge := &charges[index]
+		length := min(charge.End, s.until) - max(charge.Start, s.since)
+		if length <= 0 || !s.isAbout(charge) {
+			continue
+		}
+		key := s.keyOf(charge)
+		row := s.rows[key]
+		if row == nil {
+			if len(s.rows) == maxRows {
+				return &api.Error{Code: api.TooLarge, Message: fmt.Sprintf("that is more than %d rows: ask for a shorter time, or for one queue or user", maxRows)}
+			}
+			row = new(totals)
+			s.rows[key] = row
+		}
+		for resource, quantity := range charge.Resources {
+			product.Mul(product.SetInt64(int64(quantity)), factor.SetInt64(int64(length)))
+			sum := row.of(resource)
+			if sum.all.Add(&sum.all, &product); charge.Evicted {
+				sum.lost.Add(&sum.lost, &product)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Sum) isAbout(charge *store.Charge) bool {
+	switch query := &s.query; {
+	case query.User != "" && charge.User != query.User,
+		s.job != 0 && charge.Job != s.job,
+		s.job == 0 && query.Job != "" && string(charge.Name) != query.Job:
+		return false
+	case query.Queue == "" || charge.Queue == query.Queue:
+		return true
+	}
+	isBelow, known := s.isAskedFor[charge.Queue]
+	if !known {
+		isBelow = slices.Contains(s.spec.Lineage(charge.Queue), s.query.Queue)
+		s.isAskedFor[charge.Queue] = isBelow
+	}
+	return isBelow
+}
+
+func (s *Sum) keyOf(charge *store.Charge) (key rowKey) {
+	for _, by := range s.query.By {
+		switch by {
+		case api.ByQueue:
+			key.queue = charge.Queue
+		case api.ByUser:
+			key.user = charge.User
+		case api.ByPool:
+			key.pool = charge.Pool
+		case api.ByJob:
+			key.job, key.name = charge.Job, charge.Name
+		}
+	}
+	return key
+}
+
+func (s *Sum) compare(a, b rowKey) (order int) {
+	for _, by := range s.query.By {
+		switch by {
+		case api.ByQueue:
+			order = cmp.Or(order, cmp.Compare(a.queue, b.queue))
+		case api.ByUser:
+			order = cmp.Or(order, cmp.Compare(a.user, b.user))
+		case api.ByPool:
+			order = cmp.Or(order, cmp.Compare(a.pool, b.pool))
+		case api.ByJob:
+			order = cmp.Or(order, cmp.Compare(a.job, b.job))
+		}
+	}
+	return order
+}
+
+// Usage returns what has been added.
+func (s *Sum) Usage() api.Usage {
+	usage := api.Usage{Expired: s.expired, Until: time.UnixMilli(int64(s.until)).UTC(), By: s.query.By, Rows: make([]api.UsageRow, 0, len(s.rows))}
+	if s.since > 0 {
+		usage.Since = time.UnixMilli(int64(s.since)).UTC()
+	}
+	var overall totals
+	for _, key := range slices.SortedFunc(maps.Keys(s.rows), s.compare) {
+		row := *s.rows[key]
+		usage.Rows = append(usage.Rows, api.UsageRow{Queue: key.queue, User: key.user, Pool: key.pool, Job: key.job, Name: key.name, Charged: row.charged()})
+		for _, part := range row {
+			sum := overall.of(part.resource)
+			sum.all.Add(&sum.all, &part.all)
+			sum.lost.Add(&sum.lost, &part.lost)
+		}
+	}
+	usage.Total = overall.charged()
+	return usage
+}
+
+func (t *totals) of(resource schema.Resource) *total {
+	for _, sum := range *t {
+		if sum.resource == resource {
+			return sum
+		}
+	}
+	*t = append(*t, &total{resource: resource})
+	return (*t)[len(*t)-1]
+}
+
+func (t totals) charged() api.Charged {
+	none := api.ResourceSeconds{schema.CPU: 0, schema.Memory: 0, schema.GPU: 0}
+	charged := api.Charged{Seconds: none, Lost: maps.Clone(none)}
+	for _, sum := range t {
+		perSecond := float64(sum.resource.Unit()) * 1000
+		all, _ := sum.all.Float64()
+		lost, _ := sum.lost.Float64()
+		charged.Seconds[sum.resource], charged.Lost[sum.resource] = all/perSecond, lost/perSecond
+	}
+	return charged
+}

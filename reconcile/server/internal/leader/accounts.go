@@ -1,0 +1,95 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/accounting"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// maxUsageReaders bounds the answers about usage that are worked out at once.
+const maxUsageReaders = 2
+
+// accounts is what attempts have been charged.
+type accounts struct {
+	ledger store.Ledger
+	// due has the charges of the attempts that ended in the present round.
+	due []store.Charge
+	// readers is for any goroutine, and holds a token for each that sums charges.
+	readers chan struct{}
+}
+
+func newAccounts(stored *store.State) accounts {
+	return accounts{ledger: stored.Ledger, readers: make(chan struct{}, maxUsageReaders)}
+}
+
+// charge notes the cost of an attempt that has just ended.
+func (s *state) charge(event scheduler.Event) {
+	if event.Kind != scheduler.Ended {
+		return
+	}
+	job := s.job(event.Attempt.Job)
+	task := &job.Tasks[event.Attempt.Task]
+	attempt := &task.Attempt
+	if later := attempt.Number - event.Attempt.Number; later > 0 { // It has been placed again at once.
+		attempt = &task.Earlier[len(task.Earlier)-later]
+	}
+	s.accounts.due = s.appendCharge(s.accounts.due, job, attempt)
+}
+
+func (s *state) appendCharge(charges []store.Charge, job *schema.Job, attempt *schema.Attempt) []store.Charge {
+	if charge, hasRun := accounting.ChargeOf(job, attempt, s.scheduler.PoolOf(attempt.Node), s.now); hasRun {
+		return append(charges, charge)
+	}
+	return charges
+}
+
+// storeCharges puts the round's charges in the commit that stores their attempts' ends, so each is
+// made exactly once. Old ones expire only then, so that a quiet cluster writes nothing.
+func (s *state) storeCharges() {
+	if len(s.accounts.due) == 0 {
+		return
+	}
+	s.draft.batch.ExpireCharges(&s.accounts.ledger, accounting.MillisecondsOf(s.now.Add(-time.Duration(s.live.Spec.Cluster.KeepUsage))))
+	s.draft.batch.AddCharges(&s.accounts.ledger, s.accounts.due)
+	s.accounts.due = nil
+}
+
+// Usage sums what attempts have been charged up to one moment. Only those that still run are read in the loop.
+func (l *Leader) Usage(ctx context.Context, query api.UsageQuery) (api.Usage, error) {
+	if err := accounting.Check(query); err != nil {
+		return api.Usage{}, err
+	}
+	select {
+	case l.state.accounts.readers <- struct{}{}:
+		defer func() { <-l.state.accounts.readers }()
+	case <-ctx.Done():
+		return api.Usage{}, refuse(api.Unavailable, "the server is busy with other requests for usage")
+	}
+	var ledger store.Ledger
+	var running []store.Charge
+	sum, err := visit(ctx, l, nil, func(s *state) (*accounting.Sum, error) {
+		ledger = s.accounts.ledger
+		for job, attempt := range s.scheduler.Running() {
+			running = s.appendCharge(running, job, attempt)
+		}
+		return accounting.NewSum(query, s.live.Spec, ledger.Since, s.now), nil
+	})
+	if err == nil {
+		err = sum.Add(running)
+	}
+	if err == nil {
+		err = l.term.Charges(ctx, ledger, sum.Since(), sum.Add)
+	}
+	if _, isRefusal := errors.AsType[*api.Error](err); isRefusal {
+		return api.Usage{}, err
+	} else if err != nil {
+		return api.Usage{}, unreadable(err)
+	}
+	return sum.Usage(), nil
+}

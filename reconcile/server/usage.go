@@ -1,0 +1,39 @@
+package server
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func getUsage(c *call) (api.Usage, error) {
+	since, sinceErr := c.time("since")
+	until, untilErr := c.time("until")
+	if err := cmp.Or(sinceErr, untilErr); err != nil {
+		return api.Usage{}, err
+	}
+	query := api.UsageQuery{
+		Since: since, Until: until,
+		Queue: schema.QueueName(c.query.Get("queue")), User: schema.UserName(c.query.Get("user")), Job: c.query.Get("job"),
+	}
+	for _, keys := range c.query["by"] {
+		for key := range strings.SplitSeq(keys, ",") {
+			query.By = append(query.By, api.UsageKey(key))
+		}
+	}
+	return c.leader.Usage(c.Context(), query)
+}
+
+func (c *call) time(name string) (time.Time, error) {
+	if !c.query.Has(name) {
+		return time.Time{}, nil
+	}
+	at, err := time.Parse(time.RFC3339, c.query.Get(name))
+	if err != nil {
+		return at, refuse(api.Invalid, "%s is a time such as 2026-01-31T09:00:00Z, not %.60q", name, c.query.Get(name))
+	}
+	return at, nil
+}
