@@ -30,25 +30,6 @@ func TestSingleDashSpellings(t *testing.T) {
 	}
 }
 
-func TestEverythingLaterIsRefused(t *testing.T) {
-	var lines [][]string
-	for _, name := range laterCommands {
-		lines = append(lines, []string{name, "argument", "--flag"}, []string{"help", name})
-	}
-	for name, flags := range laterFlags {
-		for _, flag := range flags {
-			lines = append(lines, []string{name, "--" + flag + "=1", "--help"})
-		}
-	}
-	for _, line := range lines {
-		var stdout, stderr strings.Builder
-		code := Execute(line, &console.Console{Out: &stdout, Err: &stderr})
-		if code != 1 || stdout.Len() > 0 || !strings.Contains(stderr.String(), "not yet supported") {
-			t.Errorf("%q: code %d, stdout %q, stderr %q", line, code, &stdout, &stderr)
-		}
-	}
-}
-
 func parseJob(flags ...string) (api.Submission, error) {
 	job := newJobFlags()
 	if err := job.flags.Parse(flags); err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -82,15 +81,16 @@ directory: through the server that runs there, or else by opening it themselves.
 	root.PersistentFlags().BoolVar(&streams.NoColor, "no-color", false, "use no colour, even on a terminal [$NO_COLOR]")
 
 	addGroup(root, "Configuration:", newInit(target, streams), newValidate(streams), newFmt(streams), newPlan(target, streams), newApply(target, streams),
-		newShow(streams), newHistory(target, streams), newRollback(target, streams), newExport(target, streams), newSync(target, streams), newSimulate(streams))
+		newShow(streams), newHistory(target, streams), newRollback(target, streams), newExport(target, streams), newSync(target, streams), newSimulate(streams),
+		newImport(streams))
 	addGroup(root, "Jobs:", newRun(target, streams), newSubmit(target, streams), newJobs(target, streams),
 		newExplain(target, streams), newLogs(target, streams), newWait(target, streams), newCancel(target, streams))
 	addGroup(root, "Cluster:", newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
-		newServer(target, streams), newAgent(target, streams), newDiscover(streams))
+		newUsage(target, streams), newServer(target, streams), newAgent(target, streams), newDiscover(streams))
 	addGroup(root, "Administration:", newToken(target, streams), newBackup(target, streams), newRestore(target, streams))
 	root.AddCommand(newVersion(streams))
-	addLaterCommands(root)
 	addBuiltInCommands(root)
+	addCompletions(root, target)
 	return root
 }
 
@@ -110,10 +110,7 @@ func addBuiltInCommands(root *cobra.Command) {
 		switch command.Name() {
 		case "help":
 			command.Args = func(_ *cobra.Command, topic []string) error {
-				found, _, err := root.Find(topic)
-				if err == nil && slices.Contains(laterCommands, found.Name()) {
-					return notYetSupported(found.CommandPath())
-				}
+				_, _, err := root.Find(topic)
 				return err
 			}
 		case "completion":
@@ -122,12 +119,7 @@ func addBuiltInCommands(root *cobra.Command) {
 	}
 }
 
-func flagError(command *cobra.Command, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && slices.Contains(laterFlags[command.Name()], unknown.GetSpecifiedName()) {
-		return notYetSupported(command.CommandPath() + " --" + unknown.GetSpecifiedName())
-	}
-	return usageError(command, err.Error())
-}
+func flagError(command *cobra.Command, err error) error { return usageError(command, err.Error()) }
 
 func usageError(command *cobra.Command, message string) error {
 	return fmt.Errorf("%s\nUsage: %s\nSee `%s --help`", message, command.UseLine(), command.CommandPath())

@@ -1,0 +1,124 @@
+package command
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clusterctl/clusterctl/cmd/internal/connect"
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// completionTimeout is how long a shell may hang on a cluster that does not answer.
+const completionTimeout = 3 * time.Second
+
+// completions returns what completes the arguments of each command, and the values of each "command --flag".
+// All others complete files.
+func completions(target *connect.Target) map[string]cobra.CompletionFunc {
+	jobs, liveJobs, nodes := names(target, api.JobNames), names(target, api.LiveJobNames), names(target, api.NodeNames)
+	table := map[string]cobra.CompletionFunc{
+		"jobs": onlyFirst(jobs), "explain": onlyFirst(jobs), "logs": onlyFirst(jobs), "wait": eachOnce(jobs), "cancel": eachOnce(liveJobs),
+		"nodes": onlyFirst(nodes), "node clear": onlyFirst(nodes),
+		"node drain": eachOnce(nodes), "node resume": eachOnce(nodes), "node remove": eachOnce(nodes),
+		"usage --queue": names(target, api.QueueNames), "usage --job": jobs,
+		"usage --by":          listOf(choices(api.ByQueue, api.ByUser, api.ByPool, api.ByJob)),
+		"token create --role": choices(api.AdminRole, api.OperatorRole, api.ViewerRole, api.UserRole, api.NodeRole, api.JoinRole),
+	}
+	for _, command := range []string{"run", "submit"} {
+		table[command+" --queue"] = names(target, api.LeafQueueNames)
+		table[command+" --pool"] = names(target, api.PoolNames)
+		table[command+" --placement"] = listOf(names(target, api.PlacementNames))
+		table[command+" --gpu-link"] = choices(schema.AnyLink, schema.NVLinkOnly, schema.SameNUMA)
+		table[command+" --on-evict"] = choices(schema.Requeue, schema.FailOnEvict)
+		table[command+" --restart"] = choices(schema.RestartNever, schema.RestartOnFailure, schema.RestartAlways)
+	}
+	for _, command := range []string{
+		"agent", "discover", "export", "history", "queues", "rollback", "server", "status", "sync", "usage", "version",
+		"token create", "token list", "token revoke",
+	} {
+		table[command] = cobra.NoFileCompletions
+	}
+	return table
+}
+
+// addCompletions panics if the table names a command or a flag that does not exist.
+func addCompletions(root *cobra.Command, target *connect.Target) {
+	for place, complete := range completions(target) {
+		path, flag, isFlag := strings.Cut(place, " --")
+		command, _, err := root.Find(strings.Fields(path))
+		switch {
+		case err == nil && isFlag:
+			err = command.RegisterFlagCompletionFunc(flag, complete)
+		case err == nil:
+			command.ValidArgsFunction = complete
+		}
+		if err != nil {
+			panic(err)
+		}
+	}
+}
+
+// names asks the cluster, if there is one. A failure offers nothing, and is left for the command itself to report.
+func names(target *connect.Target, kind api.NameKind) cobra.CompletionFunc {
+	return func(command *cobra.Command, _ []string, prefix string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
+		defer cancel()
+		exists, err := target.Exists()
+		if exists {
+			err = target.Use(ctx, &console.Console{Out: io.Discard, Err: io.Discard}, func(cluster connect.Cluster) (err error) {
+				found, err = cluster.Names(ctx, kind, prefix)
+				return err
+			})
+		}
+		if err != nil {
+			cobra.CompDebugln(err.Error(), false)
+		}
+		// Some shells expand what they are offered.
+		return slices.DeleteFunc(found, func(name string) bool { return schema.CheckName(name) != nil }), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func choices[Word ~string](words ...Word) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, prefix string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
+		for _, word := range words {
+			if strings.HasPrefix(string(word), prefix) {
+				found = append(found, string(word))
+			}
+		}
+		return found, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func onlyFirst(complete cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(command *cobra.Command, arguments []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if len(arguments) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return complete(command, arguments, prefix)
+	}
+}
+
+func eachOnce(complete cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(command *cobra.Command, arguments []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		found, directive := complete(command, arguments, prefix)
+		return slices.DeleteFunc(found, func(name string) bool { return slices.Contains(arguments, name) }), directive
+	}
+}
+
+// listOf completes the last item of a list with commas.
+func listOf(complete cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(command *cobra.Command, _ []string, list string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		earlier := list[:strings.LastIndex(list, ",")+1]
+		found, directive := eachOnce(complete)(command, strings.Split(earlier, ","), list[len(earlier):])
+		for index, item := range found {
+			found[index] = earlier + item
+		}
+		return found, directive
+	}
+}
