@@ -12,6 +12,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/client"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/web"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -44,6 +45,18 @@ var admitted = map[api.Route]string{
 	api.QueuesRoute:  "operator viewer user",
 	api.HistoryRoute: "operator viewer user",
 
+	api.NamesRoute:    "operator viewer user",
+	api.UsageRoute:    "operator viewer user",
+	api.WorkloadRoute: "operator viewer user",
+	api.FleetRoute:    "operator viewer user",
+	api.MetricsRoute:  "operator viewer user",
+
+	web.PageRoute:     "none operator viewer user node join",
+	web.FileRoute:     "none operator viewer user node join",
+	web.OverviewRoute: "operator viewer user",
+	web.JobsRoute:     "operator viewer user",
+	web.JobRoute:      "operator viewer user",
+
 	api.PlanRoute: "operator viewer",
 
 	api.SubmitRoute: "operator user",
@@ -74,7 +87,7 @@ var admitted = map[api.Route]string{
 // knock returns the status of a request whose query is of no use, so that no route waits.
 func (h *harness) knock(route api.Route, name string, token api.Token) int {
 	h.t.Helper()
-	method, path, _ := strings.Cut(regexp.MustCompile(`\{\w+\}`).ReplaceAllString(string(route), name), " ")
+	method, path, _ := strings.Cut(regexp.MustCompile(`\{\w+\}`).ReplaceAllString(strings.TrimSuffix(string(route), "{$}"), name), " ")
 	request := must(http.NewRequestWithContext(h.t.Context(), method, h.server.URL()+path+"?knock", nil))(h.t)
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+string(token))

@@ -92,7 +92,7 @@ func (s *Server) towardLeader(local http.Handler) http.Handler {
 			now := s.reign.Load()
 			var failure error
 			switch {
-			case s.leader.Load() != nil, s.ctx.Err() != nil, bearer(request) == "" && !isCheck,
+			case s.leader.Load() != nil, s.ctx.Err() != nil, bearer(request) == "" && !isCheck, isForPageFile(request),
 				now.other == nil && (isCheck || s.setback.Load() != nil):
 				local.ServeHTTP(writer, request)
 				return
@@ -159,6 +159,10 @@ func (s *Server) forward(writer http.ResponseWriter, request *http.Request, now 
 	case err == nil:
 		defer func() { _ = response.Body.Close() }()
 		now.outage.Store(nil)
+		if isLeaveToScrape(request, response) {
+			s.sendStandbyMetrics(writer, request)
+			break
+		}
 		maps.Copy(writer.Header(), response.Header)
 		writer.WriteHeader(response.StatusCode)
 		if _, err := io.Copy(writer, response.Body); err != nil {
@@ -197,7 +201,7 @@ func (s *Server) send(ctx context.Context, request *http.Request, leader *store.
 	if request.ContentLength != 0 {
 		outgoing.Body = io.NopCloser(request.Body) // A try that never connects leaves it for the next.
 	}
-	for _, name := range []string{"Authorization", "Content-Type", "Accept"} {
+	for _, name := range []string{"Authorization", "Content-Type", "Accept", "Accept-Encoding"} {
 		outgoing.Header[name] = request.Header[name]
 	}
 	outgoing.Header.Set(termHeader, strconv.FormatInt(leader.Term, 10))

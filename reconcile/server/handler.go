@@ -85,7 +85,7 @@ func (s *Server) serve(route route, writer http.ResponseWriter, request *http.Re
 	if s.ctx.Err() != nil {
 		return nil, refuse(api.Unavailable, "this server is stopping")
 	}
-	if current == nil {
+	if current == nil && !isForPageFile(request) {
 		return nil, s.whyNotLeading()
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), requestTimeout)
@@ -119,6 +119,7 @@ func (s *Server) respond(writer http.ResponseWriter, body []byte, err error) {
 		writer.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	writer.Header().Set("Content-Type", "application/json")
+	writer.Header().Set("Cache-Control", "no-store")
 	writer.Header().Set("X-Content-Type-Options", "nosniff")
 	writer.WriteHeader(status)
 	_, _ = writer.Write(body) // It fails only for a caller that has gone.

@@ -89,7 +89,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 	}
 	return http.HandlerFunc(func(writer http.ResponseWriter, request *http.Request) {
 		terms := gate.Terms{Download: isFor(request, api.BackupRoute)}
-		if !isHealthCheck(request) {
+		if !isHealthCheck(request) && !isForPageFile(request) {
 			terms.Token = string(bearer(request))
 		}
 		if certs.IsPeer(request.TLS) {

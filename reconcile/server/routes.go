@@ -5,6 +5,7 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/web"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -44,11 +45,21 @@ var routes = []route{
 	{api.ClearRoute, operators, exchange(maxNodeListBytes, clearDevice)},
 	{api.QueuesRoute, readers, answer(listQueues)},
 	{api.HistoryRoute, readers, answer(listVersions, "before")},
+	{api.NamesRoute, readers, answer(listNames, "prefix")},
+	{api.UsageRoute, readers, answer(getUsage, "since", "until", "by", "queue", "user", "job")},
+	{api.WorkloadRoute, readers, answer(getWorkload, "all", "job")},
+	{api.FleetRoute, readers, answer(getFleet, "node")},
+	{api.MetricsRoute, readers, sendMetrics},
 	{api.SpecRoute, operators, answer(getSpec)},
 	{api.BackupRoute, admins, sendBackup},
 	{api.CreateTokenRoute, admins, exchange(maxTokenRequestBytes, createToken)},
 	{api.TokensRoute, admins, answer(listTokens)},
 	{api.RevokeTokensRoute, admins, exchange(maxTokenRequestBytes, revokeTokens)},
+	{web.PageRoute, anyone, sendWebPage},
+	{web.FileRoute, anyone, sendWebFile},
+	{web.OverviewRoute, readers, answer(sendOverview)},
+	{web.JobsRoute, readers, answer(listPageJobs, "stage", "queue", "user", "reason", "node", "text", "page")},
+	{web.JobRoute, readers, answer(getPageJob)},
 	{protocol.JoinRoute, joiners, exchange(maxJoinBytes, joinNode)},
 	{protocol.SyncRoute, agents, exchange(maxReportBytes, syncNode)},
 	{protocol.LogRequestsRoute, agents, answer(pollLogRequests)},

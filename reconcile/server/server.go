@@ -18,6 +18,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/relay"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/simulated"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/web"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -64,6 +65,7 @@ type Server struct {
 	// setback is why the last term or campaign ended, or nil once the server leads or stands by.
 	setback atomic.Pointer[error]
 	logs    relay.Relay
+	page    web.Cache
 
 	// ctx ends when the server closes.
 	ctx     context.Context

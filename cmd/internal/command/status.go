@@ -15,7 +15,7 @@ func newStatus(target *connect.Target, streams *console.Console) *cobra.Command 
 	command := &cobra.Command{
 		Use:     "status",
 		Short:   "Show the cluster at a glance",
-		Long:    "Show the live version and who applied it, the nodes and jobs by state, and what is allocated.",
+		Long:    "Show the live version and who applied it, the nodes and jobs by state, what is allocated,\nand where the web page is.",
 		Example: "  clusterctl status\n  clusterctl status --json",
 		Args:    between(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -1,6 +1,8 @@
 package render
 
 import (
+	"strings"
+
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -21,6 +23,10 @@ func Status(status api.Status, place string) string {
 	fields.field("Nodes", nodeTally(status.Nodes, status.UnavailableNodes, status.SimulatedNodes))
 	fields.field("Jobs", jobTally(status.Jobs))
 	fields.field("Allocated", usage(status.Allocated, status.Capacity))
+	if status.Scheduling {
+		first, _, _ := strings.Cut(place, ",")
+		fields.field("Web page", strings.TrimRight(strings.TrimSpace(first), "/")+"/")
+	}
 	if status.Sync != nil {
 		fields.syncFields(*status.Sync, status.Scheduling)
 	}

@@ -16,23 +16,9 @@ import (
 // Status returns the cluster at a glance.
 func (l *Leader) Status(ctx context.Context) (api.Status, error) {
 	return visit(ctx, l, nil, func(s *state) (api.Status, error) {
-		status := api.Status{
-			Name: s.live.Spec.Cluster.Name, ClusterID: s.cluster, Scheduling: s.Scheduling, Sync: s.viewGitSync(),
-			Version: s.live.Number, AppliedAt: s.live.AppliedAt, AppliedBy: s.live.AppliedBy, Message: s.live.Message, Commit: api.GitCommit(s.live.Commit),
-			Nodes: map[schema.NodeState]int{}, Jobs: map[schema.JobState]int{}, Capacity: schema.Amount{}, Allocated: schema.Amount{},
-		}
+		status := s.blankStatus()
 		for _, node := range s.scheduler.Nodes() {
-			status.Nodes[node.State]++
-			if node.State == schema.NodeReady && node.Message != "" {
-				status.UnavailableNodes++
-			}
-			if node.Node.Simulated {
-				status.SimulatedNodes++
-			}
-			if !node.Node.Lost {
-				addTo(status.Capacity, node.Offered)
-				addTo(status.Allocated, node.Allocated)
-			}
+			countNode(&status, &node)
 		}
 		for id, entry := range s.jobs.entries {
 			if entry.knownState == "" {
@@ -42,6 +28,29 @@ func (l *Leader) Status(ctx context.Context) (api.Status, error) {
 		}
 		return status, nil
 	})
+}
+
+// blankStatus has counted no node and no job yet.
+func (s *state) blankStatus() api.Status {
+	return api.Status{
+		Name: s.live.Spec.Cluster.Name, ClusterID: s.cluster, Scheduling: s.Scheduling, Sync: s.viewGitSync(),
+		Version: s.live.Number, AppliedAt: s.live.AppliedAt, AppliedBy: s.live.AppliedBy, Message: s.live.Message, Commit: api.GitCommit(s.live.Commit),
+		Nodes: map[schema.NodeState]int{}, Jobs: map[schema.JobState]int{}, Capacity: schema.Amount{}, Allocated: schema.Amount{},
+	}
+}
+
+func countNode(status *api.Status, node *scheduler.NodeStatus) {
+	status.Nodes[node.State]++
+	if node.State == schema.NodeReady && node.Message != "" {
+		status.UnavailableNodes++
+	}
+	if node.Node.Simulated {
+		status.SimulatedNodes++
+	}
+	if !node.Node.Lost {
+		addTo(status.Capacity, node.Offered)
+		addTo(status.Allocated, node.Allocated)
+	}
 }
 
 func addTo(sum, amount schema.Amount) {
@@ -121,13 +130,17 @@ func (s *state) viewJob(id schema.JobID) api.Job {
 	if job.Finished() {
 		return view
 	}
-	if s.explainer == nil {
-		s.explainer = s.scheduler.Explainer(s.now)
-	}
-	if reason, waits := s.explainer.Reason(id); waits {
+	if reason, waits := s.roundExplainer().Reason(id); waits {
 		view.Reason, view.Message = reason.Code, reason.Message
 	}
 	return view
+}
+
+func (s *state) roundExplainer() *scheduler.Explainer {
+	if s.explainer == nil {
+		s.explainer = s.scheduler.Explainer(s.now)
+	}
+	return s.explainer
 }
 
 func (s *state) viewTask(job schema.JobID, task schema.Task) api.Task {

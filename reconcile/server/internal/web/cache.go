@@ -1,0 +1,100 @@
+package web
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
+)
+
+const (
+	leastLife = time.Second
+	// lifePerHold keeps the page to about a tenth of the loop's time, however many have it open.
+	lifePerHold = 10
+	// afterlife is how long an outdated snapshot still answers filters, before it is freed.
+	afterlife = 10 * time.Second
+)
+
+// Source is a leader. Equal sources are the same term.
+type Source interface {
+	Census(context.Context) (*leader.Census, error)
+}
+
+// Cache shares one snapshot among all viewers. The zero value is ready.
+type Cache struct {
+	taking sync.Mutex
+	last   atomic.Pointer[Snapshot]
+}
+
+// Snapshot is a census, ready to be sent.
+type Snapshot struct {
+	source        Source
+	census        *leader.Census
+	outdatedAt    time.Time
+	plain, packed []byte
+}
+
+// Fresh returns the last snapshot, or takes another if that is outdated.
+func (c *Cache) Fresh(ctx context.Context, source Source) (*Snapshot, error) {
+	c.taking.Lock()
+	defer c.taking.Unlock()
+	if last := c.last.Load(); last != nil && last.source == source && time.Now().Before(last.outdatedAt) {
+		return last, nil
+	}
+	// Others wait for it, and a caller that gave up must not make each of them start anew.
+	snapshot, err := take(context.WithoutCancel(ctx), source)
+	if err != nil {
+		return nil, err
+	}
+	c.last.Store(snapshot)
+	outdatedAt := snapshot.outdatedAt // The timer must not keep a snapshot that has been replaced.
+	time.AfterFunc(time.Until(outdatedAt)+afterlife, func() {
+		if last := c.last.Load(); last != nil && last.outdatedAt.Equal(outdatedAt) {
+			c.last.CompareAndSwap(last, nil)
+		}
+	})
+	return snapshot, nil
+}
+
+// Latest is Fresh, but takes one that is just outdated too: a filter need not wait for a census.
+func (c *Cache) Latest(ctx context.Context, source Source) (*Snapshot, error) {
+	if last := c.last.Load(); last != nil && last.source == source {
+		return last, nil
+	}
+	return c.Fresh(ctx, source)
+}
+
+func take(ctx context.Context, source Source) (*Snapshot, error) {
+	began := time.Now()
+	census, err := source.Census(ctx)
+	if err != nil {
+		return nil, err
+	}
+	life := max(leastLife, lifePerHold*census.Held)
+	plain, err := json.Marshal(newOverview(census, began, life))
+	if err != nil {
+		return nil, err
+	}
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, _ = packer.Write(plain) // A buffer takes everything.
+	_ = packer.Close()
+	return &Snapshot{source: source, census: census, outdatedAt: time.Now().Add(life), plain: plain, packed: packed.Bytes()}, nil
+}
+
+// SendOverview answers a request for OverviewRoute.
+func (s *Snapshot) SendOverview(writer http.ResponseWriter, request *http.Request) {
+	content := s.plain
+	if strings.Contains(request.Header.Get("Accept-Encoding"), "gzip") {
+		writer.Header().Set("Content-Encoding", "gzip")
+		content = s.packed
+	}
+	send(writer, "application/json", content)
+}

@@ -1,0 +1,174 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const (
+	jobsPerPage = 25
+	// maxListedCommand is how many characters of a command are listed and searched.
+	maxListedCommand   = 500
+	maxDetailedCommand = 20_000
+)
+
+// Stage is a group of job states.
+type Stage string
+
+// The stages.
+const (
+	live     Stage = "live"
+	running  Stage = "running"
+	pending  Stage = "pending"
+	finished Stage = "finished"
+	failed   Stage = "failed"
+	all      Stage = "all"
+)
+
+var stages = []Stage{live, running, pending, finished, failed, all}
+
+// Valid reports whether the stage is known, or empty.
+func (s Stage) Valid() bool { return s == "" || slices.Contains(stages, s) }
+
+func (s Stage) includes(state schema.JobState) bool {
+	switch s {
+	case live:
+		return !state.Finished()
+	case finished:
+		return state.Finished()
+	case failed:
+		return state == schema.JobFailed || state == schema.JobTimedOut || state == schema.JobExpired
+	default:
+		return s == all || s == Stage(state)
+	}
+}
+
+// Filter chooses jobs. An empty field takes any, but an empty Stage only the live ones.
+type Filter struct {
+	Stage Stage
+	// Queue includes the queues below it.
+	Queue  schema.QueueName
+	User   schema.UserName
+	Reason schema.ReasonCode
+	// Node takes the jobs that hold room on it.
+	Node schema.NodeName
+	// Text is a job's id, or in any case a part of its name or command.
+	Text string
+	// Page counts from 0. One beyond the end is the last.
+	Page int
+}
+
+// JobPage is some of the jobs that pass a filter, newest first.
+type JobPage struct {
+	Jobs    []Job `json:"jobs"`
+	Total   int   `json:"total"`
+	Page    int   `json:"page"`
+	PerPage int   `json:"per_page"`
+	// Stages and Reasons count the jobs that would pass with that value in the filter.
+	Stages  map[Stage]int             `json:"stages"`
+	Reasons map[schema.ReasonCode]int `json:"reasons"`
+	// Viewer and Role are the caller's.
+	Viewer schema.UserName `json:"viewer"`
+	Role   api.Role        `json:"role"`
+}
+
+// Job is a job as the page shows it. Only one that is asked for alone has tasks.
+type Job struct {
+	leader.JobBrief
+	CommandLine string        `json:"command"`
+	Resources   schema.Amount `json:"resources"`
+	Tasks       []api.Task    `json:"tasks,omitzero"`
+	Placed      int           `json:"placed,omitempty"`
+}
+
+// DetailedJob returns the answer of JobRoute.
+func DetailedJob(detail leader.JobDetail) Job {
+	return Job{detail.JobBrief, commandLine(detail.Command, maxDetailedCommand), detail.Charge, detail.Tasks, detail.Placed}
+}
+
+// Jobs returns the answer of JobsRoute.
+func (s *Snapshot) Jobs(caller leader.Caller, filter Filter) JobPage {
+	page := JobPage{
+		Jobs: []Job{}, PerPage: jobsPerPage, Stages: map[Stage]int{}, Reasons: map[schema.ReasonCode]int{}, Viewer: caller.Name, Role: caller.Role,
+	}
+	stage, concerns, states := cmp.Or(filter.Stage, live), filter.matcher(s.census), map[schema.JobState]int{}
+	var chosen []*leader.JobBrief
+	for index := range s.census.Jobs {
+		job := &s.census.Jobs[index]
+		if !concerns(job) {
+			continue
+		}
+		isInStage := stage.includes(job.State)
+		if isInStage && job.Reason != "" {
+			page.Reasons[job.Reason]++
+		}
+		if filter.Reason == "" || filter.Reason == job.Reason {
+			if states[job.State]++; isInStage {
+				chosen = append(chosen, job)
+			}
+		}
+	}
+	page.countStages(states)
+	page.Total, page.Page = len(chosen), min(filter.Page, max(len(chosen)-1, 0)/jobsPerPage)
+	chosen = chosen[page.Page*jobsPerPage:]
+	for _, job := range chosen[:min(len(chosen), jobsPerPage)] {
+		page.Jobs = append(page.Jobs, Job{
+			JobBrief: *job, CommandLine: commandLine(job.Command, maxListedCommand), Resources: s.census.Spec.Cluster.Charge(job.Request),
+		})
+	}
+	return page
+}
+
+func (p *JobPage) countStages(states map[schema.JobState]int) {
+	for _, stage := range stages {
+		for state, count := range states {
+			if stage.includes(state) {
+				p.Stages[stage] += count
+			}
+		}
+	}
+}
+
+// matcher tests all of the filter but its stage and reason.
+func (f Filter) matcher(census *leader.Census) func(*leader.JobBrief) bool {
+	queues := map[schema.QueueName]bool{f.Queue: true}
+	for _, queue := range census.Queues { // A parent comes before its children.
+		queues[queue.Name] = queues[queue.Name] || queues[queue.Parent]
+	}
+	tenants := map[schema.JobID]bool{}
+	if at := slices.IndexFunc(census.Nodes, func(brief leader.NodeBrief) bool { return brief.Node.Name == f.Node }); at >= 0 {
+		for _, tenant := range census.Nodes[at].Tenants {
+			tenants[tenant.Job] = true
+		}
+	}
+	text, user := strings.ToLower(strings.TrimSpace(f.Text)), schema.UserName(strings.TrimSpace(string(f.User)))
+	id, _ := schema.ParseJobID(text) // No job has the id 0.
+	mentions := func(in string) bool { return strings.Contains(strings.ToLower(in), text) }
+	return func(job *leader.JobBrief) bool {
+		return (f.Queue == "" || queues[job.Queue]) && (user == "" || job.User == user) && (f.Node == "" || tenants[job.ID]) &&
+			(text == "" || job.ID == id || mentions(string(job.Name)) || mentions(commandLine(job.Command, maxListedCommand)))
+	}
+}
+
+// commandLine quotes each argument whose bounds would be unclear, and keeps at most so many characters.
+func commandLine(command []string, most int) string {
+	var line strings.Builder
+	for index, argument := range command {
+		if line.Len() > 4*most { // No character has more bytes.
+			break
+		}
+		if index > 0 {
+			line.WriteByte(' ')
+		}
+		if argument = shorten(argument, most); argument == "" || strings.ContainsAny(argument, " \t\n'\"") {
+			argument = "'" + strings.ReplaceAll(argument, "'", `'\''`) + "'"
+		}
+		line.WriteString(argument)
+	}
+	return shorten(line.String(), most)
+}

@@ -1,0 +1,195 @@
+package web
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// maxNoteLength is about what a tooltip holds. A node's details have the whole text.
+const maxNoteLength = 200
+
+type overview struct {
+	TakenAt time.Time `json:"taken_at"`
+	// LifeMilliseconds is how long the server gives this same answer.
+	LifeMilliseconds int64       `json:"life_milliseconds"`
+	Status           api.Status  `json:"status"`
+	Queues           []api.Queue `json:"queues"`
+	// Capacities holds what queues divide: that of each partition, and under "" the shared one.
+	Capacities map[schema.PoolName]schema.Amount `json:"capacities"`
+	Nodes      []node                            `json:"nodes"`
+	// Cells holds each look that a GPU has, once.
+	Cells []cell `json:"cells"`
+}
+
+type node struct {
+	Name schema.NodeName `json:"name"`
+	// State is a schema.NodeState, or "unavailable" for a ready node that takes no work.
+	State string          `json:"state"`
+	Note  string          `json:"note,omitempty"`
+	Pool  schema.PoolName `json:"pool,omitempty"`
+	Model string          `json:"model,omitempty"`
+	// GPUs holds positions in Cells.
+	GPUs []int `json:"gpus"`
+	// CPU is who has the node's cores.
+	CPU []part `json:"cpu"`
+}
+
+type cell struct {
+	Parts []part `json:"parts"`
+	// Excluded says why the GPU is not handed out.
+	Excluded string `json:"excluded,omitempty"`
+	// Withheld stands for a GPU beyond what its node offers. Which ones those are is not fixed.
+	Withheld bool `json:"withheld,omitempty"`
+}
+
+// part is what one queue has of something.
+type part struct {
+	Queue       schema.QueueName `json:"queue"`
+	Thousandths schema.Quantity  `json:"thousandths"`
+}
+
+func newOverview(census *leader.Census, takenAt time.Time, life time.Duration) overview {
+	view := overview{
+		TakenAt: takenAt.UTC(), LifeMilliseconds: life.Milliseconds(), Status: census.Status, Queues: census.Queues,
+		Capacities: capacities(census), Nodes: make([]node, len(census.Nodes)),
+	}
+	cells := cellSet{cells: []cell{}, positions: map[string]int{}}
+	for index := range census.Nodes {
+		view.Nodes[index] = newNode(&census.Nodes[index], &cells)
+	}
+	view.Cells = cells.cells
+	return view
+}
+
+func capacities(census *leader.Census) map[schema.PoolName]schema.Amount {
+	all := map[schema.PoolName]schema.Amount{}
+	for index := range census.Nodes {
+		brief := &census.Nodes[index]
+		if brief.State != schema.NodeReady || brief.Rivals != nil {
+			continue
+		}
+		var partition schema.PoolName
+		if census.Spec.NodePools[brief.Pool].Partition {
+			partition = brief.Pool
+		}
+		if all[partition] == nil {
+			all[partition] = schema.Amount{}
+		}
+		for resource, quantity := range brief.Offered {
+			all[partition][resource] += quantity
+		}
+	}
+	return all
+}
+
+func newNode(brief *leader.NodeBrief, cells *cellSet) node {
+	view := node{
+		Name: brief.Node.Name, State: string(brief.State), Note: shorten(note(brief), maxNoteLength), Pool: brief.Pool,
+		Model: shorten(brief.Attributes[schema.GPUModelAttribute], maxNoteLength), GPUs: []int{},
+	}
+	if brief.State == schema.NodeReady && brief.Message != "" {
+		view.State = "unavailable"
+	}
+	for _, gpu := range gpuCells(brief) {
+		view.GPUs = append(view.GPUs, cells.positionOf(gpu))
+	}
+	whole := max(brief.Offered[schema.CPU], brief.Allocated[schema.CPU], 1)
+	view.CPU = partsOf(brief.Tenants, func(tenant leader.Tenant) schema.Quantity { return tenant.Resources[schema.CPU] })
+	for index := range view.CPU {
+		view.CPU[index].Thousandths = view.CPU[index].Thousandths * schema.Whole / whole
+	}
+	return view
+}
+
+// note says why a node takes no work.
+func note(brief *leader.NodeBrief) string {
+	switch drain := brief.Node.Drain; {
+	case drain != nil:
+		return cmp.Or(drain.Reason, "by "+string(drain.By))
+	case brief.DeclaredDrain != "":
+		return "by " + brief.DeclaredDrain
+	default:
+		return brief.Message
+	}
+}
+
+func gpuCells(brief *leader.NodeBrief) []cell {
+	var cells []cell
+	beyond := -brief.Offered[schema.GPU]
+	for _, status := range brief.Devices {
+		if status.Device.Type != schema.GPU {
+			continue
+		}
+		gpu := cell{Parts: partsOf(brief.Tenants, func(tenant leader.Tenant) schema.Quantity { return shareOf(tenant, status.Device.ID) })}
+		if status.Excluded == "" {
+			beyond += schema.Whole
+		} else {
+			gpu.Excluded = shorten(cmp.Or(status.Device.Reason, status.Excluded), maxNoteLength)
+		}
+		cells = append(cells, gpu)
+	}
+	for index := len(cells) - 1; index >= 0 && beyond > 0; index-- {
+		if gpu := &cells[index]; gpu.Excluded == "" && len(gpu.Parts) == 0 {
+			gpu.Withheld, beyond = true, beyond-schema.Whole
+		}
+	}
+	return cells
+}
+
+func shareOf(tenant leader.Tenant, gpu schema.DeviceID) schema.Quantity {
+	if !slices.ContainsFunc(tenant.GPUs, func(slot schema.GPUSlot) bool { return slot.ID == gpu }) {
+		return 0
+	}
+	return min(tenant.Resources[schema.GPU], schema.Whole)
+}
+
+// partsOf adds up what the tenants of each queue have, by the queue's name.
+func partsOf(tenants []leader.Tenant, has func(leader.Tenant) schema.Quantity) []part {
+	sums := map[schema.QueueName]schema.Quantity{}
+	for _, tenant := range tenants {
+		if quantity := has(tenant); quantity > 0 {
+			sums[tenant.Queue] += quantity
+		}
+	}
+	parts := make([]part, 0, len(sums))
+	for _, queue := range slices.Sorted(maps.Keys(sums)) {
+		parts = append(parts, part{queue, sums[queue]})
+	}
+	return parts
+}
+
+type cellSet struct {
+	cells     []cell
+	positions map[string]int
+	key       []byte
+}
+
+func (s *cellSet) positionOf(gpu cell) int {
+	s.key = strconv.AppendQuote(strconv.AppendBool(s.key[:0], gpu.Withheld), gpu.Excluded)
+	for _, part := range gpu.Parts {
+		s.key = strconv.AppendInt(strconv.AppendQuote(s.key, string(part.Queue)), int64(part.Thousandths), 10)
+	}
+	position, isKnown := s.positions[string(s.key)]
+	if !isKnown {
+		position, s.cells = len(s.cells), append(s.cells, gpu)
+		s.positions[string(s.key)] = position
+	}
+	return position
+}
+
+// shorten keeps at most so many characters, and marks a cut.
+func shorten(text string, most int) string {
+	for offset := range text {
+		if most--; most < 0 {
+			return text[:offset] + "…"
+		}
+	}
+	return text
+}

@@ -1,0 +1,56 @@
+import { choose, chosen } from "./choices.js";
+import { h } from "./dom.js";
+import { chosenStage } from "./feed.js";
+import { amount, number, words } from "./format.js";
+import { marksOf, swatch } from "./marks.js";
+import { ago, badge, clipped, empty, link, menu, openDetails, pager, search, section, table, toggle } from "./widgets.js";
+
+const stages = [["live", "Live"], ["running", "Running"], ["pending", "Pending"], ["finished", "Finished"], ["failed", "Failed"], ["all", "All"]];
+const narrow = (choices) => choose({ ...choices, jobPage: 0 });
+const tally = (value) => h("span.tally", number(value ?? 0));
+
+export function jobs(overview, page) {
+  const tools = [
+    search("text", "Id, name or command", "jobPage"), search("user", "User", "jobPage"),
+    menu("queue", "Any queue", overview.queues.map((queue) => queue.name), "jobPage"),
+  ];
+  const headings = ["Job", "State", "Queue", "User", "Tasks", "Each task", "Submitted", "Where, or why not"];
+  return section("jobs", "Jobs", tools, h("div.key.band", stageChips(page), h("span.spacer"), reasonChips(page)),
+    page.total > 0 ? table(headings, page.jobs.map((job) => row(overview, job))) : empty("No job passes these filters."),
+    pager("jobPage", page.page, page.per_page, page.total));
+}
+
+function stageChips(page) {
+  return [
+    h("div.stages", { role: "group", "aria-label": "State" }, stages.map(([stage, label]) =>
+      toggle(stage === (chosenStage() || "live"), () => narrow({ stage: stage === "live" ? "" : stage }), label, " ", tally(page.stages[stage])))),
+    chosen("on") && toggle(true, () => narrow({ on: "" }), `on ${chosen("on")} ×`),
+  ];
+}
+
+function reasonChips(page) {
+  const counts = new Map(Object.entries(page.reasons));
+  const reasons = [...new Set([...counts.keys(), chosen("reason")])].filter(Boolean).sort();
+  return reasons.length > 0 && h("div.key.reasons", { role: "group", "aria-label": "Reason to wait" }, "Waiting for", reasons.map((reason) => {
+    const isOn = reason === chosen("reason");
+    return toggle(isOn, () => narrow({ reason: isOn ? "" : reason }), words(reason), " ", tally(counts.get(reason)));
+  }));
+}
+
+export const tasksOf = (job) => (job.ended_at ? number(job.replicas) : `${number(job.running)}/${number(job.replicas)}`);
+
+function row(overview, job) {
+  const title = [h("span.quiet", job.id), " ", job.name];
+  return h("tr", { key: job.id, "aria-current": job.id === chosen("job") },
+    h("th.job", { scope: "row" }, h("div.clipped", link(title, () => openDetails({ job: job.id }))), clipped("code", job.command)),
+    h("td", badge(job.state)), h("td", h("div.branch", swatch(marksOf(overview)(job.queue)), clipped("span.name", job.queue))),
+    h("td", clipped("div.name", job.user)), h("td.number", tasksOf(job)), h("td.whole", amount(job.resources)),
+    h("td.whole", ago(job.submitted_at, overview)), h("td.why", whereOrWhy(job)));
+}
+
+function whereOrWhy(job) {
+  if (job.reason) return h("div.brief", { title: job.message }, h("strong", words(job.reason)), " ", job.message);
+  if (job.message) return h("div.brief", { title: job.message }, job.message);
+  if (job.state === "pending") return link("Show why", () => openDetails({ job: job.id }));
+  return job.node && [link(job.node, () => openDetails({ node: job.node })), job.running > 1 && h("span.quiet", ` and ${number(job.running - 1)} more`)];
+}

@@ -1,0 +1,81 @@
+// All the nodes of a large cluster in one picture, where an element for each GPU would be too slow.
+
+import { chosen } from "./choices.js";
+import { h } from "./dom.js";
+import { count, joined } from "./format.js";
+import { colourCount, marksOf } from "./marks.js";
+
+const wantedHeight = 420;
+const layouts = new WeakMap();
+
+// minimap underlines the nodes of page, and calls pick with the position of one that is clicked.
+export function minimap(overview, nodes, page, pick) {
+  const pointedAt = ({ currentTarget, offsetX, offsetY }) => {
+    const { columns, width, height } = layouts.get(currentTarget);
+    return Math.floor(offsetY / height) * columns + Math.min(columns - 1, Math.floor(offsetX / width));
+  };
+  return h("div.minimap", h("canvas", {
+    role: "img", "aria-label": `A map of ${count(nodes.length, "node")}. The list that follows has the same, a page at a time.`,
+    drawn: (canvas) => draw(canvas, overview, nodes, page),
+    onclick: (event) => nodes[pointedAt(event)] && pick(pointedAt(event)),
+    onmousemove: (event) => {
+      const node = nodes[pointedAt(event)];
+      event.currentTarget.title = node ? joined(node.name, node.state) : "";
+    },
+  }));
+}
+
+function layOut(room, total) {
+  const proportion = 3.2;
+  const columns = Math.max(1, Math.floor(room / Math.min(64, Math.max(10, Math.sqrt((room * wantedHeight * proportion) / total)))));
+  const width = room / columns;
+  return { columns, width, height: Math.max(4, Math.round(width / proportion)) };
+}
+
+function draw(canvas, overview, nodes, page) {
+  const style = getComputedStyle(canvas);
+  const colour = (name) => style.getPropertyValue(`--${name}`);
+  const room = canvas.clientWidth;
+  const look = [overview.taken_at, room, devicePixelRatio, colour("card"), page.first, ...["find", "pool", "condition", "tenant"].map(chosen)].join("\n");
+  if (layouts.get(canvas)?.look === look) return;
+  const layout = layOut(room, nodes.length);
+  layouts.set(canvas, { ...layout, look });
+  canvas.width = Math.round(room * devicePixelRatio);
+  canvas.height = Math.ceil(nodes.length / layout.columns) * layout.height * devicePixelRatio;
+  const queueColours = Array.from({ length: colourCount + 1 }, (_, index) => colour(`queue-${index}`));
+  const [markOf, tenant] = [marksOf(overview), chosen("tenant")];
+  const colours = { free: colour("track"), faint: colour("line-strong"), mark: colour("text"), excluded: colour("bad") };
+  colours.of = (queue) => (tenant && queue !== tenant ? colours.faint : queueColours[markOf(queue).colour]);
+  const fill = brush(canvas);
+  nodes.forEach((node, index) => {
+    const [x, y] = [(index % layout.columns) * layout.width, Math.floor(index / layout.columns) * layout.height];
+    const cells = node.gpus.length > 0 ? node.gpus.map((position) => overview.cells[position]) : [{ parts: node.cpu }];
+    const width = (layout.width - 2) / cells.length;
+    const height = layout.height - (layout.height > 6 ? 2 : 1);
+    cells.forEach((cell, position) => drawCell(fill, colours, node, cell, { x: x + position * width, y, width: width > 5 ? width - 1 : width, height }));
+    if (index >= page.first && index < page.first + page.length) fill(colours.mark, x, y + height, layout.width, 1);
+  });
+}
+
+// brush returns a function that fills a rectangle, on whole pixels of the screen.
+function brush(canvas) {
+  const context = canvas.getContext("2d");
+  const snap = (length) => Math.round(length * devicePixelRatio);
+  let current;
+  return (colour, x, y, width, height) => {
+    if (colour !== current) context.fillStyle = current = colour;
+    context.fillRect(snap(x), snap(y), snap(x + width) - snap(x), snap(y + height) - snap(y));
+  };
+}
+
+// What takes no work is a thin dash, so that it differs in shape too.
+function drawCell(fill, colours, node, cell, { x, y, width, height }) {
+  const isBroken = cell.excluded || node.state === "lost";
+  if (isBroken || cell.withheld || node.state !== "ready") fill(isBroken ? colours.excluded : colours.faint, x, y + height / 3, width, height / 3);
+  else fill(colours.free, x, y, width, height);
+  if (isBroken) return;
+  for (const { queue, thousandths } of cell.parts) {
+    fill(colours.of(queue), x, y, (width * thousandths) / 1000, height);
+    x += (width * thousandths) / 1000;
+  }
+}

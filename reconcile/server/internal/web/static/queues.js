@@ -1,0 +1,74 @@
+import { choose, chosen, chosenPage } from "./choices.js";
+import { h } from "./dom.js";
+import { joined, number, percent, quantity, resourceName, resourcesOf } from "./format.js";
+import { leavesOf, marksOf, swatch } from "./marks.js";
+import { badge, link, pageOf, pager, section, showJobs, table } from "./widgets.js";
+
+const queuesPerPage = 50;
+const folded = () => new Set(chosen("folded").split(",").filter(Boolean));
+
+export function queues(overview) {
+  const unfolded = unfold(overview.queues);
+  const [page, shown] = pageOf(unfolded, chosenPage("queuePage"), queuesPerPage);
+  const shares = shown.flatMap(({ queue }) => [queue, ...queue.partitions]);
+  const resources = resourcesOf(overview.status.capacity, ...shares.flatMap((share) => [share.used, share.guarantee, share.pending]));
+  const leaves = new Set(leavesOf(overview));
+  const rows = shown.map(({ queue, depth }) => {
+    const mark = leaves.has(queue) ? marksOf(overview)(queue.name) : null;
+    const bars = (share, pool) => resources.map((resource) => h("td.share", bar(share, resource, capacityOf(overview, pool, resource), mark)));
+    return [
+      h("tr", { key: queue.name }, heading(depth, mark ? swatch(mark) : folder(queue.name), link(queue.name, () => showJobs({ queue: queue.name })),
+        queue.state !== "open" && badge(queue.state)), h("td.number", number(queue.running_jobs)), h("td.number", number(queue.pending_jobs)), bars(queue, "")),
+      queue.partitions.map((share) => h("tr.partition", { key: `${queue.name} ${share.pool}` },
+        heading(depth + 1, h("span.quiet", `in partition ${share.pool}`)), h("td"), h("td"), bars(share, share.pool))),
+    ];
+  });
+  return section("queues", "Queues", key(), table(["Queue", "Running", "Pending", ...resources.map(resourceName)], rows),
+    pager("queuePage", page, queuesPerPage, unfolded.length));
+}
+
+const capacityOf = ({ capacities }, pool, resource) => (Object.hasOwn(capacities, pool) && capacities[pool][resource]) || 0;
+const heading = (depth, ...content) => h("th", { scope: "row" }, h("div.branch", { style: { "--depth": depth } }, content));
+
+// unfold returns each queue that no folded one hides, with its depth. Parents come first.
+function unfold(all) {
+  const hiding = folded();
+  const depths = new Map([["", -1]]);
+  return all.flatMap((queue) => {
+    if (!depths.has(queue.parent) || hiding.has(queue.parent)) return [];
+    depths.set(queue.name, depths.get(queue.parent) + 1);
+    return { queue, depth: depths.get(queue.name) };
+  });
+}
+
+function folder(name) {
+  const onclick = () => {
+    const names = folded();
+    if (!names.delete(name)) names.add(name);
+    choose({ folded: [...names].join(",") });
+  };
+  return h("button.folder", { "aria-expanded": !folded().has(name), "aria-label": `The queues below ${name}`, onclick });
+}
+
+// bar spans the queue's limit, or with none the capacity that it may use.
+function bar(share, resource, capacity, mark) {
+  const [used, guarantee, pending] = [share.used, share.guarantee, share.pending].map((amount) => amount[resource] ?? 0);
+  const limit = share.limit[resource];
+  const span = Math.max(limit ?? capacity, used, guarantee);
+  const within = Math.min(used, guarantee);
+  const write = (value) => quantity(resource, value);
+  const size = (value) => ({ style: { "--size": percent(value, span) } });
+  return [
+    h("div.figures", h("strong", write(used)), " ", pending > 0 && h("span.waits", `+${write(pending)}`), " ",
+      h("span.bounds", joined(guarantee > 0 && `guarantee ${write(guarantee)}`, limit !== undefined && `limit ${write(limit)}`))),
+    h("div.bar", { class: mark ? `colour-${mark.colour}` : "colour-branch", "aria-hidden": true },
+      h("div.meter", h("span.slice", size(within)), h("span.slice.borrowed", size(used - within)), h("span.slice.wanted", size(Math.min(pending, span - used)))),
+      guarantee > 0 && h("span.guarantee", size(guarantee)), limit !== undefined && h("span.limit", size(limit))),
+  ];
+}
+
+function key() {
+  const sample = (look, text) => h("span.sample.colour-branch", h(`span.${look}`), text);
+  return h("div.key", { "aria-hidden": true }, sample("slice", "within guarantee"), sample("slice.borrowed", "borrowed"),
+    sample("slice.wanted", "waiting"), sample("guarantee", "guarantee"), sample("limit", "limit"));
+}

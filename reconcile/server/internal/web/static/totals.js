@@ -1,0 +1,47 @@
+import { h } from "./dom.js";
+import { joined, number, percent, quantity, resourceName, resourcesOf } from "./format.js";
+import { leavesOf, marksOf } from "./marks.js";
+
+export function totals(overview) {
+  const { capacity, allocated } = overview.status;
+  return h("section", { id: "totals", "aria-label": "Totals" },
+    resourcesOf(capacity, allocated).map((resource) => resourceTotal(overview, resource)), nodeTotal(overview.status), jobTotal(overview.status.jobs));
+}
+
+function total(name, figure, unit, parts, whole, remark) {
+  return h("div.card.total", { key: name }, h("h2.clipped", name), h("p.figure", h("strong", figure), " ", unit),
+    h("div.meter", parts.filter((part) => part.size > 0).map(({ size, look, title }) => h("span.slice", { class: look, title, style: { "--size": percent(size, whole) } }))),
+    h("p.remark", remark));
+}
+
+function resourceTotal(overview, resource) {
+  const capacity = overview.status.capacity[resource] ?? 0;
+  const allocated = overview.status.allocated[resource] ?? 0;
+  const parts = leavesOf(overview).map((queue) => {
+    const size = [queue, ...queue.partitions].reduce((sum, share) => sum + (share.used[resource] ?? 0), 0);
+    return { size, look: `colour-${marksOf(overview)(queue.name).colour}`, title: `${queue.name}: ${quantity(resource, size)}` };
+  });
+  const excluded = resource === "gpu" ? countExcluded(overview) : 0;
+  const remark = joined(capacity > 0 && `${Math.round((100 * allocated) / capacity)}% allocated`, excluded > 0 && `${number(excluded)} excluded`);
+  return total(resourceName(resource), quantity(resource, allocated), `of ${quantity(resource, capacity)}`, parts, capacity, remark);
+}
+
+function countExcluded({ nodes, cells }) {
+  return nodes.reduce((sum, node) => sum + node.gpus.filter((position) => cells[position].excluded).length, 0);
+}
+
+function nodeTotal({ nodes, unavailable_nodes: unavailable, simulated_nodes: simulated }) {
+  const { ready = 0, draining = 0, drained = 0, lost = 0 } = nodes;
+  const all = ready + draining + drained + lost;
+  const parts = [{ size: ready - unavailable, look: "good" }, { size: unavailable + draining + drained, look: "wary" }, { size: lost, look: "bad" }];
+  return total("Nodes", number(ready - unavailable), `of ${number(all)} ready`, parts, all,
+    tally({ unavailable, draining, drained, lost, simulated }) || (all > 0 ? "all take work" : "none has joined"));
+}
+
+function jobTotal({ running = 0, pending = 0, ...ended }) {
+  const finished = Object.values(ended).reduce((sum, value) => sum + value, 0);
+  return total("Jobs", number(running), "running", [{ size: running, look: "good" }, { size: pending, look: "wary" }], running + pending,
+    joined(`${number(pending)} pending`, tally({ finished })));
+}
+
+const tally = (counts) => joined(...Object.entries(counts).map(([word, value]) => value > 0 && `${number(value)} ${word}`));

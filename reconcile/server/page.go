@@ -1,0 +1,59 @@
+package server
+
+import (
+	"net/http"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/web"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// isForPageFile tells a request that every server answers itself, to anyone and with no leader.
+func isForPageFile(request *http.Request) bool {
+	return (request.Method == http.MethodGet || request.Method == http.MethodHead) && web.IsStatic(request.URL.Path)
+}
+
+func sendWebPage(c *call) ([]byte, error) {
+	web.SendPage(c.writer)
+	return nil, errAnswered
+}
+
+func sendWebFile(c *call) ([]byte, error) {
+	if !web.SendFile(c.writer, c.PathValue("file")) {
+		return nil, refuse(api.NotFound, "the web page has no file %.300q", c.PathValue("file"))
+	}
+	return nil, errAnswered
+}
+
+func sendOverview(c *call) (struct{}, error) {
+	snapshot, err := c.server.page.Fresh(c.Context(), c.leader)
+	if err != nil {
+		return struct{}{}, err
+	}
+	snapshot.SendOverview(c.writer, c.Request)
+	return struct{}{}, errAnswered
+}
+
+func listPageJobs(c *call) (web.JobPage, error) {
+	page, err := c.number("page", 31)
+	if err != nil {
+		return web.JobPage{}, err
+	}
+	filter := web.Filter{
+		Stage: web.Stage(c.query.Get("stage")), Queue: schema.QueueName(c.query.Get("queue")), User: schema.UserName(c.query.Get("user")),
+		Reason: schema.ReasonCode(c.query.Get("reason")), Node: schema.NodeName(c.query.Get("node")), Text: c.query.Get("text"), Page: int(page),
+	}
+	if !filter.Stage.Valid() {
+		return web.JobPage{}, refuse(api.Invalid, "jobs have no stage %.40q", filter.Stage)
+	}
+	snapshot, err := c.server.page.Latest(c.Context(), c.leader)
+	if err != nil {
+		return web.JobPage{}, err
+	}
+	return snapshot.Jobs(c.caller, filter), nil
+}
+
+func getPageJob(c *call) (web.Job, error) {
+	detail, err := c.leader.JobDetail(c.Context(), c.caller, c.PathValue("job"))
+	return web.DetailedJob(detail), err
+}
