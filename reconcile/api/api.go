@@ -1,7 +1,12 @@
 // Package api holds what crosses the wire between a server and its users: requests,
-// answers and errors, as JSON over HTTP.
+// answers and errors, as JSON over HTTP. Package client makes the calls, package schema has the
+// objects that they carry, and docs/api.md describes each [Route].
 //
-// Every route but the health check needs the header "Authorization: Bearer TOKEN".
+// A [PlanRequest] gives a [Plan], whose [Basis] goes into an [ApplyRequest]. A [SubmitRequest]
+// gives a [Job] for each submission. [Status], [Node] and [Queue] show the cluster, and every
+// refusal is an [Error].
+//
+// Every route here but the health check needs the header "Authorization: Bearer TOKEN".
 // In answers, an empty list is [] and an empty map is {}, never null.
 package api
 

@@ -1,4 +1,3 @@
-// Package client is clusterctl's API as Go calls.
 package client
 
 import (
@@ -13,6 +12,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -79,7 +79,7 @@ type Request struct {
 	Body any
 }
 
-var wildcard = regexp.MustCompile(`\{\w+\}`)
+var wildcard = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\w+\}`) })
 
 // Call sends a request once and decodes the answer. A refusal by the server is an *api.Error.
 // If the server cannot be reached or cannot serve, the next call goes to the next one.
@@ -156,7 +156,7 @@ func (c *Client) send(ctx context.Context, server *url.URL, request Request, giv
 
 func (r Request) encode(ctx context.Context, server *url.URL) (*http.Request, error) {
 	method, path, _ := strings.Cut(string(r.Route), " ")
-	target := server.String() + wildcard.ReplaceAllLiteralString(path, url.PathEscape(r.Name))
+	target := server.String() + wildcard().ReplaceAllLiteralString(path, url.PathEscape(r.Name))
 	if len(r.Query) > 0 {
 		target += "?" + r.Query.Encode()
 	}

@@ -39,7 +39,7 @@ func (c *Client) Apply(ctx context.Context, request api.ApplyRequest) (api.Apply
 }
 
 // Submit submits all of the jobs or none, and returns them in the request's order. A request
-// without a key gets one, as in Apply.
+// without a key gets one, as in Apply. Start each spec from schema.NewJobSpec, which has the defaults.
 func (c *Client) Submit(ctx context.Context, request api.SubmitRequest) ([]api.Job, error) {
 	request.Key = cmp.Or(request.Key, api.IdempotencyKey(rand.Text()))
 	return retryChange[[]api.Job](ctx, c, c.timeout, Request{Route: api.SubmitRoute, Body: request}, "clusterctl jobs --all")
@@ -83,7 +83,7 @@ func (c *Client) Cancel(ctx context.Context, id schema.JobID) (api.Job, error) {
 	return retry[api.Job](ctx, c, c.timeout, Request{Route: api.CancelRoute, Name: id.String()})
 }
 
-// Logs returns a page of one attempt's output.
+// Logs returns a page of one attempt's output. CopyLogs goes through them all.
 func (c *Client) Logs(ctx context.Context, id schema.JobID, query api.LogQuery) (api.LogPage, error) {
 	values := url.Values{
 		"task":    {strconv.Itoa(query.Task)},

@@ -8,17 +8,18 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 )
 
-var fingerprintForm = regexp.MustCompile(`^([0-9a-f]{64}(` + api.OrSystem + `)?)?$`)
+var fingerprintForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([0-9a-f]{64}(` + api.OrSystem + `)?)?$`) })
 
 func checkToken(token api.Token) error {
 	if strings.ContainsFunc(string(token), func(character rune) bool { return character <= ' ' || character > '~' }) {
 		return errors.New("the token is not valid: a token is one word of ASCII characters")
 	}
-	if _, fingerprint := token.Split(); !fingerprintForm.MatchString(string(fingerprint)) {
+	if _, fingerprint := token.Split(); !fingerprintForm().MatchString(string(fingerprint)) {
 		return errors.New("the token is not valid: what follows its dot is not a CA's fingerprint. Was it copied whole?")
 	}
 	return nil
