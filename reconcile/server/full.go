@@ -41,7 +41,9 @@ func (s *Server) serveReads(cause error, announce func()) error {
 		return err
 	}
 	defer term.Resign()
-	readOnly, err := leader.NewReadOnly(term, stored, cause, leader.Options{Scheduling: s.options.Listen != "", Logger: s.options.Logger})
+	readOnly, err := leader.NewReadOnly(term, stored, cause, leader.Options{
+		Scheduling: s.options.Listen != "", Logger: s.options.Logger, Alone: len(s.options.Etcd.Endpoints) == 0,
+	})
 	if err != nil {
 		return err
 	}

@@ -44,6 +44,7 @@ func TestRandomClusters(t *testing.T) {
 				}
 				w.schedule()
 				w.expectReasons()
+				w.expectReading()
 			}
 			w.expectEvictionsToStop()
 			w.expectCleanEnd()

@@ -14,6 +14,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/simulated"
@@ -30,6 +32,8 @@ type Options struct {
 	Scheduling bool
 	Fleet      simulated.Fleet
 	Logger     *slog.Logger
+	// Alone says that the store can have no other server.
+	Alone bool
 }
 
 // Leader answers requests for as long as its term lasts. It is safe for concurrent use.
@@ -46,6 +50,9 @@ type Leader struct {
 	full error
 	// trimmed is the version that was live when old ones last expired.
 	trimmed schema.Version
+	scrapes singleflight.Group
+	// showsCluster is false if another server may have the cluster in its metrics.
+	showsCluster bool
 }
 
 // request is one visit to the loop.
@@ -77,7 +84,7 @@ func New(term *store.Term, options Options) (*Leader, error) {
 
 func newIdle(term *store.Term) *Leader {
 	return &Leader{
-		term: term, requests: make(chan *request), stopped: make(chan struct{}),
+		term: term, requests: make(chan *request), stopped: make(chan struct{}), showsCluster: true,
 		plans: make(chan struct{}, maxPlans), rehearsals: make(chan struct{}, maxRehearsals),
 	}
 }
@@ -90,6 +97,18 @@ func (l *Leader) Run(ctx context.Context) error {
 		return nil
 	}
 	defer l.startCompacting(ctx)()
+	if err := l.lead(ctx); err != nil {
+		return endOfTerm{err}
+	}
+	return nil
+}
+
+// endOfTerm is an error that a server has met as the leader.
+type endOfTerm struct{ error }
+
+func (e endOfTerm) Unwrap() error { return e.error }
+
+func (l *Leader) lead(ctx context.Context) error {
 	for {
 		if err := l.expireVersions(); err != nil {
 			return err
@@ -135,7 +154,7 @@ func (l *Leader) round(requests []*request) error {
 				request.err = request.write(l.state)
 			}
 		}
-		return cmp.Or(l.term.Secure(l.state.settle()), l.term.Err())
+		return cmp.Or(l.commit(), l.term.Err())
 	})
 	if err == nil {
 		l.state.publish()
@@ -149,6 +168,15 @@ func (l *Leader) round(requests []*request) error {
 		close(request.done)
 	}
 	return cmp.Or(err, l.term.Tidy())
+}
+
+// commit makes the round's decisions durable.
+func (l *Leader) commit() error {
+	batch := l.state.settle()
+	if !batch.Empty() {
+		defer func(began time.Time) { l.state.meter.Committed(time.Since(began)) }(time.Now())
+	}
+	return l.term.Secure(batch)
 }
 
 func interrupted(cause error) error {

@@ -34,6 +34,8 @@ type state struct {
 	receipts  receipts
 	tokens    *keyring
 	gitSync   api.SyncStatus
+	accounts  accounts
+	meter     meter
 	// now is the time of the present round.
 	now   time.Time
 	draft draft
@@ -62,8 +64,9 @@ func newState(stored *store.State, term int64, options Options) *state {
 		Options: options, cluster: api.ClusterID(stored.Cluster), origin: api.ClusterID(stored.Origin),
 		term: term, live: stored.Live, nextJob: stored.NextJob, storedMix: stored.Mix,
 		jobs: newJobIndex(stored.Jobs), nodes: map[schema.NodeName]*node{}, receipts: newReceipts(stored.Receipts),
-		gitSync: restoreGitSync(stored.GitSync), tokens: newKeyring(stored.Tokens), now: time.Now().UTC(),
+		gitSync: restoreGitSync(stored.GitSync), tokens: newKeyring(stored.Tokens), accounts: newAccounts(stored), now: time.Now().UTC(),
 	}
+	s.meter = meter{since: s.now, nextJob: s.nextJob}
 	s.copies.room = semaphore.NewWeighted(maxCopiedRecords)
 	snapshot := stored.Snapshot()
 	for index, record := range stored.Nodes {
@@ -84,11 +87,9 @@ func (s *state) begin() {
 // settle makes every decision that follows from the round's writes, and returns what to commit.
 func (s *state) settle() *store.Batch {
 	s.loseSilentNodes()
-	for again := s.Scheduling; again; {
-		s.scheduler.Schedule(s.now)
-		again = s.letFleetReact()
-	}
+	s.schedule()
 	s.collect()
+	s.storeCharges()
 	if mix := s.scheduler.Mix(); mix != s.storedMix {
 		s.storedMix = mix
 		s.draft.batch.PutMix(mix)
@@ -100,6 +101,19 @@ func (s *state) settle() *store.Batch {
 	}
 	s.draft.batch.PutChanges(changes)
 	return &s.draft.batch
+}
+
+// schedule times only the rounds in which the scheduler has work, which heartbeats and reads do not bring.
+func (s *state) schedule() {
+	if !s.Scheduling {
+		return
+	}
+	if s.scheduler.HasWork(s.now) {
+		defer func(began time.Time) { s.meter.Scheduled(time.Since(began)) }(time.Now())
+	}
+	for again := true; again; again = s.letFleetReact() {
+		s.scheduler.Schedule(s.now)
+	}
 }
 
 // letFleetReact reports whether a simulated node has freed room. Like real ones, they learn of a stop only
@@ -123,6 +137,7 @@ func (s *state) collect() {
 		noted.mostReserved = max(noted.mostReserved, change.MostReserved)
 		noted.tasks = append(noted.tasks, change.Tasks...)
 		entry := s.jobs.entries[change.Job.ID]
+		s.meterChange(change.Job, entry)
 		entry.knownState = ""
 		s.jobs.recount(entry, change.Job)
 		if change.Job.Finished() {
@@ -130,6 +145,8 @@ func (s *state) collect() {
 		}
 	}
 	for _, event := range events {
+		s.charge(event)
+		s.meterEvent(event)
 		if node := s.nodes[event.Allocation.Node]; node != nil {
 			s.draft.signals = append(s.draft.signals, &node.orders)
 		}
@@ -151,6 +168,7 @@ func (s *state) noteJob(id schema.JobID) *jobChange {
 // publish wakes those who wait for what has just been committed.
 func (s *state) publish() {
 	s.tokens.publish()
+	s.forgetRemovedQueues()
 	s.durableSpec.Store(s.live.Spec)
 	s.copies.records.Store(int64(len(s.nodes) + s.jobs.liveRecords))
 	for _, signal := range s.draft.signals {

@@ -2,6 +2,7 @@ package leader
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 func NewReadOnly(term *store.Term, stored *store.State, cause error, options Options) (*Leader, error) {
 	leader := newIdle(term)
 	leader.full = refuse(api.NoSpace, "%.1000v. Nothing was changed. Tasks run on, and the cluster resumes once there is room", cause)
+	// Every server has such a leader now. The one that was leading goes on showing the cluster.
+	leader.showsCluster = options.Alone || errors.As(cause, new(endOfTerm))
 	return leader, guard(options.Logger, func() error {
 		scheduling := options.Scheduling
 		options.Scheduling = false // Otherwise every node would wait for a report that cannot be taken.

@@ -7,6 +7,7 @@ import (
 )
 
 // usage is what a node measured for its last report. It is never stored, and sways no decision.
+// It never changes either, so any goroutine may read it.
 type usage struct {
 	machine  schema.Amount
 	attempts map[schema.AttemptID]schema.Amount
@@ -16,6 +17,15 @@ type usage struct {
 type deviceKey struct {
 	kind schema.Resource
 	id   schema.DeviceID
+}
+
+// Machine implements metrics.Usage.
+func (u usage) Machine() schema.Amount { return u.machine }
+
+// Device implements metrics.Usage.
+func (u usage) Device(device *schema.Device) (memoryUsed *schema.Quantity, utilization *float64) {
+	measured := u.devices[deviceKey{device.Type, device.ID}]
+	return measured.MemoryUsed, measured.Utilization
 }
 
 // usageOf keeps nothing of a farewell, which no later report would bring up to date.

@@ -1,0 +1,129 @@
+package leader
+
+import (
+	"context"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/metrics"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const (
+	// scrapeTimeout bounds the wait for the loop. A scrape outlives its caller, since others share it.
+	scrapeTimeout = time.Minute
+	// Saying why a job waits may take a look at every node. So a scrape asks in short visits,
+	// and leaves unknown what it has not learnt in time.
+	reasonsPerVisit  = 5 * time.Millisecond
+	reasonsPerScrape = time.Second
+)
+
+// Metrics returns this server's page. Callers that come while one is being made share it.
+func (l *Leader) Metrics(ctx context.Context) (metrics.Page, error) {
+	page, err, _ := l.scrapes.Do("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), scrapeTimeout)
+		defer cancel()
+		return l.scrape(ctx)
+	})
+	return page.(metrics.Page), err
+}
+
+func (l *Leader) scrape(ctx context.Context) (metrics.Page, error) {
+	server := metrics.Server{Leads: l.full == nil, StoreIsFull: l.full != nil}
+	if !l.showsCluster {
+		return metrics.Render(server)
+	}
+	cluster, err := visit(ctx, l, nil, func(s *state) (*metrics.Cluster, error) { return s.readCluster(), nil })
+	if err != nil {
+		return nil, err
+	}
+	if cluster.Waiting, err = l.countReasons(ctx, cluster.Cohorts, reasonsPerScrape); err != nil {
+		return nil, err
+	}
+	server.Cluster = cluster
+	return metrics.Render(server)
+}
+
+func (s *state) readCluster() *metrics.Cluster {
+	cluster := &metrics.Cluster{
+		Reading: s.scheduler.Read(), At: s.now, Version: s.live.Number, AppliedAt: s.live.AppliedAt,
+		Sync: s.viewGitSync(), Meter: s.meter.Clone(),
+	}
+	if cluster.Sync != nil && cluster.Sync.HeardAt.IsZero() {
+		cluster.Sync.HeardAt = s.meter.since
+	}
+	cluster.Usage = viewAll(cluster.Nodes, func(reading scheduler.NodeReading) metrics.Usage { return s.nodes[reading.Machine.Node.Name].usage })
+	return cluster
+}
+
+func (l *Leader) countReasons(ctx context.Context, cohorts []*scheduler.Cohort, limit time.Duration) (map[metrics.Wait]int, error) {
+	counts := map[metrics.Wait]int{}
+	askSome := func(s *state) (struct{}, error) {
+		explainer := s.scheduler.Explainer(s.now)
+		for began := time.Now(); len(cohorts) > 0 && time.Since(began) < reasonsPerVisit; cohorts = cohorts[1:] {
+			reason, jobs := explainer.CohortReason(cohorts[0])
+			counts[metrics.Wait{Queue: cohorts[0].Queue, Reason: reason}] += jobs
+		}
+		return struct{}{}, nil
+	}
+	for began := time.Now(); len(cohorts) > 0 && time.Since(began) < limit; {
+		if _, err := visit(ctx, l, nil, askSome); err != nil {
+			return nil, err
+		}
+	}
+	for _, cohort := range cohorts {
+		counts[metrics.Wait{Queue: cohort.Queue, Reason: metrics.ReasonUnknown}] += len(cohort.Jobs)
+	}
+	return counts, nil
+}
+
+// meter is what the term has counted.
+type meter struct {
+	metrics.Meter
+	since time.Time
+	// nextJob is the first id that has not been counted as submitted.
+	nextJob schema.JobID
+	// version is the one whose queues are kept.
+	version schema.Version
+}
+
+// meterChange takes changes in the order of their ids, before the index of jobs has them.
+func (s *state) meterChange(job *schema.Job, entry *jobEntry) {
+	if job.ID >= s.meter.nextJob {
+		s.meter.nextJob = job.ID + 1
+		s.meter.Submitted(job)
+	}
+	if job.Finished() && entry.finished == nil {
+		s.meter.Finished(job)
+	}
+}
+
+func (s *state) meterEvent(event scheduler.Event) {
+	id := event.Attempt
+	if event.Kind == scheduler.Started || event.Kind == scheduler.Placed && (id.Task > 0 || id.Number > 1) {
+		return
+	}
+	job := s.job(id.Job)
+	task := &job.Tasks[id.Task]
+	attempt := &task.Attempt
+	if later := attempt.Number - id.Number; later > len(task.Earlier) {
+		return
+	} else if later > 0 { // The task has been placed anew in the same round.
+		attempt = &task.Earlier[len(task.Earlier)-later]
+	}
+	switch event.Kind {
+	case scheduler.Placed:
+		s.meter.Placed(job, s.now)
+	case scheduler.StopAsked:
+		s.meter.StopAsked(job, attempt.Stop)
+	case scheduler.Ended:
+		s.meter.Ended(job, attempt.Exit)
+	}
+}
+
+func (s *state) forgetRemovedQueues() {
+	if s.meter.version != s.live.Number {
+		s.meter.version = s.live.Number
+		s.meter.KeepOnly(s.live.Spec)
+	}
+}

@@ -1,0 +1,147 @@
+package leader
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/metrics"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// showing returns a leader of a busy cluster, which has no store and so takes only reads. Two jobs
+// fill each node, and the waiting ones make so many different requests.
+func showing(nodes, waiting, requests int) *Leader {
+	stored := &store.State{Live: store.Version{Spec: schema.NewSpec()}}
+	spec := stored.Live.Spec
+	spec.Queues = map[schema.QueueName]schema.Queue{}
+	for index := range 50 {
+		spec.Queues[schema.QueueName(fmt.Sprint("team-", index))] = schema.NewQueue()
+	}
+	for index := range nodes {
+		node := schema.Node{Name: schema.NodeName(fmt.Sprintf("gpu-%04d", index)), Resources: schema.Amount{schema.CPU: 96_000, schema.Memory: 1 << 40}}
+		for gpu := range 8 {
+			id := fmt.Sprintf("GPU-%08x-5e1f-4c3a-9b7d-%012x", uint32(index*8+gpu)*2654435761, uint64(index*8+gpu)*0x9e3779b97f4a7c15>>16)
+			node.Devices = append(node.Devices, schema.Device{Type: schema.GPU, ID: schema.DeviceID(id), Index: gpu, Healthy: true})
+		}
+		stored.Nodes = append(stored.Nodes, store.Node{Node: node})
+	}
+	l := newIdle(nil)
+	l.state = newState(stored, 1, Options{Logger: slog.New(slog.DiscardHandler)})
+	for index := range 2*nodes + waiting {
+		job := schema.NewJobSpec()
+		job.Command, job.Queue = []string{"work"}, schema.QueueName(fmt.Sprint("team-", index/7%50))
+		job.Resources = schema.Amount{schema.GPU: 4 * schema.Whole, schema.CPU: schema.Quantity(1000 + index%requests)}
+		l.state.scheduler.Submit(schema.Job{ID: schema.JobID(index + 1), Spec: spec.CanonicalJob(job), SubmittedAt: l.state.now})
+	}
+	l.state.scheduler.Schedule(l.state.now)
+	return l
+}
+
+func TestScrapesThatOverlapShareOnePage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, pages := showing(1, 1, 1), make([]metrics.Page, 20)
+		first, leave := context.WithCancel(t.Context())
+		var scrapers sync.WaitGroup
+		scrapers.Go(func() { _, _ = l.Metrics(first) })
+		synctest.Wait()
+		for index := range pages {
+			scrapers.Go(func() { pages[index], _ = l.Metrics(t.Context()) })
+		}
+		leave()
+		synctest.Wait()
+		go l.serveReads(t.Context())
+		scrapers.Wait()
+		for _, page := range pages {
+			if len(page) == 0 || &page[0] != &pages[0][0] {
+				t.Fatal("a scrape got no page, or one of its own")
+			}
+		}
+	})
+}
+
+func TestReasonsAreUnknownOnlyOnceTheTimeIsUp(t *testing.T) {
+	l := showing(1, 3, 3)
+	cohorts := l.state.scheduler.Read().Cohorts
+	go l.serveReads(t.Context())
+	for limit, reason := range map[time.Duration]schema.ReasonCode{time.Hour: schema.ReasonResources, 0: metrics.ReasonUnknown} {
+		got, err := l.countReasons(t.Context(), cohorts, limit)
+		if want := (map[metrics.Wait]int{{Queue: "team-0", Reason: reason}: 3}); err != nil || !maps.Equal(got, want) {
+			t.Errorf("within %v, the counts are %v, %v", limit, got, err)
+		}
+	}
+}
+
+func TestAJobThatHasLeftItsCohortDoesNotSpeakForIt(t *testing.T) {
+	s := showing(1, 3, 1).state
+	cohort := s.scheduler.Read().Cohorts[0]
+	s.scheduler.Cancel(s.now, cohort.Jobs[0], "cancelled")
+	if reason, jobs := s.scheduler.Explainer(s.now).CohortReason(cohort); reason != schema.ReasonResources || jobs != 2 {
+		t.Errorf("%d jobs wait for %q", jobs, reason)
+	}
+}
+
+// BenchmarkScrape has 5,000 nodes of 8 measured GPUs, 10,000 running jobs and 100,000 waiting ones.
+func BenchmarkScrape(b *testing.B) {
+	l := showing(5000, 100_000, 100)
+	for _, n := range l.state.nodes {
+		n.usage = usage{machine: schema.Amount{schema.CPU: 12_345, schema.Memory: 1 << 37}, devices: measuredDevices(n.Devices)}
+	}
+	cluster := l.state.readCluster()
+	b.Run("copy", func(b *testing.B) {
+		for b.Loop() {
+			l.state.readCluster()
+		}
+	})
+	go l.serveReads(b.Context())
+	b.Run("reasons", func(b *testing.B) {
+		for b.Loop() {
+			cluster.Waiting, _ = l.countReasons(b.Context(), cluster.Cohorts, time.Hour)
+		}
+	})
+	b.Run("render", func(b *testing.B) {
+		var page metrics.Page
+		for b.ReportAllocs(); b.Loop(); {
+			page, _ = metrics.Render(metrics.Server{Leads: true, Cluster: cluster})
+		}
+		var text strings.Builder
+		if err := page.WriteText(&text); err != nil {
+			b.Fatal(err)
+		}
+		b.ReportMetric(float64(strings.Count(text.String(), "\nclusterctl_")), "series")
+		b.ReportMetric(float64(text.Len())/1e6, "text-MB")
+		b.ReportMetric(float64(len(page))/1e6, "gzip-MB")
+	})
+}
+
+// BenchmarkMeter counts all that happens to one job.
+func BenchmarkMeter(b *testing.B) {
+	s := showing(1, 0, 1).state
+	job, id, entry := *s.scheduler.Job(1), schema.AttemptID{Job: 1, Number: 1}, new(jobEntry)
+	job.Verdict, job.EndedAt, job.Tasks[0].Attempt.Exit = schema.JobSucceeded, s.now, &schema.Exit{Kind: schema.ExitOwn}
+	for b.Loop() {
+		s.meter.nextJob = 1
+		s.meterChange(&job, entry)
+		for _, kind := range []scheduler.EventKind{scheduler.Placed, scheduler.Started, scheduler.Ended} {
+			s.meterEvent(scheduler.Event{Kind: kind, Attempt: id})
+		}
+	}
+}
+
+func measuredDevices(devices []schema.Device) map[deviceKey]protocol.DeviceUsage {
+	measured := map[deviceKey]protocol.DeviceUsage{}
+	for _, device := range devices {
+		measured[deviceKey{device.Type, device.ID}] = protocol.DeviceUsage{MemoryUsed: new(schema.Quantity(rand.N(80<<10) << 20)), Utilization: new(float64(rand.N(101)) / 100)}
+	}
+	return measured
+}
