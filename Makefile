@@ -8,11 +8,21 @@ LAZY :=
 endif
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-.PHONY: build test race fuzz chaos bench lint demo clean
+.PHONY: build install dist test race fuzz chaos bench lint demo clean
 
 # Go's own cache knows what is stale.
 build:
 	$(GO) build $(LAZY) -o bin/clusterctl ./cmd/clusterctl
+
+# The binary goes where `go install` would put it, or with PREFIX=DIR to DIR/bin.
+BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(shell $(GO) env GOBIN),$(shell $(GO) env GOPATH | cut -d: -f1)/bin))
+install:
+	$(GO) build -trimpath $(LAZY) -o '$(DESTDIR)$(subst ~/,$(HOME)/,$(BINDIR))/' ./cmd/clusterctl
+
+# NVML needs cgo, so the archive for Linux is for this machine's processor.
+PLATFORMS ?= linux/$(shell $(GO) env GOHOSTARCH) darwin/amd64 darwin/arm64 windows/amd64
+dist:
+	GO='$(GO)' .ci/dist $(PLATFORMS)
 
 test:
 	$(GO) test $(LAZY) ./...
@@ -48,4 +58,4 @@ demo: build
 	GO='$(GO)' examples/demo/demo.sh bin/clusterctl
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
