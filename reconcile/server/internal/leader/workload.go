@@ -1,0 +1,105 @@
+package leader
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/replay"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Workload returns the live jobs, or all, for a simulation. As in Jobs, a long list takes several visits.
+func (l *Leader) Workload(ctx context.Context, all bool) (api.Workload, error) {
+	var window replay.Window
+	ids, err := visit(ctx, l, nil, func(s *state) ([]schema.JobID, error) {
+		if window.End = s.now; all {
+			window.Start = s.now.Add(-time.Duration(max(s.live.Spec.Cluster.KeepFinished, leastKeep)))
+		}
+		return s.workloadIDs(all), nil
+	})
+	if err != nil {
+		return api.Workload{}, err
+	}
+	workload := api.Workload{At: window.End, Jobs: make([]api.WorkloadJob, 0, len(ids))}
+	for page := range slices.Chunk(ids, jobsPerVisit) {
+		jobs, err := visit(ctx, l, nil, func(s *state) ([]api.WorkloadJob, error) { return s.describeJobs(page, window, all), nil })
+		if err != nil {
+			return api.Workload{}, err
+		}
+		workload.Jobs = append(workload.Jobs, jobs...)
+	}
+	return workload, nil
+}
+
+// workloadIDs always has the declared jobs: a simulation would run one that is left out for ever.
+func (s *state) workloadIDs(all bool) []schema.JobID {
+	ids := s.jobs.sortedIDs(all)
+	for name := range s.live.Spec.Jobs {
+		if id, known := s.jobs.runs[name]; known {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func (s *state) describeJobs(ids []schema.JobID, window replay.Window, all bool) (jobs []api.WorkloadJob) {
+	for _, id := range ids {
+		switch job := s.job(id); {
+		case job == nil: // It has expired since the first visit.
+		case !job.Finished() || all && job.EndedAt.After(window.Start):
+			jobs = append(jobs, window.Job(job, s.isFormer(job)))
+		case job.Declared && !s.isFormer(job):
+			jobs = append(jobs, replay.Bygone(job))
+		}
+	}
+	return jobs
+}
+
+// isFormer reports whether a job is a run of a declared job that has been replaced or removed.
+func (s *state) isFormer(job *schema.Job) bool {
+	_, declared := s.live.Spec.Jobs[job.Name]
+	return job.Declared && (!declared || s.jobs.runs[job.Name] != job.ID)
+}
+
+// JobWorkload returns the whole of the job with that id or name, for a simulation.
+func (l *Leader) JobWorkload(ctx context.Context, caller Caller, reference string) (api.Workload, error) {
+	return visit(ctx, l, nil, func(s *state) (api.Workload, error) {
+		id, err := s.findJob(caller, reference)
+		if err != nil {
+			return api.Workload{}, err
+		}
+		job := replay.Window{End: s.now}.Job(s.job(id), s.isFormer(s.job(id)))
+		return api.Workload{At: s.now, Jobs: []api.WorkloadJob{job}}, nil
+	})
+}
+
+// Fleet returns every node as it describes itself, by name.
+func (l *Leader) Fleet(ctx context.Context) ([]schema.Node, error) {
+	return visit(ctx, l, nil, func(s *state) ([]schema.Node, error) { return viewAll(s.scheduler.Nodes(), viewHardware), nil })
+}
+
+// FleetNode returns one node as it describes itself.
+func (l *Leader) FleetNode(ctx context.Context, name schema.NodeName) (schema.Node, error) {
+	return visit(ctx, l, nil, func(s *state) (schema.Node, error) {
+		status, found := s.scheduler.Node(name)
+		if !found {
+			return schema.Node{}, s.noSuchNode(name)
+		}
+		return viewHardware(status), nil
+	})
+}
+
+func viewHardware(status scheduler.NodeStatus) schema.Node {
+	node := status.Node
+	node.Devices = viewAll(status.Devices, func(each scheduler.DeviceStatus) schema.Device {
+		if each.Faulty {
+			each.Device.Healthy, each.Device.Reason = false, each.Excluded
+		}
+		return each.Device
+	})
+	return node
+}
