@@ -207,3 +207,13 @@ func TestAServerWithNoLeaderFailsItsScrapeAndItsHealthCheck(t *testing.T) {
 	toEtcd.mend()
 	eventually(t, "it is scraped again", func() bool { return viewer.tryScrape() != "" })
 }
+
+func TestASyncThatHasStoppedIsStillSilentAfterARestart(t *testing.T) {
+	t.Parallel()
+	h := withEveryMetric(t).restart(unchanged)
+	page := h.scrape()
+	page.expect(t, map[string]float64{"sync_state state=invalid": 1})
+	if silence, _ := page.sum("sync_silence_seconds"); silence <= 0 || silence > 600 {
+		t.Errorf("the silence is %v", silence)
+	}
+}

@@ -25,12 +25,45 @@ type cohortKey struct {
 	job  *job
 }
 
-func (s *Scheduler) cohortOf(j *job) cohortKey {
-	key := cohortKey{queue: j.queue, shape: j.shape, refusal: j.refusal}
-	if j.queue.nearest(func(q *queue) bool { return q.userLimit != nil }) != nil {
-		key.user = j.Spec.User
+// glance is what a reading needs of a job. Taking many in one tight loop lets the processor fetch
+// their memory side by side, which is most of a reading's time.
+type glance struct {
+	*settings
+	job          *job
+	id           schema.JobID
+	user         schema.UserName
+	submittedAt  time.Time
+	waitingTasks int
+	runs         bool
+	// isOrdinary says that nothing of its own bears on why it waits.
+	isOrdinary bool
+}
+
+func (s *Scheduler) glances(yield func(*glance) bool) {
+	var taken [64]glance
+	for jobs := range slices.Chunk(slices.AppendSeq(make([]*job, 0, len(s.jobs)), maps.Values(s.jobs)), len(taken)) {
+		for index, j := range jobs {
+			taken[index].job, taken[index].settings, taken[index].id = j, j.settings, j.ID
+		}
+		for index, j := range jobs {
+			g := &taken[index]
+			g.user, g.submittedAt, g.waitingTasks, g.runs = j.Spec.User, j.SubmittedAt, j.waitingTasks(), len(j.attempts) > 0
+			g.isOrdinary = len(j.Tasks) == 0 && j.Reservation == "" && !j.Declared
+		}
+		for index := range jobs {
+			if !yield(&taken[index]) {
+				return
+			}
+		}
 	}
-	if len(j.Tasks) > 0 || j.Reservation != "" || s.predecessor(j) != nil {
+}
+
+func (s *Scheduler) cohortOf(g *glance) cohortKey {
+	key := cohortKey{queue: g.queue, shape: g.shape, refusal: g.refusal}
+	if g.queue.nearest(func(q *queue) bool { return q.userLimit != nil }) != nil {
+		key.user = g.user
+	}
+	if j := g.job; !g.isOrdinary && (len(j.Tasks) > 0 || j.Reservation != "" || s.predecessor(j) != nil) {
 		key.job = j
 	}
 	return key
@@ -44,47 +77,41 @@ func (s *Scheduler) readJobs(demands demands) ([]QueueReading, []*Cohort) {
 		places[q] = &queues[len(queues)-1]
 	}
 	cohorts, need := map[cohortKey]*Cohort{}, s.axes.Zero()
-	for _, j := range s.jobs {
-		if j.queue == nil { // It was removed with its queue, and is stopping.
+	for g := range s.glances {
+		if g.queue == nil { // It was removed with its queue, and is stopping.
 			continue
 		}
-		places[j.queue].count(j)
-		tasks := j.waitingTasks()
-		if tasks == 0 {
+		places[g.queue].count(g)
+		if g.waitingTasks == 0 {
 			continue
 		}
 		clear(need)
-		need.Add(j.shape.request.Need, tasks)
-		demands.of(j.branch, len(need)).Waiting.AddCapped(need)
-		key := s.cohortOf(j)
+		need.Add(g.shape.request.Need, g.waitingTasks)
+		demands.of(g.branch, len(need)).Waiting.AddCapped(need)
+		key := s.cohortOf(g)
 		cohort := cohorts[key]
 		if cohort == nil {
-			cohort = &Cohort{Queue: j.queue.name}
+			cohort = &Cohort{Queue: g.queue.name}
 			cohorts[key] = cohort
 		}
-		cohort.Jobs = append(cohort.Jobs, j.ID)
+		cohort.Jobs = append(cohort.Jobs, g.id)
 	}
 	return queues, orderByShape(cohorts)
 }
 
-func (q *QueueReading) count(j *job) {
-	if len(j.attempts) > 0 {
+func (q *QueueReading) count(g *glance) {
+	if g.runs {
 		q.RunningJobs++
 		return
 	}
-	q.PendingJobs++
-	q.PendingSince = sooner(q.PendingSince, j.pendingSince())
-}
-
-// pendingSince is for a job with no task on a node.
-func (j *job) pendingSince() time.Time {
-	since := j.SubmittedAt
-	for index := range j.Tasks {
-		if exit := j.Tasks[index].Attempt.Exit; exit != nil && exit.At.After(since) {
+	since := g.submittedAt
+	for index := range g.job.Tasks {
+		if exit := g.job.Tasks[index].Attempt.Exit; exit != nil && exit.At.After(since) {
 			since = exit.At
 		}
 	}
-	return since
+	q.PendingJobs++
+	q.PendingSince = sooner(q.PendingSince, since)
 }
 
 func orderByShape(cohorts map[cohortKey]*Cohort) []*Cohort {

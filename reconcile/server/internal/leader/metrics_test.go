@@ -2,6 +2,7 @@ package leader
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -88,6 +89,27 @@ func TestAJobThatHasLeftItsCohortDoesNotSpeakForIt(t *testing.T) {
 	s.scheduler.Cancel(s.now, cohort.Jobs[0], "cancelled")
 	if reason, jobs := s.scheduler.Explainer(s.now).CohortReason(cohort); reason != schema.ReasonResources || jobs != 2 {
 		t.Errorf("%d jobs wait for %q", jobs, reason)
+	}
+}
+
+func TestAServerThatStartsOnAFullStoreShowsTheClusterOnlyIfItIsAlone(t *testing.T) {
+	_, records := newLeader(t)
+	term, stored, err := records.Observe(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer term.Resign()
+	for _, alone := range []bool{true, false} {
+		l, err := NewReadOnly(term, stored, store.ErrNoSpace, Options{Alone: alone, Logger: slog.New(slog.DiscardHandler)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		go l.serveReads(t.Context())
+		var text strings.Builder
+		page, err := l.Metrics(t.Context())
+		if err = errors.Join(err, page.WriteText(&text)); err != nil || strings.Contains(text.String(), "clusterctl_jobs{") != alone {
+			t.Errorf("with alone=%t, the page is %.500s, %v", alone, &text, err)
+		}
 	}
 }
 
