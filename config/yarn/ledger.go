@@ -1,0 +1,135 @@
+package yarn
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/clusterctl/clusterctl/config/internal/text"
+)
+
+// setting is one thing that a file says: a property, an element or an attribute.
+type setting struct {
+	file string
+	line int
+	// name is how a note calls it.
+	name  string
+	value string
+	// tag is set for what is no property: the element's name, or "@" and the attribute's.
+	tag   string
+	final bool
+	// used is set once the setting has been read, or has a note.
+	used bool
+}
+
+// ledger keeps every setting, so that one which no code reads is reported by construction.
+type ledger struct {
+	settings        []*setting
+	notes, refusals []note
+}
+
+type note struct {
+	file string
+	line int
+	// setting and reason are printable.
+	setting, reason string
+}
+
+// newNote takes a nil setting for what concerns no one place.
+func newNote(at *setting, format string, values ...any) note {
+	reason := text.Printable(fmt.Sprintf("%.1000s", fmt.Sprintf(format, values...)))
+	if at == nil {
+		return note{reason: reason}
+	}
+	at.used = true
+	return note{at.file, at.line, text.Printable(fmt.Sprintf("%.300s", at.name)), reason}
+}
+
+func (n note) place() string {
+	return fmt.Sprintf("%s:%d: %s", text.Printable(n.file), n.line, n.setting)
+}
+
+func (n note) String() string {
+	if n.file == "" {
+		return n.reason
+	}
+	return n.place() + ": " + n.reason
+}
+
+func (l *ledger) record(found *setting) *setting {
+	l.settings = append(l.settings, found)
+	return found
+}
+
+// note says that a setting is left out or approximated, and why.
+func (l *ledger) note(at *setting, format string, values ...any) {
+	l.notes = append(l.notes, newNote(at, format, values...))
+}
+
+// refuse makes the import fail at the end of the current step.
+func (l *ledger) refuse(at *setting, format string, values ...any) {
+	l.refusals = append(l.refusals, newNote(at, format, values...))
+}
+
+func inOrder(notes []note) []note {
+	slices.SortFunc(notes, func(a, b note) int {
+		return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.line, b.line), cmp.Compare(a.setting, b.setting), cmp.Compare(a.reason, b.reason))
+	})
+	return slices.Compact(notes)
+}
+
+func (l *ledger) refusal() error {
+	const mostListed = 20
+	refusals := inOrder(l.refusals)
+	var lines []string
+	for _, refusal := range refusals[:min(len(refusals), mostListed)] {
+		lines = append(lines, refusal.String())
+	}
+	if len(refusals) > mostListed {
+		lines = append(lines, fmt.Sprintf("and %d more", len(refusals)-mostListed))
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}
+
+// recordAttributes records the attributes of an element, but those that its reader knows.
+func (l *ledger) recordAttributes(file, owner string, e *element, known ...string) {
+	for _, attribute := range e.attributes {
+		if name := attribute.Name.Local; !slices.Contains(known, name) {
+			l.record(&setting{file: file, line: e.line, name: "attribute " + name + " of " + owner, tag: "@" + name})
+		}
+	}
+}
+
+// recordText records text where only elements belong.
+func (l *ledger) recordText(file, owner string, e *element) {
+	if strings.TrimSpace(string(e.content)) != "" {
+		l.record(&setting{file: file, line: e.line, name: "text in " + owner, tag: "#text"})
+	}
+}
+
+func (l *ledger) recordElement(file, owner string, e *element) *setting {
+	return l.record(&setting{file: file, line: e.line, name: "<" + e.name + "> of " + owner, tag: e.name, value: string(e.content)})
+}
+
+// noteUnused gives a note to each setting that nothing has read. No note shows a value.
+func (im *importer) noteUnused() {
+	unrelated := map[string][]*setting{}
+	for _, found := range im.settings {
+		switch {
+		case found.used:
+		case found.tag == "" && isUnrelated(found.name):
+			unrelated[found.file] = append(unrelated[found.file], found)
+		default:
+			im.note(found, "%s", im.whyUnused(found))
+		}
+	}
+	for file, settings := range unrelated {
+		name := settings[0].name
+		if len(settings) > 1 {
+			name += fmt.Sprintf(" and %d more", len(settings)-1)
+		}
+		im.note(&setting{file: file, line: settings[0].line, name: name}, "not about scheduling (addresses, folders, logs, security, services)")
+	}
+}
