@@ -2,8 +2,10 @@ package yarn
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -156,6 +158,27 @@ func TestEveryFairTreeImports(t *testing.T) {
 		}
 		if err != nil {
 			t.Fatal(err)
+		}
+	})
+}
+
+// Bytes changed at random seldom reach the arithmetic, so this draws whole settings.
+func TestEveryCapacityTreeIsRefusedOrValid(t *testing.T) {
+	sizes := []string{"0", "10", "33.33333", "100", "0w", "1w", "1e18w", "[]", "[memory=1Gi,gpu=1]", "[memory=9Pi,x=9P]", "[memory=30%,vcores=2w,x=1]"}
+	values := map[string][]string{
+		"capacity": sizes, "maximum-capacity": sizes, label("l").key("capacity"): sizes, label("l").key("maximum-capacity"): sizes,
+		"user-limit-factor": {"-1", "0", "0.3", "1e18"}, accessKey: {"␣", "*", "l", "m"}, defaultLabelKey: {"␣", "l"}, "state": {"STOPPED"},
+		"max-parallel-apps": {"0", "9999999999"}, "maximum-application-lifetime": {"0", "9223372036854775807"}, "acl_submit_applications": {"␣", "*", "u g"},
+	}
+	rapid.Check(t, func(draws *rapid.T) {
+		lines := "root.queues=a,b\nroot.a.queues=a,root\n"
+		for range rapid.IntRange(1, 10).Draw(draws, "settings") {
+			path := rapid.SampledFrom([]string{"root", "root.a", "root.b", "root.a.a", "root.a.root"}).Draw(draws, "path")
+			key := rapid.SampledFrom(slices.Sorted(maps.Keys(values))).Draw(draws, "key")
+			lines += path + "." + key + "=" + rapid.SampledFrom(values[key]).Draw(draws, "value") + "\n"
+		}
+		if _, err := tryImport(t, properties(lines)); err != nil && !strings.HasPrefix(err.Error(), "1.xml:") {
+			draws.Fatalf("the refusal names no place: %v", err)
 		}
 	})
 }
