@@ -134,12 +134,16 @@ func wasInterrupted(attempt *schema.Attempt) bool {
 	return exit != nil && (exit.Kind == schema.ExitLost || exit.Kind == schema.ExitStopped && (stop == nil || stop.Cause == schema.StopEvicted))
 }
 
-// ran returns the length of an attempt by one clock: the node's if it saw the end, else the leader's.
+// longestStart is the most time from placement to start that is not taken for a node's wrong clock.
+const longestStart = time.Minute
+
+// ran returns how long an attempt held its room. Where the node's clock seems to differ from
+// the leader's, it is how long the process ran.
 func (w Window) ran(attempt *schema.Attempt) time.Duration {
-	switch exit := attempt.Exit; {
+	switch exit, start := attempt.Exit, attempt.StartedAt.Sub(attempt.PlacedAt); {
 	case exit == nil:
 		return max(w.End.Sub(attempt.PlacedAt), 0)
-	case exit.Kind == schema.ExitLost:
+	case exit.Kind == schema.ExitLost || 0 <= start && start <= longestStart:
 		return max(exit.At.Sub(attempt.PlacedAt), 0)
 	case attempt.StartedAt.IsZero():
 		return 0
