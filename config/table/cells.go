@@ -1,7 +1,10 @@
 package table
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -9,6 +12,25 @@ import (
 
 	"github.com/clusterctl/clusterctl/schema"
 )
+
+// apostrophe, at the start of a cell, says that the rest is text as it stands. It keeps a
+// spreadsheet from reading a formula there.
+const apostrophe = "'"
+
+func literal(cell string) string { return strings.TrimPrefix(cell, apostrophe) }
+
+// parseJSON reads a cell that holds one value, with no field that the value's type lacks.
+func parseJSON[Value any](cell, example string) (value Value, err error) {
+	decoder := json.NewDecoder(strings.NewReader(cell))
+	decoder.DisallowUnknownFields()
+	if err = decoder.Decode(&value); err == nil {
+		if _, err = decoder.Token(); errors.Is(err, io.EOF) {
+			return value, nil
+		}
+		err = errors.New("more follows the first value")
+	}
+	return value, fmt.Errorf("write JSON such as %s: %.200w", example, err)
+}
 
 var groupedPattern = regexp.MustCompile(`^[1-9]\d{0,2}([.,])\d{3}(\D|$)`)
 
@@ -58,10 +80,10 @@ func parseBool(cell string) (bool, error) {
 	return false, fmt.Errorf("%.40q is neither true nor false", cell)
 }
 
-// namesDeviceType asks for a domain before the slash, unlike "cost/hour".
-func namesDeviceType(column schema.Resource) bool {
-	vendor, _, _ := strings.Cut(string(column), "/")
-	return schema.CheckDeviceType(column) == nil && strings.Contains(vendor, ".")
+// namesDeviceType asks for a domain before the slash, unlike "cost/hour", or for an apostrophe.
+func namesDeviceType(column string) bool {
+	vendor, _, _ := strings.Cut(column, "/")
+	return schema.CheckDeviceType(schema.Resource(literal(column))) == nil && strings.ContainsAny(vendor, "."+apostrophe)
 }
 
 // namesSum reports whether a row of this name is probably the sum of others.

@@ -17,7 +17,7 @@ type cellReader func(w *workload, job *Job, cell string) error
 
 // jobColumns are the columns of a workload, but for device types.
 var jobColumns = map[string]cellReader{
-	"name":        readName,
+	"name":        func(_ *workload, job *Job, cell string) error { return setText(&job.Name, cell) },
 	"submit":      (*workload).readSubmit,
 	"duration":    func(w *workload, job *Job, cell string) error { return w.setDuration(&job.Duration, cell) },
 	"queue":       func(_ *workload, job *Job, cell string) error { return setText(&job.Spec.Queue, cell) },
@@ -32,13 +32,22 @@ var jobColumns = map[string]cellReader{
 	"gpu_link": func(_ *workload, job *Job, cell string) error {
 		return setText(&job.Spec.GPULink, strings.ToLower(cell))
 	},
-	"pool":       func(_ *workload, job *Job, cell string) error { return setText(&job.Spec.Pool, cell) },
-	"require":    readRequire,
-	"placement":  func(_ *workload, job *Job, cell string) error { return setNames(&job.Spec.Placements, cell) },
-	"tags":       func(_ *workload, job *Job, cell string) error { return setNames(&job.Spec.Tags, cell) },
-	"ports":      readPorts,
-	"time_limit": readTimeLimit,
-	"max_wait":   func(w *workload, job *Job, cell string) error { return w.setDuration(&job.Spec.MaxWait, cell) },
+	"pool":         func(_ *workload, job *Job, cell string) error { return setText(&job.Spec.Pool, cell) },
+	"require":      readRequire,
+	"placement":    func(_ *workload, job *Job, cell string) error { return setNames(&job.Spec.Placements, cell) },
+	"tags":         func(_ *workload, job *Job, cell string) error { return setNames(&job.Spec.Tags, cell) },
+	"ports":        readPorts,
+	"time_limit":   readTimeLimit,
+	"max_wait":     func(w *workload, job *Job, cell string) error { return w.setDuration(&job.Spec.MaxWait, cell) },
+	"constraints":  readConstraints,
+	"max_parallel": func(w *workload, job *Job, cell string) error { return w.setInteger(&job.Spec.MaxParallel, cell) },
+	"grace":        func(w *workload, job *Job, cell string) error { return w.setDuration(&job.Spec.Grace, cell) },
+	"on_evict": func(_ *workload, job *Job, cell string) error {
+		return setText(&job.Spec.OnEvict, strings.ToLower(cell))
+	},
+	"task_durations": readTaskDurations,
+	"cancel_after":   func(w *workload, job *Job, cell string) error { return w.setDuration(&job.CancelAfter, cell) },
+	"declared":       readDeclared,
 }
 
 func setText[Text ~string](target *Text, cell string) error {
@@ -67,11 +76,25 @@ func (w *workload) setDuration(target **schema.Duration, cell string) error {
 	return err
 }
 
-func readName(_ *workload, job *Job, cell string) error {
-	if namesSum(cell) {
-		return fmt.Errorf("%q looks like a sum of other rows: remove the row, or rename the job", cell)
+func readTaskDurations(w *workload, job *Job, cell string) error {
+	for word := range strings.FieldsSeq(cell) {
+		var duration *schema.Duration
+		if !strings.EqualFold(word, "never") {
+			if err := w.setDuration(&duration, word); err != nil {
+				return fmt.Errorf(`%w; or "never", with spaces between the tasks`, err)
+			}
+		}
+		job.TaskDurations = append(job.TaskDurations, duration)
 	}
-	return setText(&job.Name, cell)
+	return nil
+}
+
+func readDeclared(_ *workload, job *Job, cell string) error {
+	job.Declared, job.Former = true, strings.EqualFold(cell, "former")
+	if !job.Former && !strings.EqualFold(cell, "current") {
+		return fmt.Errorf(`%.40q is neither "current" nor "former": leave the cell empty for a submitted job`, cell)
+	}
+	return nil
 }
 
 func readGang(_ *workload, job *Job, cell string) (err error) {
@@ -113,8 +136,14 @@ func readRequire(w *workload, job *Job, cell string) error {
 		}
 		w.conditions[cell] = &condition
 	}
-	job.Spec.Constraints = []schema.Placement{{Require: w.conditions[cell]}}
+	job.Spec.Constraints = append(job.Spec.Constraints, schema.Placement{Require: w.conditions[cell]})
 	return nil
+}
+
+func readConstraints(_ *workload, job *Job, cell string) error {
+	constraints, err := parseJSON[[]schema.Placement](cell, `[{"same": "rack"}]`)
+	job.Spec.Constraints = append(job.Spec.Constraints, constraints...)
+	return err
 }
 
 // readPorts reads words of the form NAME[=NUMBER][:COUNT].
@@ -122,7 +151,7 @@ func readPorts(_ *workload, job *Job, cell string) error {
 	job.Spec.Ports = make(map[schema.PortName]schema.PortRequest)
 	for word := range strings.FieldsSeq(cell) {
 		parts := portPattern.FindStringSubmatch(word)
-		if parts == nil || strings.Trim(parts[1], "0123456789") == "" {
+		if parts == nil || strings.Trim(parts[1], "0123456789") == "" && parts[3] == "" {
 			return fmt.Errorf(`%.40q is not a port: write a name, or a name and a number, with spaces between ports, such as "http=8080 metrics"`, word)
 		}
 		name := schema.PortName(parts[1])

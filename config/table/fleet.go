@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -19,8 +20,7 @@ const (
 )
 
 // ReadFleet reads simulated nodes, which are valid and in the order of the file. The columns are
-// name, cpu, memory, gpu, gpu_groups and one for each device type; any other is an attribute.
-// The filename serves only in errors.
+// those that docs/simulate.md lists, and any other is an attribute. The filename serves only in errors.
 func ReadFleet(filename string, r io.Reader) ([]schema.Node, error) {
 	table, err := readSheet(filename, r, "name", maxNodes)
 	if err != nil {
@@ -52,11 +52,23 @@ type fleet struct {
 	devices, links int
 }
 
+// detailColumns are read after a node's resources and attributes, in this order.
+var detailColumns = []detailColumn{
+	{groupsColumn, (*fleet).addIslands}, {"gpu_numa", (*fleet).addNUMANodes}, {"gpu_unhealthy", (*fleet).markUnhealthy},
+	{"gpu_ids", (*fleet).setIDs}, {"more_attributes", (*fleet).addAttributes},
+}
+
+type detailColumn struct {
+	name string
+	read func(f *fleet, node *schema.Node, cell string) error
+}
+
 func (f *fleet) classifyColumns() error {
-	for column, name := range f.header.cells {
+	for column, cell := range f.header.cells {
+		name := literal(cell)
 		resource := schema.Resource(name)
 		switch {
-		case name == "" || name == "name" || name == groupsColumn:
+		case cell == "" || name == "name" || slices.ContainsFunc(detailColumns, func(detail detailColumn) bool { return detail.name == name }):
 		case !resource.IsDeviceType() || f.holdsDevices(column):
 			f.resources = append(f.resources, resource)
 		default:
@@ -75,9 +87,9 @@ func (f *fleet) classifyColumns() error {
 
 // holdsDevices takes one count as the sign, so that a typo in another cell is refused and hides no device.
 func (f *fleet) holdsDevices(column int) bool {
-	resource := schema.Resource(f.header.cells[column])
-	return namesDeviceType(resource) && slices.ContainsFunc(f.rows, func(each row) bool {
-		_, err := f.quantity(resource, each.cells[column])
+	name := f.header.cells[column]
+	return namesDeviceType(name) && slices.ContainsFunc(f.rows, func(each row) bool {
+		_, err := f.quantity(schema.Resource(literal(name)), literal(each.cells[column]))
 		return err == nil
 	})
 }
@@ -109,19 +121,21 @@ func (f *fleet) node(each row) (schema.Node, error) {
 	}
 	for _, resource := range f.resources {
 		if column := f.column(string(resource)); each.cells[column] != "" {
-			if err := f.addResource(&node, resource, each.cells[column]); err != nil {
+			if err := f.addResource(&node, resource, literal(each.cells[column])); err != nil {
 				return node, f.errorAt(each, column, "%v", err)
 			}
 		}
 	}
-	if column := f.column(groupsColumn); column >= 0 && each.cells[column] != "" {
-		if err := f.addLinks(&node, each.cells[column]); err != nil {
-			return node, f.errorAt(each, column, "%v", err)
-		}
-	}
 	for _, column := range f.attributes {
 		if each.cells[column] != "" {
-			node.Attributes[schema.AttributeName(f.header.cells[column])] = each.cells[column]
+			node.Attributes[schema.AttributeName(literal(f.header.cells[column]))] = literal(each.cells[column])
+		}
+	}
+	for _, detail := range detailColumns {
+		if column := f.column(detail.name); column >= 0 && each.cells[column] != "" {
+			if err := detail.read(f, &node, literal(each.cells[column])); err != nil {
+				return node, f.errorAt(each, column, "%v", err)
+			}
 		}
 	}
 	if err := node.Validate(); err != nil {
@@ -131,18 +145,26 @@ func (f *fleet) node(each row) (schema.Node, error) {
 }
 
 func (f *fleet) name(node *schema.Node, each row) error {
-	node.Name = schema.NodeName(each.cells[f.column("name")])
+	cell := each.cells[f.column("name")]
+	node.Name = schema.NodeName(literal(cell))
 	if node.Name == "" {
 		return errors.New("the cell is empty: name the node, or remove the row")
 	}
 	if line, taken := f.lines[node.Name]; taken {
 		return fmt.Errorf("%s is also the name in row %d: rename or remove one", node.Name, line)
 	}
-	if namesSum(string(node.Name)) {
+	if namesSum(cell) {
 		return fmt.Errorf("%q looks like a sum of other rows: remove the row, or rename the node", node.Name)
 	}
 	f.lines[node.Name] = each.line
 	return schema.CheckName(node.Name)
+}
+
+// addAttributes reads those that no column can hold, and they win over the columns.
+func (*fleet) addAttributes(node *schema.Node, cell string) error {
+	attributes, err := parseJSON[schema.Attributes](cell, `{"Rack": "r1"}`)
+	maps.Copy(node.Attributes, attributes)
+	return err
 }
 
 func (f *fleet) addResource(node *schema.Node, resource schema.Resource, cell string) error {

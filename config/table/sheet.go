@@ -24,7 +24,8 @@ const (
 type sheet struct {
 	filename  string
 	separator rune
-	// header holds the columns' names in lower case, with "_" for spaces. A column with no name is empty throughout.
+	// header holds the columns' names in lower case, with "_" for spaces, but those that start
+	// with an apostrophe as they are. A column with no name is empty throughout.
 	header row
 	// rows are not blank, and each has a cell for each column.
 	rows []row
@@ -81,7 +82,9 @@ func (s *sheet) findHeader(content, key string) *csv.Reader {
 				break
 			}
 			for column, name := range candidate.cells {
-				candidate.cells[column] = strings.Join(strings.Fields(strings.ToLower(name)), "_")
+				if !strings.HasPrefix(name, apostrophe) {
+					candidate.cells[column] = strings.Join(strings.Fields(strings.ToLower(name)), "_")
+				}
 			}
 			if slices.Contains(candidate.cells, key) && len(candidate.cells) > len(s.header.cells) {
 				s.separator, s.header, best = separator, candidate, reader
@@ -128,7 +131,7 @@ func (s *sheet) checkHeader() error {
 		return s.errorAt(s.header, -1, "the limit is %d columns", maxColumns)
 	}
 	for column, name := range s.header.cells {
-		if name != "" && s.column(name) != column {
+		if name != "" && s.column(literal(name)) != column {
 			return s.errorAt(s.header, column, "two columns have this name: rename or remove one")
 		}
 		if strings.ContainsAny(name, ",;") {
@@ -156,7 +159,9 @@ func (s *sheet) add(next row) error {
 }
 
 // column returns the position of a column, or -1.
-func (s *sheet) column(name string) int { return slices.Index(s.header.cells, name) }
+func (s *sheet) column(name string) int {
+	return slices.IndexFunc(s.header.cells, func(cell string) bool { return literal(cell) == name })
+}
 
 // errorAt returns an error about a cell, or about the whole row if column is -1.
 func (s *sheet) errorAt(at row, column int, format string, values ...any) error {

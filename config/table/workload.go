@@ -24,6 +24,12 @@ type Job struct {
 	Submit schema.Duration
 	// Duration is nil for a job that never ends.
 	Duration *schema.Duration
+	// TaskDurations takes the place of Duration for the first tasks.
+	TaskDurations []*schema.Duration
+	// CancelAfter, if set, is how long after its arrival the job is cancelled.
+	CancelAfter *schema.Duration
+	// Declared is a run of a declared job, and Former one that has since been replaced or removed.
+	Declared, Former bool
 	// Spec has no command, and is not validated: that takes a configuration.
 	Spec schema.JobSpec
 }
@@ -35,7 +41,7 @@ func ReadWorkload(filename string, r io.Reader) (jobs []Job, warnings []string, 
 	if err != nil {
 		return nil, nil, err
 	}
-	w := &workload{sheet: table, jobs: make([]Job, 0, len(table.rows)), conditions: make(map[string]*schema.Condition)}
+	w := &workload{sheet: table, jobs: make([]Job, 0, len(table.rows)), conditions: make(map[string]*schema.Condition), current: make(map[schema.JobName]int)}
 	if err := w.classifyColumns(); err != nil {
 		return nil, nil, err
 	}
@@ -63,18 +69,19 @@ type workload struct {
 	timeline timeline
 	// conditions keeps each text of the column require from being parsed twice.
 	conditions map[string]*schema.Condition
+	// current has the line of each declared job's current run.
+	current map[schema.JobName]int
 }
 
 func (w *workload) classifyColumns() error {
 	w.readers = make([]cellReader, len(w.header.cells))
 	for column, name := range w.header.cells {
-		resource := schema.Resource(name)
 		switch {
 		case name == "":
-		case jobColumns[name] != nil:
-			w.readers[column] = jobColumns[name]
-		case namesDeviceType(resource):
-			w.readers[column] = readResource(resource)
+		case jobColumns[literal(name)] != nil:
+			w.readers[column] = jobColumns[literal(name)]
+		case namesDeviceType(name):
+			w.readers[column] = readResource(schema.Resource(literal(name)))
 		default:
 			if err := w.ignore(column); err != nil {
 				return err
@@ -103,15 +110,34 @@ func (w *workload) addJob(each row) error {
 	job := Job{Spec: schema.NewJobSpec()}
 	for column, cell := range each.cells {
 		if read := w.readers[column]; read != nil && cell != "" {
-			if err := read(w, &job, cell); err != nil {
+			if err := read(w, &job, literal(cell)); err != nil {
 				return w.errorAt(each, column, "%v", err)
 			}
 		}
+	}
+	if err := w.checkJob(each, &job); err != nil {
+		return err
 	}
 	if w.tasks += max(job.Spec.Replicas, 0); w.tasks > maxTasks {
 		return w.errorAt(each, w.column("replicas"), "a workload has at most %d tasks", maxTasks)
 	}
 	w.jobs = append(w.jobs, job)
+	return nil
+}
+
+// checkJob refuses a row that is no job, or whose cells do not go together.
+func (w *workload) checkJob(each row, job *Job) error {
+	isCurrent := job.Declared && !job.Former
+	switch name := w.column("name"); {
+	case namesSum(each.cells[name]):
+		return w.errorAt(each, name, "%q looks like a sum of other rows: remove the row, or rename the job", job.Name)
+	case len(job.TaskDurations) > max(job.Spec.Replicas, 0):
+		return w.errorAt(each, w.column("task_durations"), "there are %d, and replicas is %d: give at most one for each task", len(job.TaskDurations), job.Spec.Replicas)
+	case isCurrent && w.current[job.Name] > 0:
+		return w.errorAt(each, w.column("declared"), `row %d is the current run of %.80q too: make one of them "former"`, w.current[job.Name], job.Name)
+	case isCurrent:
+		w.current[job.Name] = each.line
+	}
 	return nil
 }
 

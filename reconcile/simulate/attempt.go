@@ -15,6 +15,8 @@ type attempt struct {
 	job        *job
 	allocation schema.Allocation
 	startedAt  time.Time
+	// duration is nil for an attempt that does not end by itself.
+	duration *schema.Duration
 	end
 }
 
@@ -34,7 +36,7 @@ func (a *attempt) Before(other *attempt) bool {
 
 func (s *simulation) start(id schema.AttemptID, allocation schema.Allocation) {
 	j := s.jobs[id.Job]
-	a := &attempt{id: id, job: j, allocation: allocation, startedAt: s.now}
+	a := &attempt{id: id, job: j, allocation: allocation, startedAt: s.now, duration: j.durationOf(id.Task)}
 	s.attempts[id] = a
 	s.scheduler.Started(id, s.now)
 	if !j.started {
@@ -42,18 +44,18 @@ func (s *simulation) start(id schema.AttemptID, allocation schema.Allocation) {
 	}
 	j.queue.allocate(s.now, allocation.Resources[schema.GPU])
 	s.emit(Start, j, a, "")
-	if j.Duration != nil {
+	if a.duration != nil {
 		s.expect(a, a.ownEnd())
 	}
-	if j.timeLimit > 0 && (j.Duration == nil || *j.Duration > j.timeLimit) {
+	if j.timeLimit > 0 && (a.duration == nil || *a.duration > j.timeLimit) {
 		// The scheduler's timer would fire only in its pass, and the room must be free before that.
 		s.expect(a, end{j.timeLimit.After(s.now), schema.ExitOwn, schema.StopTimeLimit, "ran for its time limit of " + j.timeLimit.String()})
 	}
 }
 
-// ownEnd is for a job that has a duration.
+// ownEnd is for an attempt that has a duration.
 func (a *attempt) ownEnd() end {
-	return end{endsAt: a.job.Duration.After(a.startedAt), exit: schema.ExitOwn}
+	return end{endsAt: a.duration.After(a.startedAt), exit: schema.ExitOwn}
 }
 
 func (s *simulation) expect(a *attempt, next end) {
@@ -72,7 +74,7 @@ func (s *simulation) stop(id schema.AttemptID) {
 	if stop.Cause == schema.StopEvicted {
 		forced.endsAt = stop.Grace.After(s.now)
 	}
-	if a.job.Duration != nil && !a.ownEnd().endsAt.After(forced.endsAt) {
+	if a.duration != nil && !a.ownEnd().endsAt.After(forced.endsAt) {
 		s.expect(a, a.ownEnd())
 	} else {
 		s.expect(a, forced)

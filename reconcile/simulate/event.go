@@ -10,12 +10,13 @@ import (
 // EventKind says what happened.
 type EventKind string
 
-// Submit, Reject and Expire are about a job, and the others about a task. Finish and Evict mark
+// Submit, Reject, Expire and Cancel are about a job, and the others about a task. Finish and Evict mark
 // the moment at which its room is free.
 const (
 	Submit EventKind = "submit"
 	Reject EventKind = "reject"
 	Expire EventKind = "expire"
+	Cancel EventKind = "cancel"
 	Start  EventKind = "start"
 	Finish EventKind = "finish"
 	Evict  EventKind = "evict"

@@ -1,81 +1,98 @@
 package simulate
 
 import (
-	"errors"
-	"strings"
+	"cmp"
+	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-type arrival struct {
-	*Job
-	declared bool
-}
-
-// job is an arrival while it is live.
+// job is a Job while it is live. Its cancelledAt means something only while it is in the heap.
 type job struct {
-	arrival
-	id    schema.JobID
-	queue *account
-	// timeLimit is 0 where there is none, and for a service: it would take an exit for a
-	// reason to restart, so the scheduler's own timer stops it.
+	heap.Slot
+	*Job
+	id          schema.JobID
+	queue       *account
+	cancelledAt time.Time
+	// A service would take an exit for a reason to restart, so it has no duration here and no
+	// timeLimit: the scheduler's own timer stops it.
+	isService bool
+	// timeLimit is 0 where there is none.
 	timeLimit         schema.Duration
 	started, timedOut bool
 }
 
+// Before implements heap.Item.
+func (j *job) Before(other *job) bool {
+	return cmp.Or(j.cancelledAt.Compare(other.cancelledAt), cmp.Compare(j.id, other.id)) < 0
+}
+
 func (j *job) label() string { return (&schema.Job{ID: j.id, Name: j.Name}).Label() }
 
-func (s *simulation) arrive(next arrival) {
+// durationOf returns nil for a task that does not end by itself.
+func (j *job) durationOf(task int) *schema.Duration {
+	switch {
+	case j.isService:
+		return nil
+	case task < len(j.TaskDurations):
+		return j.TaskDurations[task]
+	default:
+		return j.Duration
+	}
+}
+
+func (s *simulation) arrive(next *Job) {
 	s.ledger.jobs.Submitted++
-	j := &job{arrival: next, id: schema.JobID(s.ledger.jobs.Submitted)}
+	j := &job{Job: next, id: schema.JobID(s.ledger.jobs.Submitted)}
 	s.emit(Submit, j, nil, "")
 	spec, err := s.admit(next)
 	if err != nil {
-		s.ledger.reject(j.label(), err.Error())
+		if spec.Queue == "" {
+			spec.Queue = s.Spec.DefaultQueue()
+		}
+		s.ledger.reject(j.label(), spec.Queue, err.Error())
 		s.emit(Reject, j, nil, err.Error())
 		return
 	}
 	s.jobs[j.id], j.queue = j, s.ledger.queues[spec.Queue]
 	j.queue.jobs++
-	if spec.Restart != schema.RestartAlways {
+	if j.isService = spec.Restart == schema.RestartAlways; !j.isService {
 		j.timeLimit = s.Spec.TimeLimitOf(&spec)
 	}
-	s.scheduler.Submit(schema.Job{ID: j.id, Name: j.Name, Declared: j.declared, ByAdmin: true, Spec: spec, SubmittedAt: s.now})
+	if j.CancelAfter != nil {
+		j.cancelledAt = j.CancelAfter.After(s.now)
+		s.cancellations.Put(j)
+	}
+	s.scheduler.Submit(schema.Job{ID: j.id, Name: j.Name, Declared: j.isCurrent(), ByAdmin: true, Spec: spec, SubmittedAt: s.now})
 }
 
-var placeholderCommand = []string{"simulated"}
-
-// admit returns a job's canonical spec, or why a server would refuse it. The error leaves out
-// which job it is, so that equal causes can be counted together.
-func (s *simulation) admit(next arrival) (schema.JobSpec, error) {
-	spec := next.Spec
-	if next.declared {
-		return spec, nil
+// cancel spares a job that has ended in this instant.
+func (s *simulation) cancel(j *job) {
+	s.cancellations.Remove(j)
+	if s.scheduler.Job(j.id) != nil {
+		s.emit(Cancel, j, nil, "")
+		s.scheduler.Cancel(s.now, j.id, "cancelled")
 	}
-	if len(spec.Command) == 0 {
-		spec.Command = placeholderCommand
-	}
-	if problems := s.Spec.ValidateJob(next.Name, &spec); len(problems) > 0 {
-		first := problems[0]
-		return spec, errors.New(strings.TrimPrefix(first.Argument+": "+first.Detail, ": "))
-	}
-	spec = s.Spec.CanonicalJob(spec)
-	return spec, s.Spec.Admit(&spec)
 }
 
 // retire counts a job that has ended.
 func (s *simulation) retire(record *schema.Job) {
 	j, counts := s.jobs[record.ID], &s.ledger.jobs
 	delete(s.jobs, record.ID)
-	if record.Verdict == schema.JobExpired {
+	s.cancellations.Remove(j)
+	switch {
+	case record.Verdict == schema.JobExpired:
 		counts.Expired++
+		j.queue.expired++
 		s.emit(Expire, j, nil, record.Message)
 		return
-	}
-	counts.Finished++
-	if record.Verdict == schema.JobFailed {
+	case record.Verdict == schema.JobCancelled:
+		counts.Cancelled++
+	case record.Verdict == schema.JobFailed:
 		counts.Failed++
-	} else if j.timedOut {
+	case j.timedOut || record.Verdict == schema.JobTimedOut:
 		counts.TimedOut++
 	}
+	counts.Finished++
 }

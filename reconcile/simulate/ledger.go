@@ -24,18 +24,21 @@ func newLedger(spec *schema.Spec) *ledger {
 	return l
 }
 
-func (l *ledger) reject(label, message string) {
+func (l *ledger) reject(label string, queue schema.QueueName, message string) {
 	if _, known := l.causes[message]; !known {
 		l.causes[message] = len(l.rejections)
-		l.rejections = append(l.rejections, Rejection{Message: message, FirstJob: label})
+		l.rejections = append(l.rejections, Rejection{Message: message, FirstJob: label, Queues: make(map[schema.QueueName]int)})
 	}
-	l.rejections[l.causes[message]].Jobs++
+	cause := &l.rejections[l.causes[message]]
+	if cause.Jobs++; queue != "" {
+		cause.Queues[queue]++
+	}
 	l.jobs.Rejected++
 }
 
 // account is what the jobs of one leaf queue have had.
 type account struct {
-	jobs, evictions int
+	jobs, expired, evictions int
 	// waits has the seconds from each job's arrival to its first start.
 	waits []float64
 	gpus  schema.Quantity
@@ -61,7 +64,7 @@ func (a *account) close(name schema.QueueName, end time.Time) Queue {
 	a.allocate(end, 0)
 	slices.Sort(a.waits)
 	return Queue{
-		Name: name, Jobs: a.jobs, Started: len(a.waits), Evictions: a.evictions,
+		Name: name, Jobs: a.jobs, Started: len(a.waits), Expired: a.expired, Evictions: a.evictions,
 		WaitP50: percentile(a.waits, 50), WaitP95: percentile(a.waits, 95), WaitMax: percentile(a.waits, 100),
 		GPUHours: a.used / gpuHour, GPUHoursLost: a.lost / gpuHour,
 	}

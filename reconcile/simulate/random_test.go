@@ -36,12 +36,13 @@ func randomWorkload(seed uint64) string {
 	dice := rand.New(rand.NewPCG(seed, 0))
 	pick := func(choices ...string) string { return choices[dice.IntN(len(choices))] }
 	var workload strings.Builder
-	workload.WriteString("name,submit,duration,queue,user,priority,replicas,gang,gpu,tags,placement,ports,time_limit,max_wait\n")
+	workload.WriteString("name,submit,duration,queue,user,priority,replicas,gang,gpu,tags,placement,ports,time_limit,max_wait,cancel_after\n")
 	for index := range randomJobs {
+		cancelAfter := map[int]string{0: "0", 1: "50", 2: "200"}[index%20]
 		fmt.Fprintf(&workload, "j%d,%d,%d,%s\n", index, 10*dice.IntN(600), 10*dice.IntN(40), strings.Join([]string{
 			pick("a", "b", "c"), pick("ann", "bob"), pick("", "", "", "", "1"), pick("", "", "2", "3"), pick("true", "false"),
 			pick("", "0.5", "1", "2", "4"), pick("", "", "loud"), pick("", "", "", "apart"), pick("", "", "http"),
-			pick("", "200", "400"), pick("", "", "", "0", "60"),
+			pick("", "200", "400"), pick("", "", "", "0", "60"), cancelAfter,
 		}, ","))
 	}
 	return workload.String()
@@ -83,7 +84,7 @@ func expectEventsToAddUp(t *testing.T, events []Event, report *Report) {
 	}
 	jobs := report.Jobs
 	if counts[Submit] != randomJobs || jobs.Finished+jobs.Pending+jobs.Rejected+jobs.Expired != randomJobs || counts[Start] != counts[Finish]+counts[Evict] ||
-		counts[Reject] != jobs.Rejected || counts[Expire] != jobs.Expired || counts[Evict] != report.Evictions || report.Evictions == 0 {
+		counts[Reject] != jobs.Rejected || counts[Cancel] != jobs.Cancelled || counts[Expire] != jobs.Expired || counts[Evict] != report.Evictions || report.Evictions == 0 {
 		t.Errorf("the events are %v, and the report has %+v and %d evictions", counts, jobs, report.Evictions)
 	}
 }

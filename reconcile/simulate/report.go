@@ -13,6 +13,9 @@ type Report struct {
 	FormatVersion string    `json:"format_version"`
 	EndTime       float64   `json:"end_time"`
 	Jobs          JobCounts `json:"jobs"`
+	// WaitP50 and WaitP95 are as for a Queue, over all of them.
+	WaitP50 float64 `json:"wait_p50"`
+	WaitP95 float64 `json:"wait_p95"`
 	// Evictions counts tasks.
 	Evictions int `json:"evictions"`
 	// GPUCapacity is how many GPUs the nodes that take work offer. GPUAllocation is the part of
@@ -38,9 +41,10 @@ type JobCounts struct {
 	Pending   int `json:"pending"`
 	Rejected  int `json:"rejected"`
 	Expired   int `json:"expired"`
-	// TimedOut and Failed are among the finished. A job fails only by on_evict = "fail".
-	TimedOut int `json:"timed_out"`
-	Failed   int `json:"failed"`
+	// TimedOut, Failed and Cancelled are among the finished. A job fails only by on_evict = "fail".
+	TimedOut  int `json:"timed_out"`
+	Failed    int `json:"failed"`
+	Cancelled int `json:"cancelled"`
 }
 
 // Queue is what the jobs of one queue had.
@@ -49,6 +53,7 @@ type Queue struct {
 	// Jobs counts those that were not rejected.
 	Jobs    int `json:"jobs"`
 	Started int `json:"started"`
+	Expired int `json:"expired"`
 	// A wait runs from a job's arrival to its first start. One that never started has none.
 	WaitP50   float64 `json:"wait_p50"`
 	WaitP95   float64 `json:"wait_p95"`
@@ -73,6 +78,8 @@ type Rejection struct {
 	Message  string `json:"message"`
 	Jobs     int    `json:"jobs"`
 	FirstJob string `json:"first_job"`
+	// Queues counts those of them that were meant for each queue, which need not exist.
+	Queues map[schema.QueueName]int `json:"queues"`
 }
 
 // UnusedNode says why a node takes no work.
@@ -89,12 +96,16 @@ func (s *simulation) report(end time.Time) *Report {
 	report.Jobs.Pending, report.Jobs.Running = len(report.Pending), len(s.jobs)-len(report.Pending)
 	slices.SortStableFunc(report.Rejections, func(a, b Rejection) int { return cmp.Compare(b.Jobs, a.Jobs) })
 	var allocated, used, capacity float64
+	var waits []float64
 	for _, name := range s.Spec.Leaves() {
 		queue := s.ledger.queues[name]
 		report.Queues = append(report.Queues, queue.close(name, end))
 		report.Evictions += queue.evictions
 		allocated, used = allocated+float64(queue.gpus), used+queue.used
+		waits = append(waits, queue.waits...)
 	}
+	slices.Sort(waits)
+	report.WaitP50, report.WaitP95 = percentile(waits, 50), percentile(waits, 95)
 	if capacity, report.UnusedNodes = s.surveyNodes(); capacity == 0 {
 		return report
 	}

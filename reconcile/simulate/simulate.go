@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -22,13 +21,21 @@ type Job struct {
 	Submit schema.Duration
 	// Duration is how long each task runs. If it is nil, none ends by itself.
 	Duration *schema.Duration
+	// TaskDurations takes the place of Duration for the first tasks.
+	TaskDurations []*schema.Duration
+	// CancelAfter, if set, is how long after its arrival the job is cancelled.
+	CancelAfter *schema.Duration
+	// Declared gives these times to the configuration's job of this name, whose own spec counts.
+	// With Former, it is instead a run that has since been replaced or removed: it keeps Spec,
+	// and is free of the rules for submitted jobs.
+	Declared, Former bool
 	// Spec needs no command. Its restart policy must be "never".
 	Spec schema.JobSpec
 }
 
 // Options says what to simulate. Run changes nothing in it.
 type Options struct {
-	// Spec is valid and canonical. Its jobs arrive first, and none ends by itself.
+	// Spec is valid and canonical. Those of its jobs that Jobs lacks arrive first, and none of them ends by itself.
 	Spec  *schema.Spec
 	Nodes []schema.Node
 	// Jobs are in any order. Those of one instant arrive in the order given.
@@ -65,12 +72,17 @@ type simulation struct {
 	// now runs past lastEvent where a timer of the scheduler comes to nothing.
 	now, lastEvent time.Time
 	// arrivals are the jobs to come, in order.
-	arrivals []arrival
+	arrivals []*Job
 	jobs     map[schema.JobID]*job
 	attempts map[schema.AttemptID]*attempt
 	// ends holds the attempts whose end is known.
-	ends   heap.Heap[*attempt]
-	ledger *ledger
+	ends heap.Heap[*attempt]
+	// cancellations holds the live jobs that have a CancelAfter.
+	cancellations heap.Heap[*job]
+	// validate is Spec's JobValidator, and moves says where the jobs of a queue that is no leaf go.
+	validate func(schema.JobName, *schema.JobSpec) []schema.Problem
+	moves    map[schema.QueueName]schema.QueueName
+	ledger   *ledger
 	// failure is the first error from Event.
 	failure error
 	// afterPass lets tests see the scheduler each time that it has run, and what it did.
@@ -85,22 +97,15 @@ func newSimulation(options Options) (*simulation, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &simulation{
+	arrivals, err := sortedArrivals(options.Spec, options.Jobs)
+	if err != nil {
+		return nil, err
+	}
+	return &simulation{
 		Options: options, scheduler: scheduler.New(schema.Snapshot{Spec: options.Spec, Nodes: nodes}), now: origin, lastEvent: origin,
 		jobs: make(map[schema.JobID]*job), attempts: make(map[schema.AttemptID]*attempt), ledger: newLedger(options.Spec),
-	}
-	for _, name := range slices.Sorted(maps.Keys(options.Spec.Jobs)) {
-		s.arrivals = append(s.arrivals, arrival{&Job{Name: name, Spec: options.Spec.Jobs[name]}, true})
-	}
-	for index := range options.Jobs {
-		job := &options.Jobs[index]
-		if job.Submit < 0 || job.Duration != nil && *job.Duration < 0 || job.Spec.Restart != schema.RestartNever {
-			return nil, fmt.Errorf("job %d of the workload has a negative time or a restart policy", index+1)
-		}
-		s.arrivals = append(s.arrivals, arrival{Job: job})
-	}
-	slices.SortStableFunc(s.arrivals, func(a, b arrival) int { return cmp.Compare(a.Submit, b.Submit) })
-	return s, nil
+		arrivals: arrivals, validate: options.Spec.JobValidator(), moves: movesOf(options.Spec),
+	}, nil
 }
 
 func sortedFleet(given []schema.Node) ([]schema.Node, error) {
@@ -149,6 +154,9 @@ func (s *simulation) nextInstant() (next time.Time, exists bool) {
 	if s.ends.Len() > 0 {
 		consider(s.ends.Top().endsAt)
 	}
+	if s.cancellations.Len() > 0 {
+		consider(s.cancellations.Top().cancelledAt)
+	}
 	return next, exists
 }
 
@@ -165,6 +173,9 @@ func (s *simulation) step(ctx context.Context) error {
 		s.arrive(s.arrivals[0])
 		s.arrivals = s.arrivals[1:]
 		s.reportProgress()
+	}
+	for s.cancellations.Len() > 0 && !s.cancellations.Top().cancelledAt.After(s.now) {
+		s.cancel(s.cancellations.Top())
 	}
 	s.scheduler.Place(s.now)
 	s.carryOut()

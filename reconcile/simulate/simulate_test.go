@@ -81,6 +81,30 @@ var scenarios = map[string]struct {
 		"0 start frail, 31 evict frail, 31 start o",
 		JobCounts{Submitted: 2, Finished: 1, Failed: 1, Running: 1},
 	},
+	"each task may have a duration of its own": {
+		oneQueue, "name,duration,task_durations,replicas,gang,gpu,max_parallel\na,10,1 2,3,false,1,1\nb,1,never,,,,",
+		"0 start a, 0 start b, 1 finish a, 1 start a, 3 finish a, 3 start a, 13 finish a",
+		JobCounts{Submitted: 2, Finished: 1, Running: 1},
+	},
+	"a job is cancelled as it waits or runs, but not once it has ended": {
+		oneQueue, "name,submit,duration,gpu,cancel_after\nruns,0,,2,10\nwaits,1,,2,4\nends,2,5,2,13\nearly,20,1,2,1h",
+		"0 start runs, 5 cancel waits, 10 cancel runs, 10 finish runs, 10 start ends, 15 finish ends, 20 start early, 21 finish early",
+		JobCounts{Submitted: 4, Finished: 4, Cancelled: 2},
+	},
+	"a workload times declared jobs, and the configuration says what they ask for": {
+		`job "batch" { command = ["x"] }
+		job "web" {
+			command = ["web"]
+			restart = "always"
+		}`, "name,submit,duration,declared,gpu,priority\nbatch,1,2,former,2,9\nbatch,2,5,current,2,\nweb,4,1,current,,\ngone,5,1,current,,",
+		"1 start batch, 2 start batch, 3 finish batch, 4 start web, 5 reject gone, 7 finish batch",
+		JobCounts{Submitted: 4, Finished: 2, Running: 1, Rejected: 1},
+	},
+	"a moved block takes the jobs of a queue that is gone": {
+		twoQueues + "moved {\n from = queue.old\n to = queue.owner\n}", "name,submit,duration,gpu,queue,grace,on_evict\ng,0,100,2,guest,5,fail\no,10,5,2,old,,",
+		"0 start g, 15 evict g, 15 start o, 20 finish o",
+		JobCounts{Submitted: 2, Finished: 2, Failed: 1},
+	},
 	"what a server refuses is rejected": {
 		"queue \"shut\" { state = \"closed\" }\nqueue \"q\" {}", "name,queue,priority\na,shut,\nb,q,1\nc,nowhere,\n,q,",
 		"0 reject a, 0 reject b, 0 reject c, 0 start 4",
@@ -116,14 +140,14 @@ func TestReportUntil(t *testing.T) {
 	options.Until = new(schema.Duration(time.Hour))
 	got := must(Run(t.Context(), options))(t)
 	want := &Report{
-		FormatVersion: "1.0", EndTime: 3600, Jobs: JobCounts{Submitted: 4, Running: 1, Pending: 1, Rejected: 2}, Evictions: 1,
+		FormatVersion: "1.0", EndTime: 3600, Jobs: JobCounts{Submitted: 4, Running: 1, Pending: 1, Rejected: 2}, WaitP95: 30, Evictions: 1,
 		GPUCapacity: 2, GPUAllocation: 0.5, GPUAllocationMean: 0.75, UnusedNodes: []UnusedNode{},
 		Queues: []Queue{
 			{Name: "guest", Jobs: 1, Started: 1, Evictions: 1, GPUHours: 1, GPUHoursLost: 1},
 			{Name: "owner", Jobs: 1, Started: 1, WaitP50: 30, WaitP95: 30, WaitMax: 30, GPUHours: 0.5},
 		},
 		Pending:    []Pending{{Job: "g", ID: 1, Queue: "guest", Reason: schema.ReasonResources, Message: "gpu"}},
-		Rejections: []Rejection{{Jobs: 2, FirstJob: "x", Message: "none"}},
+		Rejections: []Rejection{{Jobs: 2, FirstJob: "x", Message: "none", Queues: map[schema.QueueName]int{"none": 2}}},
 	}
 	mention := cmp.Comparer(func(a, b string) bool {
 		return a != "" && b != "" && (strings.Contains(a, b) || strings.Contains(b, a))
@@ -174,6 +198,7 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		"not a name":     func(o *Options) { o.Nodes[0].Name = "a b" },
 		"packing":        func(o *Options) { o.Spec.Cluster.Packing = "tight" },
 		"negative time":  func(o *Options) { o.Jobs[0].Submit = -1 },
+		"two current":    func(o *Options) { o.Jobs[0].Declared = true; o.Jobs = append(o.Jobs, o.Jobs[0]) },
 		"restart policy": func(o *Options) { o.Jobs[0].Spec.Restart = schema.RestartAlways },
 	} {
 		options := load(t, oneQueue, oneNode, "name\na")

@@ -41,10 +41,10 @@ func simulatedJobs(jobs simulate.JobCounts) string {
 		return "none"
 	}
 	counts := map[string]int{
-		"finished": jobs.Finished - jobs.TimedOut - jobs.Failed, "timed out": jobs.TimedOut, "failed": jobs.Failed,
-		"running": jobs.Running, "pending": jobs.Pending, "rejected": jobs.Rejected, "expired": jobs.Expired,
+		"finished": jobs.Finished - jobs.TimedOut - jobs.Failed - jobs.Cancelled, "timed out": jobs.TimedOut, "failed": jobs.Failed,
+		"cancelled": jobs.Cancelled, "running": jobs.Running, "pending": jobs.Pending, "rejected": jobs.Rejected, "expired": jobs.Expired,
 	}
-	return fmt.Sprintf("%d submitted: %s", jobs.Submitted, tally(counts, "finished", "timed out", "failed", "running", "pending", "rejected", "expired"))
+	return fmt.Sprintf("%d submitted: %s", jobs.Submitted, tally(counts, "finished", "timed out", "failed", "cancelled", "running", "pending", "rejected", "expired"))
 }
 
 func simulatedTime(seconds float64) string {
