@@ -14,19 +14,28 @@ import (
 )
 
 func newJobs(target *connect.Target, streams *console.Console) *cobra.Command {
-	var asJSON, all, env bool
+	var asJSON, asCSV, all, env bool
 	command := &cobra.Command{
 		Use:   "jobs [JOB]",
 		Short: "Show where jobs run, and why others wait",
 		Long: `List the live jobs, with their nodes, GPUs and addresses, or the reason why they wait.
-With an id, or a name that is unambiguous, show that job and each of its tasks.`,
-		Example: "  clusterctl jobs\n  clusterctl jobs --all --json\n  clusterctl jobs train",
+With an id, or a name that is unambiguous, show that job and each of its tasks.
+
+--csv writes the jobs as the workload that simulate reads: what each asked for, when, and how
+long it ran. With --all, that is the cluster's last keep_finished, a week by default.`,
+		Example: "  clusterctl jobs\n  clusterctl jobs --all --json\n  clusterctl jobs train\n  clusterctl jobs --all --csv > jobs.csv",
 		Args:    between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if env && len(arguments) == 0 {
 				return usageError(command, "--env needs a JOB")
 			}
+			if asCSV && (asJSON || env) {
+				return usageError(command, "--csv goes with neither --json nor --env")
+			}
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				if asCSV {
+					return printWorkload(command.Context(), cluster, streams, arguments, all)
+				}
 				if env {
 					return showEnv(command.Context(), cluster, streams, client.JobRef(arguments[0]), asJSON)
 				}
@@ -38,6 +47,7 @@ With an id, or a name that is unambiguous, show that job and each of its tasks.`
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON list")
+	command.Flags().BoolVar(&asCSV, "csv", false, "print a workload for simulate")
 	command.Flags().BoolVar(&all, "all", false, "list finished jobs too (JOB always finds them)")
 	command.Flags().BoolVar(&env, "env", false, "show JOB's env instead, which takes the right to read its output")
 	return command
@@ -84,6 +94,34 @@ func listJobs(ctx context.Context, cluster connect.Cluster, streams *console.Con
 		defer streams.Notef("%s", render.JobsFooter(jobs))
 	}
 	return streams.Print(render.Jobs(jobs, time.Now()))
+}
+
+func printWorkload(ctx context.Context, cluster connect.Cluster, streams *console.Console, arguments []string, all bool) (err error) {
+	var workload api.Workload
+	switch {
+	case len(arguments) == 1:
+		workload, err = cluster.JobWorkload(ctx, client.JobRef(arguments[0]))
+	case all:
+		workload, err = cluster.Workload(ctx)
+	default:
+		workload, err = cluster.LiveWorkload(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if footer := render.WorkloadFooter(workload); footer != "" {
+		defer streams.Notef("%s", footer)
+	}
+	content, warnings := render.WorkloadCSV(workload)
+	return printWithWarnings(streams, content, warnings)
+}
+
+func printWithWarnings(streams *console.Console, result string, warnings []string) error {
+	err := streams.Print(result)
+	for _, warning := range warnings {
+		streams.Warnf("%s", warning)
+	}
+	return err
 }
 
 // findJobs returns every job that is named, or fails before anything is done to any of them.

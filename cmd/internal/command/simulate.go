@@ -1,10 +1,8 @@
 package command
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -24,11 +23,21 @@ import (
 )
 
 type simulateCommand struct {
-	streams                             *console.Console
-	variables                           variableFlags
-	fleetFile, workloadFile, eventsFile string
-	json                                bool
-	options                             simulate.Options
+	streams *console.Console
+	// variables are for both configurations, and otherVariables for that of --compare alone.
+	variables, otherVariables                      variableFlags
+	fleetFile, workloadFile, eventsFile, otherPath string
+	json                                           bool
+	options                                        simulate.Options
+	// sides has the configuration, and then that of --compare.
+	sides []simulatedSide
+}
+
+type simulatedSide struct {
+	render.Side
+	spec *schema.Spec
+	// name is "base" or "other" in a comparison, and else empty.
+	name string
 }
 
 func newSimulate(streams *console.Console) *cobra.Command {
@@ -39,25 +48,31 @@ func newSimulate(streams *console.Console) *cobra.Command {
 		Long: `Run the real scheduler on a virtual clock, and report each queue's waits and GPU hours.
 Without DIR, it uses the current directory's configuration, or the default one if there is none.
 
-Both files are CSV. A fleet has the columns name, cpu, memory, gpu, gpu_groups and any attributes.
-A workload has name, submit, duration, and any of queue, user, priority, replicas, gang, cpu,
-memory, gpu, gpu_indexes, gpu_link, pool, require, placement, tags, ports, time_limit and max_wait.
-Either may have a column for each device type.`,
+Both files are CSV. "nodes --csv" and "jobs --all --csv" write them from a cluster.
+A fleet has the columns name, cpu, memory, gpu, gpu_groups and any attributes. A workload has
+name, submit, duration, and any of queue, user, priority, replicas, gang, cpu, memory, gpu, pool,
+require, time_limit and more, which docs/simulate.md lists. Either may have device types too.
+
+--compare runs the same fleet and workload under a second configuration, and sets the two side
+by side. --until, --events, --var and --var-file then apply to both.`,
 		Example: `  clusterctl simulate --nodes fleet.csv --jobs jobs.csv
-  clusterctl simulate proposal --nodes fleet.csv --jobs jobs.csv --until 7d --events events.jsonl --json`,
+  clusterctl simulate live --compare proposed --nodes fleet.csv --jobs jobs.csv --until 7d
+  clusterctl simulate --compare . --compare-var nlp_gpus=16 --nodes fleet.csv --jobs jobs.csv --json`,
 		Args: between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if s.fleetFile == "" || s.workloadFile == "" {
 				return usageError(command, "name the fleet with --nodes, and the workload with --jobs")
 			}
+			if s.otherPath == "" && len(s.otherVariables) > 0 {
+				return usageError(command, "--compare-var and --compare-var-file need --compare")
+			}
 			if err := s.read(arguments); err != nil {
 				return err
 			}
-			report, err := s.run(command.Context())
-			if err != nil {
+			if err := s.run(command.Context()); err != nil {
 				return err
 			}
-			return s.print(report)
+			return s.print()
 		},
 	}
 	flags := command.Flags()
@@ -67,7 +82,22 @@ Either may have a column for each device type.`,
 	flags.Func("until", "stop after this `DURATION` of virtual time [when nothing more can happen]", setDuration(&s.options.Until))
 	flags.BoolVar(&s.json, "json", false, "print the report as JSON")
 	s.variables.register(flags)
+	s.registerComparison(flags)
 	return command
+}
+
+func (s *simulateCommand) registerComparison(flags *pflag.FlagSet) {
+	flags.Func("compare", "also run under the configuration in `OTHER_DIR`, and show both", func(path string) error {
+		if path == "" || s.otherPath != "" {
+			return errors.New("name one directory")
+		}
+		s.otherPath = path
+		return nil
+	})
+	other := pflag.NewFlagSet("other", pflag.ContinueOnError)
+	s.otherVariables.register(other)
+	flags.Func("compare-var", "set a variable of OTHER_DIR alone, as `NAME=VALUE` (repeatable)", other.Lookup("var").Value.Set)
+	flags.Func("compare-var-file", "set variables of OTHER_DIR alone from an HCL `FILE` (repeatable)", other.Lookup("var-file").Value.Set)
 }
 
 func (s *simulateCommand) setEventsFile(filename string) error {
@@ -80,8 +110,8 @@ func (s *simulateCommand) setEventsFile(filename string) error {
 	return nil
 }
 
-func (s *simulateCommand) read(arguments []string) (err error) {
-	if s.options.Spec, err = s.loadSpec(arguments); err != nil {
+func (s *simulateCommand) read(arguments []string) error {
+	if err := s.loadSides(arguments); err != nil {
 		return err
 	}
 	fleet, err := os.Open(s.fleetFile)
@@ -93,6 +123,24 @@ func (s *simulateCommand) read(arguments []string) (err error) {
 		return err
 	}
 	return s.readWorkload()
+}
+
+func (s *simulateCommand) loadSides(arguments []string) error {
+	spec, err := s.loadSpec(arguments)
+	s.sides = []simulatedSide{{Side: render.Side{Configuration: configurationPath(arguments)}, spec: spec}}
+	if s.otherPath == "" {
+		return err
+	}
+	if err == nil {
+		variables := slices.Concat(s.variables, s.otherVariables)
+		spec, err = variables.load(s.otherPath)
+	}
+	if err != nil && len(s.variables) > 0 {
+		s.streams.Notef("--var and --var-file set both configurations' variables, and --compare-var those of %s alone.", s.otherPath)
+	}
+	s.sides[0].name = "base"
+	s.sides = append(s.sides, simulatedSide{render.Side{Configuration: s.otherPath}, spec, "other"})
+	return err
 }
 
 func (s *simulateCommand) loadSpec(arguments []string) (*schema.Spec, error) {
@@ -126,13 +174,16 @@ func (s *simulateCommand) readWorkload() error {
 	return err
 }
 
-func (s *simulateCommand) run(parent context.Context) (report *simulate.Report, err error) {
+func (s *simulateCommand) run(parent context.Context) (err error) {
+	var log *eventLog
 	if s.eventsFile != "" {
-		log, failure := s.createEventLog()
-		if failure != nil {
-			return nil, fmt.Errorf("--events: %w", failure)
+		inputs := []string{s.fleetFile, s.workloadFile}
+		for _, variable := range slices.Concat(s.variables, s.otherVariables) {
+			inputs = append(inputs, variable.File)
 		}
-		s.options.Event = log.write
+		if log, err = createEventLog(s.eventsFile, inputs); err != nil {
+			return fmt.Errorf("--events: %w", err)
+		}
 		defer func() { err = cmp.Or(err, log.close()) }()
 	}
 	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
@@ -141,54 +192,59 @@ func (s *simulateCommand) run(parent context.Context) (report *simulate.Report, 
 	context.AfterFunc(ctx, stop)
 	bar := s.streams.Progress("Simulating")
 	defer bar.Clear()
-	s.options.Progress = bar.Set
-	if report, err = simulate.Run(ctx, s.options); ctx.Err() != nil {
-		return nil, errors.New("interrupted before the end of the run")
-	}
-	return report, err
-}
-
-// eventLog is the file of --events.
-type eventLog struct {
-	file   *os.File
-	buffer *bufio.Writer
-}
-
-func (s *simulateCommand) createEventLog() (*eventLog, error) {
-	inputs := []string{s.fleetFile, s.workloadFile}
-	for _, variable := range s.variables {
-		inputs = append(inputs, variable.File)
-	}
-	if target, err := os.Stat(s.eventsFile); err == nil {
-		for _, input := range inputs {
-			if source, err := os.Stat(input); err == nil && os.SameFile(source, target) {
-				return nil, fmt.Errorf("%s is an input of this run: name another file", s.eventsFile)
-			}
+	for index := range s.sides {
+		side, options := &s.sides[index], s.options
+		options.Spec = side.spec
+		options.Progress = func(done float64) { bar.Set((float64(index) + done) / float64(len(s.sides))) }
+		if log != nil {
+			options.Event = func(event simulate.Event) error { return log.write(side.name, event) }
+		}
+		if side.Report, err = simulate.Run(ctx, options); ctx.Err() != nil {
+			return errors.New("interrupted before the end of the run")
+		} else if err != nil {
+			return err
 		}
 	}
-	file, err := os.Create(s.eventsFile)
-	return &eventLog{file, bufio.NewWriter(file)}, err
+	return nil
 }
 
-func (l *eventLog) write(event simulate.Event) error { return json.NewEncoder(l.buffer).Encode(event) }
-
-func (l *eventLog) close() error { return cmp.Or(l.buffer.Flush(), l.file.Close()) }
-
-// mostWarnings bounds the warnings of one kind.
-const mostWarnings = 10
-
-func (s *simulateCommand) print(report *simulate.Report) error {
-	for _, cause := range report.Rejections[:min(len(report.Rejections), mostWarnings)] {
-		s.streams.Warnf("%s rejected (first: %.80s): %s", render.Count(cause.Jobs, "job"), cause.FirstJob, cause.Message)
+func (s *simulateCommand) print() error {
+	if len(s.sides) > 1 {
+		return s.printComparison(render.Compare(s.sides[0].Side, s.sides[1].Side))
 	}
-	if rest := len(report.Rejections) - mostWarnings; rest > 0 {
-		s.streams.Warnf("--json lists %s of rejection", render.Count(rest, "more cause"))
-	}
-	if unused := report.UnusedNodes; len(unused) > 0 {
-		s.streams.Warnf("%s took no work (first: %s): %s", render.Count(len(unused), "node"), unused[0].Node, unused[0].Message)
-	}
+	report := s.sides[0].Report
+	s.warn("", report)
 	if s.json {
 		return console.PrintJSON(s.streams, report)
 	}
 	return s.streams.Print(render.Simulation(report))
+}
+
+func (s *simulateCommand) printComparison(comparison render.Comparison) error {
+	base, other := comparison.Base.Report, comparison.Other.Report
+	baseLabel, otherLabel := comparison.Labels()
+	s.warn("under "+baseLabel+", ", base)
+	s.warn("under "+otherLabel+", ", other)
+	if base.EndTime != other.EndTime && base.Jobs.Running+other.Jobs.Running > 0 {
+		s.streams.Warnf("the runs end at different times with jobs still running, so their GPU hours do not compare: give both one end with --until")
+	}
+	if s.json {
+		return console.PrintJSON(s.streams, comparison)
+	}
+	return s.streams.Print(comparison.String())
+}
+
+// mostWarnings bounds the warnings of one kind.
+const mostWarnings = 10
+
+func (s *simulateCommand) warn(prefix string, report *simulate.Report) {
+	for _, cause := range report.Rejections[:min(len(report.Rejections), mostWarnings)] {
+		s.streams.Warnf("%s%s rejected (first: %.80s): %s", prefix, render.Count(cause.Jobs, "job"), cause.FirstJob, cause.Message)
+	}
+	if rest := len(report.Rejections) - mostWarnings; rest > 0 {
+		s.streams.Warnf("%s--json lists %s of rejection", prefix, render.Count(rest, "more cause"))
+	}
+	if unused := report.UnusedNodes; len(unused) > 0 {
+		s.streams.Warnf("%s%s took no work (first: %s): %s", prefix, render.Count(len(unused), "node"), unused[0].Node, unused[0].Message)
+	}
 }
