@@ -80,8 +80,8 @@ type censusTaker struct {
 	explainUntil time.Duration
 }
 
-// Census holds up scheduling for only a few milliseconds at a time. It leaves out the nodes and
-// jobs that arrive after it has begun.
+// Census lets scheduling go on between its visits. It leaves out the nodes and jobs that arrive
+// after it has begun.
 func (l *Leader) Census(ctx context.Context) (*Census, error) {
 	c := new(censusTaker)
 	if err := c.visit(ctx, l, c.begin); err != nil {

@@ -72,6 +72,8 @@ type JobPage struct {
 	// Stages and Reasons count the jobs that would pass with that value in the filter.
 	Stages  map[Stage]int             `json:"stages"`
 	Reasons map[schema.ReasonCode]int `json:"reasons"`
+	// Unexplained counts the waiting jobs that Reasons lacks, since the census ran out of time.
+	Unexplained int `json:"unexplained"`
 	// Viewer and Role are the caller's.
 	Viewer schema.UserName `json:"viewer"`
 	Role   api.Role        `json:"role"`
@@ -106,6 +108,8 @@ func (s *Snapshot) Jobs(caller leader.Caller, filter Filter) JobPage {
 		isInStage := stage.includes(job.State)
 		if isInStage && job.Reason != "" {
 			page.Reasons[job.Reason]++
+		} else if isInStage && job.State == schema.JobPending {
+			page.Unexplained++
 		}
 		if filter.Reason == "" || filter.Reason == job.Reason {
 			if states[job.State]++; isInStage {

@@ -29,7 +29,7 @@ function draw() {
 function sections(overview) {
   const { sync } = overview.status;
   return [
-    sync && sync.state !== "synced" && h("p.callout", { id: "sync" }, h("strong", `Sync: ${words(sync.state)}`), " ", sync.message),
+    sync && sync.state !== "synced" && h("p.callout", { id: "sync" }, h("strong", `Sync: ${words(sync.state)}`), " · ", sync.message),
     totals(overview), queues(overview), nodes(overview),
     feed.jobs && jobs(overview, feed.jobs.value), feed.history && history(overview, feed.history.value),
   ];

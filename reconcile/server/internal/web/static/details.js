@@ -24,7 +24,7 @@ const jobLink = (id) => [link(id, () => openDetails({ job: id })), " "];
 
 function jobDetails(job) {
   return [
-    job.message && h("p.callout", job.reason && h("strong", words(job.reason)), " ", job.message),
+    job.message && h("p.callout", job.reason && [h("strong", words(job.reason)), " · "], job.message),
     facts([
       ["Name", job.name], ["Queue", job.queue], ["User", job.user], ["Priority", String(job.priority)], ["Tasks", tasksOf(job)],
       ["Each task", amount(job.resources)], ["Submitted", moment(job.submitted_at)], ["Ended", job.ended_at && moment(job.ended_at)],

@@ -31,10 +31,10 @@ function stageChips(page) {
 function reasonChips(page) {
   const counts = new Map(Object.entries(page.reasons));
   const reasons = [...new Set([...counts.keys(), chosen("reason")])].filter(Boolean).sort();
-  return reasons.length > 0 && h("div.key.reasons", { role: "group", "aria-label": "Reason to wait" }, "Waiting for", reasons.map((reason) => {
+  return reasons.length + page.unexplained > 0 && h("div.key.reasons", { role: "group", "aria-label": "Reason to wait" }, "Waiting for", reasons.map((reason) => {
     const isOn = reason === chosen("reason");
     return toggle(isOn, () => narrow({ reason: isOn ? "" : reason }), words(reason), " ", tally(counts.get(reason)));
-  }));
+  }), page.unexplained > 0 && `${number(page.unexplained)} not worked out`);
 }
 
 export const tasksOf = (job) => (job.ended_at ? number(job.replicas) : `${number(job.running)}/${number(job.replicas)}`);
@@ -49,7 +49,7 @@ function row(overview, job) {
 }
 
 function whereOrWhy(job) {
-  if (job.reason) return h("div.brief", { title: job.message }, h("strong", words(job.reason)), " ", job.message);
+  if (job.reason) return h("div.brief", { title: job.message }, h("strong", words(job.reason)), " · ", job.message);
   if (job.message) return h("div.brief", { title: job.message }, job.message);
   if (job.state === "pending") return link("Show why", () => openDetails({ job: job.id }));
   return job.node && [link(job.node, () => openDetails({ node: job.node })), job.running > 1 && h("span.quiet", ` and ${number(job.running - 1)} more`)];

@@ -34,10 +34,10 @@ function layOut(room, total) {
 
 function draw(canvas, overview, nodes, page) {
   const style = getComputedStyle(canvas);
-  const colour = (name) => style.getPropertyValue(`--${name}`);
+  const colour = (name) => pixelOf(style.getPropertyValue(`--${name}`));
   const room = canvas.clientWidth;
   const look = [overview.taken_at, room, devicePixelRatio, colour("card"), page.first, ...["find", "pool", "condition", "tenant"].map(chosen)].join("\n");
-  if (layouts.get(canvas)?.look === look) return;
+  if (room === 0 || layouts.get(canvas)?.look === look) return;
   const layout = layOut(room, nodes.length);
   layouts.set(canvas, { ...layout, look });
   canvas.width = Math.round(room * devicePixelRatio);
@@ -46,7 +46,8 @@ function draw(canvas, overview, nodes, page) {
   const [markOf, tenant] = [marksOf(overview), chosen("tenant")];
   const colours = { free: colour("track"), faint: colour("line-strong"), mark: colour("text"), excluded: colour("bad") };
   colours.of = (queue) => (tenant && queue !== tenant ? colours.faint : queueColours[markOf(queue).colour]);
-  const fill = brush(canvas);
+  const image = new ImageData(canvas.width, canvas.height);
+  const fill = brush(image);
   nodes.forEach((node, index) => {
     const [x, y] = [(index % layout.columns) * layout.width, Math.floor(index / layout.columns) * layout.height];
     const cells = node.gpus.length > 0 ? node.gpus.map((position) => overview.cells[position]) : [{ parts: node.cpu }];
@@ -55,16 +56,24 @@ function draw(canvas, overview, nodes, page) {
     cells.forEach((cell, position) => drawCell(fill, colours, node, cell, { x: x + position * width, y, width: width > 5 ? width - 1 : width, height }));
     if (index >= page.first && index < page.first + page.length) fill(colours.mark, x, y + height, layout.width, 1);
   });
+  canvas.getContext("2d").putImageData(image, 0, 0);
 }
 
-// brush returns a function that fills a rectangle, on whole pixels of the screen.
-function brush(canvas) {
-  const context = canvas.getContext("2d");
-  const snap = (length) => Math.round(length * devicePixelRatio);
-  let current;
-  return (colour, x, y, width, height) => {
-    if (colour !== current) context.fillStyle = current = colour;
-    context.fillRect(snap(x), snap(y), snap(x + width) - snap(x), snap(y + height) - snap(y));
+// pixelOf takes a colour as "#rrggbb".
+function pixelOf(colour) {
+  const channels = colour.match(/\w\w/g).map((digits) => parseInt(digits, 16));
+  return new Uint32Array(Uint8Array.of(...channels, 255).buffer)[0];
+}
+
+// brush returns a function that fills a rectangle of an image. That is many times as fast as fillRect.
+function brush(image) {
+  const pixels = new Uint32Array(image.data.buffer);
+  const [scale, stride] = [devicePixelRatio, image.width];
+  return (pixel, x, y, width, height) => {
+    const [left, right, bottom] = [Math.round(x * scale), Math.round((x + width) * scale), Math.round((y + height) * scale)];
+    for (let row = Math.round(y * scale); row < bottom; row++) {
+      for (let column = left; column < right; column++) pixels[row * stride + column] = pixel;
+    }
   };
 }
 

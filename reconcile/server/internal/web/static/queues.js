@@ -15,10 +15,11 @@ export function queues(overview) {
   const leaves = new Set(leavesOf(overview));
   const rows = shown.map(({ queue, depth }) => {
     const mark = leaves.has(queue) ? marksOf(overview)(queue.name) : null;
-    const bars = (share, pool) => resources.map((resource) => h("td.share", bar(share, resource, capacityOf(overview, pool, resource), mark)));
+    const bars = (share, pool) => resources.map((resource) =>
+      h("td.share", { "data-label": resourceName(resource) }, bar(share, resource, capacityOf(overview, pool, resource), mark)));
     return [
       h("tr", { key: queue.name }, heading(depth, mark ? swatch(mark) : folder(queue.name), link(queue.name, () => showJobs({ queue: queue.name })),
-        queue.state !== "open" && badge(queue.state)), h("td.number", number(queue.running_jobs)), h("td.number", number(queue.pending_jobs)), bars(queue, "")),
+        queue.state !== "open" && badge(queue.state)), jobCount("running", queue.running_jobs), jobCount("pending", queue.pending_jobs), bars(queue, "")),
       queue.partitions.map((share) => h("tr.partition", { key: `${queue.name} ${share.pool}` },
         heading(depth + 1, h("span.quiet", `in partition ${share.pool}`)), h("td"), h("td"), bars(share, share.pool))),
     ];
@@ -28,6 +29,7 @@ export function queues(overview) {
 }
 
 const capacityOf = ({ capacities }, pool, resource) => (Object.hasOwn(capacities, pool) && capacities[pool][resource]) || 0;
+const jobCount = (state, value) => h("td.number", { "data-label": state }, number(value));
 const heading = (depth, ...content) => h("th", { scope: "row" }, h("div.branch", { style: { "--depth": depth } }, content));
 
 // unfold returns each queue that no folded one hides, with its depth. Parents come first.
@@ -55,7 +57,7 @@ function bar(share, resource, capacity, mark) {
   const [used, guarantee, pending] = [share.used, share.guarantee, share.pending].map((amount) => amount[resource] ?? 0);
   const limit = share.limit[resource];
   const span = Math.max(limit ?? capacity, used, guarantee);
-  const within = Math.min(used, guarantee);
+  const within = guarantee > 0 ? Math.min(used, guarantee) : used;
   const write = (value) => quantity(resource, value);
   const size = (value) => ({ style: { "--size": percent(value, span) } });
   return [
@@ -69,6 +71,6 @@ function bar(share, resource, capacity, mark) {
 
 function key() {
   const sample = (look, text) => h("span.sample.colour-branch", h(`span.${look}`), text);
-  return h("div.key", { "aria-hidden": true }, sample("slice", "within guarantee"), sample("slice.borrowed", "borrowed"),
+  return h("div.key", { "aria-hidden": true }, sample("slice", "used"), sample("slice.borrowed", "beyond guarantee"),
     sample("slice.wanted", "waiting"), sample("guarantee", "guarantee"), sample("limit", "limit"));
 }
