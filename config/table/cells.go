@@ -70,6 +70,9 @@ func (s *sheet) integer(cell string) (int, error) {
 	return 0, fmt.Errorf("%.40q is not a whole number of up to 9 digits", cell)
 }
 
+// indexWords splits a list of indexes. A lone one may be 2.0, as for integer.
+func indexWords(cell string) []string { return strings.Fields(strings.TrimSuffix(cell, ".0")) }
+
 func parseBool(cell string) (bool, error) {
 	switch strings.ToLower(cell) {
 	case "true", "yes", "1":

@@ -117,7 +117,7 @@ func readResource(resource schema.Resource) cellReader {
 }
 
 func readGPUIndexes(_ *workload, job *Job, cell string) error {
-	for word := range strings.FieldsSeq(cell) {
+	for _, word := range indexWords(cell) {
 		index, err := strconv.ParseUint(word, 10, 31)
 		if err != nil {
 			return fmt.Errorf(`%.40q is not a GPU's index: write whole numbers with spaces between them, such as "0 1"`, word)

@@ -60,6 +60,14 @@ func TestFleetAsSpreadsheetsSaveIt(t *testing.T) {
 	}
 }
 
+func TestALoneIndexMayHaveAPoint(t *testing.T) {
+	devices := mustRead(t, "name,gpu,gpu_unhealthy\na,2.0,1.0")[0].Devices
+	indexes := mustReadJobs(t, "name,gpu_indexes\na,1.0")[0].Spec.GPUIndexes
+	if !devices[0].Healthy || devices[1].Healthy || !cmp.Equal(indexes, []int{1}) {
+		t.Error(devices, indexes)
+	}
+}
+
 var refusedFleets = map[string]string{
 	"":                                  "no header",
 	"sn,cpu\na,1":                       "no header",

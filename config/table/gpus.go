@@ -86,7 +86,7 @@ func (*fleet) setIDs(node *schema.Node, cell string) error {
 // parseGroups reads "0-3 4-7" or "0,2 1,3", and returns each GPU's group, or -1.
 func parseGroups(cell string, gpus int) ([]int, error) {
 	groups := slices.Repeat([]int{-1}, gpus)
-	for number, group := range strings.Fields(cell) {
+	for number, group := range indexWords(cell) {
 		for span := range strings.SplitSeq(group, ",") {
 			from, to, isRange := strings.Cut(span, "-")
 			if !isRange {
