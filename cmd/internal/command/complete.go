@@ -26,6 +26,7 @@ func completions(target *connect.Target) map[string]cobra.CompletionFunc {
 		"jobs": onlyFirst(jobs), "explain": onlyFirst(jobs), "logs": onlyFirst(jobs), "wait": eachOnce(jobs), "cancel": eachOnce(liveJobs),
 		"nodes": onlyFirst(nodes), "node clear": onlyFirst(nodes),
 		"node drain": eachOnce(nodes), "node resume": eachOnce(nodes), "node remove": eachOnce(nodes),
+		"import yarn":   cobra.FixedCompletions([]cobra.Completion{"xml"}, cobra.ShellCompDirectiveFilterFileExt),
 		"usage --queue": names(target, api.QueueNames), "usage --job": jobs,
 		"usage --by":          listOf(choices(api.ByQueue, api.ByUser, api.ByPool, api.ByJob)),
 		"token create --role": choices(api.AdminRole, api.OperatorRole, api.ViewerRole, api.UserRole, api.NodeRole, api.JoinRole),
