@@ -30,10 +30,26 @@ func ParsePercent(text string) (Percent, error) {
 	return Percent(millionths), nil
 }
 
-// Of returns this part of whole, rounded down.
+// Of returns this part of whole, rounded down. A percentage that is within a millionth of a fraction
+// such as a third counts as that fraction, so that "33.3333%" of 12 GPUs is 4.
 func (p Percent) Of(whole Quantity) Quantity {
+	part, parts := p.fraction()
+	return whole/parts*part + whole%parts*part/parts
+}
+
+// maxParts is so low that no percentage with two decimals is near a fraction that it does not equal.
+const maxParts = 100
+
+func (p Percent) fraction() (part, parts Quantity) {
 	const million = Quantity(Everything)
-	return whole/million*Quantity(p) + whole%million*Quantity(p)/million
+	hasManyDecimals := int64(p)%(onePercent/100) != 0
+	for parts = 3; hasManyDecimals && parts <= maxParts; parts++ {
+		scaled := Quantity(p) * parts
+		if part = (scaled + million/2) / million; max(scaled-part*million, part*million-scaled) < parts {
+			return part, parts
+		}
+	}
+	return Quantity(p), million
 }
 
 // String returns the percentage as in "12.5%".
