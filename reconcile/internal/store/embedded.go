@@ -91,6 +91,12 @@ func (e *embeddedEtcd) start(ctx context.Context) error {
 	// No follower ever has to catch up, and a short log makes for a quick start.
 	config.SnapshotCount, config.SnapshotCatchUpEntries, config.MaxWalFiles = 1000, 10, 2
 	e.lacksLogFile.Store(e.checkDisk(leastFreeBytes) != nil)
+	// As it starts, etcd gives up the unused end of its log and takes it back. On a full disk, the
+	// next log file would take that room in between, unless a folder stands in its place.
+	nextLog := filepath.Join(e.options.Dir, "member", "wal", "0.tmp")
+	if _ = os.Remove(nextLog); e.lacksLogFile.Load() && os.Mkdir(nextLog, 0o700) == nil {
+		defer func() { _ = os.Remove(nextLog) }()
+	}
 	etcd, err := embed.StartEtcd(config)
 	if err != nil {
 		return err

@@ -2,6 +2,8 @@ package store
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -57,5 +59,26 @@ func TestAFailureOfTheEmbeddedEtcdIsAnError(t *testing.T) {
 	<-store.Stopped()
 	if _, err := store.Load(t.Context()); !errors.Is(err, store.WhyStopped()) || !strings.Contains(err.Error(), "no space left on device") {
 		t.Errorf("a load gave %v", err)
+	}
+}
+
+// Closing frees the file that etcd had set aside, which leaves almost, but not quite, room for another.
+func TestTheEmbeddedEtcdRestartsOnADiskThatFilledWhileItRan(t *testing.T) {
+	t.Parallel()
+	disk := storetest.NewDisk(t, 260)
+	options := Options{Dir: string(disk) + "/etcd"}
+	for range 5 {
+		store := must(Open(t.Context(), options))(t)
+		term, want := lead(t, store)
+		term.Resign()
+		free := disk.Fill(t)
+		succeed(t, store.Close())
+		pinch := filepath.Join(string(disk), "pinch")
+		succeed(t, os.WriteFile(pinch, make([]byte, 1<<20), 0o600))
+
+		store = must(Open(t.Context(), options))(t)
+		expectState(t, must(store.Load(t.Context()))(t), want)
+		free()
+		succeed(t, os.Remove(pinch), store.Close())
 	}
 }
