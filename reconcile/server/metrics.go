@@ -1,10 +1,7 @@
 package server
 
 import (
-	"mime"
 	"net/http"
-	"strconv"
-	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/certs"
@@ -25,7 +22,7 @@ func sendMetrics(c *call) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	writeMetrics(c.writer, c.Request, page)
+	page.Send(c.writer, c.Request, metrics.ContentType)
 	return nil, errAnswered
 }
 
@@ -40,29 +37,5 @@ func (s *Server) sendStandbyMetrics(writer http.ResponseWriter, request *http.Re
 		s.respond(writer, nil, err)
 		return
 	}
-	writeMetrics(writer, request, page)
-}
-
-// writeMetrics ignores errors, which come only from a caller that has gone or has lost its token.
-func writeMetrics(writer http.ResponseWriter, request *http.Request, page metrics.Page) {
-	header := writer.Header()
-	header.Set("Content-Type", metrics.ContentType)
-	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Cache-Control", "no-store")
-	if !takesGzip(request) {
-		_ = page.WriteText(writer)
-		return
-	}
-	header.Set("Content-Encoding", "gzip")
-	_, _ = writer.Write(page)
-}
-
-func takesGzip(request *http.Request) bool {
-	for offer := range strings.SplitSeq(request.Header.Get("Accept-Encoding"), ",") {
-		if coding, parameters, _ := mime.ParseMediaType(offer); coding == "gzip" {
-			weight, err := strconv.ParseFloat(parameters["q"], 64)
-			return err != nil || weight > 0
-		}
-	}
-	return false
+	page.Send(writer, request, metrics.ContentType)
 }

@@ -134,13 +134,15 @@ func TestMetricsFollowANodeAndAQueueUntilTheyAreRemoved(t *testing.T) {
 	h.scrape().expect(t, map[string]float64{"jobs_submitted_total queue=doomed": 0})
 }
 
-func TestAScrapeIsCompressedOnlyOnRequest(t *testing.T) {
+func TestSharedAnswersAreCompressedOnlyOnRequest(t *testing.T) {
 	t.Parallel()
 	h := start(t, options(t))
 	for offer, want := range map[string]string{"gzip": "gzip", "zstd, GZIP;q=0.5": "gzip", "identity": "", "br, gzip; q=0": ""} {
-		_, header, body := h.ask(http.MethodGet, "/metrics", adminToken, offer)
-		if header.Get("Content-Encoding") != want || strings.HasPrefix(body, "# HELP") != (want == "") {
-			t.Errorf("%s gets %v and %.20q", offer, header, body)
+		for path, start := range map[string]string{"/metrics": "# HELP", "/ui/data/overview": `{"taken_at"`} {
+			_, header, body := h.ask(http.MethodGet, path, adminToken, offer)
+			if header.Get("Content-Encoding") != want || strings.HasPrefix(body, start) != (want == "") {
+				t.Errorf("%s of %s gets %v and %.20q", offer, path, header, body)
+			}
 		}
 	}
 	status, _, _ := h.ask(http.MethodGet, "/metrics?name=x", adminToken, "")

@@ -30,7 +30,7 @@ func sendOverview(c *call) (struct{}, error) {
 	if err != nil {
 		return struct{}{}, err
 	}
-	snapshot.SendOverview(c.writer, c.Request)
+	snapshot.Overview.Send(c.writer, c.Request, "application/json")
 	return struct{}{}, errAnswered
 }
 

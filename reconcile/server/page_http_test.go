@@ -66,8 +66,11 @@ func TestCensusAgreesWithTheAPI(t *testing.T) {
 	h := startMixedCluster(t)
 	eventually(t, "a node is lost", func() bool { return h.node("gone").State == schema.NodeLost })
 	must(h.trySubmit(slices.Repeat([]api.Submission{h.submission("", `, "queue": "batch", "resources": {"gpu": 2}`)}, 3000)...))(t)
+	h.drain(api.DrainRequest{}, "a")
 	census := must(h.server.leader.Load().Census(t.Context()))(t)
 	expect(t, census.Status, must(h.Status(t.Context()))(t))
+	expect(t, census.Capacities[""][schema.GPU], 5*schema.Whole) // What runs on the draining node counts.
+	expect(t, census.Capacities["apart"][schema.GPU], schema.Whole)
 	jobs := must(h.AllJobs(t.Context()))(t)
 	expect(t, len(census.Jobs), len(jobs))
 	for index, brief := range census.Jobs {

@@ -75,6 +75,15 @@ func (s *Scheduler) HasWork(now time.Time) bool {
 	return !s.settled || pending && !at.After(now)
 }
 
+// Capacities returns the Capacity of each PartitionReading, by its Name.
+func (s *Scheduler) Capacities() map[schema.PoolName]schema.Amount {
+	capacities := make(map[schema.PoolName]schema.Amount, len(s.partitions))
+	for _, p := range s.partitions {
+		capacities[p.name] = s.axes.Amount(p.capacity, 0)
+	}
+	return capacities
+}
+
 // Read takes a reading. It looks once at each node and each live job.
 func (s *Scheduler) Read() Reading {
 	s.resolveShares()

@@ -26,3 +26,10 @@ func (s *Scheduler) PoolOf(name schema.NodeName) schema.PoolName {
 	}
 	return ""
 }
+
+// IsEvicted reports whether an eviction ends or has ended an attempt. It has not if the attempt
+// ended by itself before the request to stop reached it.
+func IsEvicted(attempt *schema.Attempt) bool {
+	stop, exit := attempt.Stop, attempt.Exit
+	return stop != nil && stop.Cause == schema.StopEvicted && (exit == nil || exit.Kind != schema.ExitOwn)
+}

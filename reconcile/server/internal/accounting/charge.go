@@ -4,6 +4,7 @@ package accounting
 import (
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -35,6 +36,6 @@ func ChargeOf(job *schema.Job, attempt *schema.Attempt, pool schema.PoolName, no
 	return store.Charge{
 		Account: store.Account{Queue: job.Spec.Queue, User: job.Spec.User, Pool: pool, Resources: attempt.Resources},
 		Job:     job.ID, Name: job.Name, Start: start, End: end,
-		Evicted: exit != nil && exit.Kind != schema.ExitOwn && attempt.Stop != nil && attempt.Stop.Cause == schema.StopEvicted,
+		Evicted: exit != nil && scheduler.IsEvicted(attempt),
 	}, end > start
 }

@@ -34,12 +34,9 @@ func (s *state) charge(event scheduler.Event) {
 		return
 	}
 	job := s.job(event.Attempt.Job)
-	task := &job.Tasks[event.Attempt.Task]
-	attempt := &task.Attempt
-	if later := attempt.Number - event.Attempt.Number; later > 0 { // It has been placed again at once.
-		attempt = &task.Earlier[len(task.Earlier)-later]
+	if attempt := attemptNumbered(&job.Tasks[event.Attempt.Task], event.Attempt.Number); attempt != nil {
+		s.accounts.due = s.appendCharge(s.accounts.due, job, attempt)
 	}
-	s.accounts.due = s.appendCharge(s.accounts.due, job, attempt)
 }
 
 func (s *state) appendCharge(charges []store.Charge, job *schema.Job, attempt *schema.Attempt) []store.Charge {

@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// censusSlice is how long a census keeps the loop before it lets other requests in.
-	censusSlice = 5 * time.Millisecond
 	// maxCensusExplaining bounds a census of waiting jobs that all ask for something different.
 	maxCensusExplaining = time.Second
 	maxDetailedTasks    = 100
@@ -25,6 +23,8 @@ type Census struct {
 	Spec   *schema.Spec
 	Status api.Status
 	Queues []api.Queue
+	// Capacities holds what queues divide: that of each partition, and under "" the shared one.
+	Capacities map[schema.PoolName]schema.Amount
 	// Nodes are ordered by name, and Jobs newest first.
 	Nodes []NodeBrief
 	Jobs  []JobBrief
@@ -70,80 +70,47 @@ type JobBrief struct {
 	EndedAt     time.Time     `json:"ended_at,omitzero"`
 }
 
-// censusTaker is a census under way.
-type censusTaker struct {
-	Census
-	names     []schema.NodeName
-	ids       []schema.JobID
-	explainer *scheduler.Explainer
-	// explainUntil is the value of Held at which reasons are no longer worked out.
-	explainUntil time.Duration
-}
-
 // Census lets scheduling go on between its visits. It leaves out the nodes and jobs that arrive
 // after it has begun.
 func (l *Leader) Census(ctx context.Context) (*Census, error) {
-	c := new(censusTaker)
-	if err := c.visit(ctx, l, c.begin); err != nil {
-		return nil, err
+	c, v := new(Census), &survey{leader: l}
+	var names []schema.NodeName
+	var ids []schema.JobID
+	err := v.visit(ctx, func(s *state) {
+		c.Spec, c.Status = s.live.Spec, s.blankStatus()
+		names = slices.AppendSeq(make([]schema.NodeName, 0, len(s.nodes)), maps.Keys(s.nodes))
+		ids = slices.AppendSeq(make([]schema.JobID, 0, len(s.jobs.entries)), maps.Keys(s.jobs.entries))
+	})
+	if err == nil {
+		err = v.visit(ctx, func(s *state) {
+			c.Queues, c.Capacities = viewAll(s.scheduler.Queues(), viewQueue), s.scheduler.Capacities()
+		})
 	}
-	slices.Sort(c.names)
-	slices.Sort(c.ids)
-	slices.Reverse(c.ids)
-	c.Nodes, c.Jobs = make([]NodeBrief, 0, len(c.names)), make([]JobBrief, 0, len(c.ids))
-	err := c.visit(ctx, l, func(s *state) { c.Queues = viewAll(s.scheduler.Queues(), viewQueue) })
-	for err == nil && len(c.names) > 0 {
-		err = c.visit(ctx, l, c.takeNodes)
+	if err == nil {
+		err = c.takeNodes(ctx, v, names)
 	}
-	c.explainUntil = c.Held + maxCensusExplaining
-	for err == nil && len(c.ids) > 0 {
-		err = c.visit(ctx, l, c.takeJobs)
+	if err == nil {
+		err = c.takeJobs(ctx, v, ids)
 	}
 	if err != nil {
 		return nil, err
 	}
-	for index := range c.Nodes {
-		countNode(&c.Status, &c.Nodes[index].NodeStatus)
-	}
-	for index := range c.Jobs {
-		c.Status.Jobs[c.Jobs[index].State]++
-	}
-	return new(c.Census), nil
+	c.Held, c.LongestHold = v.held, v.longestHold
+	return c, nil
 }
 
-func (c *censusTaker) visit(ctx context.Context, l *Leader, read func(*state)) error {
-	held, err := visit(ctx, l, nil, func(s *state) (time.Duration, error) {
-		start := time.Now()
-		read(s)
-		return time.Since(start), nil
-	})
-	c.Held, c.LongestHold = c.Held+held, max(c.LongestHold, held)
-	return err
-}
-
-func (c *censusTaker) begin(s *state) {
-	c.Spec, c.Status = s.live.Spec, s.blankStatus()
-	c.names = slices.AppendSeq(make([]schema.NodeName, 0, len(s.nodes)), maps.Keys(s.nodes))
-	c.ids = slices.AppendSeq(make([]schema.JobID, 0, len(s.jobs.entries)), maps.Keys(s.jobs.entries))
-}
-
-// forASlice calls take with at least one item, and returns those that the time did not suffice for.
-func forASlice[Item any](items []Item, take func(Item)) []Item {
-	start := time.Now()
-	for index, item := range items {
-		if take(item); time.Since(start) >= censusSlice {
-			return items[index+1:]
-		}
-	}
-	return nil
-}
-
-func (c *censusTaker) takeNodes(s *state) {
-	c.names = forASlice(c.names, func(name schema.NodeName) {
+func (c *Census) takeNodes(ctx context.Context, v *survey, names []schema.NodeName) error {
+	slices.Sort(names)
+	c.Nodes = make([]NodeBrief, 0, len(names))
+	err := surveyEach(ctx, v, names, func(s *state, name schema.NodeName) {
 		if status, found := s.scheduler.Node(name); found {
 			c.Nodes = append(c.Nodes, NodeBrief{status, s.drainingBlock(status), s.tenantsOf(name)})
 		}
 	})
+	for index := range c.Nodes {
+		countNode(&c.Status, &c.Nodes[index].NodeStatus)
+	}
+	return err
 }
 
 func (s *state) tenantsOf(node schema.NodeName) []Tenant {
@@ -154,17 +121,24 @@ func (s *state) tenantsOf(node schema.NodeName) []Tenant {
 	})
 }
 
-func (c *censusTaker) takeJobs(s *state) {
-	if c.Held < c.explainUntil {
-		c.explainer = s.scheduler.ResumeExplainer(c.explainer, s.now)
-	} else {
-		c.explainer = nil
-	}
-	c.ids = forASlice(c.ids, func(id schema.JobID) {
+func (c *Census) takeJobs(ctx context.Context, v *survey, ids []schema.JobID) error {
+	slices.Sort(ids)
+	slices.Reverse(ids)
+	c.Jobs = make([]JobBrief, 0, len(ids))
+	explainUntil := v.held + maxCensusExplaining
+	err := surveyEach(ctx, v, ids, func(s *state, id schema.JobID) {
+		var explainer *scheduler.Explainer
+		if v.held < explainUntil {
+			explainer = v.explain(s)
+		}
 		if job := s.job(id); job != nil {
-			c.Jobs = append(c.Jobs, briefJob(job, c.explainer))
+			c.Jobs = append(c.Jobs, briefJob(job, explainer))
 		}
 	})
+	for index := range c.Jobs {
+		c.Status.Jobs[c.Jobs[index].State]++
+	}
+	return err
 }
 
 // briefJob gives no reason if explainer is nil.

@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -84,13 +85,8 @@ func findAttempt(job *schema.Job, query api.LogQuery) (*schema.Attempt, error) {
 		return nil, refuse(api.Conflict, "task %d of job %s has never been placed, so it has no output", query.Task, job.Label())
 	}
 	task := &job.Tasks[query.Task]
-	if query.Attempt == 0 || query.Attempt == task.Attempt.Number {
-		return &task.Attempt, nil
-	}
-	for index := range task.Earlier {
-		if task.Earlier[index].Number == query.Attempt {
-			return &task.Earlier[index], nil
-		}
+	if attempt := attemptNumbered(task, cmp.Or(query.Attempt, task.Attempt.Number)); attempt != nil {
+		return attempt, nil
 	}
 	return nil, refuse(api.NotFound, "task %d of job %s has no attempt %d on record: its newest is %d", query.Task, job.Label(), query.Attempt, task.Attempt.Number)
 }

@@ -6,29 +6,28 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/metrics"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/packed"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
 const (
 	// scrapeTimeout bounds the wait for the loop. A scrape outlives its caller, since others share it.
 	scrapeTimeout = time.Minute
-	// Saying why a job waits may take a look at every node. So a scrape asks in short visits,
-	// and leaves unknown what it has not learnt in time.
-	reasonsPerVisit  = 5 * time.Millisecond
+	// Saying why a job waits may take a look at every node. So a scrape leaves unknown what it has not learnt in time.
 	reasonsPerScrape = time.Second
 )
 
 // Metrics returns this server's page. Callers that come while one is being made share it.
-func (l *Leader) Metrics(ctx context.Context) (metrics.Page, error) {
+func (l *Leader) Metrics(ctx context.Context) (packed.Body, error) {
 	page, err, _ := l.scrapes.Do("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), scrapeTimeout)
 		defer cancel()
 		return l.scrape(ctx)
 	})
-	return page.(metrics.Page), err
+	return page.(packed.Body), err
 }
 
-func (l *Leader) scrape(ctx context.Context) (metrics.Page, error) {
+func (l *Leader) scrape(ctx context.Context) (packed.Body, error) {
 	server := metrics.Server{Leads: l.full == nil, StoreIsFull: l.full != nil}
 	if !l.showsCluster {
 		return metrics.Render(server)
@@ -57,24 +56,15 @@ func (s *state) readCluster() *metrics.Cluster {
 }
 
 func (l *Leader) countReasons(ctx context.Context, cohorts []*scheduler.Cohort, limit time.Duration) (map[metrics.Wait]int, error) {
-	counts := map[metrics.Wait]int{}
-	askSome := func(s *state) (struct{}, error) {
-		explainer := s.scheduler.Explainer(s.now)
-		for began := time.Now(); len(cohorts) > 0 && time.Since(began) < reasonsPerVisit; cohorts = cohorts[1:] {
-			reason, jobs := explainer.CohortReason(cohorts[0])
-			counts[metrics.Wait{Queue: cohorts[0].Queue, Reason: reason}] += jobs
+	counts, v, deadline := map[metrics.Wait]int{}, &survey{leader: l}, time.Now().Add(limit)
+	err := surveyEach(ctx, v, cohorts, func(s *state, cohort *scheduler.Cohort) {
+		reason, jobs := metrics.ReasonUnknown, len(cohort.Jobs)
+		if time.Now().Before(deadline) {
+			reason, jobs = v.explain(s).CohortReason(cohort)
 		}
-		return struct{}{}, nil
-	}
-	for began := time.Now(); len(cohorts) > 0 && time.Since(began) < limit; {
-		if _, err := visit(ctx, l, nil, askSome); err != nil {
-			return nil, err
-		}
-	}
-	for _, cohort := range cohorts {
-		counts[metrics.Wait{Queue: cohort.Queue, Reason: metrics.ReasonUnknown}] += len(cohort.Jobs)
-	}
-	return counts, nil
+		counts[metrics.Wait{Queue: cohort.Queue, Reason: reason}] += jobs
+	})
+	return counts, err
 }
 
 // meter is what the term has counted.
@@ -104,12 +94,9 @@ func (s *state) meterEvent(event scheduler.Event) {
 		return
 	}
 	job := s.job(id.Job)
-	task := &job.Tasks[id.Task]
-	attempt := &task.Attempt
-	if later := attempt.Number - id.Number; later > len(task.Earlier) {
+	attempt := attemptNumbered(&job.Tasks[id.Task], id.Number)
+	if attempt == nil {
 		return
-	} else if later > 0 { // The task has been placed anew in the same round.
-		attempt = &task.Earlier[len(task.Earlier)-later]
 	}
 	switch event.Kind {
 	case scheduler.Placed:

@@ -17,6 +17,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/metrics"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/packed"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -51,7 +52,7 @@ func showing(nodes, waiting, requests int) *Leader {
 
 func TestScrapesThatOverlapShareOnePage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l, pages := showing(1, 1, 1), make([]metrics.Page, 20)
+		l, pages := showing(1, 1, 1), make([]packed.Body, 20)
 		first, leave := context.WithCancel(t.Context())
 		var scrapers sync.WaitGroup
 		scrapers.Go(func() { _, _ = l.Metrics(first) })
@@ -107,7 +108,7 @@ func TestAServerThatStartsOnAFullStoreShowsTheClusterOnlyIfItIsAlone(t *testing.
 		go l.serveReads(t.Context())
 		var text strings.Builder
 		page, err := l.Metrics(t.Context())
-		if err = errors.Join(err, page.WriteText(&text)); err != nil || strings.Contains(text.String(), "clusterctl_jobs{") != alone {
+		if err = errors.Join(err, page.Unpack(&text)); err != nil || strings.Contains(text.String(), "clusterctl_jobs{") != alone {
 			t.Errorf("with alone=%t, the page is %.500s, %v", alone, &text, err)
 		}
 	}
@@ -132,12 +133,12 @@ func BenchmarkScrape(b *testing.B) {
 		}
 	})
 	b.Run("render", func(b *testing.B) {
-		var page metrics.Page
+		var page packed.Body
 		for b.ReportAllocs(); b.Loop(); {
 			page, _ = metrics.Render(metrics.Server{Leads: true, Cluster: cluster})
 		}
 		var text strings.Builder
-		if err := page.WriteText(&text); err != nil {
+		if err := page.Unpack(&text); err != nil {
 			b.Fatal(err)
 		}
 		b.ReportMetric(float64(strings.Count(text.String(), "\nclusterctl_")), "series")

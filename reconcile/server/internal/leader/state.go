@@ -154,6 +154,18 @@ func (s *state) collect() {
 	s.draft.events = append(s.draft.events, events...)
 }
 
+// attemptNumbered returns nil for an attempt that is not on record. That of an event need not be
+// the task's newest, which may have been placed in the same round.
+func attemptNumbered(task *schema.Task, number int) *schema.Attempt {
+	if task.Attempt.Number == number {
+		return &task.Attempt
+	}
+	if at := slices.IndexFunc(task.Earlier, func(earlier schema.Attempt) bool { return earlier.Number == number }); at >= 0 {
+		return &task.Earlier[at]
+	}
+	return nil
+}
+
 func (s *state) noteJob(id schema.JobID) *jobChange {
 	if s.draft.jobs == nil {
 		s.draft.jobs = map[schema.JobID]*jobChange{}

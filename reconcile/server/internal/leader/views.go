@@ -193,12 +193,11 @@ func messageOf(attempt *schema.Attempt) string {
 	}
 }
 
-// evictionOf returns nil also for an attempt that ended by itself before the request to stop reached it.
 func evictionOf(attempt *schema.Attempt) *api.Eviction {
-	stop, exit := attempt.Stop, attempt.Exit
-	if stop == nil || stop.Cause != schema.StopEvicted || exit != nil && exit.Kind == schema.ExitOwn {
+	if !scheduler.IsEvicted(attempt) {
 		return nil
 	}
+	stop := attempt.Stop
 	return &api.Eviction{Attempt: attempt.Number, For: stop.For, At: stop.At, Message: evictionCause(stop)}
 }
 

@@ -3,8 +3,6 @@
 package metrics
 
 import (
-	"bufio"
-	"bytes"
 	"compress/gzip"
 	"io"
 	"sync"
@@ -17,14 +15,12 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/packed"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// ContentType is that of a Page's text.
+// ContentType is that of the page's text.
 const ContentType = "text/plain; version=0.0.4; charset=utf-8"
-
-// Page is the answer to a scrape, in gzip.
-type Page []byte
 
 // Server is what one server has to say.
 type Server struct {
@@ -73,45 +69,24 @@ var process = sync.OnceValue(func() *prometheus.Registry {
 })
 
 // Render writes the page of a server and its process.
-func Render(server Server) (Page, error) {
+func Render(server Server) (packed.Body, error) {
 	own, err := process().Gather()
 	if err != nil {
 		return nil, err
 	}
-	var page bytes.Buffer
-	packer, _ := gzip.NewWriterLevel(&page, gzip.BestSpeed) // The level is valid.
-	w := &writer{text: bufio.NewWriterSize(packer, 64<<10)}
-	w.gauge("server_leader", "1 if this server leads the cluster.", func(f *family) { f.flag(nil, server.Leads) })
-	w.gauge("store_full", "1 while this server refuses changes because etcd or its disk is full.", func(f *family) { f.flag(nil, server.StoreIsFull) })
-	if cluster := server.Cluster; cluster != nil {
-		w.writeLeader(cluster)
-		w.writePartitions(cluster)
-		w.writeQueues(cluster)
-		w.writeNodes(cluster)
-	}
-	for _, gathered := range own {
-		w.write(gathered)
-	}
-	for _, finish := range []func() error{w.text.Flush, packer.Close} {
-		if w.err == nil {
-			w.err = finish()
+	return packed.New(gzip.BestSpeed, func(text io.Writer) error {
+		w := &writer{text: text}
+		w.writeServer(server)
+		for _, gathered := range own {
+			w.write(gathered)
 		}
-	}
-	return page.Bytes(), w.err
-}
-
-// WriteText writes the page unpacked.
-func (p Page) WriteText(to io.Writer) error {
-	text, err := gzip.NewReader(bytes.NewReader(p))
-	if err == nil {
-		_, err = io.Copy(to, text)
-	}
-	return err
+		return w.err
+	})
 }
 
 // writer keeps its first error.
 type writer struct {
-	text *bufio.Writer
+	text io.Writer
 	err  error
 }
 
@@ -137,6 +112,17 @@ func (w *writer) counter(name, help string, fill func(*family)) {
 
 func (w *writer) histogram(name, help string, fill func(*family)) {
 	w.family(dto.MetricType_HISTOGRAM, name, help, fill)
+}
+
+func (w *writer) writeServer(server Server) {
+	w.gauge("server_leader", "1 if this server leads the cluster.", func(f *family) { f.flag(nil, server.Leads) })
+	w.gauge("store_full", "1 while this server refuses changes because etcd or its disk is full.", func(f *family) { f.flag(nil, server.StoreIsFull) })
+	if cluster := server.Cluster; cluster != nil {
+		w.writeLeader(cluster)
+		w.writePartitions(cluster)
+		w.writeQueues(cluster)
+		w.writeNodes(cluster)
+	}
 }
 
 func (w *writer) writeLeader(c *Cluster) {

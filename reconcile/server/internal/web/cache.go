@@ -1,17 +1,16 @@
 package web
 
 import (
-	"bytes"
 	"compress/gzip"
 	"context"
 	"encoding/json"
-	"net/http"
-	"strings"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/packed"
 )
 
 const (
@@ -35,10 +34,11 @@ type Cache struct {
 
 // Snapshot is a census, ready to be sent.
 type Snapshot struct {
-	source        Source
-	census        *leader.Census
-	outdatedAt    time.Time
-	plain, packed []byte
+	source     Source
+	census     *leader.Census
+	outdatedAt time.Time
+	// Overview is the answer of OverviewRoute.
+	Overview packed.Body
 }
 
 // Fresh returns the last snapshot, or takes another if that is outdated.
@@ -78,23 +78,8 @@ func take(ctx context.Context, source Source) (*Snapshot, error) {
 		return nil, err
 	}
 	life := max(leastLife, lifePerHold*census.Held)
-	plain, err := json.Marshal(newOverview(census, began, life))
-	if err != nil {
-		return nil, err
-	}
-	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
-	_, _ = packer.Write(plain) // A buffer takes everything.
-	_ = packer.Close()
-	return &Snapshot{source: source, census: census, outdatedAt: time.Now().Add(life), plain: plain, packed: packed.Bytes()}, nil
-}
-
-// SendOverview answers a request for OverviewRoute.
-func (s *Snapshot) SendOverview(writer http.ResponseWriter, request *http.Request) {
-	content := s.plain
-	if strings.Contains(request.Header.Get("Accept-Encoding"), "gzip") {
-		writer.Header().Set("Content-Encoding", "gzip")
-		content = s.packed
-	}
-	send(writer, "application/json", content)
+	overview, err := packed.New(gzip.DefaultCompression, func(text io.Writer) error {
+		return json.NewEncoder(text).Encode(newOverview(census, began, life))
+	})
+	return &Snapshot{source: source, census: census, outdatedAt: time.Now().Add(life), Overview: overview}, err
 }

@@ -18,12 +18,11 @@ const maxNoteLength = 200
 type overview struct {
 	TakenAt time.Time `json:"taken_at"`
 	// LifeMilliseconds is how long the server gives this same answer.
-	LifeMilliseconds int64       `json:"life_milliseconds"`
-	Status           api.Status  `json:"status"`
-	Queues           []api.Queue `json:"queues"`
-	// Capacities holds what queues divide: that of each partition, and under "" the shared one.
-	Capacities map[schema.PoolName]schema.Amount `json:"capacities"`
-	Nodes      []node                            `json:"nodes"`
+	LifeMilliseconds int64                             `json:"life_milliseconds"`
+	Status           api.Status                        `json:"status"`
+	Queues           []api.Queue                       `json:"queues"`
+	Capacities       map[schema.PoolName]schema.Amount `json:"capacities"`
+	Nodes            []node                            `json:"nodes"`
 	// Cells holds each look that a GPU has, once.
 	Cells []cell `json:"cells"`
 }
@@ -58,7 +57,7 @@ type part struct {
 func newOverview(census *leader.Census, takenAt time.Time, life time.Duration) overview {
 	view := overview{
 		TakenAt: takenAt.UTC(), LifeMilliseconds: life.Milliseconds(), Status: census.Status, Queues: census.Queues,
-		Capacities: capacities(census), Nodes: make([]node, len(census.Nodes)),
+		Capacities: census.Capacities, Nodes: make([]node, len(census.Nodes)),
 	}
 	cells := cellSet{cells: []cell{}, positions: map[string]int{}}
 	for index := range census.Nodes {
@@ -66,27 +65,6 @@ func newOverview(census *leader.Census, takenAt time.Time, life time.Duration) o
 	}
 	view.Cells = cells.cells
 	return view
-}
-
-func capacities(census *leader.Census) map[schema.PoolName]schema.Amount {
-	all := map[schema.PoolName]schema.Amount{}
-	for index := range census.Nodes {
-		brief := &census.Nodes[index]
-		if brief.State != schema.NodeReady || brief.Rivals != nil {
-			continue
-		}
-		var partition schema.PoolName
-		if census.Spec.NodePools[brief.Pool].Partition {
-			partition = brief.Pool
-		}
-		if all[partition] == nil {
-			all[partition] = schema.Amount{}
-		}
-		for resource, quantity := range brief.Offered {
-			all[partition][resource] += quantity
-		}
-	}
-	return all
 }
 
 func newNode(brief *leader.NodeBrief, cells *cellSet) node {
