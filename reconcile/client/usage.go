@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -16,13 +17,14 @@ func (c *Client) Usage(ctx context.Context, query api.UsageQuery) (api.Usage, er
 			values.Set(name, at.UTC().Format(time.RFC3339Nano))
 		}
 	}
-	for name, value := range map[string]string{"queue": string(query.Queue), "user": string(query.User), "job": query.Job} {
+	by := make([]string, len(query.By))
+	for index, key := range query.By {
+		by[index] = string(key)
+	}
+	for name, value := range map[string]string{"by": strings.Join(by, ","), "queue": string(query.Queue), "user": string(query.User), "job": query.Job} {
 		if value != "" {
 			values.Set(name, value)
 		}
-	}
-	for _, key := range query.By {
-		values.Add("by", string(key))
 	}
 	return retry[api.Usage](ctx, c, planTimeouts*c.timeout, Request{Route: api.UsageRoute, Query: values})
 }

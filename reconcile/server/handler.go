@@ -126,15 +126,18 @@ func (s *Server) respond(writer http.ResponseWriter, body []byte, err error) {
 	_, _ = io.WriteString(writer, "\n")
 }
 
-// answer makes an endpoint that takes the named query parameters and no others.
+// answer makes an endpoint that takes the named query parameters, each once, and no others.
 func answer[Answer any](serve func(*call) (Answer, error), parameters ...string) endpoint {
 	return func(c *call) (body []byte, err error) {
 		if c.query, err = url.ParseQuery(c.URL.RawQuery); err != nil {
 			return nil, refuse(api.Invalid, "the request's query: %.300v", err)
 		}
-		for name := range c.query {
+		for name, values := range c.query {
 			if !slices.Contains(parameters, name) {
 				return nil, refuse(api.Invalid, "this route has no parameter %.300q", name)
+			}
+			if len(values) > 1 {
+				return nil, refuse(api.Invalid, "the parameter %s is given more than once", name)
 			}
 		}
 		result, err := serve(c)

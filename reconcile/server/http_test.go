@@ -51,6 +51,8 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		{"DELETE /v1/jobs", "", api.NotFound, "no route"},
 		{"GET /v1/jobs?all=maybe", "", api.Invalid, "true or false"},
 		{"GET /v1/jobs?queue=a", "", api.Invalid, `no parameter "queue"`},
+		{"GET /v1/usage?user=ann&user=bob", "", api.Invalid, "user is given more than once"},
+		{"GET /v1/usage?user=", "", api.Invalid, "user is empty"},
 		{"GET /v1/jobs/1/logs?task=-1", "", api.Invalid, "whole number"},
 		{"GET /v1/jobs/%1b", "", api.NotFound, `no job "\x1b"`},
 		{"GET /v1/nodes/n9", "", api.NotFound, "no node"},

@@ -15,12 +15,17 @@ func getUsage(c *call) (api.Usage, error) {
 	if err := cmp.Or(sinceErr, untilErr); err != nil {
 		return api.Usage{}, err
 	}
+	for _, name := range []string{"queue", "user", "job"} {
+		if c.query.Has(name) && c.query.Get(name) == "" { // As from an unset variable. It would bill everyone's jobs to one.
+			return api.Usage{}, refuse(api.Invalid, "%s is empty: leave it out to count all", name)
+		}
+	}
 	query := api.UsageQuery{
 		Since: since, Until: until,
 		Queue: schema.QueueName(c.query.Get("queue")), User: schema.UserName(c.query.Get("user")), Job: c.query.Get("job"),
 	}
-	for _, keys := range c.query["by"] {
-		for key := range strings.SplitSeq(keys, ",") {
+	if c.query.Has("by") {
+		for key := range strings.SplitSeq(c.query.Get("by"), ",") {
 			query.By = append(query.By, api.UsageKey(key))
 		}
 	}
