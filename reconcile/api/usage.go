@@ -36,7 +36,7 @@ type UsageQuery struct {
 // Usage is what tasks have been charged, running ones included.
 type Usage struct {
 	// Since is zero if the answer goes back to the first job. Expired says that it is later than was
-	// asked for, because older records have passed keep_usage. Until is never in the future.
+	// asked for, because older records have passed keep_usage. Until is never in the future, nor before Since.
 	Since   time.Time  `json:"since,omitzero"`
 	Expired bool       `json:"expired"`
 	Until   time.Time  `json:"until"`

@@ -41,7 +41,7 @@ time with its zone (2026-01-31T09:00:00Z). A date means its start.`,
 			}
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
 				usage, err := cluster.Usage(command.Context(), query)
-				if err == nil && usage.Expired && !query.Since.IsZero() {
+				if err == nil && usage.Expired && (!query.Since.IsZero() || !query.Until.IsZero()) {
 					streams.Warnf("Some of that time has passed keep_usage, and is left out.")
 				}
 				switch {

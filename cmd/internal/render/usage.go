@@ -38,6 +38,9 @@ func UsageFooter(usage api.Usage) string {
 	if !usage.Since.IsZero() {
 		span = "From " + moment(usage.Since) + " to " + moment(usage.Until)
 	}
+	if usage.Expired && usage.Since.Equal(usage.Until) {
+		return "Nothing is kept of the time up to " + moment(usage.Until) + "."
+	}
 	if len(usage.Rows) == 0 {
 		return span + ", no such task ran."
 	}

@@ -116,7 +116,7 @@ func TestAYearOfTerabytesIsSummedExactly(t *testing.T) {
 }
 
 func TestAnAnswerStartsWhereTheLedgerIsWholeAndEndsNow(t *testing.T) {
-	for since, want := range map[int64]api.Usage{100: {Since: at(150), Expired: true}, 150: {Since: at(150)}, 160: {Since: at(160)}} {
+	for since, want := range map[int64]api.Usage{100: {Since: at(150), Expired: true}, 150: {Since: at(150)}, 160: {Since: at(160)}, 500: {Since: at(180)}} {
 		sum := NewSum(api.UsageQuery{Since: at(since), Until: at(900)}, schema.NewSpec(), 150_000, at(180))
 		if err := sum.Add([]store.Charge{gpuCharge(1, "", "q", "", 1000, 0, 180)}); err != nil {
 			t.Fatal(err)
@@ -125,6 +125,13 @@ func TestAnAnswerStartsWhereTheLedgerIsWholeAndEndsNow(t *testing.T) {
 		if got.Since != want.Since || got.Expired != want.Expired || got.Until != at(180) || got.Total.Seconds[schema.GPU] != got.Until.Sub(got.Since).Seconds() {
 			t.Errorf("since %d: got %+v", since, got)
 		}
+	}
+}
+
+func TestAPeriodThatHasExpiredWhollyIsEmpty(t *testing.T) {
+	got := NewSum(api.UsageQuery{Since: at(10), Until: at(20)}, schema.NewSpec(), 150_000, at(180)).Usage()
+	if got.Since != at(20) || got.Until != at(20) || !got.Expired {
+		t.Errorf("got %+v", got)
 	}
 }
 

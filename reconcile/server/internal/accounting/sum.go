@@ -75,7 +75,7 @@ func NewSum(query api.UsageQuery, spec *schema.Spec, keptSince store.Millisecond
 	if !query.Until.IsZero() {
 		sum.until = min(sum.until, MillisecondsOf(query.Until))
 	}
-	sum.since, sum.expired = max(sum.since, keptSince), sum.since < keptSince
+	sum.since, sum.expired = min(max(sum.since, keptSince), sum.until), sum.since < keptSince
 	sum.job, _ = schema.ParseJobID(query.Job) // Otherwise it is a name.
 	return sum
 }
