@@ -30,7 +30,7 @@ func (h *harness) signedIn() *browserTab {
 
 func (b *browserTab) showsTile(node, label string) {
 	b.t.Helper()
-	b.await(`all("[data-node=`+node+`]")[0]?.ariaLabel`, node+" · "+label)
+	b.await(`all("[data-node=`+node+`]")[0]?.ariaLabel`, node+" · simulated · "+label)
 }
 
 // startMixedCluster has a node of each kind that the page tells apart, and jobs that run, wait and have ended.
@@ -76,6 +76,7 @@ func TestPageShowsAndFiltersTheCluster(t *testing.T) {
 	tab.showsTile("own", "ready · GPUs: free; withheld by limit or reserved")
 	tab.shows("[data-node=a] .gpu, [data-node=b] .note", "N | N | N | N | fell off the bus")
 	tab.await(`new Set(all("[data-node=a] .slice, [data-node=b] .slice").map((e) => getComputedStyle(e).backgroundColor)).size`, "3")
+	tab.shows("[data-node=cpu] .title, [data-node=drained] .note", "cpu simulated · plain | simulated · new fans")
 	tab.press("[data-node=a]", "", kb.ArrowRight+kb.Enter)
 	tab.mentions("#details", "Node b", "0.25 batch, 0.5 vision GPU-b-0 3 4", "excluded: fell off the bus")
 	tab.do(chromedp.KeyEvent(kb.Escape))
@@ -99,8 +100,9 @@ func TestPageShowsAndFiltersTheCluster(t *testing.T) {
 	tab.activate("[data-node=b]", "")
 	tab.activate("#details .link", "Show their jobs")
 	tab.shows(listedJobs, "4 probe | 3 notebook")
+	tab.shows("#jobs .why", "b (simulated) | b (simulated)")
 	tab.activate(listedJobs, "probe")
-	tab.mentions("#details", "Job 4", "0.25 gpu", "0 running b 0")
+	tab.mentions("#details", "Job 4", "0.25 gpu", "0 running b (simulated) 0")
 	tab.activate("#jobs .chip", "on b")
 	tab.activate("#jobs .chip", "Finished")
 	tab.shows(listedJobs+", #jobs .why", "1 dropped | cancelled by ada")
@@ -121,6 +123,14 @@ func TestPageRefreshesInPlaceAndOnlyWhileItIsSeen(t *testing.T) {
 	must(h.trySubmit(slices.Repeat([]api.Submission{h.submission("sweep", `, "resources": {"gpu": 1}`)}, 30)...))(t)
 	tab := h.signedIn()
 	tab.mentions("#history", "Nothing has been applied yet.")
+	tab.shows(".version", "")
+
+	// A link to a name that several jobs share spoils only the panel.
+	tab.excuse = []string{"status of 409"}
+	tab.value(`location.hash = "job=sweep"`)
+	tab.mentions("#details", "30 live jobs are named sweep")
+	tab.shows("#freshness", "Live")
+	tab.activate("#details .button", "Close")
 
 	tab.await(`all("canvas").some((map) => map.getContext("2d").getImageData(2, 2, 1, 1).data.join() === "47,111,222,255")`, "true")
 	tab.value(`all("canvas").map((map) => (map.scrollIntoView(), map.getBoundingClientRect())).map(({x, y}) =>

@@ -30,10 +30,11 @@ type overview struct {
 type node struct {
 	Name schema.NodeName `json:"name"`
 	// State is a schema.NodeState, or "unavailable" for a ready node that takes no work.
-	State string          `json:"state"`
-	Note  string          `json:"note,omitempty"`
-	Pool  schema.PoolName `json:"pool,omitempty"`
-	Model string          `json:"model,omitempty"`
+	State     string          `json:"state"`
+	Note      string          `json:"note,omitempty"`
+	Pool      schema.PoolName `json:"pool,omitempty"`
+	Model     string          `json:"model,omitempty"`
+	Simulated bool            `json:"simulated,omitempty"`
 	// GPUs holds positions in Cells.
 	GPUs []int `json:"gpus"`
 	// CPU is who has the node's cores.
@@ -70,7 +71,7 @@ func newOverview(census *leader.Census, takenAt time.Time, life time.Duration) o
 func newNode(brief *leader.NodeBrief, cells *cellSet) node {
 	view := node{
 		Name: brief.Node.Name, State: string(brief.State), Note: shorten(note(brief), maxNoteLength), Pool: brief.Pool,
-		Model: shorten(brief.Attributes[schema.GPUModelAttribute], maxNoteLength), GPUs: []int{},
+		Model: shorten(brief.Attributes[schema.GPUModelAttribute], maxNoteLength), Simulated: brief.Node.Simulated, GPUs: []int{},
 	}
 	if brief.State == schema.NodeReady && brief.Message != "" {
 		view.State = "unavailable"

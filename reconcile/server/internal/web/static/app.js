@@ -39,7 +39,7 @@ function masthead() {
   const status = feed.overview?.status;
   const caller = feed.jobs?.value;
   const [look, freshness] = feed.trouble ? ["bad", "Stale"] : document.hidden ? ["quiet", "Paused"] : status ? ["good", "Live"] : ["quiet", "Connecting"];
-  return h("header.masthead", logo(), clipped("h1", status?.name || "clusterctl"), status && h("span.quiet.version", `version ${status.version}`),
+  return h("header.masthead", logo(), clipped("h1", status?.name || "clusterctl"), status?.version > 0 && h("span.quiet.version", `version ${status.version}`),
     status && h("nav", ["Queues", "Nodes", "Jobs", "History"].map((name) => h("button", { onclick: () => scrollTo(name.toLowerCase()) }, name))),
     h("span.spacer"), h("span", { id: "freshness", class: look, title: status && `As of ${moment(feed.overview.taken_at)}` }, freshness),
     caller && clipped("span.quiet.viewer", `${caller.viewer} (${caller.role})`), h("button.button", { onclick: () => signOut() }, "Sign out"));

@@ -6,7 +6,7 @@ import { detailsPath } from "./feed.js";
 import { amount, joined, moment, number, quantity, resourceName, resourcesOf, words } from "./format.js";
 import { tasksOf } from "./jobs.js";
 import { describeGPU, gpu } from "./nodes.js";
-import { badge, closeDetails, empty, link, openDetails, showJobs, table } from "./widgets.js";
+import { badge, closeDetails, empty, link, nodeLink, openDetails, showJobs, table } from "./widgets.js";
 
 export function details(overview, answer) {
   const path = detailsPath();
@@ -15,7 +15,7 @@ export function details(overview, answer) {
   const { value, missing } = answer?.path === path ? answer : {};
   const title = isJob ? `Job ${chosen("job")}` : `Node ${chosen("node")}`;
   return h("aside", { id: "details", tabindex: -1, "aria-label": title },
-    h("header", h("h2", title), value && badge(value.state), h("span.spacer"), h("button.button", { onclick: closeDetails }, "Close")),
+    h("header", h("h2", title), value?.simulated && badge("simulated"), value && badge(value.state), h("span.spacer"), h("button.button", { onclick: closeDetails }, "Close")),
     value ? h("div.content", { key: path }, isJob ? jobDetails(value) : nodeDetails(overview, value)) : empty(missing ?? "Loading…"));
 }
 
@@ -41,7 +41,7 @@ function taskRow(task) {
     task.out_of_memory && "out of memory", task.message || (task.eviction && `evicted: ${task.eviction.message}`),
     ...Object.entries(task.ports).map(([name, port]) => `${name} on port ${port}`), task.usage && `uses ${amount(task.usage)}`);
   return h("tr", { key: task.index }, h("td", task.index), h("td", badge(task.state)),
-    h("td", link(task.node, () => openDetails({ node: task.node }))), h("td", task.gpus.join(", ")), h("td.wraps", notes));
+    h("td", nodeLink(task.node, task.simulated)), h("td", task.gpus.join(", ")), h("td.wraps", notes));
 }
 
 function nodeDetails(overview, node) {

@@ -111,7 +111,7 @@ async function load(into, part, path, again) {
   try {
     answer = path && { path, value: await get(path) };
   } catch (error) {
-    if (error.status !== 404 || part !== "details") {
+    if (![400, 404, 409].includes(error.status) || part !== "details") {
       if (asked[part] === path) delete asked[part];
       throw error;
     }

@@ -3,7 +3,7 @@ import { h } from "./dom.js";
 import { chosenStage } from "./feed.js";
 import { amount, number, words } from "./format.js";
 import { marksOf, swatch } from "./marks.js";
-import { ago, badge, clipped, empty, link, menu, openDetails, pager, search, section, table, toggle } from "./widgets.js";
+import { ago, badge, clipped, empty, link, menu, nodeLink, openDetails, pager, search, section, table, toggle } from "./widgets.js";
 
 const stages = [["live", "Live"], ["running", "Running"], ["pending", "Pending"], ["finished", "Finished"], ["failed", "Failed"], ["all", "All"]];
 const narrow = (choices) => choose({ ...choices, jobPage: 0 });
@@ -16,7 +16,8 @@ export function jobs(overview, page) {
   ];
   const headings = ["Job", "State", "Queue", "User", "Tasks", "Each task", "Submitted", "Where, or why not"];
   return section("jobs", "Jobs", tools, h("div.key.band", stageChips(page), h("span.spacer"), reasonChips(page)),
-    page.total > 0 ? table(headings, page.jobs.map((job) => row(overview, job))) : empty("No job passes these filters."),
+    page.total > 0 ? table(headings, page.jobs.map((job) => row(overview, job)))
+      : empty(Object.keys(overview.status.jobs).length > 0 ? "No job passes these filters." : "There are no jobs. Start one with clusterctl run."),
     pager("jobPage", page.page, page.per_page, page.total));
 }
 
@@ -31,7 +32,7 @@ function stageChips(page) {
 function reasonChips(page) {
   const counts = new Map(Object.entries(page.reasons));
   const reasons = [...new Set([...counts.keys(), chosen("reason")])].filter(Boolean).sort();
-  return reasons.length + page.unexplained > 0 && h("div.key.reasons", { role: "group", "aria-label": "Reason to wait" }, "Waiting for", reasons.map((reason) => {
+  return reasons.length + page.unexplained > 0 && h("div.key.reasons", { role: "group", "aria-label": "Reason to wait" }, "Why they wait", reasons.map((reason) => {
     const isOn = reason === chosen("reason");
     return toggle(isOn, () => narrow({ reason: isOn ? "" : reason }), words(reason), " ", tally(counts.get(reason)));
   }), page.unexplained > 0 && `${number(page.unexplained)} not worked out`);
@@ -45,12 +46,13 @@ function row(overview, job) {
     h("th.job", { scope: "row" }, h("div.clipped", link(title, () => openDetails({ job: job.id }))), clipped("code", job.command)),
     h("td", badge(job.state)), h("td", h("div.branch", swatch(marksOf(overview)(job.queue)), clipped("span.name", job.queue))),
     h("td", clipped("div.name", job.user)), h("td.number", tasksOf(job)), h("td.whole", amount(job.resources)),
-    h("td.whole", ago(job.submitted_at, overview)), h("td.why", whereOrWhy(job)));
+    h("td.whole", ago(job.submitted_at, overview)), h("td.why", whereOrWhy(overview, job)));
 }
 
-function whereOrWhy(job) {
+function whereOrWhy(overview, job) {
   if (job.reason) return h("div.brief", { title: job.message }, h("strong", words(job.reason)), " · ", job.message);
   if (job.message) return h("div.brief", { title: job.message }, job.message);
   if (job.state === "pending") return link("Show why", () => openDetails({ job: job.id }));
-  return job.node && [link(job.node, () => openDetails({ node: job.node })), job.running > 1 && h("span.quiet", ` and ${number(job.running - 1)} more`)];
+  const isSimulated = overview.nodes.find((node) => node.name === job.node)?.simulated;
+  return job.node && [nodeLink(job.node, isSimulated), job.running > 1 && h("span.quiet", ` and ${number(job.running - 1)} more`)];
 }

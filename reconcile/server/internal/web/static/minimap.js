@@ -20,7 +20,7 @@ export function minimap(overview, nodes, page, pick) {
     onclick: (event) => nodes[pointedAt(event)] && pick(pointedAt(event)),
     onmousemove: (event) => {
       const node = nodes[pointedAt(event)];
-      event.currentTarget.title = node ? joined(node.name, node.state) : "";
+      event.currentTarget.title = node ? joined(node.name, node.simulated && "simulated", node.state) : "";
     },
   }));
 }

@@ -49,7 +49,8 @@ function key(overview) {
   return h("div.key.band",
     names.map((name) => toggle(name === tenant, () => choose({ tenant: name === tenant ? "" : name, nodePage: 0 }), swatch(marksOf(overview)(name)), name)),
     busy.length > maxKeyedQueues && h("span", `and ${count(busy.length - maxKeyedQueues, "more queue")}`),
-    h("span.spacer"), sample({}, "free"), sample({ withheld: true }, "withheld"), sample({ excluded: "not handed out" }, "excluded"));
+    h("span.spacer"), overview.cells.length === 0 ? overview.nodes.length > 0 && "A bar shows a node's cores"
+      : [sample({}, "free"), sample({ withheld: true }, "withheld"), sample({ excluded: "not handed out" }, "excluded")]);
 }
 
 export function describeGPU({ parts, excluded, withheld }) {
@@ -67,13 +68,14 @@ function tile(overview, node, isStop) {
   const faults = [...new Set(cells.map((cell) => cell.excluded).filter(Boolean))].join("; ");
   const cores = `${Math.round(node.cpu.reduce((sum, part) => sum + part.thousandths, 0) / 10)}% of its cores allocated`;
   const tenants = cells.length > 0 ? `GPUs: ${cells.map(describeGPU).join("; ")}` : joined(cores, ...node.cpu.map((part) => part.queue));
-  const note = joined(node.note, faults);
+  const [isReady, simulated] = [node.state === "ready", node.simulated && "simulated"];
+  const note = joined(!isReady && simulated, node.note, faults);
   const properties = {
     key: node.name, class: node.state, tabindex: isStop ? 0 : -1, "data-node": node.name, "aria-current": node.name === chosen("node"),
-    "aria-label": joined(node.name, node.state, node.note, tenants), onfocus: rest, onclick: () => openDetails({ node: node.name }),
+    "aria-label": joined(node.name, simulated, node.state, node.note, tenants), onfocus: rest, onclick: () => openDetails({ node: node.name }),
   };
   return h("button.tile", properties,
-    h("span.title", clipped("strong", node.name), node.state === "ready" ? clipped("span.quiet", node.model ?? node.pool ?? "") : badge(node.state)),
+    h("span.title", clipped("strong", node.name), isReady ? clipped("span.quiet", joined(simulated, node.model ?? node.pool)) : badge(node.state)),
     cells.length > 0 ? h("span.gpus", cells.map((cell) => gpu(overview, cell)))
       : h("span.gpu.cores", { title: tenants }, slices(node.cpu, marksOf(overview), chosen("tenant")), node.cpu.length === 0 && "no GPUs"),
     note && clipped(faults ? "span.note.fault" : "span.note", note));

@@ -9,7 +9,7 @@ export function totals(overview) {
 }
 
 function total(name, figure, unit, parts, whole, remark) {
-  return h("div.card.total", { key: name }, h("h2.clipped", name), h("p.figure", h("strong", figure), " ", unit),
+  return h("div.card.total", { key: name }, h("h2.clipped", name), h("p.figure", h("strong", figure), " ", h("span.whole", unit)),
     h("div.meter", parts.filter((part) => part.size > 0).map(({ size, look, title }) => h("span.slice", { class: look, title, style: { "--size": percent(size, whole) } }))),
     h("p.remark", remark));
 }

@@ -74,6 +74,8 @@ export function openDetails(choices) {
   document.getElementById("details")?.focus({ preventScroll: true });
 }
 
+export const nodeLink = (name, isSimulated) => [link(name, () => openDetails({ node: name })), isSimulated && h("span.quiet", " (simulated)")];
+
 export function closeDetails() {
   choose({ job: "", node: "" });
   opener?.focus({ preventScroll: true });
