@@ -81,6 +81,13 @@ func (im *importer) readCapacityQueue(q *queue) {
 	if !q.isLeaf() {
 		return
 	}
+	for _, key := range []string{"auto-create-child-queue.enabled", "auto-queue-creation-v2.enabled"} {
+		if at := im.queueProperty(q, key); im.isOn(at) {
+			q.standsForChildren = true
+			im.note(at, leafForChildren)
+			return
+		}
+	}
 	at := im.queueProperty(q, "ordering-policy")
 	q.Order = schema.FIFOOrder
 	switch policy, _ := readOr(im, at, parseClass, "fifo"); policy {
@@ -93,7 +100,10 @@ func (im *importer) readCapacityQueue(q *queue) {
 	}
 }
 
-const fairBetweenUsers = "a fair queue is shared equally between its users here, and between its applications in YARN"
+const (
+	fairBetweenUsers = "a fair queue is shared equally between its users here, and between its applications in YARN"
+	leafForChildren  = "queues are never made on demand: this one is a leaf, which its users share equally"
+)
 
 // inherited is what a queue takes from its parent unless it says otherwise. Here a parent's
 // setting would bind for good, so only leaves get these.

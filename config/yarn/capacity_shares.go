@@ -35,11 +35,15 @@ func (im *importer) readShares() {
 		}
 	}
 	for _, q := range im.queues {
-		if q.isLeaf() {
-			im.readUserLimit(q, labels)
-		} else {
+		if !q.isLeaf() {
 			im.weigh(q, labels)
+		} else if !q.standsForChildren {
+			im.readUserLimit(q, labels)
 		}
+	}
+	if slices.ContainsFunc(im.queues, func(q *queue) bool { return !q.UserLimit.IsZero() }) {
+		im.note(im.queues[0].at, "each user_limit is the queue's capacity times its user-limit-factor, which is 1 by default. "+
+			"A task that is larger never starts here, whereas YARN lets one container go past it")
 	}
 }
 
@@ -52,11 +56,8 @@ func (im *importer) readShare(q *queue, name label) *share {
 		}
 		return withoutWeights(im.parseCapacity(own.maximumAt, value))
 	})
-	if own.maximum[schema.Memory] == (size{absolute, 0}) && own.maximum[schema.CPU].value == 0 {
-		im.note(own.maximumAt, "YARN takes a maximum of no memory and no cores for none at all, so there is no limit")
-		own.maximum = nil
-	}
 	if q.parent != nil {
+		im.checkZeroMaximum(own)
 		own.guarantee, own.ceiling = sizes{}, sizes{}
 		return own
 	}
@@ -67,6 +68,23 @@ func (im *importer) readShare(q *queue, name label) *share {
 	}
 	return &share{guarantee: sizes{anyResource: everything}, ceiling: sizes{anyResource: everything}}
 }
+
+// checkZeroMaximum drops the zeros that do not bind in YARN, since every task here needs memory and cores.
+func (im *importer) checkZeroMaximum(own *share) {
+	none := size{absolute, 0}
+	switch memory, cores := own.maximum[schema.Memory], own.maximum[schema.CPU]; {
+	case memory == none && cores.value == 0:
+		im.note(own.maximumAt, "YARN takes a maximum of no memory and no cores for none at all, so there is no limit")
+		own.maximum = nil
+	case cores == none && im.spec.Cluster.ShareBy == schema.Memory:
+		im.note(own.maximumAt, "YARN's default resource calculator ignores a maximum of no cores, so cores have no limit")
+		delete(own.maximum, schema.CPU)
+	case memory == none || cores == none:
+		im.note(own.maximumAt, startsNothing)
+	}
+}
+
+const startsNothing = "it allows no memory or no cores, so the queue starts nothing: remove the 0 from its limit if that was meant as no limit"
 
 // parseCapacity reads "25", "2w" or "[memory=10240,vcores=50%]".
 func (im *importer) parseCapacity(at *setting, value string) (sizes, error) {
@@ -177,7 +195,7 @@ func (im *importer) partsOf(parent *queue, name label, resource schema.Resource)
 		default:
 			continue
 		}
-		if millionths := parts[index].value * float64(schema.Everything); down(millionths) != up(millionths) && left != almostAll {
+		if _, isExact := percentOf(parts[index].value, down); !isExact && left != almostAll {
 			im.note(at, "the guarantees of these queues%s are rounded down to a millionth, which can leave one just short of a whole GPU", name.where())
 		}
 	}

@@ -2,6 +2,7 @@ package yarn
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/clusterctl/clusterctl/schema"
@@ -25,7 +26,12 @@ func TestCapacitiesBecomeGuaranteesLimitsAndWeights(t *testing.T) {
 			root.queues=a,b
 			root.a.capacity=2w
 			root.b.capacity=1w`,
-			want: `guarantee = "66.6666%"; weight = 2 | guarantee = "33.3333%"`, note: "rounded down to a millionth"},
+			want: `guarantee = "66.6666%"; weight = 2 | guarantee = "33.3333%"`},
+		"weights that no percentage equals": {given: `
+			root.queues=a,b
+			root.a.capacity=100w
+			root.b.capacity=3w`,
+			want: `guarantee = "97.0873%"; weight = 100 | guarantee = "2.9126%"; weight = 3`, note: "rounded down to a millionth"},
 		"a weight above the maximum": {given: `
 			root.queues=a,b
 			root.a.capacity=3w
@@ -178,4 +184,34 @@ func TestAUserLimitThatHasNoFormIsListed(t *testing.T) {
 		root.a.maximum-capacity=[memory=10Gi]`))
 	imported.wantSource(t, `user_limit = { cpu = "50%", gpu = "50%" }`)
 	imported.wantNotes(t, "1.xml:4: root.a.user-limit-factor: a user_limit cannot be", "the default user-limit-factor of root.b: YARN lets a user")
+}
+
+func TestAUserLimitIsExplained(t *testing.T) {
+	const tree = "root.queues=a,b\nroot.a.capacity=10\nroot.a.maximum-capacity=30\nroot.b.capacity=90"
+	imported := mustImport(t, properties(tree))
+	imported.wantSource(t, `user_limit = "33.3333%"`)
+	imported.wantNotes(t, "1.xml:1: root.queues: each user_limit is")
+	if notes := mustImport(t, properties(tree+plain)).notes; strings.Contains(notes, "user_limit") {
+		t.Errorf("no queue has a user_limit, but:\n%s", notes)
+	}
+}
+
+func TestNoMaximumStopsAQueueInSilence(t *testing.T) {
+	const tree = "root.queues=a\nroot.a.capacity=[memory=4Gi]\nroot.a.maximum-capacity=[memory=8Gi,vcores=0]\n.user-limit-factor=-1"
+	byMemory := mustImport(t, properties(tree))
+	if got := held(t, byMemory.spec, "a u"); got[0] != 8 {
+		t.Errorf("the queue runs %d tasks of 1 GiB, want 8:\n%s", got[0], byMemory.source)
+	}
+	byMemory.wantNotes(t, "1.xml:3: root.a.maximum-capacity: YARN's default resource calculator ignores")
+	mustImport(t, properties(tree+plain)).wantNotes(t, "1.xml:3: root.a.maximum-capacity: it allows no memory or no cores")
+}
+
+func TestAParentOfQueuesOnDemandIsSharedByItsUsers(t *testing.T) {
+	for _, key := range []string{"auto-create-child-queue.enabled", "auto-queue-creation-v2.enabled"} {
+		imported := mustImport(t, properties("root.queues=a,users\nroot.a.capacity=75\nroot.users.capacity=25\nroot.users."+key+"=true"))
+		if got := held(t, imported.spec, "users u", "users v"); !slices.Equal(got, []int{12, 12}) {
+			t.Errorf("with %s two users hold %v GPUs, want 12 each", key, got)
+		}
+		imported.wantNotes(t, key+": queues are never made on demand: this one is a leaf")
+	}
 }

@@ -49,6 +49,14 @@ func (im *importer) readRequests() {
 		cluster.RequestStep = im.readBound("increment-allocation", cluster.MinRequest)
 	}
 	im.origins[schema.Address{Type: schema.ClusterBlock}] = im.site
+	for _, q := range im.leaves() {
+		for resource, most := range q.MaxRequest {
+			if bound, isBound := cluster.MaxRequest[resource]; isBound && most > bound {
+				im.note(q.at, "the queue's max_request is above the cluster's %s of %s, which binds all the same: check that the ResourceManager's files were given",
+					resource, resource.Format(bound))
+			}
+		}
+	}
 }
 
 // readBound prefers a resource type's own property to the older one, as YARN does.

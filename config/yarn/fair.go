@@ -124,7 +124,7 @@ func (f *fairFile) readQueue(q *queue) {
 	q.acl = q.fields["aclSubmitApps"]
 	if kind := q.fields["@type"]; kind != nil && kind.value == "parent" {
 		if kind.used = true; q.isLeaf() {
-			f.note(kind, "queues are never made on demand: this one is a leaf, which its users share equally")
+			f.note(kind, leafForChildren)
 		}
 	}
 	if weight, ok := read(f.importer, q.fields["weight"], parseUnsigned); ok && q.parent != nil {

@@ -108,7 +108,7 @@ func (f *fairFile) limit(q *queue) {
 			limit[resource], own.ceiling[resource] = most.times(1/above.value), most
 		}
 		if most.kind != unset && most.value == 0 && (resource == schema.CPU || resource == schema.Memory) {
-			f.note(own.maximumAt, "it allows no memory or no cores, so the queue starts nothing: remove the 0 from its limit if that was meant as no limit")
+			f.note(own.maximumAt, startsNothing)
 		}
 	}
 	q.Limit = f.budget(limit, up)

@@ -159,9 +159,14 @@ func (im *importer) readPorts() schema.PortRangeName {
 	if on, ok := read(im, enable, parseBool); ok && !on {
 		im.note(enable, "ports are always a resource here, for the jobs that ask for any")
 	}
-	ports, ok := read(im, im.property(nodePrefix+"ports"), schema.ParsePortSet)
+	at := im.property(nodePrefix + "ports")
+	ports, ok := read(im, at, schema.ParsePortSet)
 	if !ok {
 		return ""
+	}
+	const firstUnprivileged = 1024
+	if len(ports) > 0 && ports[0].First < firstUnprivileged {
+		im.note(at, `the lowest free port is handed out first, and only root can listen below 1024: add exclude = ["1-1023"] to the port_range`)
 	}
 	im.spec.PortRanges = map[schema.PortRangeName]schema.PortRange{importedName: {Ports: ports}}
 	return importedName

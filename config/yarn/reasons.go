@@ -29,6 +29,7 @@ type reason struct {
 // reasons is in order: the first that fits counts.
 var reasons = []reason{
 	{"auto-create auto-queue-creation leaf-queue-template maxchildresources", noTemplates},
+	{"scheduler.configuration.store.class", "unless this is \"file\", the live queues are in that store and not in capacity-scheduler.xml: import the XML of the ResourceManager's /ws/v1/cluster/scheduler-conf"},
 	{"max-attempts", "each job says how often it is tried: see restart and max_restarts"},
 	{"max-completed-applications", "finished jobs are kept for a time, not by their number: see keep_finished"},
 	{"container-executor", "tasks run as processes in cgroups, under their users' accounts"},

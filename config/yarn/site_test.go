@@ -23,6 +23,11 @@ func TestSiteSettings(t *testing.T) {
 			notes: []string{"1.xml:4: yarn.scheduler.maximum-allocation-mb"}},
 		"the Capacity Scheduler's requests": {given: "root.queues=a\nyarn.scheduler.minimum-allocation-mb=2048\nyarn.scheduler.increment-allocation-mb=512",
 			want: []string{`share_by = "memory"`, `request_step = { cpu = 1, memory = "2GiB" }`}, notes: []string{"increment-allocation-mb: the Capacity Scheduler ignores it"}},
+		"a queue's maximum above the cluster's": {given: "root.queues=a\nroot.a.capacity=100\nroot.a.maximum-allocation-mb=65536\nyarn.resourcemanager.hostname=rm",
+			notes: []string{"1.xml:2: root.a.capacity: the queue's max_request is above the cluster's memory of 8GiB"}},
+		"ports that only root can use": {given: "yarn.nodemanager.resource.ports=[100-65535]",
+			want: []string{`ports = ["100-65535"]`}, notes: []string{"only root can listen below 1024"}},
+		"queues in a store":  {given: "yarn.scheduler.configuration.store.class=zk", notes: []string{"the live queues are in that store"}},
 		"the GPU calculator": {given: ".resource-calculator=org.apache.GPUResourceCalculator", want: []string{`share_by = "gpu"`}},
 		"preemption and priorities": {given: `root.queues=a
 			yarn.resourcemanager.scheduler.monitor.enable=TRUE

@@ -53,12 +53,22 @@ func (im *importer) resources() []schema.Resource {
 }
 
 // rounding says which way a size goes when the language cannot write it. Guarantees go down, so
-// that they add up. Limits go up, so that a third of 12 GPUs still allows 4.
+// that they add up. Limits go up, so that they allow all that YARN does.
 type rounding func(float64) float64
 
 func down(number float64) float64 { return math.Floor(number + 1e-6) }
 
 func up(number float64) float64 { return math.Ceil(number - 1e-6) }
+
+// percentOf reports whether the percentage stands for exactly that part, as "33.3333%" does for a third.
+func percentOf(part float64, round rounding) (percent schema.Percent, isExact bool) {
+	const whole = 1 << 50
+	part = min(part, 1)
+	if percent = schema.Percent(down(part * float64(schema.Everything))); math.Abs(float64(percent.Of(whole))/whole-part) < noise {
+		return percent, true
+	}
+	return schema.Percent(round(part * float64(schema.Everything))), false
+}
 
 // largestQuantity is the most that an amount can hold.
 func largestQuantity(resource schema.Resource) float64 {
@@ -90,7 +100,8 @@ func (im *importer) budget(given sizes, round rounding) schema.Budget {
 		case absolute:
 			each[resource] = schema.Portion{Quantity: quantityOf(resource, part.value, round)}
 		case relative:
-			each[resource] = schema.Portion{Percent: schema.Percent(round(min(part.value, 1) * float64(schema.Everything)))}
+			percent, _ := percentOf(part.value, round)
+			each[resource] = schema.Portion{Percent: percent}
 		}
 		isUniform = isUniform && part.kind == relative && each[resource] == each[resources[0]]
 	}

@@ -22,6 +22,8 @@ type queue struct {
 	// name is empty for a root that needs no block.
 	name schema.QueueName
 	acl  *setting
+	// standsForChildren marks a leaf below which the Capacity Scheduler makes queues on demand.
+	standsForChildren bool
 	// shares has the queue's part of each label to which it has access, and of noLabel.
 	shares map[label]*share
 	// fields are a Fair Scheduler queue's elements, by name.
