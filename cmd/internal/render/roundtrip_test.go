@@ -103,8 +103,8 @@ func TestEstimatedDurationsAreNamed(t *testing.T) {
 		job(3, "a", schema.JobExpired), job(4, "c", schema.JobExpired),
 	}})
 	expectText(t, content, "name,submit,duration,queue,user,priority,replicas,gang,cpu,memory,gpu\n"+
-		"1,,1m1s,a,,0,1,true,,,\n2,,10m500ms,b,,0,2,true,,,\n3,,1m1s,a,,0,1,true,,,\n4,,10m,c,,0,1,true,,,\n")
-	expectParts(t, strings.Join(warnings, "\n"), `1 job \(1\): timed out`, `2 jobs \(3, 4\): expired`)
+		"1,,61,a,,0,1,true,,,\n2,,600.5,b,,0,2,true,,,\n3,,61,a,,0,1,true,,,\n4,,600,c,,0,1,true,,,\n")
+	expectParts(t, strings.Join(warnings, "\n"), `1 job \(1 in row 2\): timed out`, `2 jobs \(3 in row 4, 4 in row 5\): expired`)
 }
 
 // linkedNode has a GPU for each digit of islands and of numa, which say where it is.

@@ -28,18 +28,19 @@ func WorkloadCSV(workload api.Workload) (content string, warnings []string) {
 	var sheet csvSheet
 	var estimated, unknown []string
 	typical, readable := typicalDurations(workload.Jobs), make(map[string]bool)
-	for _, job := range workload.Jobs {
-		cells := requestCells(&job.Spec, readable)
+	for index, job := range workload.Jobs {
+		cells, name := requestCells(&job.Spec, readable), cmp.Or(string(job.Name), job.ID.String())
 		addTimeCells(cells, &job)
-		cells["name"] = csvName(cmp.Or(string(job.Name), job.ID.String()))
+		cells["name"] = csvName(name)
+		place := fmt.Sprintf("%s in row %d", name, index+2) // Names repeat, and the header is row 1.
 		if job.Declared {
 			cells["declared"] = map[bool]string{false: "current", true: "former"}[job.Former]
 		}
 		if job.State == schema.JobExpired && len(job.Durations) == 0 {
 			cells["duration"] = csvDuration(cmp.Or(typical[job.Spec.Queue], typical[""]))
-			unknown = append(unknown, job.ID.String())
+			unknown = append(unknown, place)
 		} else if job.Estimated {
-			estimated = append(estimated, job.ID.String())
+			estimated = append(estimated, place)
 		}
 		sheet.add(cells, job.Spec.Resources)
 	}
@@ -90,12 +91,14 @@ func addTimeCells(cells csvCells, job *api.WorkloadJob) {
 	cells["task_durations"] = strings.Join(words, " ")
 }
 
-// csvDuration keeps two decimals of a measured time: with three, "1.024s" could be thousands.
+// csvDuration writes a measured time in seconds, which a spreadsheet can sort and sum. It keeps
+// two decimals: with three, "1.024" could be thousands.
 func csvDuration(duration *schema.Duration) string {
 	if duration == nil {
 		return ""
 	}
-	return schema.Duration(time.Duration(*duration).Round(10 * time.Millisecond)).String()
+	const hundredth = 10 * time.Millisecond
+	return strconv.FormatFloat(float64(time.Duration(*duration).Round(hundredth)/hundredth)/100, 'f', -1, 64)
 }
 
 // typicalDurations returns the median duration of the tasks of each queue, and of all under "".
