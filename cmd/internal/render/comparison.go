@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -93,7 +94,10 @@ func counted(count int) figure {
 	return figure{float64(count), func(value float64) string { return strconv.Itoa(int(value)) }}
 }
 
-func tenths(value float64) string { return fmt.Sprintf("%.1f", value) }
+// inTenths rounds first, so that a change is the difference of the two numbers shown.
+func inTenths(value float64, unit string) figure {
+	return figure{math.Round(value*10) / 10, func(value float64) string { return fmt.Sprintf("%.1f%s", value, unit) }}
+}
 
 func (f figure) String() string {
 	if f.format == nil {
@@ -127,7 +131,7 @@ func (q queueFigures) figures() []figure {
 	}
 	return []figure{
 		counted(q.Jobs + q.Rejected), counted(q.Started), counted(q.Pending), counted(q.Expired), counted(q.Rejected),
-		median, tail, counted(q.Evictions), {q.GPUHours, tenths}, {q.GPUHoursLost, tenths},
+		median, tail, counted(q.Evictions), inTenths(q.GPUHours, ""), inTenths(q.GPUHoursLost, ""),
 	}
 }
 
@@ -155,9 +159,8 @@ func (c Comparison) totals() table {
 	}
 	add("Timed out", counted(c.Base.Jobs.TimedOut), counted(c.Other.Jobs.TimedOut))
 	if c.Base.GPUCapacity+c.Other.GPUCapacity > 0 {
-		percent := func(part float64) string { return tenths(100*part) + "%" }
 		add("GPUs", counted(int(c.Base.GPUCapacity)), counted(int(c.Other.GPUCapacity)))
-		add("Allocated", figure{c.Base.GPUAllocationMean, percent}, figure{c.Other.GPUAllocationMean, percent})
+		add("Allocated", inTenths(100*c.Base.GPUAllocationMean, "%"), inTenths(100*c.Other.GPUAllocationMean, "%"))
 	}
 	return rows
 }
