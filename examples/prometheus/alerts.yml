@@ -101,13 +101,15 @@ groups:
   - name: clusterctl-queues
     rules:
       # A queue that asks for more than its guarantee may rightly wait, so this leaves it out.
+      # The last line leaves out one that is paused or below a paused one, and every parent:
+      # only a leaf's own guarantee takes room back.
       - alert: ClusterctlQueueStarved
         expr: |
           max by (job, queue, partition) (
             clusterctl_queue_waiting{resource="gpu"} > 0
               and clusterctl_queue_allocated + clusterctl_queue_waiting <= clusterctl_queue_guarantee
           )
-            and on (job, queue) clusterctl_queue_state{state="paused"} == 0
+            and on (job, queue) clusterctl_jobs_waiting{reason="queue_paused"} == 0
         for: 30m
         labels: {severity: warning}
         annotations:

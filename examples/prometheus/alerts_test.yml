@@ -172,15 +172,19 @@ tests:
       - {series: 'clusterctl_queue_guarantee{job="clusterctl", instance="a", queue="owed", resource="gpu"}', values: '8x40'}
       - {series: 'clusterctl_queue_allocated{job="clusterctl", instance="a", queue="owed", resource="gpu"}', values: '2x40'}
       - {series: 'clusterctl_queue_waiting{job="clusterctl", instance="a", queue="owed", resource="gpu"}', values: '4x40'}
-      - {series: 'clusterctl_queue_state{job="clusterctl", instance="a", queue="owed", state="paused"}', values: '0x40'}
+      - {series: 'clusterctl_jobs_waiting{job="clusterctl", instance="a", queue="owed", reason="queue_paused"}', values: '0x40'}
       - {series: 'clusterctl_queue_guarantee{job="clusterctl", instance="a", queue="greedy", resource="gpu"}', values: '8x40'}
       - {series: 'clusterctl_queue_allocated{job="clusterctl", instance="a", queue="greedy", resource="gpu"}', values: '2x40'}
       - {series: 'clusterctl_queue_waiting{job="clusterctl", instance="a", queue="greedy", resource="gpu"}', values: '16x40'}
-      - {series: 'clusterctl_queue_state{job="clusterctl", instance="a", queue="greedy", state="paused"}', values: '0x40'}
+      - {series: 'clusterctl_jobs_waiting{job="clusterctl", instance="a", queue="greedy", reason="queue_paused"}', values: '0x40'}
       - {series: 'clusterctl_queue_guarantee{job="clusterctl", instance="a", queue="paused", resource="gpu"}', values: '8x40'}
       - {series: 'clusterctl_queue_allocated{job="clusterctl", instance="a", queue="paused", resource="gpu"}', values: '2x40'}
       - {series: 'clusterctl_queue_waiting{job="clusterctl", instance="a", queue="paused", resource="gpu"}', values: '4x40'}
-      - {series: 'clusterctl_queue_state{job="clusterctl", instance="a", queue="paused", state="paused"}', values: '1x40'}
+      - {series: 'clusterctl_jobs_waiting{job="clusterctl", instance="a", queue="paused", reason="queue_paused"}', values: '1x40'}
+      - {series: 'clusterctl_queue_guarantee{job="clusterctl", instance="a", queue="parent", resource="gpu"}', values: '8x40'}
+      - {series: 'clusterctl_queue_allocated{job="clusterctl", instance="a", queue="parent", resource="gpu"}', values: '2x40'}
+      - {series: 'clusterctl_queue_waiting{job="clusterctl", instance="a", queue="parent", resource="gpu"}', values: '4x40'}
+      - {series: 'clusterctl_queue_state{job="clusterctl", instance="a", queue="parent", state="paused"}', values: '0x40'}
     alert_rule_test:
       - eval_time: 35m
         alertname: ClusterctlQueueStarved
