@@ -25,7 +25,7 @@ func TestAWorkloadHasRequestsAndNoSecrets(t *testing.T) {
 		}
 		return jobs
 	}
-	all := must(h.Workload(t.Context()))(t)
+	all := must(h.AllWorkload(t.Context()))(t)
 	expect(t, outline(all), []string{"web true true ", "web true false ", "train false false 1 gpu"})
 	expect(t, outline(must(h.LiveWorkload(t.Context()))(t)), outline(all)[1:])
 	expect(t, outline(must(h.JobWorkload(t.Context(), "1"))(t)), outline(all)[:1])

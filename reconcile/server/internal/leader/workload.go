@@ -11,7 +11,7 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// Workload returns the live jobs, or all, for a simulation. As in Jobs, a long list takes several visits.
+// Workload returns the live jobs, or all, for a simulation. A long list takes several visits.
 func (l *Leader) Workload(ctx context.Context, all bool) (api.Workload, error) {
 	var window replay.Window
 	ids, err := visit(ctx, l, nil, func(s *state) ([]schema.JobID, error) {
@@ -24,12 +24,17 @@ func (l *Leader) Workload(ctx context.Context, all bool) (api.Workload, error) {
 		return api.Workload{}, err
 	}
 	workload := api.Workload{At: window.End, Jobs: make([]api.WorkloadJob, 0, len(ids))}
-	for page := range slices.Chunk(ids, jobsPerVisit) {
-		jobs, err := visit(ctx, l, nil, func(s *state) ([]api.WorkloadJob, error) { return s.describeJobs(page, window, all), nil })
-		if err != nil {
-			return api.Workload{}, err
+	err = surveyEach(ctx, &survey{leader: l}, ids, func(s *state, id schema.JobID) {
+		switch job := s.job(id); {
+		case job == nil: // It has expired since the first visit.
+		case !job.Finished() || all && job.EndedAt.After(window.Start):
+			workload.Jobs = append(workload.Jobs, window.Job(job, s.isFormer(job)))
+		case job.Declared && !s.isFormer(job):
+			workload.Jobs = append(workload.Jobs, replay.Bygone(job))
 		}
-		workload.Jobs = append(workload.Jobs, jobs...)
+	})
+	if err != nil {
+		return api.Workload{}, err
 	}
 	return workload, nil
 }
@@ -44,19 +49,6 @@ func (s *state) workloadIDs(all bool) []schema.JobID {
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)
-}
-
-func (s *state) describeJobs(ids []schema.JobID, window replay.Window, all bool) (jobs []api.WorkloadJob) {
-	for _, id := range ids {
-		switch job := s.job(id); {
-		case job == nil: // It has expired since the first visit.
-		case !job.Finished() || all && job.EndedAt.After(window.Start):
-			jobs = append(jobs, window.Job(job, s.isFormer(job)))
-		case job.Declared && !s.isFormer(job):
-			jobs = append(jobs, replay.Bygone(job))
-		}
-	}
-	return jobs
 }
 
 // isFormer reports whether a job is a run of a declared job that has been replaced or removed.
