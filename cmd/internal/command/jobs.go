@@ -102,7 +102,7 @@ func printWorkload(ctx context.Context, cluster connect.Cluster, streams *consol
 	case len(arguments) == 1:
 		workload, err = cluster.JobWorkload(ctx, client.JobRef(arguments[0]))
 	case all:
-		workload, err = cluster.Workload(ctx)
+		workload, err = cluster.AllWorkload(ctx)
 	default:
 		workload, err = cluster.LiveWorkload(ctx)
 	}
