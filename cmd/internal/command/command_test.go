@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/config"
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -93,6 +96,27 @@ func TestJobFlagsMirrorTheJobBlock(t *testing.T) {
 	}
 }
 
+func TestNumbersInFlagsAreDecimal(t *testing.T) {
+	var check func(*cobra.Command)
+	check = func(command *cobra.Command) {
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			if !strings.Contains(flag.Value.Type(), "int") {
+				return
+			}
+			if err := flag.Value.Set("010"); err != nil || flag.Value.String() != "10" {
+				t.Errorf("%s --%s 010 gives %s, %v", command.CommandPath(), flag.Name, flag.Value, err)
+			}
+		})
+		for _, below := range command.Commands() {
+			check(below)
+		}
+	}
+	check(newRoot(console.Standard()))
+	if job, err := parseJob("--replicas", "010"); err != nil || job.Spec.Replicas != 10 {
+		t.Errorf("--replicas 010 gives %d, %v", job.Spec.Replicas, err)
+	}
+}
+
 func TestBadJobFlags(t *testing.T) {
 	for flags, want := range map[string]string{
 		"--port 8080":               "needs a name",
@@ -108,6 +132,8 @@ func TestBadJobFlags(t *testing.T) {
 		"--max-restarts 5":          "needs --restart on_failure",
 		"--time-limit 0s":           "above 0",
 		"--max-parallel 0":          "whole number",
+		"--replicas 0x10":           "write a whole number",
+		"--gpu-indexes 0-3":         "with commas",
 		"--same=":                   "empty",
 		"--tag a,":                  "empty",
 		"--prefer node.rack==":      "condition",

@@ -27,7 +27,8 @@ type etcdFlags struct {
 func (e *etcdFlags) register(flags *pflag.FlagSet) {
 	e.registerAccess(flags)
 	flags.BoolVar(&e.upkeep, "etcd-upkeep", true, "compact that etcd, and defragment it when it is full; false for one that is shared")
-	flags.IntVar(&e.etcd.KeepVersions, "keep-versions", 1000, "keep the newest `N` versions of the configuration")
+	e.etcd.KeepVersions = 1000
+	flags.Var(decimal(&e.etcd.KeepVersions), "keep-versions", "keep the newest `N` versions of the configuration")
 }
 
 // registerAccess adds those that only reach etcd.

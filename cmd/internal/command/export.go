@@ -13,7 +13,7 @@ import (
 )
 
 func newExport(target *connect.Target, streams *console.Console) *cobra.Command {
-	var version int64
+	var version schema.Version
 	command := &cobra.Command{
 		Use:   "export",
 		Short: "Print the live configuration as HCL",
@@ -27,7 +27,7 @@ Variables and loops come out expanded, without comments. The values of env are i
 			}
 			var spec *schema.Spec
 			err := target.Use(command.Context(), streams, func(cluster connect.Cluster) (err error) {
-				spec, err = cluster.Spec(command.Context(), schema.Version(version))
+				spec, err = cluster.Spec(command.Context(), version)
 				return err
 			})
 			if err != nil {
@@ -36,7 +36,7 @@ Variables and loops come out expanded, without comments. The values of env are i
 			return printSpec(streams, spec)
 		},
 	}
-	command.Flags().Int64Var(&version, "version", 0, "print version `N` instead of the live one")
+	command.Flags().Var(decimal(&version), "version", "print version `N` instead of the live one")
 	return command
 }
 

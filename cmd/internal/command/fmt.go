@@ -55,7 +55,7 @@ func formatFiles(streams *console.Console, path string, check bool) error {
 		}
 	}
 	if check && len(changed) > 0 {
-		return fmt.Errorf("%s not formatted: run `clusterctl fmt`", render.Count(len(changed), "file"))
+		return fmt.Errorf("%s not formatted: run this again without --check", render.Count(len(changed), "file"))
 	}
 	return nil
 }

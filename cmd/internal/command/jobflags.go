@@ -44,7 +44,7 @@ func (j *jobFlags) registerIdentity() {
 	j.flags.Func("name", "the job's `NAME`", setName(&j.name))
 	j.flags.Func("queue", "the `QUEUE` [the cluster's default]", setName(&j.spec.Queue))
 	j.flags.StringVar((*string)(&j.spec.User), "user", "", "the `USER` to run as [the token's]")
-	j.flags.IntVar(&j.spec.Priority, "priority", 0, "a higher `NUMBER` goes first in its queue")
+	j.flags.Var(decimal(&j.spec.Priority), "priority", "a higher `NUMBER` goes first in its queue")
 	j.flags.Func("tag", "a `NAME` that other tasks' placement rules can count (repeatable)", addNames(&j.spec.Tags))
 	j.flags.StringVar(&j.spec.Description, "description", "", "`TEXT` to keep with the job")
 }
@@ -55,8 +55,8 @@ func (j *jobFlags) registerResources() {
 	j.flags.Func("gpu", "`COUNT` of GPUs for each task, or a fraction of one", j.setResource(schema.GPU))
 	j.flags.Func("device", "other devices for each task, as `TYPE=N` (repeatable)", j.addDevice)
 	j.flags.Func("port", "a port, as `NAME[=NUMBER][:COUNT]` [a free one] (repeatable)", j.addPort)
-	j.flags.IntVar(&j.spec.Replicas, "replicas", 1, "`N` tasks")
-	j.flags.BoolVar(&j.spec.Gang, "gang", true, "the tasks start and fail together")
+	j.flags.Var(decimal(&j.spec.Replicas), "replicas", "`N` tasks")
+	j.flags.BoolVar(&j.spec.Gang, "gang", true, "the tasks start and fail together, unless --gang=false")
 	j.flags.Func("array", "`N` tasks that are no gang", func(text string) (err error) {
 		j.spec.Gang = false
 		j.spec.Replicas, err = wholeNumber(text)
@@ -69,7 +69,7 @@ func (j *jobFlags) registerResources() {
 }
 
 func (j *jobFlags) registerPlacement() {
-	j.flags.IntSliceVar(&j.spec.GPUIndexes, "gpu-indexes", nil, "exactly these GPUs of a node, as a `LIST` such as 0,1")
+	j.flags.Func("gpu-indexes", "exactly these GPUs of a node, as a `LIST` such as 0,1", addDecimals(&j.spec.GPUIndexes))
 	j.flags.StringVar((*string)(&j.spec.GPULink), "gpu-link", string(j.spec.GPULink), "the `LINK` that must join a task's GPUs: any, nvlink or numa")
 	j.flags.Func("pool", "the one node `POOL` to run in", setName(&j.spec.Pool))
 	j.flags.Func("placement", "obey the placement rule with this `NAME` (repeatable)", addNames(&j.spec.Placements))
@@ -89,7 +89,7 @@ func (j *jobFlags) registerLife() {
 	j.flags.Func("grace", "the `DURATION` from SIGTERM to SIGKILL [the cluster's]", setDuration(&j.spec.Grace))
 	j.flags.StringVar((*string)(&j.spec.OnEvict), "on-evict", string(j.spec.OnEvict), "the `ACTION` after an eviction or a lost node: requeue or fail")
 	j.flags.StringVar((*string)(&j.spec.Restart), "restart", string(j.spec.Restart), "`WHEN` a task that exits runs again: never, on_failure or always")
-	j.flags.IntVar(&j.spec.MaxRestarts, "max-restarts", j.spec.MaxRestarts, "restart at most `N` times on failure")
+	j.flags.Var(decimal(&j.spec.MaxRestarts), "max-restarts", "restart at most `N` times on failure")
 }
 
 func (j *jobFlags) registerProcess() {
@@ -205,7 +205,7 @@ func (j *jobFlags) addConstraints() error {
 	for index, text := range slices.Concat(j.required, j.preferred) {
 		condition, err := config.ParseCondition(text)
 		if err != nil {
-			return err
+			return advised{err, `Write a condition as --require 'node.gpu_model == "A100"', with both kinds of quotes.`}
 		}
 		constraint := schema.Placement{Prefer: &condition}
 		if index < len(j.required) {

@@ -45,8 +45,8 @@ Where there are several tasks, each line starts with its task's index.`,
 		},
 	}
 	command.Flags().BoolVarP(&logs.follow, "follow", "f", false, "keep printing, through restarts, until the end")
-	command.Flags().IntVar(&logs.task, "task", 0, "print only task `N`, counted from 0 [all]")
-	command.Flags().IntVar(&logs.attempt, "attempt", 0, "print only attempt `N` of a task, counted from 1 [the newest]")
+	command.Flags().Var(decimal(&logs.task), "task", "print only task `N`, counted from 0 [all]")
+	command.Flags().Var(decimal(&logs.attempt), "attempt", "print only attempt `N` of a task, counted from 1 [the newest]")
 	return command
 }
 

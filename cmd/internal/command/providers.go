@@ -27,7 +27,7 @@ type providerFlags struct{ attributeScript, pluginDir, devicePluginDir string }
 func (p *providerFlags) register(flags *pflag.FlagSet, options *agent.Options) {
 	options.Attributes = schema.Attributes{}
 	flags.Func("name", "the node's `NAME` [the host name]", setName(&options.Name))
-	flags.StringVar(&options.Advertise, "advertise", "", "the `ADDRESS` at which others reach this node's tasks")
+	flags.StringVar(&options.Advertise, "advertise", "", "the `ADDRESS` at which others reach this node's tasks [the host name]")
 	flags.Func("attribute", "an attribute of the node, as `NAME=VALUE` (repeatable)", func(text string) error {
 		name, value, found := strings.Cut(text, "=")
 		if !found || name == "" {

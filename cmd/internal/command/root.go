@@ -26,6 +26,14 @@ const (
 	exitHasChanges exitCode = 2
 )
 
+// advised is a mistake in HCL, with a line of advice to print after its diagnostics.
+type advised struct {
+	error
+	advice string
+}
+
+func (a advised) Unwrap() error { return a.error }
+
 // Execute runs a command line, without the program's name, and returns the exit code.
 func Execute(arguments []string, streams *console.Console) int {
 	// Go gives a crash that nothing recovers from only two ends: SIGABRT, or the code 2,
@@ -49,6 +57,9 @@ func report(streams *console.Console, err error) {
 	if diagnostics, ok := errors.AsType[*config.Diagnostics](err); ok {
 		// If standard error fails, there is nowhere left to say so.
 		_ = diagnostics.Write(streams.Err, streams.ErrWidth(), streams.Palette(streams.Err).Enabled)
+		if mistake, ok := errors.AsType[advised](err); ok {
+			streams.Notef("%s", mistake.advice)
+		}
 		return
 	}
 	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.Unauthorized {
@@ -80,13 +91,13 @@ directory: through the server that runs there, or else by opening it themselves.
 	target.Register(root.PersistentFlags())
 	root.PersistentFlags().BoolVar(&streams.NoColor, "no-color", false, "use no colour, even on a terminal [$NO_COLOR]")
 
-	addGroup(root, "Configuration:", newInit(target, streams), newValidate(streams), newFmt(streams), newPlan(target, streams), newApply(target, streams),
-		newShow(streams), newHistory(target, streams), newRollback(target, streams), newExport(target, streams), newSync(target, streams), newSimulate(streams),
-		newImport(streams))
+	addGroup(root, "Configuration:", newInit(target, streams), withNoCluster(streams, newValidate), withNoCluster(streams, newFmt),
+		newPlan(target, streams), newApply(target, streams), withNoCluster(streams, newShow), newHistory(target, streams), newRollback(target, streams),
+		newExport(target, streams), newSync(target, streams), withNoCluster(streams, newSimulate), withNoCluster(streams, newImport))
 	addGroup(root, "Jobs:", newRun(target, streams), newSubmit(target, streams), newJobs(target, streams),
 		newExplain(target, streams), newLogs(target, streams), newWait(target, streams), newCancel(target, streams))
 	addGroup(root, "Cluster:", newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
-		newUsage(target, streams), newServer(target, streams), newAgent(target, streams), newDiscover(streams))
+		newUsage(target, streams), newServer(target, streams), newAgent(target, streams), withNoCluster(streams, newDiscover))
 	addGroup(root, "Administration:", newToken(target, streams), newBackup(target, streams), newRestore(target, streams))
 	root.AddCommand(newVersion(streams))
 	addBuiltInCommands(root)
@@ -110,7 +121,10 @@ func addBuiltInCommands(root *cobra.Command) {
 		switch command.Name() {
 		case "help":
 			command.Args = func(_ *cobra.Command, topic []string) error {
-				_, _, err := root.Find(topic)
+				found, rest, err := root.Find(topic)
+				if err == nil && len(rest) > 0 {
+					return usageError(found, fmt.Sprintf("unknown command %q", rest[0]))
+				}
 				return err
 			}
 		case "completion":
@@ -119,7 +133,26 @@ func addBuiltInCommands(root *cobra.Command) {
 	}
 }
 
-func flagError(command *cobra.Command, err error) error { return usageError(command, err.Error()) }
+// withNoCluster builds a command that warns of the flags that name a cluster. They are
+// no error, so that an alias or a script can pass them to every command.
+func withNoCluster(streams *console.Console, build func(*console.Console) *cobra.Command) *cobra.Command {
+	command := build(streams)
+	command.PersistentPreRun = func(called *cobra.Command, _ []string) {
+		for _, name := range []string{"server", "token-file", "data-dir"} {
+			if called.Flags().Changed(name) {
+				streams.Warnf("--%s is not used, since %s asks no cluster", name, command.Name())
+			}
+		}
+	}
+	return command
+}
+
+func flagError(command *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Value.Type() == "bool" {
+		return usageError(command, fmt.Sprintf("--%s takes true or false, not %q", invalid.GetFlag().Name, invalid.GetValue()))
+	}
+	return usageError(command, err.Error())
+}
 
 func usageError(command *cobra.Command, message string) error {
 	return fmt.Errorf("%s\nUsage: %s\nSee `%s --help`", message, command.UseLine(), command.CommandPath())

@@ -38,6 +38,9 @@ that clusterctl sets.`,
   clusterctl run --port http -- python3 -m http.server '$(CLUSTERCTL_PORT_HTTP)'`,
 		Args: atLeastOne,
 		RunE: func(command *cobra.Command, arguments []string) error {
+			if command.Flags().Changed("gang") && command.ArgsLenAtDash() < 0 && (arguments[0] == "true" || arguments[0] == "false") {
+				return usageError(command, fmt.Sprintf("write --gang=%s, or put -- before a command of that name", arguments[0]))
+			}
 			submission, err := job.submission(arguments)
 			if err != nil {
 				return err

@@ -1,0 +1,41 @@
+package command
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+)
+
+// decimalFlag is a whole number in base 10. The flag package's own would read 010, as `seq -w` writes it, as 8.
+type decimalFlag[Number ~int | ~int64] struct{ target *Number }
+
+// decimal returns a flag that sets target, whose present value is the default.
+func decimal[Number ~int | ~int64](target *Number) decimalFlag[Number] {
+	return decimalFlag[Number]{target}
+}
+
+func (d decimalFlag[Number]) Type() string   { return "int" }
+func (d decimalFlag[Number]) String() string { return strconv.FormatInt(int64(*d.target), 10) }
+
+func (d decimalFlag[Number]) Set(text string) error {
+	number, err := strconv.Atoi(text)
+	if err != nil {
+		return errors.New("write a whole number")
+	}
+	*d.target = Number(number)
+	return nil
+}
+
+// addDecimals takes one whole number, or several with commas between them.
+func addDecimals(target *[]int) func(string) error {
+	return func(list string) error {
+		for text := range strings.SplitSeq(list, ",") {
+			number, err := strconv.Atoi(text)
+			if err != nil {
+				return errors.New("write whole numbers with commas between them, such as 0,1")
+			}
+			*target = append(*target, number)
+		}
+		return nil
+	}
+}
