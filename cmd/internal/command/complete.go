@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
@@ -19,7 +20,7 @@ import (
 const completionTimeout = 3 * time.Second
 
 // completions returns what completes the arguments of each command, and the values of each "command --flag".
-// All others complete files.
+// Other arguments complete files, and other flags go by their help.
 func completions(target *connect.Target) map[string]cobra.CompletionFunc {
 	jobs, liveJobs, nodes := names(target, api.JobNames), names(target, api.LiveJobNames), names(target, api.NodeNames)
 	table := map[string]cobra.CompletionFunc{
@@ -38,6 +39,9 @@ func completions(target *connect.Target) map[string]cobra.CompletionFunc {
 		table[command+" --gpu-link"] = choices(schema.AnyLink, schema.NVLinkOnly, schema.SameNUMA)
 		table[command+" --on-evict"] = choices(schema.Requeue, schema.FailOnEvict)
 		table[command+" --restart"] = choices(schema.RestartNever, schema.RestartOnFailure, schema.RestartAlways)
+	}
+	for _, command := range []string{"plan", "apply", "rollback", "sync"} {
+		table[command+" --fail-on"] = listOf(choices(evictionsFinding, strandedFinding, driftFinding))
 	}
 	for _, command := range []string{
 		"agent", "discover", "export", "history", "queues", "rollback", "server", "status", "sync", "usage", "version",
@@ -62,6 +66,25 @@ func addCompletions(root *cobra.Command, target *connect.Target) {
 		if err != nil {
 			panic(err)
 		}
+	}
+	completeByHelp(root)
+}
+
+// completeByHelp offers paths only for the flags whose help asks for one, at command and below.
+func completeByHelp(command *cobra.Command) {
+	for _, flags := range []*pflag.FlagSet{command.Flags(), command.PersistentFlags()} {
+		flags.VisitAll(func(flag *pflag.Flag) {
+			switch placeholder, _ := pflag.UnquoteUsage(flag); {
+			case placeholder == "DIRECTORY":
+				_ = cobra.MarkFlagDirname(flags, flag.Name) // It fails only for an unknown flag.
+			case !slices.Contains([]string{"", "FILE", "PROGRAM", "OTHER_DIR"}, placeholder) && flag.Name != "repo":
+				// This fails, and changes nothing, for a flag of the table.
+				_ = command.RegisterFlagCompletionFunc(flag.Name, cobra.NoFileCompletions)
+			}
+		})
+	}
+	for _, below := range command.Commands() {
+		completeByHelp(below)
 	}
 }
 
