@@ -49,6 +49,9 @@ func cancelJobs(ctx context.Context, cluster connect.Cluster, streams *console.C
 		if err := streams.Print(fmt.Sprintf("Job %s %s.\n", render.JobLabel(job), result)); err != nil {
 			return err
 		}
+		if before.Declared && !before.State.Finished() {
+			streams.Notef("It is declared, and stays cancelled until it is changed, or until `clusterctl apply --replace job.%s`.", job.Name)
+		}
 	}
 	return nil
 }

@@ -39,6 +39,7 @@ func (t *Target) Use(ctx context.Context, streams *console.Console, use func(Clu
 	}
 	var cluster Cluster
 	var store *datadir.Store
+	isNew := !dir.HasCluster()
 	err = dir.Await(ctx, noteTo(streams), func() (err error) {
 		if cluster, err = dialLocal(dir, token); errors.Is(err, datadir.ErrNoServer) {
 			store, err = lockEmbedded(dir)
@@ -50,6 +51,8 @@ func (t *Target) Use(ctx context.Context, streams *console.Console, use func(Clu
 		return err
 	case store == nil:
 		return use(cluster)
+	case isNew:
+		streams.Notef("Made a new, empty cluster in %s. To use another, pass --server or --data-dir.", dir)
 	}
 	return t.useEmbedded(ctx, streams, dir, store, token, func() error { return nil }, use)
 }
@@ -93,7 +96,7 @@ func (t *Target) DialKeepingState(ctx context.Context, streams *console.Console)
 		return err
 	})
 	if errors.Is(err, datadir.ErrNoServer) {
-		advice := fmt.Errorf("%w, and this command needs one: start it with `clusterctl server --with-agent`, or name one with --server", err)
+		advice := fmt.Errorf("%w, and this command needs one: start it with `clusterctl server --with-agent`, or name another with --server or --data-dir", err)
 		err = cmp.Or(dir.CheckEmbedded(), advice)
 	}
 	return cluster, err

@@ -56,16 +56,19 @@ func JobLabel(job api.Job) string {
 
 // Outcome says in a line how a job stands: "Job 42 (train) failed: task 0 exited with 3".
 func Outcome(job api.Job) string {
-	state := string(job.State)
+	state, message := string(job.State), job.Message
 	switch job.State {
 	case schema.JobTimedOut:
 		state = "timed out"
 	case schema.JobCancelled:
 		state = "was cancelled"
+		if strings.HasPrefix(message, "cancelled by ") {
+			state, message = "was "+message, ""
+		}
 	case schema.JobPending, schema.JobRunning:
 		state = "is " + state
 	}
-	return console.Safe(joinSet(": ", "Job "+JobLabel(job)+" "+state, job.Message))
+	return console.Safe(joinSet(": ", "Job "+JobLabel(job)+" "+state, message))
 }
 
 func why(job api.Job) string { return joinSet(": ", string(job.Reason), job.Message) }
