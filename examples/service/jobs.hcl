@@ -1,6 +1,6 @@
 # A service that is kept running on a port of its own, and a gang of two tasks.
 #
-#   clusterctl server --with-agent &
+#   clusterctl server --with-agent --advertise 127.0.0.1 &   # the service listens only there
 #   clusterctl apply examples/service
 #   clusterctl jobs            # the service's address
 #   clusterctl logs -f train
