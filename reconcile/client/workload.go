@@ -13,9 +13,6 @@ func (c *Client) LiveWorkload(ctx context.Context) (api.Workload, error) {
 	return c.workload(ctx, nil)
 }
 
-// Workload is AllWorkload.
-func (c *Client) Workload(ctx context.Context) (api.Workload, error) { return c.AllWorkload(ctx) }
-
 // AllWorkload is LiveWorkload with the finished jobs that the cluster still keeps.
 func (c *Client) AllWorkload(ctx context.Context) (api.Workload, error) {
 	return c.workload(ctx, url.Values{"all": {"true"}})
