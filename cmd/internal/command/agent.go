@@ -82,7 +82,7 @@ func newAgentFlags() *agentFlags {
 	a.sources.register(a.flags, &a.options)
 	a.flags.StringVar((*string)(&a.options.DefaultUser), "default-user", "", "the `USER` that a root agent runs a job as when it names none [nobody]")
 	a.flags.BoolVar(&a.options.AllowRoot, "allow-root", false, "let jobs run as root and as other system accounts")
-	a.flags.StringVar(&a.options.WorkDir, "work-dir", "", "the `DIRECTORY` for the folders of tasks that name no workdir")
+	a.flags.StringVar(&a.options.WorkDir, "work-dir", "", "the `DIRECTORY` for the folders of tasks that name no workdir [/var/tmp]")
 	return a
 }
 

@@ -64,7 +64,7 @@ SIGINT and SIGTERM stop it, and tasks run on. The flags that follow --with-agent
 	flags.BoolVar(&s.options.TLS.OnLoopback, "tls", false, "use TLS on loopback too")
 	flags.StringVar(&s.options.TLS.CertFile, "tls-cert", "", "a `FILE` with your own certificate, followed by its CAs [one that the server makes]")
 	flags.StringVar(&s.options.TLS.KeyFile, "tls-key", "", "the key `FILE` of that certificate")
-	flags.StringSliceVar(&s.options.TLS.Names, "tls-name", nil, "another host `NAME` or address for the certificate that the server makes")
+	flags.StringSliceVar(&s.options.TLS.Names, "tls-name", nil, "another host `NAME` or address for the certificate that the server makes (repeatable)")
 	flags.StringVar(&s.options.AdvertiseURL, "advertise-url", "", "the `URL` at which the other servers reach this one [derived from --listen]")
 	flags.StringVar(&s.fleetFile, "simulated-nodes", "", "a CSV `FILE` of nodes that take tasks and run nothing")
 	s.etcd.register(flags)

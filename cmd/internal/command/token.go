@@ -63,11 +63,11 @@ node that it speaks for. Several tokens may share a name.
 	}
 	flags := command.Flags()
 	flags.StringVar((*string)(&grant.Role), "role", "", "the token's `ROLE`")
-	flags.Func("group", "a `GROUP` of the user, which a queue's submit may name; repeatable", func(text string) error {
+	flags.Func("group", "a `GROUP` of the user, which a queue's submit may name (repeatable)", func(text string) error {
 		grant.Groups = append(grant.Groups, schema.GroupName(text))
 		return schema.CheckUserName(schema.GroupName(text))
 	})
-	flags.Func("hosts", "a `PATTERN` of the only names that a join token enrols; repeatable [any name]", func(text string) error {
+	flags.Func("hosts", "a `PATTERN` of the only names that a join token enrols (repeatable) [any name]", func(text string) error {
 		grant.Hosts = append(grant.Hosts, schema.HostPattern(text))
 		_, err := schema.HostPattern(text).Matcher()
 		return err
