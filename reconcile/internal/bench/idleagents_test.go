@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/client"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
@@ -16,66 +18,72 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-const idleAgents = 2000
-
-// idleCluster is two servers, to the first of which each agent has a TLS connection of its own.
-type idleCluster struct {
-	first           string
-	leader, standby *serverProcess
-	heartbeats      atomic.Int64
-}
-
-func (c *idleCluster) options() client.Options {
-	if c.first == "standby" {
-		return client.Options{Server: c.standby.url + "," + c.leader.url, Token: c.standby.token}
-	}
-	return client.Options{Server: c.leader.url + "," + c.standby.url, Token: c.leader.token}
-}
-
-// BenchmarkIdleAgents measures two clusters side by side, for one whole round of their agents' polls.
-// The agents are only their messages: a report of 8 GPUs, and a poll for requests for output.
+// BenchmarkIdleAgents measures two servers, to the first of which each agent has a TLS connection and a
+// credential of its own, for one whole round of the agents' polls. The agents are only their messages:
+// a report of 8 GPUs, and a poll for requests for output.
 func BenchmarkIdleAgents(b *testing.B) {
-	clusters := []*idleCluster{{first: "leader"}, {first: "standby"}}
-	var servers []*serverProcess
-	for _, c := range clusters {
-		etcd := "--etcd-endpoints=http://" + storetest.Start(b, "http").Address
-		c.leader, c.standby = startServerProcess(b, "--tls", etcd), startServerProcess(b, "--tls", etcd)
-		servers = append(servers, c.leader, c.standby)
+	b.Run("agents=2000/first=leader", func(b *testing.B) { measureIdle(b, 2000, false) })
+	b.Run("agents=2000/first=standby", func(b *testing.B) { measureIdle(b, 2000, true) })
+	b.Run("agents=10000/first=leader", func(b *testing.B) { measureIdle(b, 10_000, false) })
+}
+
+func measureIdle(b *testing.B, count int, throughStandby bool) {
+	etcd := "--etcd-endpoints=http://" + storetest.Start(b, "http").Address
+	leader, standby := startServerProcess(b, "--tls", etcd), startServerProcess(b, "--tls", etcd)
+	servers := leader.url + "," + standby.url
+	if throughStandby {
+		servers = standby.url + "," + leader.url
 	}
 	ctx, stop := context.WithCancel(b.Context())
 	var agents, reported sync.WaitGroup
+	var heartbeats, failures atomic.Int64
 	defer agents.Wait()
 	defer stop()
-	arrivals := time.Tick(api.LongPoll / idleAgents) // Real agents do not report in step.
-	for _, node := range fleetOf(b, idleAgents, 8) {
+	fleet := fleetOf(b, count, 8)
+	clients := enrol(b, leader, servers, fleet)
+	// Real agents do not report in step. These take turns also so that this process keeps up with their handshakes.
+	arrivals := time.Tick(3 * api.LongPoll / time.Duration(count))
+	for index, node := range fleet {
 		<-arrivals
-		reported.Add(len(clusters))
-		for _, c := range clusters {
-			own, signal := must(client.New(c.options()))(b), sync.OnceFunc(reported.Done)
-			agents.Go(func() {
-				keepReporting(ctx, own, node, func(err error) {
-					if err == nil {
-						c.heartbeats.Add(1)
-					}
-					signal()
-				})
+		reported.Add(1)
+		signal := sync.OnceFunc(reported.Done)
+		agents.Go(func() {
+			keepReporting(ctx, clients[index], node, func(err error) {
+				if signal(); err == nil {
+					heartbeats.Add(1)
+				} else {
+					failures.Add(1)
+				}
 			})
-			agents.Go(func() { keepPolling(ctx, own, node.Name) })
-		}
+		})
+		agents.Go(func() { keepPolling(ctx, clients[index], node.Name) })
 	}
 	reported.Wait()
-	for _, c := range clusters {
-		c.heartbeats.Store(0)
+	heartbeats.Store(0)
+	failures.Store(0)
+	used := idlePercent(protocol.LogPoll, leader, standby)
+	if nodes := must(leader.Status(ctx))(b).Nodes; nodes[schema.NodeReady] != count || heartbeats.Load() < 2*int64(count) {
+		b.Fatalf("the nodes are %v, and sent %d heartbeats", nodes, heartbeats.Load())
 	}
-	used := idlePercent(protocol.LogPoll, servers...)
-	for index, c := range clusters {
-		b.Run("first="+c.first, func(b *testing.B) {
-			if nodes := must(c.leader.Status(ctx))(b).Nodes; nodes[schema.NodeReady] != idleAgents || c.heartbeats.Load() < 2*idleAgents {
-				b.Fatalf("the nodes are %v, and sent %d heartbeats", nodes, c.heartbeats.Load())
+	report(b, map[string]float64{
+		"%-of-a-core-leader": used[0], "%-of-a-core-standby": used[1], "MiB-leader": leader.peakMebibytes(), "failed-heartbeats": float64(failures.Load()),
+	})
+}
+
+func enrol(b *testing.B, leader *serverProcess, servers string, fleet []schema.Node) []*client.Client {
+	clients := make([]*client.Client, len(fleet))
+	var group errgroup.Group
+	group.SetLimit(32)
+	for index, node := range fleet {
+		group.Go(func() error {
+			token, _, err := leader.CreateToken(b.Context(), api.TokenGrant{Role: api.NodeRole, Name: schema.UserName(node.Name)}, 0)
+			if err == nil {
+				clients[index], err = client.New(client.Options{Server: servers, Token: token})
 			}
-			report(b, map[string]float64{"%-of-a-core-leader": used[2*index], "%-of-a-core-standby": used[2*index+1], "MiB-leader": c.leader.peakMebibytes()})
+			return err
 		})
 	}
+	return must(clients, group.Wait())(b)
 }
 
 func keepReporting(ctx context.Context, own *client.Client, node schema.Node, answered func(error)) {

@@ -3,20 +3,18 @@ package store
 import (
 	"bytes"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"os"
 	"reflect"
 	"testing"
 )
 
-// Every release must open this backup whole, so neither file ever changes.
+// Every release must open this backup whole, so neither file ever changes. It has every field of
+// every record, and its version 1 has expired.
 const (
 	format1Backup   = "testdata/format1.backup"
 	format1Contents = "testdata/format1.json"
 )
-
-var rewriteFormat1 = flag.Bool("rewrite-format1", false, "write the backup of format 1 anew")
 
 // contents is all that a store holds, but for what a restore renews.
 type contents struct {
@@ -29,9 +27,6 @@ type contents struct {
 }
 
 func TestTheBackupOfFormat1OpensWhole(t *testing.T) {
-	if *rewriteFormat1 {
-		writeFormat1(t)
-	}
 	var want any
 	succeed(t, json.Unmarshal(must(os.ReadFile(format1Contents))(t), &want))
 	backup := must(DecodeBackup(bytes.NewReader(must(os.ReadFile(format1Backup))(t))))(t)
