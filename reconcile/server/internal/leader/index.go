@@ -169,11 +169,21 @@ func listIDs(ids []schema.JobID) string {
 	return strings.Join(texts, ", ")
 }
 
+// isCurrentRun reports whether a job is the newest run of one that the live configuration declares.
+func (s *state) isCurrentRun(job *schema.Job) bool {
+	_, declared := s.live.Spec.Jobs[job.Name]
+	return declared && s.jobs.runs[job.Name] == job.ID
+}
+
+func (s *state) keepFinished() schema.Duration {
+	return max(s.live.Spec.Cluster.KeepFinished, leastKeep)
+}
+
 func (s *state) nextExpiry() (time.Time, bool) {
 	if len(s.jobs.expiring) == 0 {
 		return time.Time{}, false
 	}
-	return max(s.live.Spec.Cluster.KeepFinished, leastKeep).After(s.jobs.expiring[0].EndedAt), true
+	return s.keepFinished().After(s.jobs.expiring[0].EndedAt), true
 }
 
 // expireJobs removes old finished jobs. The current run of a declared job stays, as the record
@@ -185,7 +195,7 @@ func (s *state) expireJobs() {
 		}
 		job := s.jobs.expiring[0]
 		s.jobs.expiring[0], s.jobs.expiring = nil, s.jobs.expiring[1:]
-		if _, declared := s.live.Spec.Jobs[job.Name]; !declared || s.jobs.runs[job.Name] != job.ID {
+		if !s.isCurrentRun(job) {
 			s.draft.signals = append(s.draft.signals, &s.jobs.entries[job.ID].changes)
 			s.draft.batch.DeleteJob(job)
 			s.jobs.remove(job)

@@ -99,8 +99,7 @@ func (u usage) viewDevice(status scheduler.DeviceStatus) api.Device {
 	if device.Reason == "" {
 		device.Reason = status.Excluded
 	}
-	reading := u.devices[deviceKey{device.Type, device.ID}]
-	device.MemoryUsed, device.Utilization = reading.MemoryUsed, reading.Utilization
+	device.MemoryUsed, device.Utilization = u.Device(&status.Device)
 	return device
 }
 

@@ -16,7 +16,7 @@ func (l *Leader) Workload(ctx context.Context, all bool) (api.Workload, error) {
 	var window replay.Window
 	ids, err := visit(ctx, l, nil, func(s *state) ([]schema.JobID, error) {
 		if window.End = s.now; all {
-			window.Start = s.now.Add(-time.Duration(max(s.live.Spec.Cluster.KeepFinished, leastKeep)))
+			window.Start = s.now.Add(-time.Duration(s.keepFinished()))
 		}
 		return s.workloadIDs(all), nil
 	})
@@ -29,7 +29,7 @@ func (l *Leader) Workload(ctx context.Context, all bool) (api.Workload, error) {
 		case job == nil: // It has expired since the first visit.
 		case !job.Finished() || all && job.EndedAt.After(window.Start):
 			workload.Jobs = append(workload.Jobs, window.Job(job, s.isFormer(job)))
-		case job.Declared && !s.isFormer(job):
+		case s.isCurrentRun(job):
 			workload.Jobs = append(workload.Jobs, replay.Bygone(job))
 		}
 	})
@@ -52,10 +52,7 @@ func (s *state) workloadIDs(all bool) []schema.JobID {
 }
 
 // isFormer reports whether a job is a run of a declared job that has been replaced or removed.
-func (s *state) isFormer(job *schema.Job) bool {
-	_, declared := s.live.Spec.Jobs[job.Name]
-	return job.Declared && (!declared || s.jobs.runs[job.Name] != job.ID)
-}
+func (s *state) isFormer(job *schema.Job) bool { return job.Declared && !s.isCurrentRun(job) }
 
 // JobWorkload returns the whole of the job with that id or name, for a simulation.
 func (l *Leader) JobWorkload(ctx context.Context, caller Caller, reference string) (api.Workload, error) {
