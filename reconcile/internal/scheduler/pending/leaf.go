@@ -43,7 +43,7 @@ type groupKey struct {
 }
 
 func keyOf(j *cluster.Job) groupKey {
-	if j.IsArray() {
+	if policy.StandsApart(j) {
 		return groupKey{class: j.Class, array: j.ID}
 	}
 	return groupKey{class: j.Class, mayEvict: policy.HasEvictionsLeft(j), isService: j.IsService}

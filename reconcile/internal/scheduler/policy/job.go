@@ -68,3 +68,7 @@ func PlaceableTasks(j *cluster.Job) int {
 func MayKeepClaims(c *cluster.Cluster, j *cluster.Job) bool {
 	return GatesOf(c, j)&^Claimed == 0 && j.ClaimedTasks() <= PlaceableTasks(j)
 }
+
+// StandsApart reports whether a job may fare otherwise than another with the same request, user and
+// queue. The failure of one then says nothing about the other.
+func StandsApart(j *cluster.Job) bool { return j.IsArray() }
