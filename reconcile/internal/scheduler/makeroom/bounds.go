@@ -64,7 +64,7 @@ func (p *Planner) boundsFor(clock *policy.Clock, j *cluster.Job, terms Terms) *b
 		nodes = c.ChangedSince(known.seenAt)
 	} else {
 		known = &bounds{domains: map[policy.Domain]*heap.Heap[*option]{}, scopes: scopes}
-		if key.terms != (TermsKey{}) {
+		if key.terms.Queue != nil {
 			known.allowed = map[victimKind]allowance{}
 		}
 		p.cache.bounds[key] = known

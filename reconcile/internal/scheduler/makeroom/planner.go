@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 )
@@ -36,12 +37,18 @@ type Terms interface {
 	ValidUntil() time.Time
 }
 
-// TermsKey is zero for terms that allow everything.
+// TermsKey is all that some terms depend on, besides the cluster.
 type TermsKey struct {
+	// Queue is the claimant's. It is nil for the terms of a hold, whose Allows is always true.
 	Queue           *cluster.Queue
 	Priority, Reach int
 	PushesBelow     bool
+	// Minute and NotBefore are the times that a hold's ranks depend on.
+	Minute, NotBefore time.Time
 }
+
+// Binding reports whether a plan must stay clear of a hold.
+type Binding func(*cluster.Reservation) bool
 
 // Rank is lower for a task that goes sooner.
 type Rank [3]int64
@@ -78,14 +85,28 @@ type Planner struct {
 func NewPlanner(c *cluster.Cluster) *Planner { return &Planner{cluster: c} }
 
 // Plan returns the cheapest plan in any domain, or nil. It stays clear of the binding holds.
-func (p *Planner) Plan(clock *policy.Clock, j *cluster.Job, terms Terms, binding []*cluster.Reservation) *Plan {
+func (p *Planner) Plan(clock *policy.Clock, j *cluster.Job, terms Terms, binding Binding) *Plan {
+	return p.cheapest(p.boundsFor(clock, j, terms), j, terms, binding)
+}
+
+// PlanOn is Plan on a few nodes, each listed once. It caches nothing.
+func (p *Planner) PlanOn(nodes []*cluster.Node, clock *policy.Clock, j *cluster.Job, terms Terms, binding Binding) *Plan {
+	known := &bounds{domains: map[policy.Domain]*heap.Heap[*option]{}, scopes: policy.GangScopes(p.cluster, j, vector.Later)}
+	b := bounder{cache: new(boundsCache), known: known, job: j, terms: terms, lack: p.cluster.Axes.Zero()}
+	for _, n := range nodes {
+		b.add(n)
+	}
+	clock.Wake = cluster.Sooner(clock.Wake, terms.ValidUntil())
+	return p.cheapest(known, j, terms, binding)
+}
+
+func (p *Planner) cheapest(known *bounds, j *cluster.Job, terms Terms, binding Binding) *Plan {
 	d := &draft{
 		cluster: p.cluster, job: j, terms: terms, binding: binding,
 		trial:   p.cluster.NewTrial(cluster.LoadsAndQueues, vector.OnlyLater),
 		onNode:  map[*cluster.Node][]*Victim{},
 		victims: map[victimKey]*Victim{},
 	}
-	known := p.boundsFor(clock, j, terms)
 	var best *Plan
 	for _, domain := range slices.Sorted(maps.Keys(known.domains)) {
 		if found := d.planIn(known, domain); found != nil && (best == nil || found.cost.compare(&best.cost) < 0) {

@@ -103,9 +103,9 @@ func (h *Holds) FindRoom(now time.Time, j *cluster.Job) (spots []cluster.Spot, w
 	return found.Spots, max(window, b.windowOn(found.Held))
 }
 
-// BindingClaim returns the holds that a job's claim must stay clear of.
-func (h *Holds) BindingClaim(now time.Time, j *cluster.Job) []*cluster.Reservation {
-	return h.where(j.Partition, binding{h, j, now, true}.binds)
+// BindingClaim returns the test of whether a job's claim must stay clear of a hold.
+func (h *Holds) BindingClaim(now time.Time, j *cluster.Job) func(*cluster.Reservation) bool {
+	return func(r *cluster.Reservation) bool { return binding{h, j, now, true}.binds(h.of(r)) }
 }
 
 // ClaimWindow is the backfill window of a job that may evict.

@@ -212,7 +212,7 @@ func (h *Holds) takeOver(clock *policy.Clock, j *cluster.Job) []cluster.Spot {
 
 // plan returns only spots that Review would let stand.
 func (h *Holds) plan(clock *policy.Clock, j *cluster.Job, binds func(*hold) bool) []cluster.Spot {
-	found := h.planner.Plan(clock, j, waitingTerms{}, h.where(j.Partition, binds))
+	found := h.planner.Plan(clock, j, waitingTerms{}, func(r *cluster.Reservation) bool { return binds(h.of(r)) })
 	if found == nil {
 		return nil
 	}
