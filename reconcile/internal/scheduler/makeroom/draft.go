@@ -16,7 +16,7 @@ type draft struct {
 	cluster *cluster.Cluster
 	job     *cluster.Job
 	terms   Terms
-	binding Binding
+	binding map[*cluster.Reservation]bool
 	trial   *cluster.Trial
 	// onNode caches the possible victims on each node, in the order in which they go.
 	onNode  map[*cluster.Node][]*Victim
@@ -145,7 +145,7 @@ func (d *draft) place(n *cluster.Node) {
 func (d *draft) view(n *cluster.Node) (*machine.Load, machine.Room) {
 	load := &n.Loads[vector.Later]
 	for _, hold := range n.Holds {
-		if d.binding(hold) {
+		if d.binding[hold] {
 			load = load.Clone()
 			hold.AddTo(load, n)
 		}

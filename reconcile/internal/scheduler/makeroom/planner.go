@@ -17,6 +17,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 // Terms say which running tasks may go.
@@ -102,7 +103,7 @@ func (p *Planner) PlanOn(nodes []*cluster.Node, clock *policy.Clock, j *cluster.
 
 func (p *Planner) cheapest(known *bounds, j *cluster.Job, terms Terms, binding Binding) *Plan {
 	d := &draft{
-		cluster: p.cluster, job: j, terms: terms, binding: binding,
+		cluster: p.cluster, job: j, terms: terms, binding: p.holdsThat(binding, j.Partition),
 		trial:   p.cluster.NewTrial(cluster.LoadsAndQueues, vector.OnlyLater),
 		onNode:  map[*cluster.Node][]*Victim{},
 		victims: map[victimKey]*Victim{},
@@ -114,4 +115,14 @@ func (p *Planner) cheapest(known *bounds, j *cluster.Job, terms Terms, binding B
 		}
 	}
 	return best
+}
+
+// holdsThat asks about each hold beforehand, since the answer may depend on sums that a trial changes.
+func (p *Planner) holdsThat(binding Binding, partition *cluster.Partition) map[*cluster.Reservation]bool {
+	holds := p.cluster.Reservations(partition, schema.Hold)
+	binds := make(map[*cluster.Reservation]bool, len(holds))
+	for _, hold := range holds {
+		binds[hold] = binding(hold)
+	}
+	return binds
 }
