@@ -79,7 +79,7 @@ func TestWarnings(t *testing.T) {
 		desired string
 		want    []string
 	}{
-		"shrunk":            {cluster(t, "", node), guarantees, []string{"queue.a: shrinks to 6 gpu. Likewise queue.b (2 gpu)"}},
+		"overdrawn":         {cluster(t, "", node), guarantees, []string{"queue.a: may have to wait for its 12 gpu. Likewise queue.b (4 gpu)"}},
 		"covered":           {cluster(t, "", node, gpuNode("n2", 8)), guarantees, nil},
 		"never gives back":  {cluster(t, ""), `"queues": {"a": {"preemptible": false}, "b": {"preemptible": false, "limit": "50%"}}`, []string{"queue.a: not preemptible"}},
 		"no nodes":          {cluster(t, ""), guarantees, nil},

@@ -25,7 +25,7 @@ func warnings(trial *trial, declared declaredNodes, jobs []schema.Job) []api.War
 		}
 		return found
 	}
-	found = append(found, slices.Concat(unknownAttributes(trial), emptyPools(trial), shrunkGuarantees(trial.scheduler()))...)
+	found = append(found, slices.Concat(unknownAttributes(trial), emptyPools(trial), overdrawnGuarantees(trial.scheduler()))...)
 	return append(found, jobsThatNeverFit(trial.scheduler(), jobs)...)
 }
 
@@ -98,34 +98,34 @@ func emptyPools(trial *trial) []api.Warning {
 	return empty.warnings()
 }
 
-// shrunkGuarantees has one warning for the shared capacity, and one for all partitions.
-func shrunkGuarantees(trial *scheduler.Scheduler) []api.Warning {
-	const format = "%s does not cover every guarantee, so this one shrinks to %s"
+// overdrawnGuarantees has one warning for the shared capacity, and one for all partitions.
+func overdrawnGuarantees(trial *scheduler.Scheduler) []api.Warning {
+	const format = "%s does not cover every guarantee, so this queue may have to wait for its %s"
 	var shared, partitioned mistake
 	for _, queue := range trial.Queues() {
 		address := addressOf(schema.QueueBlock, queue.Name)
-		if left := shrunkTo(queue.Shared); left != nil {
-			shared.add(address, fmt.Sprintf(format, "the capacity present", left), left.String())
+		if part := overdrawnPart(queue.Shared); part != nil {
+			shared.add(address, fmt.Sprintf(format, "the capacity present", part), part.String())
 		}
 		for _, pool := range slices.Sorted(maps.Keys(queue.Partitions)) {
-			if left := shrunkTo(queue.Partitions[pool]); left != nil {
-				partitioned.add(address, fmt.Sprintf(format, "the capacity of the partition "+string(pool), left), fmt.Sprintf("%s in %s", left, pool))
+			if part := overdrawnPart(queue.Partitions[pool]); part != nil {
+				partitioned.add(address, fmt.Sprintf(format, "the capacity of the partition "+string(pool), part), fmt.Sprintf("%s in %s", part, pool))
 			}
 		}
 	}
 	return append(shared.warnings(), partitioned.warnings()...)
 }
 
-// shrunkTo returns what is left of the resources whose guarantee has shrunk, or nil if none has.
-func shrunkTo(share scheduler.Share) schema.Amount {
-	if len(share.Shrunk) == 0 {
+// overdrawnPart returns a guarantee in the resources that are overdrawn, or nil if none is.
+func overdrawnPart(share scheduler.Share) schema.Amount {
+	if len(share.Overdrawn) == 0 {
 		return nil
 	}
-	left := schema.Amount{}
-	for _, resource := range share.Shrunk {
-		left[resource] = share.Guarantee[resource]
+	part := schema.Amount{}
+	for _, resource := range share.Overdrawn {
+		part[resource] = share.Guarantee[resource]
 	}
-	return left
+	return part
 }
 
 // jobsThatNeverFit leaves the jobs in the scheduler.

@@ -109,7 +109,7 @@ func TestARepeatedMistakeIsOneWarning(t *testing.T) {
 	}
 	partitions := repeated("node_pools", `{"hosts": ["m#-*"], "partition": true}`) + "," + repeated("queues", `{"partition": {"o#": {"guarantee": {"gpu": 1}}}}`)
 	got := warningsOf(t, cluster(t, "", rackedNode()), partitions)
-	if len(got) != 2 || !strings.Contains(got[1], "Likewise queue.o101 (0 gpu in o101), ") {
+	if len(got) != 2 || !strings.Contains(got[1], "Likewise queue.o101 (1 gpu in o101), ") {
 		t.Errorf("100 empty partitions gave %q", got)
 	}
 	got = warningsOf(t, cluster(t, "", rackedNode()), repeated("placements", `{"same": "row#"}`))

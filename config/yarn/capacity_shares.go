@@ -189,7 +189,7 @@ func (im *importer) partsOf(parent *queue, name label, resource schema.Resource)
 	case amounts > 0 && percentages+weights > 0:
 		left = almostAll
 		im.note(at, "YARN serves the amounts among these capacities%s first, and divides the rest. Here percentages are of the whole, "+
-			"and guarantees that overdraw it shrink together: write them all as amounts, or all as percentages", name.where())
+			"and shrink only if the amounts leave too little: write them all as amounts, or all as percentages", name.where())
 	case percentages > 0 && percentages < 1-capacityTolerance && weights == 0:
 		im.note(at, "the capacities of these queues%s add up to only %.6g%%, and the rest is guaranteed to none", name.where(), 100*percentages)
 	}

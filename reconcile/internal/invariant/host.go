@@ -17,10 +17,11 @@ type host struct {
 	policy                schema.GPUPolicy
 	// portRange is nil if the node has none.
 	portRange *schema.PortRange
-	offers    schema.Amount
-	usable    []schema.Device
-	tasks     []task
-	used      schema.Amount
+	// installed is what it would offer if all its devices were sound.
+	offers, installed schema.Amount
+	usable            []schema.Device
+	tasks             []task
+	used              schema.Amount
 	// shares holds the thousandths taken of each device, and ports the tasks on each port.
 	shares map[deviceKey]schema.Quantity
 	ports  map[schema.Port]int
@@ -33,7 +34,7 @@ type deviceKey struct {
 
 func newHost(spec *schema.Spec, node schema.Node) *host {
 	h := &host{
-		Node: node, attributes: schema.Attributes{}, policy: schema.NewGPUPolicy(), offers: schema.Amount{},
+		Node: node, attributes: schema.Attributes{}, policy: schema.NewGPUPolicy(),
 		used: schema.Amount{}, shares: map[deviceKey]schema.Quantity{}, ports: map[schema.Port]int{},
 	}
 	own := spec.Nodes[node.Name]
@@ -96,6 +97,7 @@ func (h *host) claims(spec *schema.Spec) []schema.PoolName {
 
 func (h *host) countOffers(spec *schema.Spec, layers []schema.NodeSettings) {
 	has := schema.Amount{schema.CPU: h.Resources[schema.CPU], schema.Memory: h.Resources[schema.Memory]}
+	installed := maps.Clone(has)
 	for _, device := range h.Devices {
 		_, allowed := spec.DeviceTypes[device.Type]
 		if device.Type == schema.GPU {
@@ -103,11 +105,19 @@ func (h *host) countOffers(spec *schema.Spec, layers []schema.NodeSettings) {
 				return string(ref) == string(device.ID) || string(ref) == strconv.Itoa(device.Index)
 			})
 		}
+		if allowed {
+			installed[device.Type] += device.Type.Unit()
+		}
 		if allowed && h.isSound(device) {
 			h.usable = append(h.usable, device)
 			has[device.Type] += device.Type.Unit()
 		}
 	}
+	h.offers, h.installed = offerOf(has, layers), offerOf(installed, layers)
+}
+
+func offerOf(has schema.Amount, layers []schema.NodeSettings) schema.Amount {
+	offers := schema.Amount{}
 	for resource, whole := range has {
 		limit, reserved := whole, schema.Quantity(0)
 		for _, layer := range layers {
@@ -118,9 +128,10 @@ func (h *host) countOffers(spec *schema.Spec, layers []schema.NodeSettings) {
 				reserved = portion.Of(whole)
 			}
 		}
-		h.offers[resource] = max(0, min(limit, whole-reserved))
+		offers[resource] = max(0, min(limit, whole-reserved))
 	}
-	h.offers[schema.GPU] = h.offers[schema.GPU] / schema.Whole * schema.Whole
+	offers[schema.GPU] = offers[schema.GPU] / schema.Whole * schema.Whole
+	return offers
 }
 
 func (h *host) isSound(device schema.Device) bool {

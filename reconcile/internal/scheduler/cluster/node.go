@@ -91,6 +91,8 @@ func (c *Cluster) RemoveNode(n *Node) {
 	for _, r := range slices.Concat(n.Claims, n.Holds) {
 		c.Release(r)
 	}
+	c.countNode(n, false)
+	c.isSettled = false
 	n.Partition.Nodes = sorted.Remove(n.Partition.Nodes, n, CompareNodes)
 	delete(c.Nodes, n.Name())
 	c.changes.remove(n)
@@ -154,8 +156,10 @@ func lastinglyEqual(a, b *machine.Machine) bool {
 
 // countNode makes a node's capacity, attempts and claims count, or makes them stop counting.
 func (c *Cluster) countNode(n *Node, counts bool) {
+	times := vector.Always.Counted(counts)[vector.Now]
+	n.Partition.installed.Add(n.Installed, times)
 	if n.IsPresent() {
-		n.Partition.Capacity.Add(n.Offered, vector.Always.Counted(counts)[vector.Now])
+		n.Partition.Capacity.Add(n.Offered, times)
 	}
 	for _, a := range n.Attempts {
 		c.countAttempt(a, counts)

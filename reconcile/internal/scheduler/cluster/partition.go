@@ -23,6 +23,9 @@ type Partition struct {
 	InGrace vector.Vector
 	// Nodes are ordered by name.
 	Nodes []*Node
+
+	// installed is the capacity that there would be with every node and device in service.
+	installed vector.Vector
 }
 
 // Account is a queue in one partition. Its own fields count the queue's own jobs, so those of a leaf.
@@ -43,7 +46,7 @@ func newPartitions(spec *schema.Spec, axes vector.Axes, queues map[schema.QueueN
 		}
 	}
 	for _, name := range names {
-		p := &Partition{Name: name, Tree: shares.NewTree(spec, axes, name), Accounts: map[schema.QueueName]*Account{}, Capacity: axes.Zero(), InGrace: axes.Zero()}
+		p := &Partition{Name: name, Tree: shares.NewTree(spec, axes, name), Accounts: map[schema.QueueName]*Account{}, Capacity: axes.Zero(), InGrace: axes.Zero(), installed: axes.Zero()}
 		for queue := range queues {
 			if account := p.Tree.Account(queue); account != nil {
 				p.Accounts[queue] = &Account{Account: account, Users: UsersUse{}, Running: map[*Job]struct{}{}}
@@ -68,8 +71,8 @@ func (c *Cluster) partitionOf(pool schema.PoolName) *Partition {
 func (c *Cluster) ResolveShares() {
 	hasChanged := false
 	for _, p := range c.Partitions {
-		if !slices.Equal(p.Capacity, p.Tree.Root.Guarantee) {
-			p.Tree.SetCapacity(p.Capacity)
+		if !p.Tree.HasCapacity(p.Capacity, p.installed) {
+			p.Tree.SetCapacity(p.Capacity, p.installed)
 			hasChanged = true
 		}
 	}

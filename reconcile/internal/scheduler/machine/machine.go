@@ -19,7 +19,8 @@ import (
 type Machine struct {
 	Node schema.Node
 	layout.Use
-	Offered vector.Vector
+	// Installed is what it would offer if none of its devices had a fault.
+	Offered, Installed vector.Vector
 	// Excluded says, for each device, why it is not handed out, or is empty.
 	Excluded []string
 	// HasExclusiveGPU says that one of the GPUs that it hands out takes only one task, however small.
@@ -35,16 +36,19 @@ type Machine struct {
 // New applies a configuration to a valid node.
 func New(node schema.Node, pools *layout.Layout, axes vector.Axes) *Machine {
 	m := &Machine{
-		Node: node, Use: pools.Use(&node), Offered: axes.Zero(), Excluded: make([]string, len(node.Devices)),
+		Node: node, Use: pools.Use(&node), Excluded: make([]string, len(node.Devices)),
 		axes: axes, usable: make([][]int, len(axes)), topology: gpuset.Topology{Links: node.GPULinks},
 	}
-	has := axes.Vector(node.Resources)
+	has, installed := axes.Vector(node.Resources), axes.Vector(node.Resources)
 	for position, device := range node.Devices {
 		axis := slices.Index(axes, device.Type)
 		if m.Excluded[position] = m.exclusion(device, axis); m.Excluded[position] == "" {
 			m.usable[axis] = append(m.usable[axis], position)
 			has[axis] += device.Type.Unit()
 			m.HasExclusiveGPU = m.HasExclusiveGPU || device.Exclusive
+		}
+		if m.ban(device, axis) == "" {
+			installed[axis] += device.Type.Unit()
 		}
 		if axis == vector.GPU {
 			m.firstGPU = position - len(m.topology.NUMANodes)
@@ -55,11 +59,18 @@ func New(node schema.Node, pools *layout.Layout, axes vector.Axes) *Machine {
 			m.topology.NUMANodes = append(m.topology.NUMANodes, numaNode)
 		}
 	}
-	for axis, resource := range axes {
-		m.Offered[axis] = m.Offer(resource, has[axis])
-	}
-	m.Offered[vector.GPU] -= m.Offered[vector.GPU] % schema.Whole
+	m.Offered, m.Installed = m.offerOf(has), m.offerOf(installed)
 	return m
+}
+
+// offerOf applies the node's limit and reserved to what it has.
+func (m *Machine) offerOf(has vector.Vector) vector.Vector {
+	offer := m.axes.Zero()
+	for axis, resource := range m.axes {
+		offer[axis] = m.Offer(resource, has[axis])
+	}
+	offer[vector.GPU] -= offer[vector.GPU] % schema.Whole
+	return offer
 }
 
 func (m *Machine) exclusion(device schema.Device, axis vector.Axis) string {

@@ -41,9 +41,10 @@ type Terms interface {
 // TermsKey is all that some terms depend on, besides the cluster.
 type TermsKey struct {
 	// Queue is the claimant's. It is nil for the terms of a hold, whose Allows is always true.
-	Queue           *cluster.Queue
-	Priority, Reach int
-	PushesBelow     bool
+	Queue       *cluster.Queue
+	Priority    int
+	Right       policy.Right
+	PushesBelow bool
 	// Minute and NotBefore are the times that a hold's ranks depend on.
 	Minute, NotBefore time.Time
 }

@@ -8,13 +8,6 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 )
 
-// EntitledDepth returns the depth of the highest queue whose room the job's next placement may take back.
-// Every queue below that one, down to the job's, would stay within its guarantee.
-func EntitledDepth(j *cluster.Job) int { return j.Account.EntitledDepth(j.Class.Total) }
-
-// IsEntitled reports whether the job's next placement is within its own queue's guarantee.
-func IsEntitled(j *cluster.Job) bool { return EntitledDepth(j) < j.Account.Depth }
-
 // MayClaim reports whether the job's next placement has a right to anyone's room.
 func MayClaim(c *cluster.Cluster, j *cluster.Job) bool {
 	return c.Spec.Cluster.Preemption.Enabled && (j.Queue.PreemptByPriority || IsEntitled(j)) && HasEvictionsLeft(j)

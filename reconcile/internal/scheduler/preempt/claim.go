@@ -5,7 +5,6 @@ package preempt
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -59,23 +58,16 @@ func cause(claimant, victim *cluster.Job) string {
 	if claimant.Queue == victim.Queue {
 		return fmt.Sprintf("job %s has a higher priority", claimant.Label())
 	}
-	return fmt.Sprintf("%s takes back its guarantee for job %s", claimant.Spec.Queue, claimant.Label())
+	return fmt.Sprintf("%s takes back its guarantee for job %s", policy.Guarantor(claimant).Name, claimant.Label())
 }
 
-// plan takes the mildest terms that work. It first reaches only as far as the queues above the
-// claimant are within their guarantees, and then as far as evictions inside them could make them so.
+// plan takes the mildest terms that work.
 func (p Preemptor) plan(clock *policy.Clock, j *cluster.Job) *makeroom.Plan {
-	near := policy.EntitledDepth(j)
-	far := near
-	if policy.IsEntitled(j) {
-		for account := j.Account.Account; account.Parent != nil && account.Covers(j.Class.Total); account = account.Parent {
-			far = account.Depth - 1
-		}
-	}
+	rights := policy.Rights(j)
 	binding := p.Holds.BindingClaim(clock.Now, j)
 	for _, pushesBelow := range []bool{false, true} {
-		for _, reach := range slices.Compact([]int{near, far}) {
-			terms := &terms{cluster: p.Cluster, clock: clock, claimant: j, reach: reach, pushesBelow: pushesBelow}
+		for _, right := range rights {
+			terms := &terms{cluster: p.Cluster, clock: clock, claimant: j, right: right, pushesBelow: pushesBelow}
 			if found := p.Planner.Plan(clock, j, terms, binding); found != nil {
 				return found
 			}

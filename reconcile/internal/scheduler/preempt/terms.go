@@ -1,6 +1,7 @@
 package preempt
 
 import (
+	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -15,15 +16,14 @@ type terms struct {
 	cluster  *cluster.Cluster
 	clock    *policy.Clock
 	claimant *cluster.Job
-	// reach is the depth of the highest common ancestor that a victim's queue may have with the claimant's.
-	reach int
+	right    policy.Right
 	// pushesBelow allows a victim whose going leaves its queue below its guarantee.
 	pushesBelow bool
 	validUntil  time.Time
 }
 
 func (t *terms) Key() makeroom.TermsKey {
-	key := makeroom.TermsKey{Queue: t.claimant.Queue, Reach: t.reach, PushesBelow: t.pushesBelow}
+	key := makeroom.TermsKey{Queue: t.claimant.Queue, Right: t.right, PushesBelow: t.pushesBelow}
 	if key.Queue.PreemptByPriority {
 		key.Priority = t.claimant.Spec.Priority
 	}
@@ -48,7 +48,7 @@ func (t *terms) accountsOf(victim *cluster.Job) (common, own *shares.Account) {
 func (t *terms) Rank(a *cluster.Attempt) (makeroom.Rank, bool) {
 	victim := a.Job
 	common, _ := t.accountsOf(victim)
-	if common.Depth < t.reach || !policy.MayEvict(t.claimant, victim) {
+	if !t.right.Reaches(common) || !policy.MayEvict(t.claimant, victim) {
 		return makeroom.Rank{}, false
 	}
 	if evictable := policy.EvictableAt(t.cluster, a); !t.clock.HasReached(evictable) {
@@ -61,16 +61,11 @@ func (t *terms) Rank(a *cluster.Attempt) (makeroom.Rank, bool) {
 // Allows demands that every queue on the victim's side is above its guarantee.
 func (t *terms) Allows(victim *cluster.Job, need vector.Vector) bool {
 	common, account := t.accountsOf(victim)
-	for ; account != common; account = account.Parent {
-		if !account.Above(need) || !t.pushesBelow && account.FallsBelow(need) {
-			return false
-		}
-	}
-	return true
+	return t.right.Allows(common, account, need, t.pushesBelow)
 }
 
-// Excess demands that the claimant ends within its limits, and within the guarantee of
-// every queue below the highest ancestor that it has in common with a victim.
+// Excess demands that the claimant ends within its limits, and that its branch ends within
+// its guarantee wherever it meets that of a victim.
 func (t *terms) Excess(victims []*makeroom.Victim) func(*makeroom.Victim) bool {
 	j := t.claimant
 	switch over, overflows := policy.CountedOverflow(j); {
@@ -81,17 +76,10 @@ func (t *terms) Excess(victims []*makeroom.Victim) func(*makeroom.Victim) bool {
 			return v.Need[over.Axis] > 0 && v.Job.Spec.User == j.Spec.User && over.Queue.Includes(v.Job.Queue)
 		}
 	}
-	reached := int64(j.Account.Depth)
-	for _, v := range victims {
-		if v.IsGone {
-			reached = min(reached, v.Rank[0])
-		}
-		if reached <= int64(t.reach) {
-			break
-		}
-	}
-	for account := j.Account.Account; int64(account.Depth) > reached; account = account.Parent {
-		if axis, exceeds := account.Excess(t.cluster.Axes.Zero()); exceeds {
+	for account := j.Account.Account; account.Parent != nil; account = account.Parent {
+		axis, exceeds := account.Excess(t.right.Basis, nil)
+		meetsAbove := func(v *makeroom.Victim) bool { return v.IsGone && v.Rank[0] == int64(account.Parent.Depth) }
+		if exceeds && t.right.Reaches(account.Parent) && slices.ContainsFunc(victims, meetsAbove) {
 			return t.frees(account, axis)
 		}
 	}

@@ -24,8 +24,8 @@ type QueueStatus struct {
 // Share is a queue's part of one partition, with percentages resolved.
 type Share struct {
 	Guarantee, Limit, Used, Pending schema.Amount
-	// Shrunk lists the resources of which the capacity present does not cover the guarantee.
-	Shrunk []schema.Resource
+	// Overdrawn lists the resources of which it and its siblings are promised more than there is for them.
+	Overdrawn []schema.Resource
 }
 
 // Queues returns every queue's status: each before its children, and siblings by name.
@@ -44,7 +44,7 @@ func Queues(c *cluster.Cluster) []QueueStatus {
 				if account := p.Tree.Account(q.Name); account != nil {
 					status.Partitions[p.Name] = Share{
 						Guarantee: c.Axes.Amount(account.Guarantee, 0), Limit: c.Axes.Amount(account.Limit, vector.Unlimited),
-						Used: c.Axes.Amount(account.Use[vector.Now], 0), Pending: c.Axes.Amount(pending[account], 0), Shrunk: account.Shrunk,
+						Used: c.Axes.Amount(account.Use[vector.Now], 0), Pending: c.Axes.Amount(pending[account], 0), Overdrawn: account.Overdrawn,
 					}
 				}
 			}

@@ -1,12 +1,11 @@
 // Package shares divides one capacity among a tree of queues. It resolves guarantees and
-// limits, and says which of two queues is next.
+// limits, says which of two queues is next, and whether a queue is within its guarantee.
 package shares
 
 import (
 	"cmp"
 	"maps"
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
@@ -35,12 +34,14 @@ type Account struct {
 	// Ceiling is what percentages of the limit are of: the nearest limit, or else the capacity.
 	Ceiling vector.Vector
 	Use     vector.Use
-	// Shrunk lists the resources of which the parent cannot cover the whole guarantee.
-	Shrunk []schema.Resource
+	// Overdrawn lists the resources of which it and its siblings are promised more than their parent has.
+	Overdrawn []schema.Resource
 
 	tree     *Tree
 	declared schema.Partition
 	weight   float64
+	// guarantees has one for each Basis. That for Present is Guarantee.
+	guarantees [Backed + 1]vector.Vector
 	// level and share are derived from the later use.
 	level, share float64
 }
@@ -71,7 +72,7 @@ func NewTree(spec *schema.Spec, axes vector.Axes, partition schema.PoolName) *Tr
 	}
 	tree.Root = tree.open(nil, "", schema.Partition{}, 1)
 	grow(tree.Root, "")
-	tree.SetCapacity(axes.Zero())
+	tree.SetCapacity(axes.Zero(), axes.Zero())
 	return tree
 }
 
@@ -80,6 +81,7 @@ func (t *Tree) open(parent *Account, name schema.QueueName, declared schema.Part
 		Name: name, Parent: parent, tree: t, declared: declared, weight: weight,
 		Guarantee: t.axes.Zero(), Limit: t.axes.Zero(), Ceiling: t.axes.Zero(), Use: t.axes.NoUse(),
 	}
+	account.guarantees = [...]vector.Vector{Present: account.Guarantee, Installed: t.axes.Zero(), Backed: t.axes.Zero()}
 	if parent != nil {
 		account.Depth = parent.Depth + 1
 		parent.Children = append(parent.Children, account)
@@ -90,52 +92,6 @@ func (t *Tree) open(parent *Account, name schema.QueueName, declared schema.Part
 
 // Account returns a queue's account, or nil if it is not admitted here.
 func (t *Tree) Account(name schema.QueueName) *Account { return t.accounts[name] }
-
-// SetCapacity resolves every guarantee and limit anew.
-func (t *Tree) SetCapacity(capacity vector.Vector) {
-	copy(t.Root.Guarantee, capacity)
-	copy(t.Root.Ceiling, capacity)
-	for axis := range t.axes {
-		t.Root.Limit[axis] = vector.Unlimited
-	}
-	t.Root.resolveChildren()
-}
-
-func (a *Account) resolveChildren() {
-	for _, child := range a.Children {
-		child.Shrunk = nil
-	}
-	for axis, resource := range a.tree.axes {
-		var promised schema.Quantity
-		for _, child := range a.Children {
-			guarantee, _ := child.declared.Guarantee.Portion(resource)
-			child.Guarantee[axis] = guarantee.Of(a.Guarantee[axis])
-			promised += min(child.Guarantee[axis], vector.Unlimited-promised)
-			child.Limit[axis], child.Ceiling[axis] = vector.Unlimited, a.Ceiling[axis]
-			if limit, limited := child.declared.Limit.Portion(resource); limited {
-				child.Limit[axis] = limit.Of(a.Ceiling[axis])
-				child.Ceiling[axis] = child.Limit[axis]
-			}
-		}
-		for _, child := range a.Children {
-			if promised > a.Guarantee[axis] && child.Guarantee[axis] > 0 {
-				child.Guarantee[axis] = scale(child.Guarantee[axis], a.Guarantee[axis], promised)
-				child.Shrunk = append(child.Shrunk, resource)
-			}
-		}
-	}
-	for _, child := range a.Children {
-		child.measure()
-		child.resolveChildren()
-	}
-}
-
-// scale returns quantity * part / whole, for a part below the whole, without overflow.
-func scale(quantity, part, whole schema.Quantity) schema.Quantity {
-	high, low := bits.Mul64(uint64(quantity), uint64(part))
-	quotient, _ := bits.Div64(high, low, uint64(whole))
-	return schema.Quantity(quotient)
-}
 
 // Charge adds need to the use of the account and of those above it.
 func (a *Account) Charge(need vector.Vector, times vector.Times) {
@@ -174,31 +130,6 @@ func highestRatio(parts, wholes vector.Vector) float64 {
 	return highest
 }
 
-// Below reports whether the account uses less than its guarantee.
-func (a *Account) Below() bool { return a.level < 1 }
-
-// Covers reports whether need asks for a resource of which the account has a guarantee.
-func (a *Account) Covers(need vector.Vector) bool {
-	for axis, guarantee := range a.Guarantee {
-		if guarantee > 0 && need[axis] > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// CoveredDepth returns the depth down to which every account above this one, and then
-// this one, covers need. Below that depth, a task with that need counts as borrowed.
-func (a *Account) CoveredDepth(need vector.Vector) int {
-	depth := a.Depth
-	for ; a.Parent != nil; a = a.Parent {
-		if !a.Covers(need) {
-			depth = a.Depth - 1
-		}
-	}
-	return depth
-}
-
 // CompareOwed orders siblings that are below their guarantees: the lowest level first.
 func CompareOwed(a, b *Account) int {
 	return cmp.Or(cmp.Compare(a.level, b.level), CompareShares(a, b))
@@ -230,49 +161,20 @@ func (a *Account) LeadsWithout(part vector.Vector, other *Account) bool {
 	return a.tree.Share(rest)/a.weight <= other.share
 }
 
-// Above reports whether a task with this need is borrowed room, as far as this account goes.
-func (a *Account) Above(need vector.Vector) bool { return a.level > 1 || !a.Covers(need) }
-
-// FallsBelow reports whether the account would be below its guarantee without need.
-func (a *Account) FallsBelow(need vector.Vector) bool {
-	for axis, guarantee := range a.Guarantee {
-		if guarantee > 0 && a.Use[vector.Later][axis]-need[axis] >= guarantee {
-			return false
-		}
-	}
-	return a.Covers(need)
-}
-
-// Excess returns the first axis on which the later use, with extra, is above the guarantee.
-func (a *Account) Excess(extra vector.Vector) (axis vector.Axis, exceeds bool) {
-	for axis, guarantee := range a.Guarantee {
-		if guarantee > 0 && a.Use[vector.Later][axis]+extra[axis] > guarantee {
-			return axis, true
-		}
-	}
-	return 0, false
-}
-
-// Outgrows reports whether need is above the guarantee all by itself.
-func (a *Account) Outgrows(need vector.Vector) bool { return highestRatio(need, a.Guarantee) > 1 }
-
-// EntitledDepth returns the depth of the highest ancestor below which every account, down to
-// this one, covers need and would be within its guarantee with it.
-func (a *Account) EntitledDepth(need vector.Vector) int {
-	for ; a.Parent != nil && a.Covers(need); a = a.Parent {
-		if _, exceeds := a.Excess(need); exceeds {
-			break
-		}
-	}
-	return a.Depth
-}
-
 // Common returns the deepest account that is, or is above, both this one and other.
 func (a *Account) Common(other *Account) *Account {
 	for a != other {
 		if a.Depth < other.Depth {
 			a, other = other, a
 		}
+		a = a.Parent
+	}
+	return a
+}
+
+// BranchBelow returns the child of an ancestor that is, or is above, this account.
+func (a *Account) BranchBelow(ancestor *Account) *Account {
+	for a.Parent != ancestor {
 		a = a.Parent
 	}
 	return a

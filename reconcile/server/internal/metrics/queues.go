@@ -77,7 +77,7 @@ func (w *writer) writePartitions(c *Cluster) {
 	whole("partition_held", "Free room in the partition that is kept for claims and holds.", func(p *partition) vector.Vector { return p.Held })
 	whole("partition_available", "Free room in the partition that any task may take.", func(p *partition) vector.Vector { return p.Available })
 	whole("partition_waiting", "What the partition's waiting tasks ask for.", func(p *partition) vector.Vector { return p.Waiting })
-	part("queue_guarantee", "The queue's guarantee, as far as the capacity covers it.", func(s *share) vector.Vector { return s.Guarantee })
+	part("queue_guarantee", "The queue's guarantee, with percentages resolved.", func(s *share) vector.Vector { return s.Guarantee })
 	part("queue_limit", "The queue's own limit, where it has one.", limitsOf)
 	part("queue_allocated", "What tasks of the queue and those below it hold.", func(s *share) vector.Vector { return s.Allocated })
 	part("queue_held", "Free room that is kept for jobs of the queue and those below it.", func(s *share) vector.Vector { return s.Held })
