@@ -10,31 +10,32 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// Foresight is the jobs that a change evicts, or lets expire, once timers fall due.
-type Foresight struct {
-	evicted, expired []schema.JobID
+// foresight is what a change does once tasks have stopped and timers fall due.
+type foresight struct {
+	// evictedLater leaves out the jobs that are evicted as the apply commits.
+	evicted, evictedLater, expired []schema.JobID
+	// stoppedAnyway holds the attempts that are stopped without the change.
+	stoppedAnyway []projected
 }
 
-// Foresee is the slow part of an apply's guards. It needs only a recent copy of the state, so the
-// leader need not wait for it: a job that starts meanwhile is like one that starts just after the apply.
-// It foresees nothing of a request that Resolve would refuse.
-func Foresee(live Live, request api.PlanRequest) Foresight {
-	hasClaims := false
-	for _, claims := range claimingQueues(request.Spec) {
-		hasClaims = hasClaims || claims
+// foresee is the slow part of an apply's guards. It needs only a recent copy of the state, so the
+// leader need not wait for it: what happens meanwhile is like what happens just after the apply.
+func foresee(live Live, desired *schema.Spec, actions Actions) foresight {
+	mayEvict := desired.Cluster.OnViolation == schema.EvictViolators
+	for _, claims := range claimingQueues(desired) {
+		mayEvict = mayEvict || claims
 	}
-	if !hasClaims && !slices.ContainsFunc(live.Snapshot.Jobs, func(job schema.Job) bool { return mayExpire(&job) }) {
-		return Foresight{}
+	if !mayEvict && !slices.ContainsFunc(live.Snapshot.Jobs, func(job schema.Job) bool { return mayExpire(&job) }) {
+		return foresight{}
 	}
-	_, actions, err := resolve(live, request, newTrial(live.Snapshot.Nodes, request.Spec))
-	if err != nil || !actions.Changed {
-		return Foresight{}
-	}
-	c := compare(live, request.Spec, actions)
+	c := compare(live, desired, actions)
 	c.wakeRestingNodes()
 	c.followTimers()
-	putOff := slices.DeleteFunc(c.evicted(), func(attempt projected) bool { return !attempt.Stop.At.After(live.Now) })
-	return Foresight{evicted: jobsOf(putOff), expired: needingApproval(c.expiries())}
+	isAtOnce := func(attempt projected) bool { return attempt.awaits == "" && !attempt.Stop.At.After(live.Now) }
+	return foresight{
+		evicted: jobsOf(c.evicted()), evictedLater: jobsOf(slices.DeleteFunc(c.evicted(), isAtOnce)),
+		expired: needingApproval(c.expiries()), stoppedAnyway: c.before.stopped,
+	}
 }
 
 func jobsOf(attempts []projected) (ids []schema.JobID) {
@@ -53,27 +54,18 @@ func needingApproval(stops []api.JobImpact) (ids []schema.JobID) {
 	return ids
 }
 
-// checkApproval refuses an apply that would now stop or evict more jobs than it may.
-func checkApproval(live Live, request api.ApplyRequest, actions Actions, foreseen Foresight) error {
-	if !actions.Changed {
-		return nil
-	}
-	c := comparison{live: live, desired: request.Spec, actions: actions, after: project(live, applied(live, request.Spec, actions))}
-	stopped := live.unapproved(slices.Concat(needingApproval(c.stops()), foreseen.expired), request.MayStop)
+// checkApproval refuses an apply that would stop or evict more jobs than it may. The comparison
+// has got as far as the commit, and current is the scheduler without the change.
+func checkApproval(c comparison, current *scheduler.Scheduler, request api.ApplyRequest, foreseen foresight) error {
+	stopped := unapproved(current, slices.Concat(needingApproval(c.stops()), foreseen.expired), request.MayStop)
 	if len(stopped) > request.MaxStops {
 		return refusal(tooManyStops(stopped, request.MaxStops))
 	}
-	victims := func(atOnce []projected) []string {
-		return live.unapproved(slices.Concat(jobsOf(atOnce), foreseen.evicted), request.MayEvict)
-	}
-	// The future without the change can only excuse evictions, so most applies need not play it.
-	if len(restingNodes(live)) == 0 && len(victims(c.after.stoppedFor(schema.StopEvicted))) <= request.MaxEvictions {
-		return nil
-	}
-	c.before = project(live, scheduler.New(live.Snapshot))
-	c.wakeRestingNodes()
-	if evicted := victims(c.evicted()); len(evicted) > request.MaxEvictions {
-		return refusal(tooManyEvictions(evicted, request.MaxEvictions))
+	// The victims of the commit may be others than those foreseen, so the two are not added up.
+	for _, victims := range [][]schema.JobID{slices.Concat(jobsOf(c.evicted()), foreseen.evictedLater), foreseen.evicted} {
+		if evicted := unapproved(current, victims, request.MayEvict); len(evicted) > request.MaxEvictions {
+			return refusal(tooManyEvictions(evicted, request.MaxEvictions))
+		}
 	}
 	return nil
 }
@@ -99,10 +91,10 @@ func tooManyStops(jobs []string, allowed int) string {
 }
 
 // unapproved describes, once each, those of some jobs that are live and not approved.
-func (l Live) unapproved(ids, approved []schema.JobID) (jobs []string) {
+func unapproved(current *scheduler.Scheduler, ids, approved []schema.JobID) (jobs []string) {
 	isApproved := setOf(approved)
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-		if job := l.job(id); job != nil && !isApproved[id] {
+		if job := current.Job(id); job != nil && !isApproved[id] {
 			jobs = append(jobs, describeJob(job))
 		}
 	}

@@ -9,11 +9,18 @@ import (
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
+// resolveApply prepares and resolves an apply, while nothing else happens.
+func resolveApply(live Live, request api.ApplyRequest) (Actions, error) {
+	outcome, err := Prepare(live, request).Resolve(Commit{Live: live, Scheduler: scheduler.New(live.Snapshot), IsScheduling: true})
+	return outcome.Actions, err
+}
+
 func tryApply(live Live, request api.ApplyRequest) error {
-	_, err := Resolve(live, request, Foresee(live, request.PlanRequest))
+	_, err := resolveApply(live, request)
 	return err
 }
 

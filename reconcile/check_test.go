@@ -52,7 +52,7 @@ func TestRefusals(t *testing.T) {
 	} {
 		request := api.PlanRequest{Spec: parse(t, test.desired), Replace: test.replace}
 		_, planErr := Plan(test.live, request)
-		_, applyErr := Resolve(test.live, api.ApplyRequest{PlanRequest: request}, Foresight{})
+		_, applyErr := resolveApply(test.live, api.ApplyRequest{PlanRequest: request})
 		for _, err := range []error{planErr, applyErr} {
 			refusal, refused := errors.AsType[*api.Error](err)
 			if test.want == "" && err != nil || test.want != "" && (!refused || !strings.Contains(refusal.Message, test.want)) {

@@ -193,12 +193,11 @@ func (w *world) checkChange(t *testing.T, spec *schema.Spec, seen map[string]int
 		t.Fatal(err)
 	}
 	request.Approve(plan)
-	foreseen := Foresee(live, request.PlanRequest)
-	actions, err := Resolve(live, request, foreseen)
+	actions, err := resolveApply(live, request)
 	if err != nil {
 		t.Fatal(err)
 	}
-	expectEachApprovalNeeded(t, live, plan.Impact, request, foreseen)
+	expectEachApprovalNeeded(t, live, plan.Impact, request)
 
 	with, without := worldOf(live), worldOf(live)
 	with.apply(spec, actions)
@@ -253,12 +252,12 @@ func (w *world) expectWrittenToStand(t *testing.T, earlier Live) {
 	}
 }
 
-func expectEachApprovalNeeded(t *testing.T, live Live, impact api.Impact, request api.ApplyRequest, foreseen Foresight) {
+func expectEachApprovalNeeded(t *testing.T, live Live, impact api.Impact, request api.ApplyRequest) {
 	for _, entry := range impact.Evictions {
 		if entry.ID != nil && live.job(*entry.ID) != nil {
 			fewer := request
 			fewer.MayEvict = slices.DeleteFunc(slices.Clone(request.MayEvict), func(id schema.JobID) bool { return id == *entry.ID })
-			if _, err := Resolve(live, fewer, foreseen); err == nil {
+			if _, err := resolveApply(live, fewer); err == nil {
 				t.Errorf("%s is evicted without approval", entry.Job)
 			}
 		}
@@ -266,7 +265,7 @@ func expectEachApprovalNeeded(t *testing.T, live Live, impact api.Impact, reques
 	for _, entry := range impact.Stops {
 		fewer := request
 		fewer.MayStop = slices.DeleteFunc(slices.Clone(request.MayStop), func(id schema.JobID) bool { return entry.ID != nil && id == *entry.ID })
-		if _, err := Resolve(live, fewer, foreseen); (err != nil) != entry.NeedsApproval {
+		if _, err := resolveApply(live, fewer); (err != nil) != entry.NeedsApproval {
 			t.Errorf("without approval of the stop %+v: got %v", entry, err)
 		}
 		if entry.ID == nil {

@@ -135,7 +135,7 @@ func TestApplyEvictsOnlyWhatIsAllowed(t *testing.T) {
 		most    int
 		refused bool
 	}{{nil, 0, true}, {nil, 1, true}, {nil, 2, false}, {[]schema.JobID{100}, 0, true}, {[]schema.JobID{100}, 1, false}, {[]schema.JobID{100, 101, 7}, 0, false}} {
-		_, err := Resolve(live, api.ApplyRequest{PlanRequest: desired, MayEvict: test.named, MaxEvictions: test.most}, Foresight{})
+		_, err := resolveApply(live, api.ApplyRequest{PlanRequest: desired, MayEvict: test.named, MaxEvictions: test.most})
 		if refusal, refused := errors.AsType[*api.Error](err); refused != test.refused || refused && refusal.Code != api.WouldEvict {
 			t.Errorf("with %v and %d more: got %v", test.named, test.most, err)
 		}

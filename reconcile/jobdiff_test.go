@@ -83,7 +83,7 @@ func TestANewDefaultShowsOnTheJobsThatInheritIt(t *testing.T) {
 
 func resolved(t *testing.T, live Live, desired string) Actions {
 	t.Helper()
-	actions, err := Resolve(live, api.ApplyRequest{PlanRequest: api.PlanRequest{Spec: parse(t, desired)}}, Foresight{})
+	actions, err := resolveApply(live, api.ApplyRequest{PlanRequest: api.PlanRequest{Spec: parse(t, desired)}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -25,14 +25,14 @@ func decideJobs(live Live, request api.PlanRequest, changes []change) Actions {
 		case change.before == nil:
 			actions.Start = append(actions.Start, name)
 		case change.after == nil:
-			actions.Cancel = append(actions.Cancel, Cancellation{run.ID, "removed from the configuration"})
+			actions.Cancel = append(actions.Cancel, Cancellation{ID: run.ID, Message: "removed from the configuration"})
 		case isForced || asked[name]:
 			change.replaced = true
 			if !isForced {
 				change.addReason("--replace names it")
 			}
 			delete(actions.Update, run.ID)
-			actions.Cancel = append(actions.Cancel, Cancellation{run.ID, "replaced by a new run"})
+			actions.Cancel = append(actions.Cancel, Cancellation{ID: run.ID, Message: "replaced by a new run"})
 			actions.Start = append(actions.Start, name)
 		default:
 			actions.changeInPlace(change, run, request.Spec.CanonicalJob(request.Spec.Jobs[name]))

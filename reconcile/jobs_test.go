@@ -15,7 +15,7 @@ func oneJob(arguments string) string {
 // fate says what an apply does to the one job, and checks that the plan agrees.
 func fate(t *testing.T, live Live, desired string, replace ...schema.JobName) string {
 	t.Helper()
-	actions, err := Resolve(live, api.ApplyRequest{PlanRequest: api.PlanRequest{Spec: parse(t, desired), Replace: replace}}, Foresight{})
+	actions, err := resolveApply(live, api.ApplyRequest{PlanRequest: api.PlanRequest{Spec: parse(t, desired), Replace: replace}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -18,6 +19,8 @@ type Live struct {
 	// Basis names the state.
 	Basis    api.Basis
 	Snapshot schema.Snapshot
+	// Mark is where the scheduler stood at the snapshot. Only Prepare reads it.
+	Mark scheduler.Mark
 	// Now is when the change would be made, and NextJob the id that its first new job would get.
 	Now     time.Time
 	NextJob schema.JobID
@@ -70,10 +73,7 @@ type Actions struct {
 }
 
 // Cancellation ends a run, unless it has finished.
-type Cancellation struct {
-	ID      schema.JobID
-	Message string
-}
+type Cancellation = scheduler.Cancellation
 
 // Plan says what applying a request would change. Its spec must be valid and canonical.
 // A request that the cluster rules out gives an *api.Error.
@@ -106,19 +106,6 @@ func Plan(live Live, request api.PlanRequest) (api.Plan, error) {
 		}
 	}
 	return plan, nil
-}
-
-// Resolve returns the actions that carry out Plan's answer to the same request, or the same error.
-// It also refuses to evict or stop more than the request allows.
-func Resolve(live Live, request api.ApplyRequest, foreseen Foresight) (Actions, error) {
-	if err := checkAssumption(live.Snapshot.Spec, request); err != nil {
-		return Actions{}, err
-	}
-	_, actions, err := resolve(live, request.PlanRequest, newTrial(live.Snapshot.Nodes, request.Spec))
-	if err == nil {
-		err = checkApproval(live, request, actions, foreseen)
-	}
-	return actions, err
 }
 
 func resolve(live Live, request api.PlanRequest, trial *trial) ([]change, Actions, error) {

@@ -39,9 +39,13 @@ func (a projected) gpuHoursLost() float64 {
 	return max(a.Stop.At.Sub(a.PlacedAt), 0).Hours() * float64(a.Resources[schema.GPU]) / float64(schema.Whole)
 }
 
+func newProjection(s *scheduler.Scheduler, now time.Time) *projection {
+	return &projection{Scheduler: s, start: now, now: now, jobs: make(map[schema.JobID]*schema.Job)}
+}
+
 // project plays a cluster's future on a scheduler that was made from its snapshot, until no task is stopping.
 func project(live Live, copied *scheduler.Scheduler) *projection {
-	p := &projection{Scheduler: copied, start: live.Now, now: live.Now, jobs: make(map[schema.JobID]*schema.Job)}
+	p := newProjection(copied, live.Now)
 	var stopping []schema.AttemptID
 	for _, job := range live.Snapshot.Jobs {
 		for _, task := range job.Tasks {
@@ -57,7 +61,8 @@ func project(live Live, copied *scheduler.Scheduler) *projection {
 func (p *projection) settle(stopping []schema.AttemptID, awaits string) {
 	for {
 		p.Schedule(p.now)
-		stopping = append(stopping, p.record(awaits)...)
+		changes, events := p.TakeChanges()
+		stopping = append(stopping, p.record(changes, events, awaits)...)
 		if len(stopping) == 0 {
 			return
 		}
@@ -86,8 +91,7 @@ func (p *projection) advance(to time.Time) *projection {
 }
 
 // record takes in what the scheduler has decided, and returns the attempts that it asked to stop.
-func (p *projection) record(awaits string) (stopping []schema.AttemptID) {
-	changes, events := p.TakeChanges()
+func (p *projection) record(changes []scheduler.Change, events []scheduler.Event, awaits string) (stopping []schema.AttemptID) {
 	for _, change := range changes {
 		p.jobs[change.Job.ID] = change.Job
 	}
@@ -117,23 +121,27 @@ func (p *projection) attempt(id schema.AttemptID) schema.Attempt {
 }
 
 // applied returns a scheduler to which an apply has been done, in the order in which a server does it.
-func applied(live Live, desired *schema.Spec, actions Actions) (s *scheduler.Scheduler) {
-	if len(actions.Cancel) == 0 {
-		s = scheduler.NewReconfigured(live.Snapshot, live.Now, desired, actions.Update)
-	} else {
-		s = scheduler.New(live.Snapshot)
-		for _, cancellation := range actions.Cancel {
-			s.Cancel(live.Now, cancellation.ID, cancellation.Message)
-		}
-		s.Reconfigure(live.Now, desired, actions.Update)
-	}
+func applied(live Live, desired *schema.Spec, actions Actions) *scheduler.Scheduler {
+	s := scheduler.NewReconfigured(live.Snapshot, live.Now, desired, actions.Update, actions.Cancel...)
+	startRuns(s, live, actions, false)
+	return s
+}
+
+// startRuns hands a reconfigured scheduler the jobs that an apply reopens or creates, and returns the latter.
+func startRuns(s *scheduler.Scheduler, live Live, actions Actions, byAdmin bool) (created []schema.Job) {
 	for _, job := range actions.Reopen {
+		job.ByAdmin = job.ByAdmin && byAdmin
 		s.Reopen(live.Now, job)
 	}
 	for index, name := range actions.Start {
-		s.Submit(schema.Job{ID: live.NextJob + schema.JobID(index), Name: name, Declared: true, Spec: desired.CanonicalJob(desired.Jobs[name]), SubmittedAt: live.Now})
+		job := schema.Job{
+			ID: live.NextJob + schema.JobID(index), Name: name, Declared: true, ByAdmin: byAdmin,
+			Spec: s.Spec().CanonicalJob(s.Spec().Jobs[name]), SubmittedAt: live.Now,
+		}
+		s.Submit(job)
+		created = append(created, job)
 	}
-	return s
+	return created
 }
 
 // byJob groups attempts by job, in the order of the jobs' ids.

@@ -2,12 +2,9 @@ package scheduler
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/enforce"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/explain"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/lifecycle"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/makeroom"
@@ -45,29 +42,6 @@ func over(c *cluster.Cluster) *Scheduler {
 		passes:       &passes{cluster: c, pending: jobs, holds: holds, preemptor: preemptor},
 		explanations: explain.NewSource(c, finder, holds),
 	}
-}
-
-// Reconfigure makes a valid configuration live. Updates holds the live jobs that change in
-// place. Running tasks that it does not allow are left alone, or evicted, as on_violation says.
-func (s *Scheduler) Reconfigure(now time.Time, spec *schema.Spec, updates map[schema.JobID]schema.JobSpec) {
-	*s = *reconfigured(s.cluster.Reconfigured(now, spec, updates), now, updates)
-}
-
-// NewReconfigured is New and then Reconfigure, in half the time. It records no stints.
-func NewReconfigured(snapshot schema.Snapshot, now time.Time, spec *schema.Spec, updates map[schema.JobID]schema.JobSpec) *Scheduler {
-	return reconfigured(cluster.NewReconfigured(snapshot, spec, updates), now, updates)
-}
-
-func reconfigured(c *cluster.Cluster, now time.Time, updates map[schema.JobID]schema.JobSpec) *Scheduler {
-	for _, id := range slices.Sorted(maps.Keys(updates)) {
-		if j := c.Jobs[id]; j != nil {
-			lifecycle.Resize(c, now, j)
-		}
-	}
-	if c.Spec.Cluster.OnViolation == schema.EvictViolators {
-		enforce.Evict(c, now)
-	}
-	return over(c)
 }
 
 // Place fires the timers that are due and places all that can be placed. It lets no job expire.

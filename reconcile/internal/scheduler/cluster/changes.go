@@ -99,6 +99,3 @@ func (c *Cluster) IsSettled() bool { return c.isSettled }
 
 // MarkSettled records that passes have done all that can be done.
 func (c *Cluster) MarkSettled() { c.isSettled = true }
-
-// TakeChanges returns the jobs that have changed since the last call, by id, and the events in order.
-func (c *Cluster) TakeChanges() ([]Change, []Event) { return c.journal.take() }

@@ -11,7 +11,6 @@ package cluster
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/layout"
@@ -52,6 +51,7 @@ type Cluster struct {
 	timers, deadlines heap.Heap[*Timer]
 	changes           changeLog
 	journal           journal
+	mark              Mark
 	onJobChange       func(*Job)
 	// isLoading puts off measure, so that a node is not measured anew for each of its tasks.
 	isLoading bool
@@ -155,16 +155,4 @@ func (c *Cluster) nodeRecords() []schema.Node {
 		records[index] = n.Node
 	}
 	return records
-}
-
-// Reconfigured returns the cluster under another valid configuration, and leaves this one of no use.
-// Updates holds the live jobs that change in place.
-func (c *Cluster) Reconfigured(now time.Time, spec *schema.Spec, updates map[schema.JobID]schema.JobSpec) *Cluster {
-	stints := presentStints(now, c.NodesByName()...)
-	change := reconfiguration{previous: c.Spec, spec: spec, updates: updates, journal: c.journal}
-	next := change.load(c.nodeRecords(), c.JobRecords(), c.Mix, c.CacheLimit)
-	for _, n := range next.NodesByName() {
-		next.journal.recordStints(n, stints)
-	}
-	return next
 }

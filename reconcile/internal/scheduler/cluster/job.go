@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/mix"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/sorted"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/words"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -29,6 +31,9 @@ type Job struct {
 	Reservations []*Reservation
 	// CountsAsRunning says that it has a task on a node, or a claim.
 	CountsAsRunning bool
+
+	// changedAt is the last change to its record that has been taken.
+	changedAt Mark
 }
 
 // CompareIDs orders jobs by id, and so by age.
@@ -112,8 +117,12 @@ func (c *Cluster) Submit(record schema.Job) {
 	if !c.Mix.IsOutdatedBy(j.Job, j.Class.Need()) {
 		return
 	}
+	c.setMix(c.Mix.Sample(c.classes.requests(), j.ID, len(c.Jobs)))
+}
+
+// setMix is told whether packing may prefer other nodes under the next mix.
+func (c *Cluster) setMix(next mix.Mix, differs bool) {
 	before := c.Mix
-	next, differs := before.Sample(c.classes.requests(), j.ID, len(c.Jobs))
 	c.Mix = next
 	if differs {
 		c.Versions.Mix++
@@ -152,7 +161,7 @@ func (c *Cluster) indexJob(record *schema.Job) *Job {
 		c.evictors[j] = struct{}{}
 	}
 	if j.Declared {
-		c.declared[j.Name] = append(c.declared[j.Name], j)
+		c.declared[j.Name] = sorted.Insert(c.declared[j.Name], j, CompareIDs)
 	}
 	for index := range j.Tasks {
 		switch task := &j.Tasks[index]; {

@@ -34,6 +34,8 @@ type Node struct {
 	Revision Revision
 
 	stamp filter.Stamp
+	// changedAt is the last change to its record.
+	changedAt Mark
 	// older and newer link the change log.
 	older, newer *Node
 }
@@ -81,6 +83,7 @@ func differsOnlyInSilence(a, b schema.Node) bool {
 func (c *Cluster) SetSilent(n *Node, isSilent bool) {
 	n.Machine = new(*n.Machine) // Another goroutine may be reading the old one.
 	n.Node.Silent = isSilent
+	n.changedAt = c.nextMark()
 	for _, a := range n.Attempts {
 		c.queueTimeLimit(a)
 	}
@@ -112,6 +115,9 @@ func (c *Cluster) indexNode(record schema.Node) *Node {
 		n.Partition.Nodes = sorted.Remove(n.Partition.Nodes, n, CompareNodes)
 	}
 	c.setMachine(n, machine.New(record, c.layout, c.Axes))
+	if !c.isLoading {
+		n.changedAt = c.nextMark()
+	}
 	n.Partition.Nodes = sorted.Insert(n.Partition.Nodes, n, CompareNodes)
 	for _, a := range n.Attempts {
 		a.Grant = n.Grant(&a.Record().Allocation, a.Job.Spec.Ports)

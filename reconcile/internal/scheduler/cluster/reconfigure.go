@@ -2,56 +2,97 @@ package cluster
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/mix"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
+// Edits are what an apply does to live jobs.
+type Edits struct {
+	// Updates holds the jobs that change in place.
+	Updates map[schema.JobID]schema.JobSpec
+	// Cancel, if not nil, ends the jobs that go. It sees the previous configuration, whose grace they get.
+	Cancel func(*Cluster)
+}
+
+// Reconfigured returns the cluster under another valid configuration, and leaves this one of no use.
+// It indexes everything anew, since anything may have changed.
+func (c *Cluster) Reconfigured(now time.Time, spec *schema.Spec, edits Edits) *Cluster {
+	stints := presentStints(now, c.NodesByName()...)
+	change := reconfiguration{Edits: edits, previous: c.Spec, journal: c.journal}
+	next := change.load(spec, c.nodeRecords(), c.JobRecords(), c.Mix, c.CacheLimit)
+	next.recordStints(stints)
+	return next
+}
+
 // NewReconfigured is New and then Reconfigured, in half the time. It records no stints.
-func NewReconfigured(snapshot schema.Snapshot, spec *schema.Spec, updates map[schema.JobID]schema.JobSpec) *Cluster {
-	change := reconfiguration{previous: snapshot.Spec, spec: spec, updates: updates}
-	return change.load(snapshot.Nodes, copyJobs(snapshot.Jobs), mix.New(snapshot.Mix), FullCaches)
+func NewReconfigured(snapshot schema.Snapshot, spec *schema.Spec, edits Edits) *Cluster {
+	change := reconfiguration{Edits: edits, previous: snapshot.Spec}
+	return change.load(spec, snapshot.Nodes, copyJobs(snapshot.Jobs), mix.New(snapshot.Mix), FullCaches)
 }
 
-// reconfiguration is an apply. It indexes everything anew, since anything may have changed.
+// reconfiguration is an apply under way: each job's record is edited, then indexed, and then finish follows.
 type reconfiguration struct {
-	previous, spec *schema.Spec
-	updates        map[schema.JobID]schema.JobSpec
-	journal        journal
+	Edits
+	previous *schema.Spec
+	journal  journal
+	// hasNewLimit holds the jobs whose own time_limit has changed.
+	hasNewLimit map[schema.JobID]bool
 }
 
-func (r *reconfiguration) load(nodes []schema.Node, jobs []*schema.Job, requests mix.Mix, limit CacheLimit) *Cluster {
-	hasNewLimit := map[schema.JobID]bool{}
+func (r *reconfiguration) load(spec *schema.Spec, nodes []schema.Node, jobs []*schema.Job, requests mix.Mix, limit CacheLimit) *Cluster {
 	for _, record := range jobs {
-		if record.Evictions > 0 { // A new configuration is new input.
-			record.Evictions = 0
-			r.journal.jobChanged(record)
-		}
-		if update, isUpdated := r.updates[record.ID]; isUpdated {
-			// A limit that the job had by default is not new once it is written out.
-			hasNewLimit[record.ID] = update.TimeLimit != 0 && update.TimeLimit != cmp.Or(record.Spec.TimeLimit, r.previous.TimeLimitOf(&record.Spec))
-			r.update(record, update)
-		}
+		r.edit(record)
 	}
-	c := load(r.spec, nodes, jobs, requests, limit)
-	c.journal = r.journal
-	for _, n := range c.Nodes {
-		for _, a := range n.Attempts {
-			// A running task follows its job's own limit, and a queue's only if that is longer.
-			old, now := a.Record().TimeLimit, a.Settings.TimeLimit
-			if old != now && (hasNewLimit[a.JobID] || isLonger(now, old)) {
-				c.RenewTimeLimit(a)
-			}
-		}
-	}
+	c := load(spec, nodes, jobs, requests, limit)
+	r.finish(c)
 	return c
 }
 
-func (r *reconfiguration) update(record *schema.Job, spec schema.JobSpec) {
+func (r *reconfiguration) edit(record *schema.Job) {
+	if record.Evictions > 0 { // A new configuration is new input.
+		record.Evictions = 0
+		r.journal.jobChanged(record)
+	}
+	spec, isUpdated := r.Updates[record.ID]
+	if !isUpdated {
+		return
+	}
+	if r.hasNewLimit == nil {
+		r.hasNewLimit = map[schema.JobID]bool{}
+	}
+	// A limit that the job had by default is not new once it is written out.
+	r.hasNewLimit[record.ID] = spec.TimeLimit != 0 && spec.TimeLimit != cmp.Or(record.Spec.TimeLimit, r.previous.TimeLimitOf(&record.Spec))
 	if record.Reservation != "" && spec.Replicas != record.Spec.Replicas {
 		r.journal.reservedChanged(record)
 		record.Reservation, record.Reserved = "", nil
 	}
 	record.Spec = spec
 	r.journal.jobChanged(record)
+}
+
+func (r *reconfiguration) finish(c *Cluster) {
+	c.journal = r.journal
+	if r.Cancel != nil {
+		next := c.Spec
+		c.Spec = r.previous
+		r.Cancel(c)
+		c.Spec = next
+	}
+	for _, n := range c.Nodes {
+		for _, a := range n.Attempts {
+			// A running task follows its job's own limit, and a queue's only if that is longer.
+			old, now := a.Record().TimeLimit, a.Settings.TimeLimit
+			if old != now && (r.hasNewLimit[a.JobID] || isLonger(now, old)) {
+				c.RenewTimeLimit(a)
+			}
+		}
+	}
+}
+
+func (c *Cluster) recordStints(before map[schema.AttemptID]schema.Stint) {
+	for _, n := range c.NodesByName() {
+		c.journal.recordStints(n, before)
+	}
 }

@@ -80,31 +80,33 @@ func (x *Index) Submit(request *admission.Request) error {
 // Create gives a job the next id, and hands it to the scheduler.
 func (x *Index) Create(job schema.Job, attachments ...store.Attachment) {
 	job.ID, job.SubmittedAt = x.nextID, x.round.Now
-	x.nextID++
 	x.round.Batch.Attach(&x.attachments, &job, attachments)
-	x.add(&job)
-	x.markDirty(job.ID).Header = true
+	x.Created(&job)
 	x.scheduler.Submit(job)
+}
+
+// Created takes in a new job, which has the next id.
+func (x *Index) Created(job *schema.Job) {
+	x.nextID++
+	x.add(job)
+	x.markDirty(job.ID).Header = true
 	x.round.Batch.SetNextJob(x.nextID)
 }
 
-// Retire ends a declared job's run, which an apply has removed or replaced. One that has finished may now expire.
-func (x *Index) Retire(id schema.JobID, message string) {
+// Retired follows an apply that has removed or replaced a declared job's run. One that has finished may now expire.
+func (x *Index) Retired(id schema.JobID) {
 	if known := x.entries[id]; known != nil && known.finished != nil {
 		x.finish(known.finished)
-	} else {
-		x.scheduler.Cancel(x.round.Now, id, message)
 	}
 }
 
-// Reopen hands a finished job back to the scheduler.
-func (x *Index) Reopen(job schema.Job) {
-	known := x.entries[job.ID]
+// Reopened follows an apply that has handed a finished job back to the scheduler.
+func (x *Index) Reopened(id schema.JobID) {
+	known := x.entries[id]
 	if at, found := slices.BinarySearchFunc(x.expiring, known.finished, byEnd); found {
 		x.expiring = slices.Delete(x.expiring, at, at+1)
 	}
 	known.finished = nil
-	x.scheduler.Reopen(x.round.Now, job)
 }
 
 // Record takes in a change that the scheduler has made, and reports whether it finished the job.
@@ -207,7 +209,7 @@ func (x *Index) NextExpiry() (time.Time, bool) {
 	return x.KeepFinished().After(x.expiring[0].EndedAt), true
 }
 
-// Expire removes old finished jobs. The current run of a declared job stays, as the record that it has run, until Retire.
+// Expire removes old finished jobs. The current run of a declared job stays, as the record that it has run, until it is Retired.
 func (x *Index) Expire() {
 	for range round.MaxExpiries {
 		if at, set := x.NextExpiry(); !set || at.After(x.round.SurelyNow()) {

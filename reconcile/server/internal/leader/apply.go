@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -43,7 +44,8 @@ func (l *Leader) Plan(ctx context.Context, caller auth.Caller, request api.PlanR
 // copyForPlan returns a copy of the state, for planning outside the loop.
 func (l *Leader) copyForPlan(ctx context.Context, caller auth.Caller) (reconcile.Live, error) {
 	live, err := visit(ctx, l, nil, func(s *state) (reconcile.Live, error) {
-		live := s.copyLive()
+		live := s.describeLive()
+		live.Snapshot, live.Mark = s.scheduler.Snapshot(), s.scheduler.Mark()
 		live.TokenGroups = s.tokens.HoldersByGroup()
 		return live, caller.CheckInLoop()
 	})
@@ -79,10 +81,10 @@ func (l *Leader) Apply(ctx context.Context, caller auth.Caller, request api.Appl
 	if err != nil {
 		return api.ApplyResult{}, err
 	}
-	foreseen := reconcile.Foresee(live, request.PlanRequest)
+	prepared := reconcile.Prepare(live, request)
 	write := func(s *state) error {
 		return s.receipts.Once(receipt, func() error {
-			err := s.apply(caller, request, foreseen)
+			err := s.apply(caller, request, prepared)
 			receipt.Version = s.live.Number
 			return err
 		})
@@ -105,13 +107,13 @@ func (l *Leader) prepare(spec *schema.Spec) error {
 	return nil
 }
 
-func (s *state) copyLive() reconcile.Live {
+// describeLive leaves out the snapshot.
+func (s *state) describeLive() reconcile.Live {
 	live := reconcile.Live{
-		Basis:    api.Basis{ClusterID: s.cluster, Version: s.live.Number, Time: s.round.Now},
-		Snapshot: s.scheduler.Snapshot(),
-		Now:      s.round.Now,
-		NextJob:  s.jobs.NextID(),
-		Runs:     make(map[schema.JobName]reconcile.Run, len(s.live.Spec.Jobs)),
+		Basis:   api.Basis{ClusterID: s.cluster, Version: s.live.Number, Time: s.round.Now},
+		Now:     s.round.Now,
+		NextJob: s.jobs.NextID(),
+		Runs:    make(map[schema.JobName]reconcile.Run, len(s.live.Spec.Jobs)),
 	}
 	for _, job := range s.jobs.CurrentRuns() {
 		live.Runs[job.Name] = reconcile.RunOf(job)
@@ -134,38 +136,34 @@ func (s *state) checkBasis(basis api.Basis) error {
 	return nil
 }
 
-func (s *state) apply(caller auth.Caller, request api.ApplyRequest, foreseen reconcile.Foresight) error {
-	if err := s.checkBasis(request.Basis); err != nil {
+func (s *state) apply(caller auth.Caller, request api.ApplyRequest, prepared *reconcile.Prepared) error {
+	if err := cmp.Or(s.checkBasis(request.Basis), s.checkBasis(prepared.Basis())); err != nil {
 		return err
 	}
+	// What the round has brought so far is decided first, so that none of it is blamed on the apply.
+	s.schedule()
 	s.collect()
-	live := s.copyLive()
-	actions, err := reconcile.Resolve(live, request, foreseen)
-	if err != nil || !actions.Changed {
+	outcome, err := prepared.Resolve(reconcile.Commit{Live: s.describeLive(), Scheduler: s.scheduler, IsScheduling: s.maySchedule(), ByAdmin: caller.IsAdmin()})
+	if err != nil || !outcome.Changed {
 		return err
-	}
-	for _, cancellation := range actions.Cancel {
-		s.jobs.Retire(cancellation.ID, cancellation.Message)
-	}
-	if !caller.IsAdmin() {
-		for _, id := range actions.Edited {
-			s.scheduler.DropAdmin(id)
-		}
 	}
 	before := s.live.Spec
 	s.live = store.Version{
 		Number: s.live.Number + 1, AppliedAt: s.round.Now, AppliedBy: caller.Name, Message: request.Message, Commit: string(request.Commit),
-		Added: actions.Tally.Added, Changed: actions.Tally.Changed, Destroyed: actions.Tally.Destroyed, Spec: reconcile.Stored(before, request.Spec),
+		Added: outcome.Tally.Added, Changed: outcome.Tally.Changed, Destroyed: outcome.Tally.Destroyed, Spec: outcome.Scheduler.Spec(),
 	}
 	s.round.Batch.PutVersion(s.live)
-	s.scheduler.Reconfigure(s.round.Now, s.live.Spec, actions.Update)
-	for _, job := range actions.Reopen {
-		job.ByAdmin = job.ByAdmin && caller.IsAdmin()
-		s.jobs.Reopen(job)
+	s.scheduler.Become(outcome.Scheduler)
+	for _, cancellation := range outcome.Cancel {
+		s.jobs.Retired(cancellation.ID)
 	}
-	for _, name := range actions.Start {
-		s.jobs.Create(schema.Job{Name: name, Declared: true, ByAdmin: caller.IsAdmin(), Spec: request.Spec.CanonicalJob(request.Spec.Jobs[name])})
+	for _, job := range outcome.Reopen {
+		s.jobs.Reopened(job.ID)
 	}
+	for _, job := range outcome.Created {
+		s.jobs.Created(&job)
+	}
+	s.passOn(outcome.Changes, outcome.Events)
 	s.nodes.Reconfigured(before)
 	return nil
 }

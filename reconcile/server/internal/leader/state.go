@@ -87,9 +87,11 @@ func (s *state) settle() *store.Batch {
 	return &s.round.Batch
 }
 
+func (s *state) maySchedule() bool { return s.Scheduling && !s.time.awaitsClock }
+
 // schedule times only the rounds in which the scheduler has work, which heartbeats and reads do not bring.
 func (s *state) schedule() {
-	if !s.Scheduling || s.time.awaitsClock {
+	if !s.maySchedule() {
 		return
 	}
 	if s.scheduler.HasWork(s.round.Now) {
@@ -115,8 +117,9 @@ func (s *state) letFleetReact() (freed bool) {
 }
 
 // collect passes the scheduler's changes and events on to the other parts.
-func (s *state) collect() {
-	changes, events := s.scheduler.TakeChanges()
+func (s *state) collect() { s.passOn(s.scheduler.TakeChanges()) }
+
+func (s *state) passOn(changes []scheduler.Change, events []scheduler.Event) {
 	for _, change := range changes {
 		justFinished := s.jobs.Record(change)
 		s.meter.JobChanged(change.Job, justFinished)
