@@ -16,8 +16,11 @@ type draft struct {
 	cluster *cluster.Cluster
 	job     *cluster.Job
 	terms   Terms
-	binding map[*cluster.Reservation]bool
-	trial   *cluster.Trial
+	search  *search
+	// domain is the one that is being tried.
+	domain     *domain
+	allVictims func() *victimIndex
+	trial      *cluster.Trial
 	// onNode caches the possible victims on each node, in the order in which they go.
 	onNode  map[*cluster.Node][]*Victim
 	victims map[victimKey]*Victim
@@ -31,16 +34,24 @@ type victimKey struct {
 	task int
 }
 
-func (d *draft) planIn(known *bounds, domain policy.Domain) *Plan {
+func keyOf(a *cluster.Attempt) victimKey {
+	if a.IsInGang() {
+		return victimKey{job: a.Job}
+	}
+	return victimKey{a.Job, a.Index}
+}
+
+func (d *draft) planIn(where *domain) *Plan {
+	d.domain = where
 	defer d.reset()
-	if !d.placeAll(known, domain) || !d.meetLimits() {
+	if !d.placeAll() || !d.meetLimits() {
 		return nil
 	}
 	d.spare()
 	if !d.addMasterPort() {
 		return nil
 	}
-	found := &Plan{Victims: slices.Clone(d.chosen), cost: d.costOf(d.chosen)}
+	found := &Plan{Victims: slices.Clone(d.chosen), domainCost: domainCost{where, d.costOf(d.chosen)}}
 	for _, task := range d.placed {
 		found.Spots = append(found.Spots, task.Spot)
 		found.cost.misses += d.job.Class.AnswerOf(task.Node).Misses
@@ -86,9 +97,9 @@ func (d *draft) allows(v *Victim) bool { return d.terms.Allows(v.Job, v.Need) }
 
 // placeAll gives each task in turn the node where the least must go. A node waits under a
 // cost that may be too low, and its true cost is worked out before it is taken.
-func (d *draft) placeAll(known *bounds, domain policy.Domain) bool {
-	class, unseen := d.job.Class, known.domains[domain]
+func (d *draft) placeAll() bool {
 	options, evaluated := map[*cluster.Node]*option{}, heap.Heap[*option]{}
+	unseen := candidates{search: d.search, unread: d.domain.bounds, evaluated: options}
 	evaluate := func(n *cluster.Node) *option {
 		if options[n] == nil {
 			options[n] = &option{node: n}
@@ -101,31 +112,34 @@ func (d *draft) placeAll(known *bounds, domain policy.Domain) bool {
 		return options[n]
 	}
 	for {
-		if next := lowestBound(unseen); next != nil && (evaluated.Len() == 0 || next.Before(evaluated.Top())) {
-			unseen.Remove(next)
-			defer unseen.Put(next)
-			evaluate(next.node)
+		var best *option
+		if evaluated.Len() > 0 {
+			best = evaluated.Top()
+		}
+		if n := unseen.nextBefore(best); n != nil {
+			evaluate(n)
 			continue
 		}
-		if evaluated.Len() == 0 {
+		if best == nil {
 			return false
 		}
-		next := evaluate(evaluated.Top().node)
-		if rival := lowestBound(unseen); !next.Queued() || evaluated.Top() != next || rival != nil && rival.Before(next) {
+		was := *best
+		next := evaluate(best.node)
+		if !next.Queued() || was.Before(next) {
 			continue
 		}
 		victims := next.victims
 		for _, v := range victims {
 			d.choose(v)
 		}
-		d.place(next.node)
-		if len(d.placed) == class.Tasks {
+		d.placed = append(d.placed, d.place(next.node))
+		if len(d.placed) == d.job.Class.Tasks {
 			return true
 		}
 		// A gang that goes makes its other nodes cheaper.
 		for _, v := range victims {
 			for _, a := range v.Attempts {
-				if policy.CouldUse(class, a.Node) && policy.DomainOf(class, a.Node, known.scopes) == domain {
+				if d.mayUse(a.Node) {
 					evaluate(a.Node)
 				}
 			}
@@ -133,19 +147,25 @@ func (d *draft) placeAll(known *bounds, domain policy.Domain) bool {
 	}
 }
 
-// place adds a task to the plan, on a node that takes it.
-func (d *draft) place(n *cluster.Node) {
+// mayUse reports whether a node is in the domain, and could take a task.
+func (d *draft) mayUse(n *cluster.Node) bool {
+	known := d.search.known.byNode[n]
+	return known != nil && known.domain == d.domain && policy.CouldUse(d.job.Class, n)
+}
+
+// place adds a task to the trial, on a node that takes it.
+func (d *draft) place(n *cluster.Node) *cluster.Occupant {
 	load, room := d.view(n)
 	task := d.job.At(cluster.Spot{Node: n, Grant: n.Choose(&d.job.Class.Request, load, &room, n.ForeignPorts())})
 	d.trial.Add(task)
-	d.placed = append(d.placed, task)
+	return task
 }
 
 // view returns what stays on a node under the plan so far, with the holds that bind the job.
 func (d *draft) view(n *cluster.Node) (*machine.Load, machine.Room) {
 	load := &n.Loads[vector.Later]
 	for _, hold := range n.Holds {
-		if d.binding[hold] {
+		if d.search.binding[hold] {
 			load = load.Clone()
 			hold.AddTo(load, n)
 		}
@@ -181,10 +201,7 @@ func (d *draft) victimsOn(n *cluster.Node) []*Victim {
 }
 
 func (d *draft) victimOf(a *cluster.Attempt, rank Rank) *Victim {
-	key := victimKey{a.Job, a.Index}
-	if a.IsInGang() {
-		key.task = 0
-	}
+	key := keyOf(a)
 	if d.victims[key] == nil {
 		v := &Victim{Job: a.Job, Attempts: a.Together(), Need: a.Need, Rank: rank, task: key.task}
 		if a.IsInGang() {
@@ -193,25 +210,6 @@ func (d *draft) victimOf(a *cluster.Attempt, rank Rank) *Victim {
 		d.victims[key] = v
 	}
 	return d.victims[key]
-}
-
-// meetLimits removes tasks anywhere in the partition, until the plan is within its limits.
-func (d *draft) meetLimits() bool {
-	var all []*Victim
-	for helps := d.terms.Excess(d.chosen); helps != nil; helps = d.terms.Excess(d.chosen) {
-		if all == nil {
-			for _, n := range d.job.Partition.Nodes {
-				all = append(all, d.victimsOn(n)...)
-			}
-			slices.SortFunc(all, compareVictims)
-		}
-		index := slices.IndexFunc(all, func(v *Victim) bool { return !v.IsGone && helps(v) && d.allows(v) })
-		if index < 0 {
-			return false
-		}
-		d.choose(all[index])
-	}
-	return true
 }
 
 // addMasterPort makes the first task whose node has one more port the gang's task 0.

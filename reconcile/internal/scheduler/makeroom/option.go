@@ -15,11 +15,9 @@ import (
 // option is what one more task on a node would cost, or a lower bound on that.
 type option struct {
 	heap.Slot
-	node *cluster.Node
-	// revision is set in a bound, and is the node's at the time.
-	revision cluster.Revision
-	victims  []*Victim
-	cost     cost
+	node    *cluster.Node
+	victims []*Victim
+	cost    cost
 	// packing tells apart the nodes on which nothing must go.
 	packing packing.Cost
 }

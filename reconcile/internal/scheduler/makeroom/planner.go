@@ -4,17 +4,15 @@
 // It gives each task in turn the node on which the least must go, then removes more tasks if a
 // limit demands it, and at last spares every one that the whole plan can do without. It works on
 // the later moment's sums, in a trial. Nodes are tried in the order of a lower bound on their
-// cost, which it caches.
+// cost. It caches those bounds for a relaxed request, so that jobs which differ a little share them.
 package makeroom
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
@@ -25,10 +23,12 @@ type Terms interface {
 	// Rank says whether a running task may go at all, and how soon. A gang's tasks rank alike.
 	Rank(a *cluster.Attempt) (rank Rank, mayGo bool)
 	// Allows says whether so much of a job may go next, after what has gone already.
-	// More going never makes it allow more.
+	// More going never makes it allow more. Of the job it reads only the queue, and it allows less of
+	// the same resources if it allows more.
 	Allows(j *cluster.Job, need vector.Vector) bool
 	// Excess returns nil if the plan, with its own tasks counted, is within its limits. Else it
 	// returns the test of whether a victim's going would help. Only those that IsGone count.
+	// The test reads only the victim's queue, its user, and which resources it has.
 	Excess(victims []*Victim) (helps func(*Victim) bool)
 	// RemovesNeighbours says whether a task may go for a rule about neighbours, and not only for its room.
 	RemovesNeighbours() bool
@@ -74,13 +74,13 @@ func compareVictims(a, b *Victim) int {
 type Plan struct {
 	Spots   []cluster.Spot
 	Victims []*Victim
-	cost    cost
+	domainCost
 }
 
 // Planner plans on one cluster, which it leaves as it was.
 type Planner struct {
 	cluster *cluster.Cluster
-	cache   boundsCache
+	cache   cache
 }
 
 // NewPlanner returns a planner that has cached nothing.
@@ -88,42 +88,49 @@ func NewPlanner(c *cluster.Cluster) *Planner { return &Planner{cluster: c} }
 
 // Plan returns the cheapest plan in any domain, or nil. It stays clear of the binding holds.
 func (p *Planner) Plan(clock *policy.Clock, j *cluster.Job, terms Terms, binding Binding) *Plan {
-	return p.cheapest(p.boundsFor(clock, j, terms), j, terms, binding)
+	s := p.cachedSearch(clock, j, terms)
+	defer p.noteWaste(s)
+	if !s.known.hasDomainFor(j.Class.Tasks) {
+		return nil
+	}
+	s.binding = holdSet{}
+	s.binding.add(p.cluster.Reservations(j.Partition, schema.Hold), binding)
+	return p.cheapest(clock, j, s)
 }
 
-// PlanOn is Plan on a few nodes, each listed once. It caches nothing.
+// PlanOn is Plan on a few nodes, each listed once. It looks at no other, unless it must free a limit.
 func (p *Planner) PlanOn(nodes []*cluster.Node, clock *policy.Clock, j *cluster.Job, terms Terms, binding Binding) *Plan {
-	known := &bounds{domains: map[policy.Domain]*heap.Heap[*option]{}, scopes: policy.GangScopes(p.cluster, j, vector.Later)}
-	b := bounder{cache: new(boundsCache), known: known, job: j, terms: terms, lack: p.cluster.Axes.Zero()}
+	p.dropOutdated()
+	s := p.newSearch(j, terms)
+	s.level, s.binding = byClass, holdSet{}
+	s.read(newBounds(j.Class, s.scopes))
+	s.known.update(slices.Values(nodes), terms)
+	s.known.markSeen(p.cluster, clock, terms)
 	for _, n := range nodes {
-		b.add(n)
+		s.binding.add(n.Holds, binding)
 	}
-	clock.Wake = cluster.Sooner(clock.Wake, terms.ValidUntil())
-	return p.cheapest(known, j, terms, binding)
+	return p.cheapest(clock, j, s)
 }
 
-func (p *Planner) cheapest(known *bounds, j *cluster.Job, terms Terms, binding Binding) *Plan {
+// cheapest tries the domains until none that is left could do better.
+func (p *Planner) cheapest(clock *policy.Clock, j *cluster.Job, s *search) (best *Plan) {
 	d := &draft{
-		cluster: p.cluster, job: j, terms: terms, binding: p.holdsThat(binding, j.Partition),
-		trial:   p.cluster.NewTrial(cluster.LoadsAndQueues, vector.OnlyLater),
-		onNode:  map[*cluster.Node][]*Victim{},
-		victims: map[victimKey]*Victim{},
+		cluster: p.cluster, job: j, terms: s.terms, search: s,
+		trial:      p.cluster.NewTrial(cluster.LoadsAndQueues, vector.OnlyLater),
+		allVictims: func() *victimIndex { return p.victimsIn(j.Partition, clock, s.terms) },
+		onNode:     map[*cluster.Node][]*Victim{},
+		victims:    map[victimKey]*Victim{},
 	}
-	var best *Plan
-	for _, domain := range slices.Sorted(maps.Keys(known.domains)) {
-		if found := d.planIn(known, domain); found != nil && (best == nil || found.cost.compare(&best.cost) < 0) {
+	for _, least := range s.domains() {
+		if best != nil && compareDomainCosts(best.domainCost, least) < 0 {
+			break
+		}
+		if !s.hasSlots(least.domain, s.slotsOn) {
+			continue
+		}
+		if found := d.planIn(least.domain); found != nil && (best == nil || compareDomainCosts(found.domainCost, best.domainCost) < 0) {
 			best = found
 		}
 	}
 	return best
-}
-
-// holdsThat asks about each hold beforehand, since the answer may depend on sums that a trial changes.
-func (p *Planner) holdsThat(binding Binding, partition *cluster.Partition) map[*cluster.Reservation]bool {
-	holds := p.cluster.Reservations(partition, schema.Hold)
-	binds := make(map[*cluster.Reservation]bool, len(holds))
-	for _, hold := range holds {
-		binds[hold] = binding(hold)
-	}
-	return binds
 }

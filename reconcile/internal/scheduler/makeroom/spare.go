@@ -1,95 +1,163 @@
 package makeroom
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
 )
+
+// sparing is one attempt to put each victim of a draft back.
+type sparing struct {
+	*draft
+	// positions holds the indexes in placed of the tasks on each node.
+	positions map[*cluster.Node][]int
+	// vacated is the nodes on which the victims leave room for one more task.
+	vacated []*cluster.Node
+	// cells caches the nodes that have a task or are vacated, by the value of an attribute.
+	cells map[schema.AttributeName]map[string][]*cluster.Node
+}
 
 // spare puts back every victim that the whole plan can do without, the last to go first.
 func (d *draft) spare() {
 	slices.SortFunc(d.chosen, compareVictims)
 	for hasSpared := true; hasSpared; {
 		hasSpared = false
-		vacated := d.vacated()
+		s := d.newSparing()
 		for index := len(d.chosen) - 1; index >= 0; index-- {
 			v := d.chosen[index]
 			d.putBack(v)
-			if d.terms.Excess(d.chosen) != nil || !d.moveAside(v, vacated) {
+			if d.terms.Excess(d.chosen) != nil || !s.moveAside(v) {
 				d.remove(v)
 				continue
 			}
 			d.chosen = slices.Delete(d.chosen, index, index+1)
 			hasSpared = true
 		}
+		d.placed = slices.DeleteFunc(d.placed, func(task *cluster.Occupant) bool { return task == nil })
 	}
 }
 
-// moveAside places anew the tasks that a victim which is back may be in the way of: on
-// their own nodes, or on vacated ones. If that fails, it changes nothing.
-func (d *draft) moveAside(back *Victim, vacated []*cluster.Node) bool {
-	// A task that comes back can break a rule about neighbours from another node.
-	isNeighbour := d.job.Neighbour != nil && back.Job.Neighbour != nil
-	before := d.placed
-	kept, displaced := make([]*cluster.Occupant, 0, len(before)), []*cluster.Occupant(nil)
-	for _, task := range before {
-		if isNeighbour || slices.ContainsFunc(back.Attempts, func(a *cluster.Attempt) bool { return a.Node == task.Node }) {
-			displaced = append(displaced, task)
-			d.trial.Remove(task)
-		} else {
-			kept = append(kept, task)
+func (d *draft) newSparing() *sparing {
+	s := &sparing{draft: d, positions: map[*cluster.Node][]int{}}
+	for position, task := range d.placed {
+		s.positions[task.Node] = append(s.positions[task.Node], position)
+	}
+	seen := map[*cluster.Node]bool{}
+	for _, v := range d.chosen {
+		for _, a := range v.Attempts {
+			if n := a.Node; !seen[n] && d.mayUse(n) && d.hasRoomOn(n) {
+				s.vacated = append(s.vacated, n)
+			}
+			seen[a.Node] = true
 		}
 	}
-	d.placed = slices.Clip(kept)
-	for _, task := range displaced {
-		n := d.nodeInPlaceOf(task.Node, vacated)
+	return s
+}
+
+// hasRoomOn is fitsOn as far as that does not depend on other nodes.
+func (d *draft) hasRoomOn(n *cluster.Node) bool {
+	if _, room := d.view(n); !room.Fits(d.job.Class.Need()) {
+		return false
+	}
+	objection, objects := policy.Crowding(d.cluster, d.job, n, vector.Later)
+	return !objects || objection.Rule.Scope != schema.NameAttribute
+}
+
+// moveAside places anew the tasks that a victim which is back may be in the way of: on their own
+// nodes, or on vacated ones. They go last in placed, and leave a nil behind. If that fails, it changes nothing.
+func (s *sparing) moveAside(back *Victim) bool {
+	displaced := s.displacedBy(back)
+	for _, position := range displaced {
+		s.trial.Remove(s.placed[position])
+	}
+	var moved []*cluster.Occupant
+	for _, position := range displaced {
+		n := s.nodeInPlaceOf(s.placed[position].Node)
 		if n == nil {
 			break
 		}
-		d.place(n)
+		moved = append(moved, s.place(n))
 	}
-	if len(d.placed) == len(before) {
-		return true
-	}
-	for _, task := range d.placed[len(kept):] {
-		d.trial.Remove(task)
-	}
-	for _, task := range displaced {
-		d.trial.Add(task)
-	}
-	d.placed = before
-	return false
-}
-
-// nodeInPlaceOf returns a node if a task still fits there, or else a vacated one with its GPU model, or nil.
-func (d *draft) nodeInPlaceOf(n *cluster.Node, vacated []*cluster.Node) *cluster.Node {
-	if d.fitsOn(n) {
-		return n
-	}
-	model := policy.GPUModelFor(d.job.Class, n)
-	for _, other := range vacated {
-		if policy.GPUModelFor(d.job.Class, other) == model && d.fitsOn(other) {
-			return other
+	if len(moved) < len(displaced) {
+		for _, task := range moved {
+			s.trial.Remove(task)
 		}
+		for _, position := range displaced {
+			s.trial.Add(s.placed[position])
+		}
+		return false
 	}
-	return nil
+	for _, position := range displaced {
+		s.positions[s.placed[position].Node] = nil
+		s.placed[position] = nil
+	}
+	for _, task := range moved {
+		s.positions[task.Node] = append(s.positions[task.Node], len(s.placed))
+		s.placed = append(s.placed, task)
+		s.dropIfFull(task.Node)
+	}
+	for _, a := range back.Attempts {
+		s.dropIfFull(a.Node)
+	}
+	return true
 }
 
-// vacated returns the nodes on which the chosen victims leave room for one more task.
-func (d *draft) vacated() (nodes []*cluster.Node) {
-	class, seen := d.job.Class, map[*cluster.Node]bool{}
-	for _, v := range d.chosen {
-		for _, a := range v.Attempts {
-			n := a.Node
-			if seen[n] || !policy.CouldUse(class, n) {
+func (s *sparing) dropIfFull(n *cluster.Node) {
+	if index := slices.Index(s.vacated, n); index >= 0 && !s.hasRoomOn(n) {
+		s.vacated = slices.Delete(s.vacated, index, index+1)
+	}
+}
+
+// displacedBy returns the positions of the tasks on a victim's nodes, and of those that a rule
+// about neighbours may keep from it, in order.
+func (s *sparing) displacedBy(back *Victim) (displaced []int) {
+	type cell struct {
+		scope schema.AttributeName
+		value string
+	}
+	seen := map[cell]bool{}
+	for _, a := range back.Attempts {
+		displaced = append(displaced, s.positions[a.Node]...)
+		for _, scope := range s.cluster.Census.ScopesOfConflict(s.job.Neighbour, back.Job.Neighbour, a.Node.Attributes) {
+			at := cell{scope, a.Node.Attributes[scope]}
+			if seen[at] {
 				continue
 			}
-			seen[n] = true
-			if _, room := d.view(n); room.Fits(class.Need()) {
-				nodes = append(nodes, n)
+			seen[at] = true
+			for _, n := range s.nodesWith(at.scope, at.value) {
+				displaced = append(displaced, s.positions[n]...)
 			}
 		}
 	}
-	return nodes
+	slices.Sort(displaced)
+	return slices.Compact(displaced)
+}
+
+func (s *sparing) nodesWith(scope schema.AttributeName, value string) []*cluster.Node {
+	if s.cells == nil {
+		s.cells = map[schema.AttributeName]map[string][]*cluster.Node{}
+	}
+	if s.cells[scope] == nil {
+		byValue := map[string][]*cluster.Node{}
+		for _, n := range slices.AppendSeq(slices.Clone(s.vacated), maps.Keys(s.positions)) {
+			byValue[n.Attributes[scope]] = append(byValue[n.Attributes[scope]], n)
+		}
+		s.cells[scope] = byValue
+	}
+	return s.cells[scope][value]
+}
+
+// nodeInPlaceOf returns a node if a task still fits there, or else a vacated one, or nil.
+func (s *sparing) nodeInPlaceOf(n *cluster.Node) *cluster.Node {
+	if s.fitsOn(n) {
+		return n
+	}
+	if index := slices.IndexFunc(s.vacated, s.fitsOn); index >= 0 {
+		return s.vacated[index]
+	}
+	return nil
 }

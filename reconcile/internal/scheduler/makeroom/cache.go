@@ -1,0 +1,151 @@
+package makeroom
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/filter"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// cache holds until the inventory or the capacity changes, or it is full.
+type cache struct {
+	inventory, shares int
+	// items counts what has been added.
+	items  int
+	bounds map[boundsKey]*bounds
+	// waste counts the looks at nodes that bounds with this key would have saved.
+	waste   map[boundsKey]int
+	victims map[victimsKey]*victimIndex
+}
+
+// level says how closely some bounds follow a request. Those for a smaller request with fewer
+// conditions are lower bounds for it too, so many classes can share them. A class moves to a finer
+// level once the coarser one has cost it as many needless looks as building that takes.
+type level int
+
+const (
+	// byShape goes by GPUs, devices and pool.
+	byShape level = iota
+	// byMagnitude adds the conditions on nodes, and roughly the CPU and memory.
+	byMagnitude
+	byClass
+)
+
+func (l level) precision() precision { return [...]precision{anyAmount, withinFifth, exactly}[l] }
+
+// relax returns a stand-in that asks no more of a node than a class does.
+func (l level) relax(class *cluster.Class) *cluster.Class {
+	relaxed := &cluster.Class{
+		Partition: class.Partition, Filter: class.Filter, Tasks: class.Tasks,
+		Request: machine.Request{Need: l.precision().rounded(class.Need())},
+	}
+	if l == byShape {
+		relaxed.Filter = filter.Requiring(class.Filter.Key.Pool, nil)
+	}
+	return relaxed
+}
+
+type boundsKey struct {
+	partition *cluster.Partition
+	need      needKey
+	filter    filter.Key
+	isGang    bool
+	scopes    string
+	terms     TermsKey
+}
+
+func (l level) key(class *cluster.Class, scopes []schema.AttributeName, terms Terms) boundsKey {
+	key := boundsKey{partition: class.Partition, need: l.precision().key(class.Need()), filter: class.Filter.Key, isGang: class.Tasks > 1, terms: terms.Key()}
+	if l == byShape {
+		key.filter = filter.Key{Pool: class.Filter.Key.Pool}
+	}
+	if len(scopes) > 0 {
+		key.scopes = fmt.Sprintf("%q", scopes)
+	}
+	return key
+}
+
+// CachedItems counts what the planner's cache holds.
+func (p *Planner) CachedItems() int { return p.cache.items }
+
+func (p *Planner) dropOutdated() {
+	c := p.cluster
+	if p.cache.inventory != c.Versions.Inventory || p.cache.shares != c.Versions.Shares || p.cache.items >= c.CacheItems() || p.cache.bounds == nil {
+		p.cache = cache{
+			inventory: c.Versions.Inventory, shares: c.Versions.Shares,
+			bounds: map[boundsKey]*bounds{}, waste: map[boundsKey]int{}, victims: map[victimsKey]*victimIndex{},
+		}
+	}
+}
+
+// levelFor returns the finest level that a search has shown to be worth its cost.
+func (p *Planner) levelFor(s *search) level {
+	if p.cluster.CacheLimit == cluster.NoCaches {
+		return byClass
+	}
+	l := byClass
+	for l > byShape && p.cache.waste[l.key(s.class, s.scopes, s.terms)] < len(s.class.Partition.Nodes) {
+		l--
+	}
+	return l
+}
+
+// noteWaste ends a search.
+func (p *Planner) noteWaste(s *search) {
+	if s.waste == 0 || s.level == byClass {
+		return
+	}
+	key := (s.level + 1).key(s.class, s.scopes, s.terms)
+	if p.cache.waste[key] == 0 {
+		p.cache.items++
+	}
+	p.cache.waste[key] += s.waste
+}
+
+// boundsAt returns those of one level for a search, up to date.
+func (p *Planner) boundsAt(l level, clock *policy.Clock, s *search) *bounds {
+	c, key := p.cluster, l.key(s.class, s.scopes, s.terms)
+	known := p.cache.bounds[key]
+	if known == nil || known.hasExpired(clock.Now) || known.seenAt != c.Revision() && !known.allowed.areStill(s.terms) {
+		known = newBounds(l.relax(s.class), s.scopes)
+		p.cache.bounds[key] = known
+		p.cache.items++
+	}
+	before := known.items()
+	known.update(known.unseenNodes(c, s.class.Partition), s.terms)
+	known.markSeen(c, clock, s.terms)
+	p.cache.items += known.items() - before
+	return known
+}
+
+// freshness is how far something that is worked out from the nodes and some terms is up to date.
+type freshness struct {
+	// seenAt is 0 until it is built.
+	seenAt cluster.Revision
+	// validUntil is when another task may go, or zero.
+	validUntil time.Time
+}
+
+func (f *freshness) hasExpired(now time.Time) bool {
+	return !f.validUntil.IsZero() && !f.validUntil.After(now)
+}
+
+func (f *freshness) unseenNodes(c *cluster.Cluster, p *cluster.Partition) iter.Seq[*cluster.Node] {
+	if f.seenAt == 0 {
+		return slices.Values(p.Nodes)
+	}
+	return c.ChangedSince(f.seenAt)
+}
+
+// markSeen also asks for a pass when another task may go.
+func (f *freshness) markSeen(c *cluster.Cluster, clock *policy.Clock, terms Terms) {
+	f.seenAt = c.Revision()
+	f.validUntil = cluster.Sooner(f.validUntil, terms.ValidUntil())
+	clock.Wake = cluster.Sooner(clock.Wake, f.validUntil)
+}
