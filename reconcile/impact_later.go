@@ -86,10 +86,14 @@ func (c comparison) endOfDelays() time.Time {
 	return later(max(cluster.Preemption.MinRuntime, cluster.ReserveAfter).After(c.live.Now), c.after.endOfBackoffs())
 }
 
-// endOfBackoffs is always after the projection's present.
+// endOfBackoffs is always after the projection's present. It leaves out those after evictions, which
+// last for hours: like time limits, they are followed one by one, as far as the plan gets.
 func (p *projection) endOfBackoffs() time.Time {
 	end := p.now.Add(time.Nanosecond)
 	for _, job := range p.Jobs() {
+		if p.IsYielding(job.ID) {
+			continue
+		}
 		for index := range job.Tasks {
 			end = later(end, job.Tasks[index].NotBefore)
 		}

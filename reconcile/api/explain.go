@@ -11,8 +11,18 @@ type Explanation struct {
 	Job Job `json:"job"`
 	// Wait is set while some of the job's tasks wait.
 	Wait *Wait `json:"wait,omitempty"`
+	// Borrows is set if the job takes a queue beyond its guarantee, or would once it is placed.
+	Borrows *Borrowing `json:"borrows,omitempty"`
 	// Attempts holds those on record that have ended, by task and then oldest first.
 	Attempts []EndedAttempt `json:"attempts"`
+}
+
+// Borrowing is how far a queue is beyond its guarantee of one resource. Each amount names only that resource.
+type Borrowing struct {
+	Queue     schema.QueueName `json:"queue"`
+	Resource  schema.Resource  `json:"resource"`
+	Beyond    schema.Amount    `json:"beyond"`
+	Guarantee schema.Amount    `json:"guarantee"`
 }
 
 // Wait is what stands between a job and its next placement.

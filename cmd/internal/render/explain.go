@@ -27,6 +27,10 @@ func Explanation(explanation api.Explanation) string {
 	}
 	var fields table
 	fields.field("Asks for", request(job.Replicas, job.Resources, job.Queue))
+	if borrows := explanation.Borrows; borrows != nil {
+		fields.field("Borrows", fmt.Sprintf("with it, queue %s is %s beyond its guarantee of %s",
+			borrows.Queue, amount(borrows.Beyond), amount(borrows.Guarantee)))
+	}
 	fields.field("Eviction", evictionNote(job))
 	waitTables := describeWait(&fields, explanation.Wait)
 	return joinSet("\n", headline+"\n", fields.String(), waitTables,

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/enforce"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/explain"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/report"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -111,6 +112,14 @@ func (s *Scheduler) Hopeless(id schema.JobID) (waiting int, why string) {
 		return j.WaitingTasks(), s.explanations.Hopeless(j)
 	}
 	return 0, ""
+}
+
+// Borrows says how far a live job is beyond a guarantee, or would be once it is placed.
+func (s *Scheduler) Borrows(id schema.JobID) (Borrowing, bool) {
+	if j := s.cluster.Jobs[id]; j != nil {
+		return explain.Borrows(s.cluster, j)
+	}
+	return Borrowing{}, false
 }
 
 // IsEvicted reports whether an eviction ends or has ended an attempt. It has not if the attempt

@@ -55,7 +55,7 @@ func (s *Scheduler) Place(now time.Time) {
 		a := timer.Job.Attempts[timer.Task]
 		c.Stop(now, a, schema.Stop{Cause: schema.StopTimeLimit, Message: fmt.Sprintf("ran for its time limit of %s", a.Record().TimeLimit)})
 	}
-	s.passes.settle(now)
+	s.settle(now)
 }
 
 // Schedule is Place, after which the jobs whose max_wait has ended expire.
@@ -67,7 +67,7 @@ func (s *Scheduler) Schedule(now time.Time) {
 		lifecycle.Conclude(s.cluster, now, j, schema.JobExpired, message)
 	}
 	// Others may have waited for a job that has just expired.
-	s.passes.settle(now)
+	s.settle(now)
 }
 
 // NextTimer returns when Schedule is next needed, if nothing else changes.

@@ -19,6 +19,7 @@ type (
 	Violation        = enforce.Violation
 	Explainer        = explain.Explainer
 	Explanation      = explain.Explanation
+	Borrowing        = explain.Borrowing
 	Limit            = explain.Limit
 	RuledOut         = explain.RuledOut
 	Cohort           = explain.Cohort

@@ -26,6 +26,8 @@ type Partition struct {
 
 	// installed is the capacity that there would be with every node and device in service.
 	installed vector.Vector
+	// yielding is ordered by id.
+	yielding []*Job
 }
 
 // Account is a queue in one partition. Its own fields count the queue's own jobs, so those of a leaf.

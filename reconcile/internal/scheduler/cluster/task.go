@@ -43,12 +43,14 @@ func (c *Cluster) indexPending(j *Job, index int) {
 	}
 	j.Backoffs[index] = &Timer{At: notBefore, Kind: BackoffTimer, Job: j, Task: index}
 	c.timers.Put(j.Backoffs[index])
+	j.noteBackoff(index)
 }
 
 func (c *Cluster) unindexPending(j *Job, index int) {
 	if backoff := j.Backoffs[index]; backoff != nil {
 		c.timers.Remove(backoff)
 		delete(j.Backoffs, index)
+		j.noteBackoff(index)
 	} else if position, isFound := slices.BinarySearch(j.Requeued, index); isFound {
 		j.Requeued = slices.Delete(j.Requeued, position, position+1)
 	}

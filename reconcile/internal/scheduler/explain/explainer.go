@@ -20,7 +20,13 @@ type Source struct {
 	cluster *cluster.Cluster
 	finder  *place.Finder
 	holds   *reserve.Holds
-	misfits memo.Map[*cluster.Class, string]
+	misfits memo.Map[*cluster.Class, misfitWords]
+}
+
+// misfitWords says why a class never fits, and where else it would.
+type misfitWords struct {
+	why   string
+	pools []otherPool
 }
 
 // NewSource returns a source that is good for as long as the cluster is.
@@ -33,6 +39,7 @@ type Explainer struct {
 	source    *Source
 	now       time.Time
 	shortages map[shortageKey]schema.Reason
+	evictions evictionSurvey
 }
 
 // shortageKey is a class, with the job if its own tasks or reservations bear on the shortage.
@@ -49,9 +56,9 @@ func (s *Source) At(now time.Time, earlier *Explainer) *Explainer {
 		s.holds.Refresh()
 	}
 	if earlier != nil {
-		return &Explainer{s, now, earlier.shortages}
+		return &Explainer{s, now, earlier.shortages, earlier.evictions}
 	}
-	return &Explainer{s, now, map[shortageKey]schema.Reason{}}
+	return &Explainer{s, now, map[shortageKey]schema.Reason{}, newEvictionSurvey()}
 }
 
 // maxNodesInExpiry keeps a flood of expiring jobs cheap: saying just what the nodes lack takes a look at each.
@@ -101,7 +108,10 @@ func (s *Source) neverFits(j *cluster.Job) string {
 		return ""
 	}
 	c := s.cluster
-	return s.misfits.Get(j.Class, c.Versions.Inventory, c.CacheItems(), func() string { return describeMisfit(c.Axes, j.Class, misfit) })
+	found := s.misfits.Get(j.Class, c.Versions.Inventory, c.CacheItems(), func() misfitWords {
+		return misfitWords{describeMisfit(c.Axes, j.Class, misfit), poolsThatFit(c, j.Class)}
+	})
+	return found.why + remarkOnPools(j, found.pools)
 }
 
 // Cohort is waiting jobs whose reasons have the same code, so that one can be asked for all.

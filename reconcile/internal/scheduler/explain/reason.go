@@ -69,7 +69,19 @@ func (e *Explainer) backoffReason(j *cluster.Job) schema.Reason {
 	if j.Spec.IsGang() {
 		task = lifecycle.WorstTask(j)
 	}
+	if j.IsYielding() {
+		return e.yieldReason(j, task)
+	}
 	return because(schema.ReasonBackoff, "%s; attempt %d is due in %s", lifecycle.DescribeEnd(j, task), task.Attempt.Number+1, e.until(next.At))
+}
+
+func (e *Explainer) yieldReason(j *cluster.Job, task *schema.Task) schema.Reason {
+	reason := because(schema.ReasonBackoff, "%s; after %s in a row, other jobs go first for another %s",
+		lifecycle.DescribeEnd(j, task), words.Count(lifecycle.EvictionsInARow(task), "eviction"), e.until(task.NotBefore))
+	if borrowed, borrows := Borrows(e.source.cluster, j); borrows {
+		reason.Message += "; with it, " + borrowed.ifPlaced()
+	}
+	return reason
 }
 
 // claimReason names the stopping tasks on the nodes that a job has claimed.
@@ -141,6 +153,9 @@ func (e *Explainer) roomReason(j *cluster.Job) schema.Reason {
 	}
 	if j.Reservation == schema.Hold {
 		reason.Message += "; room is held for it on " + nodeNames(reservedNodes(j))
+	}
+	if reason.Code != schema.ReasonHeld && reason.Code != schema.ReasonNoServer {
+		reason.Message += e.remarkOnEviction(j)
 	}
 	return reason
 }

@@ -28,6 +28,7 @@ func backoffAfter(doublings int) time.Duration {
 // runAgain requeues some tasks that have ended together, if the job's policies say so after such an ending.
 func runAgain(c *cluster.Cluster, now time.Time, j *cluster.Job, tasks []schema.Task, ending ending) {
 	isPlacedAnew := ending == misplaced && mayPlaceAnew(j, tasks)
+	yieldEnd := yieldsUntil(now, j, tasks)
 	for index := range tasks {
 		task := &tasks[index]
 		if ending == misplaced {
@@ -37,7 +38,7 @@ func runAgain(c *cluster.Cluster, now time.Time, j *cluster.Job, tasks []schema.
 		}
 		switch {
 		case !isPlacedAnew:
-			applyPolicies(c, now, j, task, ending)
+			applyPolicies(c, now, j, task, ending, yieldEnd)
 		case task.Misplacements == 1: // The node has reported what was wrong, so there is no need to wait.
 			c.Requeue(j, task.Index, time.Time{})
 		default:
@@ -46,13 +47,15 @@ func runAgain(c *cluster.Cluster, now time.Time, j *cluster.Job, tasks []schema.
 	}
 }
 
-// applyPolicies requeues a task if on_evict or restart says so.
-func applyPolicies(c *cluster.Cluster, now time.Time, j *cluster.Job, task *schema.Task, ending ending) {
+// applyPolicies requeues a task if on_evict or restart says so. An interrupted one waits until yieldEnd, if that is set.
+func applyPolicies(c *cluster.Cluster, now time.Time, j *cluster.Job, task *schema.Task, ending ending, yieldEnd time.Time) {
 	mayRetry := j.Spec.Restart == schema.RestartOnFailure && task.Restarts < j.Spec.MaxRestarts
 	switch {
 	case ending == timedOut:
 	case ending == interrupted && j.Spec.OnEvict == schema.FailOnEvict:
-	case ending == interrupted || ending == released && !j.Spec.IsGang():
+	case ending == interrupted:
+		c.Requeue(j, task.Index, yieldEnd)
+	case ending == released && !j.Spec.IsGang():
 		c.Requeue(j, task.Index, time.Time{})
 	case j.IsService || mayRetry && (ending == failed || ending == misplaced):
 		task = c.EditTask(j, task.Index)

@@ -10,14 +10,19 @@ import (
 
 // MayClaim reports whether the job's next placement has a right to anyone's room.
 func MayClaim(c *cluster.Cluster, j *cluster.Job) bool {
-	return c.Spec.Cluster.Preemption.Enabled && (j.Queue.PreemptByPriority || IsEntitled(j)) && HasEvictionsLeft(j)
+	return c.Spec.Cluster.Preemption.Enabled && HasRightToEvict(j) && HasEvictionsLeft(j)
 }
+
+// HasRightToEvict reports whether a guarantee or a priority could let the job's next placement evict.
+func HasRightToEvict(j *cluster.Job) bool { return j.Queue.PreemptByPriority || IsEntitled(j) }
+
+// MayWait reports whether a job would stay until its victims have stopped.
+func MayWait(j *cluster.Job) bool { return j.Spec.MaxWait == nil || *j.Spec.MaxWait > 0 }
 
 // HasEvictionsLeft is the part of MayClaim that differs between the jobs of one class and queue.
 // Each placement may cause evictions once until there is new input, which is why evictions stop.
 func HasEvictionsLeft(j *cluster.Job) bool {
-	waits := j.Spec.MaxWait == nil || *j.Spec.MaxWait > 0
-	return waits && j.Evictions < j.Spec.Replicas/j.Class.Tasks
+	return MayWait(j) && j.Evictions < j.Spec.Replicas/j.Class.Tasks
 }
 
 // MayEvict reports whether priorities and `preemptible` let one job evict another.
@@ -25,7 +30,12 @@ func MayEvict(claimant, victim *cluster.Job) bool {
 	if victim.Queue == claimant.Queue {
 		return claimant.Queue.PreemptByPriority && victim.Spec.Priority < claimant.Spec.Priority
 	}
-	return victim.Queue.Nearest(func(q *cluster.Queue) bool { return !q.Preemptible && !q.Includes(claimant.Queue) }) == nil
+	return Shield(claimant, victim) == nil
+}
+
+// Shield returns the nearest queue on a victim's side that is not preemptible, or nil.
+func Shield(claimant, victim *cluster.Job) *cluster.Queue {
+	return victim.Queue.Nearest(func(q *cluster.Queue) bool { return !q.Preemptible && !q.Includes(claimant.Queue) })
 }
 
 // EvictableAt returns the end of an attempt's min_runtime.

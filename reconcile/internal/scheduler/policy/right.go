@@ -51,6 +51,16 @@ func rightsOn(basis shares.Basis, j *cluster.Job) (near, far Right) {
 	return near, far
 }
 
+// Meeting returns the account in which a victim's branch meets the claimant's, and the victim's own.
+// A victim whose queue is no longer admitted to the claimant's partition counts as the root's.
+func Meeting(claimant, victim *cluster.Job) (common, own *shares.Account) {
+	own = claimant.Partition.Tree.Root
+	if account := victim.AccountIn(claimant.Partition); account != nil {
+		own = account.Account
+	}
+	return own.Common(claimant.Account.Account), own
+}
+
 // Reaches reports whether the right extends to the queues whose branches meet the job's in an account.
 func (r Right) Reaches(common *shares.Account) bool { return r.depths&(1<<common.Depth) != 0 }
 

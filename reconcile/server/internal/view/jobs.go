@@ -148,6 +148,12 @@ func (m Model) Env(ctx context.Context, caller auth.Caller, reference string) (s
 // Explanation returns a job and its ended attempts, and leaves out why it waits.
 func (r *Reader) Explanation(caller auth.Caller, job *schema.Job) api.Explanation {
 	explanation := api.Explanation{Job: r.Job(caller, job), Attempts: []api.EndedAttempt{}}
+	if found, borrows := r.Scheduler.Borrows(job.ID); borrows {
+		explanation.Borrows = &api.Borrowing{
+			Queue: found.Queue, Resource: found.Resource,
+			Beyond: schema.Amount{found.Resource: found.Beyond}, Guarantee: schema.Amount{found.Resource: found.Guarantee},
+		}
+	}
 	for _, task := range job.Tasks {
 		for _, attempt := range append(slices.Clip(task.Earlier), task.Attempt) {
 			if attempt.Exit != nil {

@@ -1,0 +1,61 @@
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/filter"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/place"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// otherPool is a pool in which a class would fit. One with no name is the whole shared capacity.
+type otherPool struct {
+	name      schema.PoolName
+	partition *cluster.Partition
+}
+
+// poolsThatFit returns, by name, the pools whose idle nodes would take a class that its own never can.
+func poolsThatFit(c *cluster.Cluster, class *cluster.Class) (fitting []otherPool) {
+	candidates := map[schema.PoolName]*cluster.Partition{}
+	for _, n := range c.Nodes {
+		if policy.BarsOn(class, n, policy.OtherPool|policy.OtherPartition) != 0 && n.FreeIdle.Fits(class.Need()) &&
+			policy.BarsOn(class, n, policy.Absent|policy.FailsRequire) == 0 {
+			candidates[n.Pool] = n.Partition
+			candidates[n.Partition.Name] = n.Partition
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(candidates)) {
+		moved := *class
+		moved.Partition = candidates[name]
+		moved.Filter = filter.Requiring(name, class.Filter.Require)
+		if place.SurveyIdle(&moved).Without(policy.FailsRequire).WithOwnRules().Fits() {
+			fitting = append(fitting, otherPool{name, moved.Partition})
+		}
+	}
+	return fitting
+}
+
+// remarkOnPools says what a job must write to get into one of some pools, or returns "".
+// It prefers the pool that takes the least change.
+func remarkOnPools(j *cluster.Job, pools []otherPool) string {
+	const advice = "; it would fit in pool %s: ask for that with --pool %[1]s, or pool = %[1]q"
+	if len(pools) == 0 {
+		return ""
+	}
+	for _, pool := range pools {
+		if pool.name != "" && j.AccountIn(pool.partition) != nil {
+			return fmt.Sprintf(advice, pool.name)
+		}
+	}
+	if pools[0].name != "" {
+		return fmt.Sprintf(advice+", in a queue that has a partition block for it", pools[0].name)
+	}
+	if q := j.Queue.Nearest(func(q *cluster.Queue) bool { return q.DefaultPool != "" }); q != nil {
+		return fmt.Sprintf("; it would fit if it had no pool, but queue %s has a default_pool", q.Name)
+	}
+	return "; it would fit if it asked for no pool"
+}
