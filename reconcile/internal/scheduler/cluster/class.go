@@ -65,7 +65,8 @@ func (class *Class) AnswerOf(n *Node) filter.Answer { return class.Filter.Ask(n.
 // classIndex holds the classes and the filters of the live jobs.
 type classIndex struct {
 	byKey   map[classKey]*Class
-	filters map[filter.Key]sharedFilter
+	filters map[filter.Key]*sharedFilter
+	answers *filter.Memory
 	// settings is a cache, by appendRequestKey.
 	settings map[string]*Settings
 }
@@ -76,15 +77,18 @@ type sharedFilter struct {
 }
 
 func newClassIndex() classIndex {
-	return classIndex{map[classKey]*Class{}, map[filter.Key]sharedFilter{}, map[string]*Settings{}}
+	return classIndex{map[classKey]*Class{}, map[filter.Key]*sharedFilter{}, new(filter.Memory), map[string]*Settings{}}
 }
 
 // intern returns the known class that equals a new one, or else completes and keeps the new one.
 func (x *classIndex) intern(class *Class) *Class {
 	shared := x.filters[class.Filter.Key]
-	if shared.Filter != nil {
-		class.Filter = shared.Filter
+	if shared == nil {
+		shared = &sharedFilter{Filter: class.Filter}
+		shared.RememberIn(x.answers)
+		x.filters[shared.Key] = shared
 	}
+	class.Filter = shared.Filter
 	key := classKey{untaggedKey: untaggedKey{request: class.Request.Key(), tasks: class.Tasks, filter: class.Filter}}
 	for _, rule := range class.Rules {
 		key.rules += rule.Text + strconv.FormatBool(rule.CountsOwn(class.Tags))
@@ -97,9 +101,12 @@ func (x *classIndex) intern(class *Class) *Class {
 	}
 	class.key = key
 	class.Untagged = unique.Make(key.untaggedKey)
-	class.Total = class.Need().Scaled(class.Tasks)
+	class.Total = class.Need()
+	if class.Tasks > 1 {
+		class.Total = class.Need().Scaled(class.Tasks)
+	}
 	x.byKey[key] = class
-	x.filters[class.Filter.Key] = sharedFilter{class.Filter, shared.classes + 1}
+	shared.classes++
 	return class
 }
 
@@ -118,7 +125,6 @@ func (x *classIndex) removeJob(j *Job) {
 	delete(x.byKey, class.key)
 	shared := x.filters[class.Filter.Key]
 	shared.classes--
-	x.filters[class.Filter.Key] = shared
 	if shared.classes == 0 {
 		delete(x.filters, class.Filter.Key)
 	}

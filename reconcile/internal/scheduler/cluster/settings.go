@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/filter"
@@ -53,6 +54,9 @@ func (c *Cluster) newSettings(spec *schema.JobSpec) *Settings {
 
 func (c *Cluster) newClass(spec *schema.JobSpec, queue *Queue) *Class {
 	pool, charge, placements := c.Spec.PoolOf(spec), c.Spec.Cluster.Charge(spec.Resources), c.placementsOf(spec, queue)
+	if maps.Equal(charge, spec.Resources) {
+		charge = spec.Resources // A map is half of a class's memory.
+	}
 	class := &Class{Partition: c.partitionOf(pool), Charge: charge, Tasks: 1, Tags: spec.Tags}
 	if spec.IsGang() {
 		class.Tasks = spec.Replicas

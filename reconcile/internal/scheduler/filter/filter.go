@@ -18,8 +18,11 @@ type Filter struct {
 	Require []schema.Condition
 	prefer  []schema.Condition
 	needs   []schema.Need
-	// answers is indexed by Stamp.Slot.
-	answers []rememberedAnswer
+	// memory is nil for a filter that remembers nothing.
+	memory *Memory
+	// answers is indexed by Stamp.Slot, and evaluations counts those that were not found there.
+	answers     []rememberedAnswer
+	evaluations int
 	// clauses holds the required conditions that have been spelt out, which can take long.
 	clauses map[int]string
 }
@@ -35,14 +38,6 @@ func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Pool, other.Pool), cmp.Compare(k.Require, other.Require), cmp.Compare(k.prefer, other.prefer), cmp.Compare(k.needs, other.needs))
 }
 
-// Stamp lets a filter remember its answer for a node.
-type Stamp struct {
-	// Slot is a small number that no other node has had.
-	Slot int
-	// Version changes whenever the answer could. If it is 0, nothing is remembered.
-	Version int
-}
-
 // Answer is how a node meets a filter's conditions.
 type Answer struct {
 	// FailedClause is the index in Require of the first condition that the node does not meet, or -1.
@@ -53,17 +48,12 @@ type Answer struct {
 	IsHonoured bool
 }
 
-type rememberedAnswer struct {
-	Answer
-	version int
-}
-
 // New also demands that a node has the attribute that each rule about neighbours counts by.
 func New(pool schema.PoolName, placements []schema.Placement, rules []neighbours.Rule, needs []schema.Need) *Filter {
 	var require, prefer []schema.Condition
 	for _, placement := range placements {
 		if placement.Require != nil {
-			require = append(require, clausesOf(*placement.Require)...)
+			require = appendClauses(require, *placement.Require)
 		}
 		if placement.Prefer != nil {
 			prefer = append(prefer, *placement.Prefer)
@@ -85,13 +75,17 @@ func New(pool schema.PoolName, placements []schema.Placement, rules []neighbours
 	return f
 }
 
-// clausesOf returns the conditions that must all hold for one to hold.
-func clausesOf(condition schema.Condition) (clauses []schema.Condition) {
-	if condition.Operator != schema.And {
-		return []schema.Condition{condition}
+// appendClauses adds the conditions that must all hold for one to hold.
+func appendClauses(clauses []schema.Condition, condition schema.Condition) []schema.Condition {
+	isConjunction := func(condition schema.Condition) bool { return condition.Operator == schema.And }
+	switch {
+	case !isConjunction(condition):
+		return append(clauses, condition)
+	case clauses == nil && !slices.ContainsFunc(condition.Terms, isConjunction):
+		return slices.Clip(condition.Terms) // Most jobs need no copy.
 	}
 	for _, term := range condition.Terms {
-		clauses = append(clauses, clausesOf(term)...)
+		clauses = appendClauses(clauses, term)
 	}
 	return clauses
 }
@@ -120,11 +114,8 @@ func (f *Filter) Ask(m *machine.Machine, stamp Stamp) Answer {
 	if len(f.Require)+len(f.prefer)+len(f.needs) == 0 {
 		return Answer{FailedClause: -1, IsHonoured: true}
 	}
-	if stamp.Version == 0 {
+	if stamp.Version == 0 || !f.hasRoomFor(stamp.Slot) {
 		return f.evaluate(m)
-	}
-	if missing := stamp.Slot + 1 - len(f.answers); missing > 0 {
-		f.answers = append(f.answers, make([]rememberedAnswer, missing)...)
 	}
 	known := &f.answers[stamp.Slot]
 	if known.version != stamp.Version {
