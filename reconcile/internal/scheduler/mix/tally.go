@@ -2,7 +2,6 @@ package mix
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/filter"
@@ -16,6 +15,13 @@ var builtInAxes = vector.Axes{schema.CPU, schema.Memory, schema.GPU}
 type demandKey struct {
 	need   [3]schema.Quantity
 	filter filter.Key
+}
+
+func (k demandKey) compare(other demandKey) int {
+	if order := slices.Compare(k.need[:], other.need[:]); order != 0 {
+		return order
+	}
+	return k.filter.Compare(other.filter)
 }
 
 func keyOf(demand schema.Demand) demandKey {
@@ -41,10 +47,22 @@ func (t tally) add(need vector.Vector, f *filter.Filter, weight int64) {
 }
 
 func (t tally) commonest() []schema.Demand {
-	keys := slices.SortedFunc(maps.Keys(t), func(a, b demandKey) int {
-		return cmp.Or(cmp.Compare(t[b].Weight, t[a].Weight), slices.Compare(a.need[:], b.need[:]), a.filter.Compare(b.filter))
-	})
-	demands := make([]schema.Demand, min(len(keys), packing.MaxDemands))
+	// It keeps only the first few in order, since there may be as many requests as jobs.
+	var keys []demandKey
+	var lightest int64
+	inOrder := func(a, b demandKey) int {
+		return cmp.Or(cmp.Compare(t[b].Weight, t[a].Weight), a.compare(b))
+	}
+	for key, demand := range t {
+		if len(keys) == packing.MaxDemands && cmp.Or(cmp.Compare(lightest, demand.Weight), key.compare(keys[len(keys)-1])) > 0 {
+			continue
+		}
+		position, _ := slices.BinarySearchFunc(keys, key, inOrder)
+		keys = slices.Insert(keys, position, key)
+		keys = keys[:min(len(keys), packing.MaxDemands)]
+		lightest = t[keys[len(keys)-1]].Weight
+	}
+	demands := make([]schema.Demand, len(keys))
 	for index := range demands {
 		demands[index] = t[keys[index]]
 		demands[index].Resources = builtInAxes.Amount(keys[index].need[:], 0)
