@@ -39,10 +39,15 @@ func (c *cluster) checkNoneCouldStart() {
 }
 
 // nextTasks returns how many tasks a job would place next, which is 0 if none waits but in back-off.
+// A back-off after evictions is no excuse for leaving room idle.
 func nextTasks(job *schema.Job) int {
 	ready := max(job.Spec.Replicas-len(job.Tasks), 0)
+	isYielding := (job.Spec.IsGang() || len(job.Tasks) == 1 && ready == 0) && slices.ContainsFunc(job.Tasks, func(t schema.Task) bool {
+		stop, exit := t.Attempt.Stop, t.Attempt.Exit
+		return t.State == schema.TaskPending && stop != nil && stop.For != 0 && exit.Kind == schema.ExitStopped
+	})
 	for _, t := range job.Tasks {
-		if t.State == schema.TaskPending && t.NotBefore.IsZero() {
+		if t.State == schema.TaskPending && (t.NotBefore.IsZero() || isYielding) {
 			ready++
 		}
 	}
