@@ -36,7 +36,7 @@ func NewUncached(snapshot schema.Snapshot) *Scheduler {
 func over(c *cluster.Cluster) *Scheduler {
 	jobs, finder, planner := pending.New(c), place.NewFinder(c), makeroom.NewPlanner(c)
 	holds := reserve.New(c, jobs, finder, planner)
-	preemptor := preempt.Preemptor{Cluster: c, Finder: finder, Planner: planner, Holds: holds}
+	preemptor := preempt.New(c, finder, planner, holds)
 	return &Scheduler{
 		cluster:      c,
 		passes:       &passes{cluster: c, pending: jobs, holds: holds, preemptor: preemptor},

@@ -87,7 +87,13 @@ func (c *Cluster) ChangedSince(seen Revision) iter.Seq[*Node] {
 }
 
 // WatchJobs has a function called after each change that may let a job start, or keep it from that.
-func (c *Cluster) WatchJobs(onChange func(*Job)) { c.onJobChange = onChange }
+func (c *Cluster) WatchJobs(onChange func(*Job)) {
+	earlier := c.onJobChange
+	c.onJobChange = func(j *Job) {
+		earlier(j)
+		onChange(j)
+	}
+}
 
 func (c *Cluster) jobChanged(j *Job) {
 	c.isSettled = false

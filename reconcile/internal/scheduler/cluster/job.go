@@ -96,6 +96,7 @@ func (j *Job) recount() {
 	for q := j.Queue; q != nil; q = q.Parent {
 		q.RunningJobs += change
 	}
+	j.Queue.countPriority(j.Spec.Priority, change)
 	if j.Account != nil && isRunning {
 		j.Account.Running[j] = struct{}{}
 	} else if j.Account != nil {

@@ -20,6 +20,8 @@ type Queue struct {
 	Users   UsersUse
 	// RunningJobs also counts the jobs that have only a claim.
 	RunningJobs int
+	// priorities counts those of its own running jobs. It is kept only with preempt_by_priority.
+	priorities map[int]int
 }
 
 // UsersUse holds only the users that use something.
@@ -44,6 +46,9 @@ func newQueues(spec *schema.Spec, axes vector.Axes) map[schema.QueueName]*Queue 
 		q := &Queue{Queue: settings, Name: name}
 		if !settings.UserLimit.IsZero() {
 			q.PerUser, q.Users = axes.Zero(), UsersUse{}
+		}
+		if settings.PreemptByPriority {
+			q.priorities = map[int]int{}
 		}
 		queues[name] = q
 	}
@@ -80,6 +85,26 @@ func (q *Queue) chargeUser(user schema.UserName, need vector.Vector, times vecto
 			q.Users.charge(user, need, times)
 		}
 	}
+}
+
+func (q *Queue) countPriority(priority, change int) {
+	if q == nil || q.priorities == nil {
+		return
+	}
+	q.priorities[priority] += change
+	if q.priorities[priority] == 0 {
+		delete(q.priorities, priority)
+	}
+}
+
+// PreemptsSomeFor reports whether the queue has preempt_by_priority, and a running job with a lower priority.
+func (q *Queue) PreemptsSomeFor(priority int) bool {
+	for running := range q.priorities {
+		if running < priority {
+			return true
+		}
+	}
+	return false
 }
 
 // Includes reports whether other is this queue or one below it.

@@ -28,7 +28,7 @@ func (c *Census) Anchors(job *Job) (schema.AttributeName, []string) {
 			continue
 		}
 		counted := cell{tag: rule.Tag, scope: rule.Scope}
-		if rule.Tag == "" || rule.Among == schema.AmongJob {
+		if rule.CountsOnlyOwn() {
 			counted = cell{job: job.ID, scope: rule.Scope}
 		}
 		if values := c.values[counted]; len(values) <= fewAnchors {

@@ -3,6 +3,7 @@ package neighbours
 import (
 	"slices"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -17,7 +18,7 @@ func (c *Census) ScopesOfConflict(job, other *Job, attributes schema.Attributes)
 	}
 	for index := range job.Rules {
 		switch rule := &job.Rules[index]; {
-		case rule.Among == schema.AmongJob || !slices.Contains(other.Tags, rule.Tag):
+		case rule.CountsOnlyOwn() || !slices.Contains(other.Tags, rule.Tag):
 		case rule.Min > 0 && rule.CountsOwn(job.Tags): // The job's tasks no longer gather on their own.
 			scopes = append(scopes, Everywhere)
 		case rule.Max != NoMax:
@@ -36,4 +37,15 @@ func (c *Census) ScopesOfConflict(job, other *Job, attributes schema.Attributes)
 		}
 	}
 	return scopes
+}
+
+// CountsOnlyOwn reports whether the rule counts no task of another job.
+func (r *Rule) CountsOnlyOwn() bool { return r.Tag == "" || r.Among == schema.AmongJob }
+
+// IsLocal reports whether the rule's objection to a node depends on no other node.
+func (r *Rule) IsLocal() bool { return r.Min == 0 && r.Scope == schema.NameAttribute }
+
+// IsGuardedFromAfar reports whether the rule of a placed task could keep the job, which may be nil, off another node than that task's.
+func (c *Census) IsGuardedFromAfar(job *Job) bool {
+	return job != nil && slices.ContainsFunc(job.Tags, func(tag schema.Tag) bool { return c.wideGuards[tag] != vector.Times{} })
 }

@@ -92,6 +92,8 @@ type Census struct {
 	values map[cell]map[string]struct{}
 	// guards holds, under the tag that they count, the placed tasks' rules that bind other jobs.
 	guards map[cell]map[guard]vector.Times
+	// wideGuards counts, for each tag, those of them whose scope is more than a node.
+	wideGuards map[schema.Tag]vector.Times
 	// members is what has been counted, to count it again for a new scope.
 	members map[member]membership
 }
@@ -123,7 +125,7 @@ type membership struct {
 func (c *Census) Watch(job *Job) {
 	if c.counts == nil {
 		c.counts, c.guards, c.members = map[cell]vector.Times{}, map[cell]map[guard]vector.Times{}, map[member]membership{}
-		c.values = map[cell]map[string]struct{}{}
+		c.values, c.wideGuards = map[cell]map[string]struct{}{}, map[schema.Tag]vector.Times{}
 	}
 	for _, rule := range job.Rules {
 		if slices.Contains(c.scopes, rule.Scope) {
@@ -153,8 +155,11 @@ func (c *Census) Count(job *Job, attributes schema.Attributes, times vector.Time
 	for index := range job.Rules {
 		rule := &job.Rules[index]
 		value, inScope := attributes[rule.Scope]
-		if !inScope || rule.Tag == "" || rule.Max == NoMax || rule.Among == schema.AmongJob {
+		if !inScope || rule.CountsOnlyOwn() || rule.Max == NoMax {
 			continue
+		}
+		if rule.Scope != schema.NameAttribute {
+			add(c.wideGuards, rule.Tag, times)
 		}
 		at := cell{tag: rule.Tag, scope: rule.Scope, value: value}
 		if c.guards[at] == nil {

@@ -5,7 +5,7 @@ package preempt
 
 import (
 	"fmt"
-	"time"
+	"iter"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/lifecycle"
@@ -13,23 +13,39 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/place"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/reserve"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// Preemptor makes and follows the claims of one cluster. It has no state of its own.
+// Preemptor makes and follows the claims of one cluster.
 type Preemptor struct {
 	Cluster *cluster.Cluster
 	Finder  *place.Finder
 	Planner *makeroom.Planner
 	Holds   *reserve.Holds
+	// watchlists is a cache.
+	watchlists map[*cluster.Partition]*watchlist
+}
+
+// New returns a preemptor that has judged no claim.
+func New(c *cluster.Cluster, finder *place.Finder, planner *makeroom.Planner, holds *reserve.Holds) Preemptor {
+	p := Preemptor{Cluster: c, Finder: finder, Planner: planner, Holds: holds, watchlists: map[*cluster.Partition]*watchlist{}}
+	c.WatchJobs(func(j *cluster.Job) {
+		if list := p.watchlists[j.Partition]; list != nil {
+			list.changedJobs = append(list.changedJobs, j)
+		}
+	})
+	return p
 }
 
 // Claim makes room for a job's next placement, by evicting others or by waiting for tasks that
 // are stopping anyway. It reports whether it did.
 func (p Preemptor) Claim(clock *policy.Clock, j *cluster.Job) (victims []*makeroom.Victim, hasClaimed bool) {
 	c := p.Cluster
-	if !policy.MayClaim(c, j) || policy.FullQueue(j) != nil || p.Finder.MisfitOf(j.Class) != place.NoMisfit {
+	if !policy.MayClaim(c, j) || policy.FullQueue(j) != nil {
+		return nil, false
+	}
+	// Without caches, the plan alone decides. That shows whether CouldClaim ever rules out too much.
+	if c.CacheLimit != cluster.NoCaches && !p.CouldClaim(clock, j) || p.Finder.MisfitOf(j.Class) != place.NoMisfit {
 		return nil, false
 	}
 	plan := p.plan(clock, j)
@@ -63,46 +79,25 @@ func cause(claimant, victim *cluster.Job) string {
 
 // plan takes the mildest terms that work.
 func (p Preemptor) plan(clock *policy.Clock, j *cluster.Job) *makeroom.Plan {
-	rights := policy.Rights(j)
 	binding := p.Holds.BindingClaim(clock.Now, j)
-	for _, pushesBelow := range []bool{false, true} {
-		for _, right := range rights {
-			terms := &terms{cluster: p.Cluster, clock: clock, claimant: j, right: right, pushesBelow: pushesBelow}
-			if found := p.Planner.Plan(clock, j, terms, binding); found != nil {
-				return found
-			}
+	for terms := range p.termsFor(clock, j) {
+		if found := p.Planner.Plan(clock, j, terms, binding); found != nil {
+			return found
 		}
 	}
 	return nil
 }
 
-// Review starts each claimant that has room, in its claim or elsewhere, and gives up the
-// claims that can no longer be met.
-func (p Preemptor) Review(now time.Time, partition *cluster.Partition) {
-	c := p.Cluster
-	for _, claim := range c.Reservations(partition, schema.Claim) {
-		var stands bool
-		var spots []cluster.Spot
-		c.WithoutClaim(claim, func() { stands, spots = p.judge(now, claim) })
-		if !stands || spots != nil {
-			c.Release(claim)
+// termsFor yields those on which a job may evict, the mildest first.
+func (p Preemptor) termsFor(clock *policy.Clock, j *cluster.Job) iter.Seq[*terms] {
+	return func(yield func(*terms) bool) {
+		rights := policy.Rights(j)
+		for _, pushesBelow := range [...]bool{false, true} {
+			for _, right := range rights {
+				if !yield(&terms{cluster: p.Cluster, clock: clock, claimant: j, right: right, pushesBelow: pushesBelow}) {
+					return
+				}
+			}
 		}
-		if spots != nil {
-			c.Start(now, claim.Job, spots)
-		}
-	}
-}
-
-// judge says whether a claim that does not count can still be met, and where its job can start now.
-func (p Preemptor) judge(now time.Time, claim *cluster.Reservation) (stands bool, spots []cluster.Spot) {
-	c, j, own := p.Cluster, claim.Job, claim.Spots()
-	stands = policy.MayKeepClaims(c, j) && policy.WithinLimits(j, vector.Later) && place.StillSuits(claim) && place.FitsLater(c, j, own)
-	switch {
-	case !stands || !policy.WithinLimits(j, vector.Now):
-		return stands, nil
-	case place.FitsNow(c, j, own, place.NoHolds): // A claim was planned around the holds of its time, and later holds around it.
-		return true, own
-	default:
-		return true, p.Finder.Find(j, p.Holds.HeldFrom(now, j)).Spots
 	}
 }
