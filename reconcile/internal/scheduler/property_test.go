@@ -140,7 +140,7 @@ func updates(d dice.Dice, jobs []*schema.Job) map[schema.JobID]schema.JobSpec {
 }
 
 func (w *world) expectReasons() {
-	explainer, rebuilt := w.Explainer(w.now), scheduler.New(w.Snapshot()).Explainer(w.now)
+	explainer, rebuilt := w.Explainer(w.now), scheduler.NewUncached(w.Snapshot()).Explainer(w.now)
 	for _, job := range w.Jobs() {
 		explanation, waits := explainer.Explain(job.ID)
 		reason := explanation.Reason

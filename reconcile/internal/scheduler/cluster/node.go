@@ -147,7 +147,7 @@ func (c *Cluster) setMachine(n *Node, next *machine.Machine) {
 		c.Versions.Availability++
 	}
 	n.Machine = next
-	n.Partition = c.partitionOf(next.Partition)
+	n.Partition = c.PartitionOf(next.Partition)
 	n.FreeIdle = n.Room(new(machine.Load))
 	n.MixFilters = c.Mix.PassedBy(next)
 }

@@ -59,8 +59,8 @@ func newPartitions(spec *schema.Spec, axes vector.Axes, queues map[schema.QueueN
 	return partitions
 }
 
-// partitionOf returns the partition that holds a pool's nodes.
-func (c *Cluster) partitionOf(pool schema.PoolName) *Partition {
+// PartitionOf returns the partition that holds a pool's nodes.
+func (c *Cluster) PartitionOf(pool schema.PoolName) *Partition {
 	index, isFound := slices.BinarySearchFunc(c.Partitions, pool, func(p *Partition, name schema.PoolName) int { return cmp.Compare(p.Name, name) })
 	if !isFound {
 		index = 0

@@ -57,7 +57,7 @@ func (c *Cluster) newClass(spec *schema.JobSpec, queue *Queue) *Class {
 	if maps.Equal(charge, spec.Resources) {
 		charge = spec.Resources // A map is half of a class's memory.
 	}
-	class := &Class{Partition: c.partitionOf(pool), Charge: charge, Tasks: 1, Tags: spec.Tags}
+	class := &Class{Partition: c.PartitionOf(pool), Charge: charge, Tasks: 1, Tags: spec.Tags}
 	if spec.IsGang() {
 		class.Tasks = spec.Replicas
 	}

@@ -40,6 +40,7 @@ type Explainer struct {
 	now       time.Time
 	shortages map[shortageKey]schema.Reason
 	evictions evictionSurvey
+	surveyor  place.Surveyor
 }
 
 // shortageKey is a class, with the job if its own tasks or reservations bear on the shortage.
@@ -55,10 +56,10 @@ func (s *Source) At(now time.Time, earlier *Explainer) *Explainer {
 	if !s.cluster.IsSettled() {
 		s.holds.Refresh()
 	}
-	if earlier != nil {
-		return &Explainer{s, now, earlier.shortages, earlier.evictions}
+	if earlier != nil && earlier.source == s {
+		return &Explainer{s, now, earlier.shortages, earlier.evictions, earlier.surveyor}
 	}
-	return &Explainer{s, now, map[shortageKey]schema.Reason{}, newEvictionSurvey()}
+	return &Explainer{s, now, map[shortageKey]schema.Reason{}, newEvictionSurvey(), s.finder.NewSurveyor()}
 }
 
 // maxNodesInExpiry keeps a flood of expiring jobs cheap: saying just what the nodes lack takes a look at each.
@@ -109,7 +110,7 @@ func (s *Source) neverFits(j *cluster.Job) string {
 	}
 	c := s.cluster
 	found := s.misfits.Get(j.Class, c.Versions.Inventory, c.CacheItems(), func() misfitWords {
-		return misfitWords{describeMisfit(c.Axes, j.Class, misfit), poolsThatFit(c, j.Class)}
+		return misfitWords{s.describeMisfit(j.Class, misfit), s.poolsThatFit(j.Class)}
 	})
 	return found.why + remarkOnPools(j, found.pools)
 }

@@ -97,7 +97,7 @@ func (e *Explainer) roomCause(j *cluster.Job, n *cluster.Node) cause {
 	load := &n.Loads[vector.Now]
 	room := n.Room(load)
 	for _, axis := range scarcestFirst(c.Axes) {
-		alone := only(request.Need, axis)
+		alone := request.Need.Only(axis)
 		if !n.FreeIdle.Fits(alone) {
 			return cause{step, "cannot offer " + words.Quantity(c.Axes[axis], alone[axis])}
 		}

@@ -6,8 +6,6 @@ import (
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/filter"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/place"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -19,20 +17,16 @@ type otherPool struct {
 }
 
 // poolsThatFit returns, by name, the pools whose idle nodes would take a class that its own never can.
-func poolsThatFit(c *cluster.Cluster, class *cluster.Class) (fitting []otherPool) {
-	candidates := map[schema.PoolName]*cluster.Partition{}
-	for _, n := range c.Nodes {
-		if policy.BarsOn(class, n, policy.OtherPool|policy.OtherPartition) != 0 && n.FreeIdle.Fits(class.Need()) &&
-			policy.BarsOn(class, n, policy.Absent|policy.FailsRequire) == 0 {
-			candidates[n.Pool] = n.Partition
-			candidates[n.Partition.Name] = n.Partition
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(candidates)) {
+func (s *Source) poolsThatFit(class *cluster.Class) (fitting []otherPool) {
+	c, own := s.cluster, class.Filter.Key.Pool
+	for _, name := range append([]schema.PoolName{""}, slices.Sorted(maps.Keys(c.Spec.NodePools))...) {
 		moved := *class
-		moved.Partition = candidates[name]
-		moved.Filter = filter.Requiring(name, class.Filter.Require)
-		if place.SurveyIdle(&moved).Without(policy.FailsRequire).WithOwnRules().Fits() {
+		moved.Partition = c.PartitionOf(name)
+		if name == own || own == "" && moved.Partition == class.Partition {
+			continue
+		}
+		moved.Filter = class.Filter.MovedTo(name)
+		if s.finder.SurveyIdle(&moved).Without(policy.FailsRequire).WithOwnRules().Fits() {
 			fitting = append(fitting, otherPool{name, moved.Partition})
 		}
 	}

@@ -21,8 +21,8 @@ func (e *Explainer) shortage(j *cluster.Job) schema.Reason {
 	if reason.Code == schema.ReasonNoServer {
 		return reason
 	}
-	reason.Message += remarkOnExclusiveGPUs(j.Class)
-	if outdated := describeOldAgents(j.Class); outdated != "" {
+	reason.Message += e.source.remarkOnExclusiveGPUs(j.Class)
+	if outdated := e.source.describeOldAgents(j.Class); outdated != "" {
 		reason.Message += "; " + outdated
 	}
 	return reason
@@ -31,15 +31,16 @@ func (e *Explainer) shortage(j *cluster.Job) schema.Reason {
 // lack narrows the nodes down step by step, and blames the first step that leaves too little.
 func (e *Explainer) lack(j *cluster.Job) schema.Reason {
 	c, class, pool := e.source.cluster, j.Class, words.InPool(j.Class.Filter.Key.Pool)
-	all := place.SurveyNow(class).Without(policy.OldAgent)
+	all := e.surveyor.Survey(class).Without(policy.OldAgent)
 	if lacking := describeTotals(c.Axes, all); lacking != "" {
-		return because(schema.ReasonResources, "%s%s%s", lacking, pool, remarkOnUnavailable(class))
+		return because(schema.ReasonResources, "%s%s%s", lacking, pool, e.source.remarkOnUnavailable(class))
 	}
-	if !c.IsSettled() && e.source.finder.Find(j, e.source.holds.HeldFrom(e.now, j)).Spots != nil {
+	if !c.IsSettled() && all.FitsButForPorts() && e.source.finder.Find(j, e.source.holds.HeldFrom(e.now, j)).Spots != nil {
 		return because(schema.ReasonNoServer, "could start now, but no server is scheduling")
 	}
 	eligible := all.Without(policy.AllBars)
-	allowed := eligible.Where(func(n *cluster.Node) bool { return policy.NeighboursAllow(c, j, n, policy.BothMoments...) }).WithOwnRules()
+	roomy := eligible.WithRoomFor(class.Need())
+	allowed := roomy.Where(func(n *cluster.Node) bool { return policy.NeighboursAllow(c, j, n, policy.BothMoments...) }).WithOwnRules()
 	hasRoom := allowed.FitsButForPorts()
 	if other := oldestReservation(allowed, j); other != nil && allowed.Fits() {
 		return e.heldReason(other)
@@ -47,17 +48,17 @@ func (e *Explainer) lack(j *cluster.Job) schema.Reason {
 	switch {
 	case hasRoom && (j.Neighbour == nil || !allowed.Fits()):
 		return because(schema.ReasonPorts, "the nodes with room do not have %s free", describePorts(class.RequestOf(0).Ports))
-	case len(allowed.Sites) < len(eligible.Sites) && eligible.WithOwnRules().FitsButForPorts():
-		return because(schema.ReasonPlacement, "%s", describeNeighbours(c, j, eligible))
+	case allowed.Len() < roomy.Len() && roomy.WithOwnRules().FitsButForPorts():
+		return because(schema.ReasonPlacement, "%s", describeNeighbours(c, j, roomy))
 	case hasRoom:
 		return because(schema.ReasonPlacement, "its rules about neighbours leave no room for all of its %d tasks", class.Tasks)
 	}
 	where := "enough is free" + pool + ", but"
-	if len(eligible.Sites) < len(all.Sites) {
+	if eligible.Len() < all.Len() {
 		where = describeMatching(eligible) + ","
 	}
 	if lacking := describeTotals(c.Axes, eligible); lacking != "" {
-		return because(schema.ReasonPlacement, "%s %s%s", lacking, describeMatching(eligible), remarkOnUnavailable(class))
+		return because(schema.ReasonPlacement, "%s %s%s", lacking, describeMatching(eligible), e.source.remarkOnUnavailable(class))
 	}
 	code := schema.ReasonFragmented
 	if all.FitsButForPorts() {
@@ -66,13 +67,10 @@ func (e *Explainer) lack(j *cluster.Job) schema.Reason {
 	return because(code, "%s %s", where, describeScattered(c.Axes, eligible.WithOwnRules(), " free"))
 }
 
-// oldestReservation returns the first reservation of the oldest other job that has one on a node with room for a task, or nil.
+// oldestReservation returns the first reservation of the oldest other job that has one on one of some nodes, or nil.
 func oldestReservation(v place.Survey, j *cluster.Job) (oldest *cluster.Reservation) {
-	for _, site := range v.Sites {
-		if !site.Room.Fits(v.Class.Need()) {
-			continue
-		}
-		for _, r := range slices.Concat(site.Node.Claims, site.Node.Holds) {
+	for n := range v.Nodes() {
+		for _, r := range slices.Concat(n.Claims, n.Holds) {
 			if r.Job != j && (oldest == nil || r.Job.ID < oldest.Job.ID) {
 				oldest = r.Job.Reservations[0]
 			}
@@ -90,21 +88,18 @@ func (e *Explainer) heldReason(r *cluster.Reservation) schema.Reason {
 }
 
 // describeNeighbours names the rule about neighbours that keeps a job off the first node with room.
-func describeNeighbours(c *cluster.Cluster, j *cluster.Job, eligible place.Survey) string {
+func describeNeighbours(c *cluster.Cluster, j *cluster.Job, roomy place.Survey) string {
 	var example string
 	barred := 0
-	for _, site := range eligible.Sites {
-		objection, objects := policy.Objection(c, j, site.Node, policy.BothMoments...)
-		if !objects || !site.Room.Fits(j.Class.Need()) {
+	for n := range roomy.Nodes() {
+		objection, objects := policy.Objection(c, j, n, policy.BothMoments...)
+		if !objects {
 			continue
 		}
 		barred++
 		if barred == 1 {
-			example = fmt.Sprintf("%s: %s", site.Node.Name(), Objection(c, j, objection))
+			example = fmt.Sprintf("%s: %s", n.Name(), Objection(c, j, objection))
 		}
-	}
-	if barred == 0 {
-		return "its rules about neighbours leave it no room"
 	}
 	return fmt.Sprintf("rules about neighbours keep it off %s with room, as on %s", words.Count(barred, "node"), example)
 }

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -14,16 +13,15 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-func describeMisfit(axes vector.Axes, class *cluster.Class, misfit place.Misfit) string {
-	absent := remarkOnNodes(class, "lost or drained", func(n *cluster.Node) bool { return !n.IsPresent() })
+func (s *Source) describeMisfit(class *cluster.Class, misfit place.Misfit) string {
 	if misfit == place.OnlyOnOldAgents {
-		return describeOldAgents(class) + absent
+		return s.describeOldAgents(class) + s.remarkOnAbsent(class)
 	}
-	return describeIdle(axes, class, misfit) + remarkOnExclusiveGPUs(class) + absent
+	return describeIdle(s.cluster.Axes, s.finder.SurveyIdle(class), misfit) + s.remarkOnExclusiveGPUs(class) + s.remarkOnAbsent(class)
 }
 
-func describeIdle(axes vector.Axes, class *cluster.Class, misfit place.Misfit) string {
-	idle, pool := place.SurveyIdle(class), words.InPool(class.Filter.Key.Pool)
+func describeIdle(axes vector.Axes, idle place.Survey, misfit place.Misfit) string {
+	class, pool := idle.Class, words.InPool(idle.Class.Filter.Key.Pool)
 	matching := idle.Without(policy.FailsRequire).WithOwnRules()
 	var cause string
 	switch misfit {
@@ -36,24 +34,24 @@ func describeIdle(axes vector.Axes, class *cluster.Class, misfit place.Misfit) s
 	default:
 		cause = describeScattered(axes, matching, "")
 	}
-	if len(matching.Sites) < len(idle.Sites) {
+	if matching.Len() < idle.Len() {
 		return fmt.Sprintf("%s, even when idle, %s", describeMatching(matching), cause)
 	}
 	return fmt.Sprintf("even on idle nodes%s, %s", pool, cause)
 }
 
 func describeMatching(v place.Survey) string {
-	return fmt.Sprintf("on the %s%s where %s", words.Count(len(v.Sites), "node"), words.InPool(v.Class.Filter.Key.Pool), v.Class.Filter.Conditions())
+	return fmt.Sprintf("on the %s%s where %s", words.Count(v.Len(), "node"), words.InPool(v.Class.Filter.Key.Pool), v.Class.Filter.Conditions())
 }
 
 // describeTotals names the first resource of which the nodes together have too little free, or returns "".
 func describeTotals(axes vector.Axes, v place.Survey) string {
 	for _, axis := range scarcestFirst(axes) {
-		var free schema.Quantity
-		for _, site := range v.Sites {
-			free += site.Room.Total(axis)
+		need := v.Class.Total[axis]
+		if need == 0 {
+			continue
 		}
-		if need := v.Class.Total[axis]; need > free {
+		if free := v.Total(axis, need); need > free {
 			return fmt.Sprintf("needs %s, %s free", words.Quantity(axes[axis], need), axes[axis].Format(free))
 		}
 	}
@@ -68,49 +66,41 @@ func scarcestFirst(all vector.Axes) (axes []vector.Axis) {
 	return append(axes, vector.CPU, vector.Memory)
 }
 
-// only returns a need with all axes but one at zero.
-func only(need vector.Vector, axis vector.Axis) vector.Vector {
-	alone := make(vector.Vector, len(need))
-	alone[axis] = need[axis]
-	return alone
-}
-
 // describeScattered says why the tasks do not fit. State is " free", or empty for idle nodes.
 func describeScattered(axes vector.Axes, v place.Survey, state string) string {
 	class, need := v.Class, v.Class.Need()
-	fitsSomewhere := func(need vector.Vector) bool {
-		return slices.ContainsFunc(v.Sites, func(site place.Site) bool { return site.Room.Fits(need) })
-	}
+	fitsSomewhere := func(need vector.Vector) bool { return v.WithRoomFor(need).Len() > 0 }
 	switch fitting := v.CountButForPorts(); {
 	case fitting > 0:
-		return fmt.Sprintf("only %d of its %d tasks fit%s", fitting, class.Tasks, describeTies(v))
-	case fitsSomewhere(need) && len(class.Request.GPUIndexes) > 0:
+		return fmt.Sprintf("only %d of its %d tasks fit%s", fitting, class.Tasks, describeTies(v.WithRoomFor(need)))
+	case len(class.Request.GPUIndexes) > 0 && fitsSomewhere(need):
 		return fmt.Sprintf("no node with room has the GPUs %v%s", class.Request.GPUIndexes, state)
-	case fitsSomewhere(need):
+	case class.Request.GPULink != schema.AnyLink && fitsSomewhere(need):
 		return fmt.Sprintf("no node has %s%s and joined by %s", words.Quantity(schema.GPU, need[vector.GPU]), state, class.Request.GPULink)
 	}
 	for _, axis := range scarcestFirst(axes) {
-		alone, needs := only(need, axis), words.Quantity(axes[axis], need[axis])
+		alone := need.Only(axis)
 		if fitsSomewhere(alone) {
 			continue
 		}
+		needs := words.Quantity(axes[axis], need[axis])
 		if machine.IsFraction(alone) {
 			return fmt.Sprintf("a task needs %s, and no GPU that may be shared has that much%s", needs, state)
 		}
-		var most schema.Quantity
-		for _, site := range v.Sites {
-			most = max(most, site.Room.Free[axis])
-		}
-		return fmt.Sprintf("a task needs %s, and no node has more than %s%s", needs, axes[axis].Format(most), state)
+		return fmt.Sprintf("a task needs %s, and no node has more than %s%s", needs, axes[axis].Format(v.Most(axis)), state)
 	}
 	return fmt.Sprintf("no node has %s%s together", class.Charge, state)
 }
 
 // describeTies names what binds a gang's tasks to each other, where that matters on these nodes.
 func describeTies(v place.Survey) (text string) {
-	model := policy.GPUModelFor(v.Class, v.Sites[0].Node)
-	if slices.ContainsFunc(v.Sites, func(site place.Site) bool { return policy.GPUModelFor(v.Class, site.Node) != model }) {
-		text = " on nodes with one gpu_model"
+	models := map[string]bool{}
+	for n := range v.Nodes() {
+		models[policy.GPUModelFor(v.Class, n)] = true
+		if len(models) > 1 {
+			text = " on nodes with one gpu_model"
+			break
+		}
 	}
 	var rules []string
 	for _, rule := range v.Rules {

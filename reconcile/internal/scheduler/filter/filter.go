@@ -33,6 +33,9 @@ type Key struct {
 	Require, prefer, needs string
 }
 
+// WithoutConditions leaves the pool and the needs.
+func (k Key) WithoutConditions() Key { return Key{Pool: k.Pool, needs: k.needs} }
+
 // Compare orders keys.
 func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Pool, other.Pool), cmp.Compare(k.Require, other.Require), cmp.Compare(k.prefer, other.prefer), cmp.Compare(k.needs, other.needs))
@@ -95,6 +98,11 @@ func Requiring(pool schema.PoolName, require []schema.Condition) *Filter {
 	return &Filter{Key: Key{Pool: pool, Require: spellOut(require)}, Require: require}
 }
 
+// MovedTo returns a filter with the same required conditions, in another pool.
+func (f *Filter) MovedTo(pool schema.PoolName) *Filter {
+	return &Filter{Key: Key{Pool: pool, Require: f.Key.Require}, Require: f.Require}
+}
+
 func spellOut(conditions []schema.Condition) string {
 	switch len(conditions) {
 	case 0:
@@ -136,6 +144,9 @@ func (f *Filter) evaluate(m *machine.Machine) Answer {
 	}
 	return answer
 }
+
+// Needs counts the arguments of the job that some agents might ignore.
+func (f *Filter) Needs() int { return len(f.needs) }
 
 // HasNeeds reports whether some agents might ignore an argument of the job.
 func (f *Filter) HasNeeds() bool { return len(f.needs) > 0 }

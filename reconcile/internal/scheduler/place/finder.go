@@ -23,6 +23,7 @@ type Finder struct {
 	// sites is indexed by the nodes' slots.
 	sites   []cachedSite
 	misfits memo.Map[*cluster.Class, Misfit]
+	indexes memo.Map[*cluster.Partition, *surveyIndex]
 }
 
 // cache holds until the inventory or the mix changes, or it is full.

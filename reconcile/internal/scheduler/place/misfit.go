@@ -24,15 +24,19 @@ const (
 
 // MisfitOf says why a class can never start on today's nodes, if that is so.
 func (f *Finder) MisfitOf(class *cluster.Class) Misfit {
-	return f.misfits.Get(class, f.cluster.Versions.Inventory, f.cluster.CacheItems(), func() Misfit { return misfitOf(class) })
+	return f.misfits.Get(class, f.cluster.Versions.Inventory, f.cluster.CacheItems(), func() Misfit { return f.misfitOf(class) })
 }
 
-func misfitOf(class *cluster.Class) Misfit {
+// firstFew is how many nodes are tried before all are indexed, which each new node would call for again.
+const firstFew = 16
+
+func (f *Finder) misfitOf(class *cluster.Class) Misfit {
+	nodes := class.Partition.Nodes
 	couldUse := func(n *cluster.Node) bool { return policy.CouldUse(class, n) }
-	if class.Tasks == 1 && class.Request.IsPlain() && slices.ContainsFunc(class.Partition.Nodes, couldUse) {
+	if class.Tasks == 1 && class.Request.IsPlain() && slices.ContainsFunc(nodes[:min(len(nodes), firstFew)], couldUse) {
 		return NoMisfit
 	}
-	idle := SurveyIdle(class)
+	idle := f.SurveyIdle(class)
 	matching := idle.Without(policy.FailsRequire).WithOwnRules()
 	fits := matching.Fits()
 	switch {
@@ -40,9 +44,9 @@ func misfitOf(class *cluster.Class) Misfit {
 		return OnlyOnOldAgents
 	case fits:
 		return NoMisfit
-	case len(idle.Sites) == 0:
+	case idle.Len() == 0:
 		return NoNodeInService
-	case len(matching.Sites) == 0:
+	case matching.Len() == 0:
 		return NoNodeMatches
 	case matching.FitsButForPorts():
 		return TooFewPorts

@@ -37,7 +37,8 @@ const (
 
 // BarsOn returns those of some bars that keep a task of a class off a node.
 //
-// A bar may depend only on the class and on what the node's agent or the configuration says of the node.
+// A bar may depend only on the class's partition and filter, and on what the node's agent or the
+// configuration says of the node.
 func BarsOn(class *cluster.Class, n *cluster.Node, among Bars) (bars Bars) {
 	bars |= Lost.when(n.Node.Lost)
 	bars |= OtherPool.when(!class.Filter.InPool(n.Machine))

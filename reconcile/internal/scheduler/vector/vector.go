@@ -74,6 +74,13 @@ func (v Vector) Overlaps(other Vector) bool {
 	return false
 }
 
+// Only returns a new vector that is zero on all axes but one.
+func (v Vector) Only(axis Axis) Vector {
+	alone := make(Vector, len(v))
+	alone[axis] = v[axis]
+	return alone
+}
+
 // Scaled returns a new vector that is v so many times.
 func (v Vector) Scaled(times int) Vector {
 	product := make(Vector, len(v))

@@ -44,13 +44,18 @@ func Count(number int, noun string) string {
 	return fmt.Sprintf("%d %ss", number, noun)
 }
 
+// Listed is how many names a list spells out.
+const Listed = 3
+
 // List joins the first few names, and counts the rest.
-func List(names []string) string {
-	const most = 3
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+func List(names []string) string { return ListOf(names, len(names)) }
+
+// ListOf is List for so many names, of which it is given at least the first Listed.
+func ListOf(first []string, count int) string {
+	if count > Listed {
+		return fmt.Sprintf("%s and %d more", strings.Join(first[:Listed], ", "), count-Listed)
 	}
-	return strings.Join(names, ", ")
+	return strings.Join(first, ", ")
 }
 
 // InPool returns " in pool NAME", or "" for no pool.
