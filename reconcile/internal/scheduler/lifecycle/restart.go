@@ -28,7 +28,7 @@ func backoffAfter(doublings int) time.Duration {
 // runAgain requeues some tasks that have ended together, if the job's policies say so after such an ending.
 func runAgain(c *cluster.Cluster, now time.Time, j *cluster.Job, tasks []schema.Task, ending ending) {
 	isPlacedAnew := ending == misplaced && mayPlaceAnew(j, tasks)
-	yieldEnd := yieldsUntil(now, j, tasks)
+	yieldEnd := yieldsUntil(c, now, j, tasks)
 	for index := range tasks {
 		task := &tasks[index]
 		if ending == misplaced {

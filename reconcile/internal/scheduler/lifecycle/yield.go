@@ -9,12 +9,21 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// A job that is evicted again and again yields: it waits out a back-off, in which others get the room.
+// A large job that is evicted again and again yields: it waits out a back-off, in which others get the room.
 // The back-off doubles with each eviction from the second on. A run as long as the longest starts it over.
 const (
 	firstYield   = 15 * time.Minute
 	longestYield = 8 * time.Hour
 )
+
+// largePart is the part of the capacity from which a single task is large. A gang always is.
+// A small job keeps little from others, and fills gaps that would stay idle without it.
+const largePart = 0.1
+
+func isLarge(c *cluster.Cluster, j *cluster.Job) bool {
+	c.ResolveShares()
+	return j.Class.Tasks > 1 || j.Partition.Tree.Size(j.Class.Total) >= largePart
+}
 
 // EvictionsInARow counts a task's newest attempts that other jobs have evicted after a short run.
 func EvictionsInARow(task *schema.Task) (count int) {
@@ -30,13 +39,13 @@ func EvictionsInARow(task *schema.Task) (count int) {
 
 // yieldsUntil returns the end of the back-off of some tasks that have been interrupted together, or zero.
 // An array does not yield: its tasks go one at a time, and its others would take their place.
-func yieldsUntil(now time.Time, j *cluster.Job, tasks []schema.Task) time.Time {
+func yieldsUntil(c *cluster.Cluster, now time.Time, j *cluster.Job, tasks []schema.Task) time.Time {
 	task, _ := worstTask(tasks)
 	if j.IsArray() || !cluster.IsDisplaced(&task.Attempt) {
 		return time.Time{}
 	}
 	evictions := EvictionsInARow(task)
-	if evictions < 2 {
+	if evictions < 2 || !isLarge(c, j) {
 		return time.Time{}
 	}
 	return now.Add(min(firstYield<<(evictions-2), longestYield))
