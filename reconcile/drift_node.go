@@ -24,6 +24,9 @@ func nodeDrift(trial *trial, declared declaredNodes) (found []deviation) {
 		} else if declared.includes(status) {
 			found = append(found, nodeDeviation(name, "lost", "is lost: it has been silent for longer than node_lost_after"))
 		}
+		if status.Suspicion != "" {
+			found = append(found, nodeDeviation(name, "failures", "is suspect: "+status.Suspicion))
+		}
 		if drain := status.Node.Drain; drain != nil {
 			found = append(found, nodeDeviation(name, "drain", describeDrain(drain)))
 		}

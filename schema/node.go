@@ -30,6 +30,8 @@ type Node struct {
 	Lost bool `json:"lost,omitempty"`
 	// Drain is an operator's order, which no agent reports and no apply undoes.
 	Drain *Drain `json:"drain,omitempty"`
+	// Failures are ordered by user. The scheduler keeps them, and no agent reports them.
+	Failures []Failures `json:"failures,omitempty"`
 	// Unavailable, if set, says why the node takes no new task for the moment.
 	Unavailable string `json:"unavailable,omitempty"`
 	// Silent says that the leader has no recent report, so the node's tasks may be frozen

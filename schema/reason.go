@@ -21,6 +21,7 @@ const (
 	ReasonMaxRunningJobs ReasonCode = "max_running_jobs"
 	ReasonQueueLimit     ReasonCode = "queue_limit"
 	ReasonUserLimit      ReasonCode = "user_limit"
+	ReasonNodeFailures   ReasonCode = "node_failures"
 	ReasonHeld           ReasonCode = "held"
 	ReasonResources      ReasonCode = "resources"
 	ReasonPlacement      ReasonCode = "placement"

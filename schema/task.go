@@ -38,6 +38,8 @@ type Task struct {
 	Streak   int `json:"streak,omitempty"`
 	// Misplacements counts the attempts in a row that a node could not start.
 	Misplacements int `json:"misplacements,omitempty"`
+	// FailedOn lists the last few nodes on which it has failed early, the latest last. A gang's is in its task 0.
+	FailedOn []NodeName `json:"failed_on,omitempty"`
 	// NotBefore is the end of its back-off.
 	NotBefore time.Time `json:"not_before,omitzero"`
 }

@@ -56,6 +56,8 @@ type Node struct {
 	Confinement schema.Confinement `json:"confinement,omitzero"`
 	// Lacks is what its agent cannot do, being of an older release than the server.
 	Lacks []Lack `json:"lacks,omitempty"`
+	// Failures has an entry for each user whose last tasks on it have failed at once.
+	Failures []schema.Failures `json:"failures,omitempty"`
 	// Tasks counts those that hold room on it.
 	Tasks int `json:"tasks"`
 	// Drain is an operator's, and DeclaredDrain the address of the block that sets drain = true.

@@ -59,8 +59,8 @@ It returns at once: a node is draining while it has tasks, and then drained.`,
 func newNodeResume(target *connect.Target, streams *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "resume NAME...",
-		Short:   "End the drain of nodes",
-		Long:    "End an operator's drain. A node for which the configuration sets drain = true stays drained.",
+		Short:   "End the drain of nodes, and forget the tasks that have failed on them",
+		Long:    "End an operator's drain, and forget the failures that keep jobs off a node. A node for which the configuration sets drain = true stays drained.",
 		Example: "  clusterctl node resume gpu-07",
 		Args:    atLeastOne,
 		RunE: func(command *cobra.Command, arguments []string) error {

@@ -152,7 +152,7 @@ func nodeNote(node api.Node) string {
 	maps.DeleteFunc(others, func(resource schema.Resource, _ schema.Quantity) bool { return !resource.IsDeviceType() })
 	return joinSet("; ", simulatedMark(node.Simulated), usage(node.Allocated, others),
 		introduced("offers", partialOffers(node)), node.Message, introduced("drained", drainedBy(node)),
-		failingProviders(node.Providers), confinementGap(node.Confinement), agentAge(node))
+		failingUsers(node), failingProviders(node.Providers), confinementGap(node.Confinement), agentAge(node))
 }
 
 func simulatedMark(simulated bool) string {
@@ -175,7 +175,7 @@ func Node(node api.Node) string {
 	fields.field("Measured", amount(node.Usage))
 	fields.field("Confinement", confinement(node.Confinement))
 	fields.field("Note", agentAge(node))
-	return joinSet("\n", fields.String(), lacks(node.Lacks), attributes(node.Attributes), devices(node.Devices), providers(node.Providers))
+	return joinSet("\n", fields.String(), failures(node.Failures), lacks(node.Lacks), attributes(node.Attributes), devices(node.Devices), providers(node.Providers))
 }
 
 func attributes(all schema.Attributes) string {

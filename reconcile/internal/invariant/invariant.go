@@ -45,10 +45,12 @@ func Check(snapshot schema.Snapshot, scope Scope) error {
 	c.checkExclusive()
 	c.checkGangs()
 	c.checkReserved()
+	c.checkFailures()
 	for _, t := range c.tasks {
 		if scope.IsNew != nil && scope.IsNew(t.id()) {
 			c.checkPlacement(t)
 			c.checkNeighbours(t)
+			c.checkNotShunned(t, scope.Now)
 		}
 		if scope.IsReinstated != nil && scope.IsReinstated(t.id()) {
 			c.checkReinstated(t)

@@ -3,6 +3,7 @@ package invariant_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/invariant"
 	"github.com/clusterctl/clusterctl/schema"
@@ -86,6 +87,9 @@ func TestEachViolationIsFound(t *testing.T) {
 		"may not have used up": func(s schema.Snapshot) {
 			attempt := &s.Jobs[0].Tasks[0].Attempt
 			attempt.TimeLimit, attempt.Frozen, attempt.Stop = 10, 1, &schema.Stop{Cause: schema.StopTimeLimit, At: attempt.PlacedAt.Add(10)}
+		},
+		"is paused for user ada": func(s schema.Snapshot) {
+			s.Nodes[0].Failures = []schema.Failures{{User: "ada", Count: 1, Until: time.Unix(1, 0)}}
 		},
 		"job 2 waits, though it could start": func(s schema.Snapshot) { s.Jobs[1].Spec.Resources[schema.GPU] = 500 },
 	} {

@@ -26,7 +26,7 @@ func (c *cluster) checkNoneCouldStart() {
 		rules, fitting := c.rules(job), map[string]int{}
 		for _, h := range c.hosts {
 			count := h.fitting(job, charge, tasks)
-			if count == 0 || h.isReserved || c.unfit(job, rules, h) != "" || !c.surelyWelcome(job, h) {
+			if count == 0 || h.isReserved || c.unfit(job, rules, h) != "" || !c.surelyWelcome(job, h) || c.mayShun(job, h) {
 				continue
 			}
 			model := gangModel(charge, h)

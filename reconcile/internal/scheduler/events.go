@@ -11,7 +11,10 @@ import (
 
 // Submit adds a job that has its id, a canonical spec and its time of submission.
 // A declared job waits until the older declared jobs of its name have ended.
-func (s *Scheduler) Submit(record schema.Job) { s.cluster.Submit(record) }
+func (s *Scheduler) Submit(record schema.Job) {
+	s.cluster.Submit(record)
+	s.cluster.Failures.Submitted(record.Spec.User)
+}
 
 // Reopen makes a finished array live again, with a spec that has more replicas. As if it had
 // still been live, only the new tasks run, and those that fewer replicas had cancelled.
@@ -74,6 +77,16 @@ func (s *Scheduler) RemoveNode(now time.Time, name schema.NodeName) {
 		lifecycle.RemoveNode(s.cluster, now, n)
 	}
 }
+
+// ForgiveNode forgets the tasks that have failed on a node.
+func (s *Scheduler) ForgiveNode(name schema.NodeName) {
+	if n := s.cluster.Nodes[name]; n != nil {
+		s.cluster.Failures.Forgive(n.Failures)
+	}
+}
+
+// ForgetOldFailures is for a reader of a cluster that is not being scheduled. It changes nothing that must be stored.
+func (s *Scheduler) ForgetOldFailures(now time.Time) { s.cluster.Failures.SetTime(now) }
 
 // EvictNode evicts every task on a node, with the rest of its gang, whatever its queue says.
 func (s *Scheduler) EvictNode(now time.Time, name schema.NodeName, why string) {

@@ -114,15 +114,16 @@ func (p *passes) wait(subqueue *pending.Subqueue, window schema.Duration) {
 }
 
 // offerOtherUsers gives a turn to the same request of another user, if that is under another
-// user_limit, ends in time to backfill, or has waited long enough for a hold.
+// user_limit, may shun other nodes, ends in time to backfill, or has waited long enough for a hold.
 func (p *passes) offerOtherUsers(failed *pending.Subqueue, window schema.Duration) {
 	j := failed.Job()
 	over, overflows := policy.OverflowOf(j, j.Class.Total, policy.BothMoments...)
 	isUserLimited := overflows && j.Queue.IsUnderUserLimit() && (over.Queue != nil || policy.HasEvictionsLeft(j))
 	isTooEarly := p.holds.IsTooEarly(&p.clock, j)
-	if isUserLimited || isTooEarly || window > 0 {
+	mayShun := policy.MayShun(p.cluster, j)
+	if isUserLimited || mayShun || isTooEarly || window > 0 {
 		failed.OfferPeers(func(peer *pending.Subqueue) bool {
-			return isUserLimited || peer.MayEndWithin(window) || isTooEarly && p.holds.IsDue(&p.clock, peer.SubmittedAt())
+			return isUserLimited || mayShun || peer.MayEndWithin(window) || isTooEarly && p.holds.IsDue(&p.clock, peer.SubmittedAt())
 		})
 	}
 }

@@ -111,6 +111,8 @@ func (s *scenario) run(command string, words []string, hcl string) {
 		for _, id := range s.named(words[1:]) {
 			s.exit(id, schema.ExitOwn, code)
 		}
+	case "resume":
+		s.ForgiveNode(schema.NodeName(words[0]))
 	case "misplaced":
 		for _, id := range s.named(words) {
 			s.Ended(s.now, id, schema.Exit{Kind: schema.ExitMisplaced, Code: 126, Message: "its port was taken", At: s.now})

@@ -47,6 +47,7 @@ func over(c *cluster.Cluster) *Scheduler {
 // Place fires the timers that are due and places all that can be placed. It lets no job expire.
 func (s *Scheduler) Place(now time.Time) {
 	c := s.cluster
+	c.ReviewFailures(now)
 	for timer := range c.DueTimers(now) {
 		if timer.Kind == cluster.BackoffTimer {
 			c.Requeue(timer.Job, timer.Task, time.Time{})
@@ -84,3 +85,6 @@ func (s *Scheduler) HasWork(now time.Time) bool {
 
 // TakeChanges returns the jobs that have changed since the last call, by id, and the events in order.
 func (s *Scheduler) TakeChanges() ([]Change, []Event) { return s.cluster.TakeChanges() }
+
+// TakeFailures returns the nodes whose Failures have changed since the last call, by name.
+func (s *Scheduler) TakeFailures() []schema.Node { return s.cluster.TakeFailures() }

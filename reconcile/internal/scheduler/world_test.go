@@ -27,10 +27,13 @@ type world struct {
 	// stored is every job as TakeChanges has told it, which is all that a store would have.
 	stored map[schema.JobID]*schema.Job
 	lastID schema.JobID
+	// failures is the same for the nodes, from TakeFailures.
+	failures map[schema.NodeName][]schema.Failures
 }
 
 func newWorld(t *testing.T) *world {
-	return &world{Scheduler: scheduler.New(schema.Snapshot{Spec: schema.NewSpec()}), t: t, now: epoch, stored: map[schema.JobID]*schema.Job{}}
+	return &world{Scheduler: scheduler.New(schema.Snapshot{Spec: schema.NewSpec()}), t: t, now: epoch, stored: map[schema.JobID]*schema.Job{},
+		failures: map[schema.NodeName][]schema.Failures{}}
 }
 
 func (w *world) submit(name schema.JobName, spec schema.JobSpec, declared bool) {
@@ -51,6 +54,8 @@ func (w *world) schedule() ([]scheduler.Change, []scheduler.Event) {
 	}
 	snapshot := w.Snapshot()
 	w.expectSame("a rebuilt scheduler decides otherwise", snapshot.Jobs, rebuilt.Snapshot().Jobs)
+
+	w.expectSameFailures(snapshot, rebuilt.Snapshot())
 
 	changes, events := w.TakeChanges()
 	happened := func(kind scheduler.EventKind) func(schema.AttemptID) bool {

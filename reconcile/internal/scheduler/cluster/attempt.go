@@ -109,6 +109,7 @@ func (c *Cluster) attach(a *Attempt) {
 	c.countAttempt(a, true)
 	c.measure(a.Node)
 	c.armTimeLimit(a)
+	c.watchAttempt(a)
 }
 
 func (c *Cluster) detach(a *Attempt) {

@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/failures"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/layout"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/mix"
@@ -31,6 +32,7 @@ type Cluster struct {
 	Jobs       map[schema.JobID]*Job
 	// Census counts the tasks that rules about neighbours could count.
 	Census   neighbours.Census
+	Failures *failures.Log
 	Mix      mix.Mix
 	Versions Versions
 	Activity Activity
@@ -52,6 +54,7 @@ type Cluster struct {
 	changes           changeLog
 	journal           journal
 	mark              Mark
+	unproven          unproven
 	onJobChange       func(*Job)
 	// isLoading puts off measure, so that a node is not measured anew for each of its tasks.
 	isLoading bool
@@ -77,6 +80,7 @@ func load(spec *schema.Spec, nodes []schema.Node, jobs []*schema.Job, requests m
 		onJobChange: func(*Job) {},
 		isLoading:   true,
 	}
+	c.Failures = failures.NewLog(c.failuresChanged)
 	c.Queues = newQueues(spec, c.Axes)
 	c.Partitions = newPartitions(spec, c.Axes, c.Queues)
 	c.resolveUserLimits()
@@ -152,7 +156,7 @@ func (c *Cluster) NodesByName() []*Node {
 func (c *Cluster) nodeRecords() []schema.Node {
 	records := make([]schema.Node, len(c.Nodes))
 	for index, n := range c.NodesByName() {
-		records[index] = n.Node
+		records[index] = n.Record()
 	}
 	return records
 }

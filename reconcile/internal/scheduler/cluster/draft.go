@@ -79,6 +79,7 @@ func (c *Cluster) CatchUp(live *Cluster, since Mark, now time.Time, edits Edits)
 		}
 	}
 	change.finish(c) // It replaces the journal, and so drops what forget has put there.
+	c.journal.failures = maps.Clone(live.journal.failures)
 	c.recordStints(presentStints(now, live.NodesByName()...))
 }
 
@@ -110,7 +111,7 @@ func (c *Cluster) remember(record *schema.Job) {
 func (c *Cluster) copyNodes(live *Cluster, since Mark) {
 	for _, n := range live.NodesByName() {
 		if n.changedAt > since {
-			c.indexNode(n.Node)
+			c.indexNode(n.Record())
 		}
 	}
 	for name, n := range c.Nodes {

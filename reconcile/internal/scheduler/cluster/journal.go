@@ -51,11 +51,13 @@ type journal struct {
 	changes   []Change
 	positions map[schema.JobID]int
 	events    []Event
+	// failures holds the nodes for TakeFailures.
+	failures map[schema.NodeName]struct{}
 }
 
 func (j *journal) take() ([]Change, []Event) {
 	taken := *j
-	*j = journal{}
+	*j = journal{failures: j.failures}
 	for index := range taken.changes {
 		change := &taken.changes[index]
 		slices.Sort(change.Tasks)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/failures"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/filter"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/packing"
@@ -28,6 +29,8 @@ type Node struct {
 	Busy *machine.Load
 	// Free is the room that Busy leaves, FreeLater what the later load leaves, and FreeIdle what no load does.
 	Free, FreeLater, FreeIdle machine.Room
+	// Failures is its part of the cluster's log.
+	Failures *failures.Node
 	// MixFilters is the filters of the mix that the node passes.
 	MixFilters packing.Filters
 	// Revision is that of the node's last change.
@@ -58,13 +61,14 @@ func (n *Node) TakesWork() bool { return n.IsPresent() && n.Node.Unavailable == 
 // ForeignPorts returns the ports that stay busy whichever of the node's tasks end.
 func (n *Node) ForeignPorts() schema.PortSet { return n.Strangers(&n.Loads[vector.Now]) }
 
-// SetNode adds a valid node or replaces what is known of it. It returns nil if only its silence has changed.
+// SetNode adds a valid node or replaces what is known of it, but for its failures. It returns nil if only its silence has changed.
 func (c *Cluster) SetNode(now time.Time, record schema.Node) *Node {
 	known := c.Nodes[record.Name]
 	if known == nil {
 		return c.indexNode(record)
 	}
-	if differsOnlyInSilence(known.Node, record) {
+	record.Failures = known.Failures.Records()
+	if differsOnlyInSilence(known.Record(), record) {
 		c.SetSilent(known, record.Silent)
 		return nil
 	}
@@ -97,6 +101,7 @@ func (c *Cluster) RemoveNode(n *Node) {
 	c.countNode(n, false)
 	c.isSettled = false
 	n.Partition.Nodes = sorted.Remove(n.Partition.Nodes, n, CompareNodes)
+	c.Failures.RemoveNode(n.Failures)
 	delete(c.Nodes, n.Name())
 	c.changes.remove(n)
 	c.Versions.Inventory++
@@ -107,13 +112,15 @@ func (c *Cluster) RemoveNode(n *Node) {
 func (c *Cluster) indexNode(record schema.Node) *Node {
 	n := c.Nodes[record.Name]
 	if n == nil {
-		n = &Node{stamp: filter.Stamp{Slot: c.slots}}
+		n = &Node{stamp: filter.Stamp{Slot: c.slots}, Failures: c.Failures.AddNode(record.Name)}
 		c.Nodes[record.Name] = n
 		c.slots++
 	} else {
 		c.countNode(n, false)
 		n.Partition.Nodes = sorted.Remove(n.Partition.Nodes, n, CompareNodes)
 	}
+	c.Failures.Load(n.Failures, record.Failures)
+	record.Failures = nil
 	c.setMachine(n, machine.New(record, c.layout, c.Axes))
 	if !c.isLoading {
 		n.changedAt = c.nextMark()

@@ -42,6 +42,9 @@ func (c *Cluster) NextTimer() (at time.Time) {
 	if c.deadlines.Len() > 0 {
 		at = Sooner(at, c.deadlines.Top().At)
 	}
+	if len(c.Jobs) > 0 {
+		at = Sooner(at, c.Failures.NextTimer())
+	}
 	return at
 }
 

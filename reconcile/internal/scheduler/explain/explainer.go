@@ -45,14 +45,16 @@ type Explainer struct {
 
 // shortageKey is a class, with the job if its own tasks or reservations bear on the shortage.
 type shortageKey struct {
-	class *cluster.Class
-	job   *cluster.Job
+	class    *cluster.Class
+	job      *cluster.Job
+	shunning shunning
 }
 
 // At returns an explainer of the present state. A shortage that earlier, which may be nil, has
 // worked out is not worked out again.
 func (s *Source) At(now time.Time, earlier *Explainer) *Explainer {
 	s.cluster.ResolveShares()
+	s.cluster.Failures.SetTime(now)
 	if !s.cluster.IsSettled() {
 		s.holds.Refresh()
 	}
@@ -127,13 +129,14 @@ type CohortKey struct {
 	queue   *cluster.Queue
 	refusal string
 	// user is set only under a user_limit, and job only if it has a past or a reservation.
-	user schema.UserName
-	job  *cluster.Job
+	user     schema.UserName
+	job      *cluster.Job
+	shunning shunning
 }
 
 // CohortOf returns a key that is equal for the jobs of one cohort.
 func CohortOf(c *cluster.Cluster, j *cluster.Job) CohortKey {
-	key := CohortKey{Class: j.Class, queue: j.Queue, refusal: j.Refusal}
+	key := CohortKey{Class: j.Class, queue: j.Queue, refusal: j.Refusal, shunning: shunningOf(c, j)}
 	if j.Queue.IsUnderUserLimit() {
 		key.user = j.Spec.User
 	}

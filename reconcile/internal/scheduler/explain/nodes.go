@@ -106,6 +106,9 @@ func (e *Explainer) roomCause(j *cluster.Job, n *cluster.Node) cause {
 		}
 		step += 2
 	}
+	if policy.Shuns(j, n) {
+		return cause{step, shunCause(j, n)}
+	}
 	if objection, objects := policy.Objection(c, j, n, policy.BothMoments...); objects {
 		return cause{step, "breaks " + Objection(c, j, objection)}
 	}

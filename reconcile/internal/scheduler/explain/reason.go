@@ -142,7 +142,7 @@ func limitReason(c *cluster.Cluster, j *cluster.Job) schema.Reason {
 
 // roomReason works out each shortage once.
 func (e *Explainer) roomReason(j *cluster.Job) schema.Reason {
-	key := shortageKey{class: j.Class}
+	key := shortageKey{class: j.Class, shunning: shunningOf(e.source.cluster, j)}
 	if j.Neighbour != nil && len(j.Attempts) > 0 || j.Reservation != "" {
 		key.job = j
 	}

@@ -66,6 +66,7 @@ func End(c *cluster.Cluster, now time.Time, a *cluster.Attempt, exit schema.Exit
 	c.End(a, exit)
 	ending := endingOf(&task.Attempt)
 	c.SetFinal(j, a.Index, ending.state())
+	judgeNode(c, now, a)
 	switch {
 	case j.Verdict != "":
 	case a.Index >= j.Spec.Replicas:

@@ -58,19 +58,20 @@ type Result struct {
 // NewFinder returns a finder that has cached nothing.
 func NewFinder(c *cluster.Cluster) *Finder { return &Finder{cluster: c} }
 
-// Find searches for room. It goes to a node that could not start the job's tasks only if no other will do.
+// Find searches for room. It goes to a node that the job avoids only if no other will do.
 func (f *Finder) Find(j *cluster.Job, held HeldLoad) Result {
 	f.dropOutdated()
 	if f.stillFails(j.Class) {
 		return Result{}
 	}
-	s := search{Finder: f, job: j, held: held, avoided: nodesToAvoid(j)}
+	s := search{Finder: f, job: j, held: held, avoidance: policy.AvoidanceOf(j)}
 	spots := s.run()
-	if spots == nil && s.avoided != nil {
-		s.avoided = nil
+	for spots == nil && s.hasAvoided {
+		s.hasAvoided = false
+		s.tolerated++
 		spots = s.run()
 	}
-	if spots == nil && !s.hasSeenHold && j.Neighbour == nil && f.isCaching() {
+	if spots == nil && !s.hasSeenHold && !s.hasShunned && j.Neighbour == nil && f.isCaching() {
 		f.cache.failedAt[j.Class] = f.cluster.Revision()
 		f.cache.items++
 	}
@@ -151,12 +152,4 @@ func (f *Finder) nodesIn(wanted cell) []*cluster.Node {
 		f.cache.cells[wanted.scope] = byValue
 	}
 	return byValue[wanted.value]
-}
-
-// nodesToAvoid returns the nodes that could not start the tasks of the job's next placement.
-func nodesToAvoid(j *cluster.Job) map[schema.NodeName]bool {
-	if len(j.Requeued) == 0 {
-		return nil
-	}
-	return policy.FaultyNodes(j.TogetherWith(j.Requeued[0]))
 }

@@ -52,7 +52,7 @@ func StillSuits(r *cluster.Reservation) bool {
 	model := policy.GPUModelFor(class, r.Tasks[0].Node)
 	for position, task := range r.Tasks {
 		n := task.Node
-		if policy.BarsOn(class, n, policy.Lasting) != 0 || !n.Suits(class.RequestOf(position), task.Grant) || policy.GPUModelFor(class, n) != model {
+		if policy.BarsOn(class, n, policy.Lasting) != 0 || !n.Suits(class.RequestOf(position), task.Grant) || policy.GPUModelFor(class, n) != model || policy.Shuns(r.Job, n) {
 			return false
 		}
 	}

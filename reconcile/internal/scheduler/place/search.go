@@ -7,15 +7,17 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
-	"github.com/clusterctl/clusterctl/schema"
 )
 
 // search is one call of Find.
 type search struct {
 	*Finder
-	job     *cluster.Job
-	held    HeldLoad
-	avoided map[schema.NodeName]bool
+	job  *cluster.Job
+	held HeldLoad
+	// It passes over the nodes that the job avoids more than is tolerated, and those that it shuns.
+	avoidance              policy.Avoidance
+	tolerated              policy.Reluctance
+	hasAvoided, hasShunned bool
 	// heldNodes were passed over for a hold. hasSeenHold says that one was on any node with room,
 	// so that a failure tells nothing about other jobs of the class.
 	heldNodes   []*cluster.Node
@@ -93,7 +95,7 @@ func (s *search) bestIn(r *ranking, t *task) *machine.Grant {
 		r.passTo(owner{class: j.Class})
 	}
 	for n := s.first(r); n != nil; n = s.first(r) {
-		if s.avoided[n.Name()] {
+		if s.passesOver(n) {
 			s.setFirstAside(r)
 			continue
 		}
@@ -124,6 +126,19 @@ func (s *search) bestIn(r *ranking, t *task) *machine.Grant {
 		s.setFirstAside(r)
 	}
 	return nil
+}
+
+// passesOver reports whether failures on a node keep the job off it in this run.
+func (s *search) passesOver(n *cluster.Node) bool {
+	switch {
+	case s.avoidance.Of(n) > s.tolerated:
+		s.hasAvoided = true
+	case policy.Shuns(s.job, n):
+		s.hasShunned = true
+	default:
+		return false
+	}
+	return true
 }
 
 // dropForNeighbours takes a ranking's first node out if a rule about neighbours objects to it, and reports whether it did.

@@ -1,6 +1,110 @@
 package policy
 
-import "github.com/clusterctl/clusterctl/schema"
+import (
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/failures"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Shuns reports whether failures on a node keep a job off it, even if no other node has room.
+// The node's standing with the job's user is the cause.
+//
+// Jobs of one user and class fare alike, services apart. A larger request may fare better, since
+// no job is kept off the best nodes that it fits.
+func Shuns(j *cluster.Job, n *cluster.Node) bool {
+	standing := hindrance(j, n)
+	return standing != failures.Trusted && waitsForBetterNodes(j) && fitsBetterNodes(j, standing)
+}
+
+// MayShun is false if a job shuns no node. If it is true, the job's failure to find room says
+// nothing about other users' jobs, nor about a later pass.
+func MayShun(c *cluster.Cluster, j *cluster.Job) bool { return c.Failures.MayDistrust(j.Spec.User) }
+
+// hindrance is a node's standing with a job's user. One on probation is no hindrance until it has a task on trial.
+func hindrance(j *cluster.Job, n *cluster.Node) failures.Standing {
+	standing := n.Failures.StandingWith(j.Spec.User)
+	if standing == failures.OnProbation && !hasTaskOnTrial(n, j.Spec.User) {
+		return failures.Trusted
+	}
+	return standing
+}
+
+// hasTaskOnTrial reports whether a user has a claim on a node, or a task there that will end their streak if it lasts.
+func hasTaskOnTrial(n *cluster.Node, user schema.UserName) bool {
+	since := n.Failures.Of(user).First.Add(-failures.ProvingTime)
+	isOnTrial := func(a *cluster.Attempt) bool { return a.Job.Spec.User == user && a.Record().PlacedAt.After(since) }
+	isTheirs := func(claim *cluster.Reservation) bool { return claim.Job.Spec.User == user }
+	return slices.ContainsFunc(n.Attempts, isOnTrial) || slices.ContainsFunc(n.Claims, isTheirs)
+}
+
+// waitsForBetterNodes is false for a service, which loses nothing by failing and must return as soon
+// as it can. It is also false for a gang with rules about its own tasks, which fitsBetterNodes does not heed.
+func waitsForBetterNodes(j *cluster.Job) bool {
+	class := j.Class
+	tiesGang := func(rule neighbours.Rule) bool { return class.Tasks > 1 && rule.CountsOwn(class.Tags) }
+	return !j.IsService && !slices.ContainsFunc(class.Rules, tiesGang)
+}
+
+// fitsBetterNodes reports whether a job's next placement would fit on the nodes that hinder it less, if they were empty.
+func fitsBetterNodes(j *cluster.Job, than failures.Standing) bool {
+	class, noLoad, fitting := j.Class, new(machine.Load), map[Domain]int{}
+	for _, n := range class.Partition.Nodes {
+		if !n.FreeIdle.Fits(class.Need()) || BarsOn(class, n, Lasting) != 0 || hindrance(j, n) >= than {
+			continue
+		}
+		domain := DomainOf(class, n, nil)
+		fitting[domain] += n.Count(&class.Request, noLoad, &n.FreeIdle, nil, class.Tasks)
+		if fitting[domain] >= class.Tasks {
+			return true
+		}
+	}
+	return false
+}
+
+// Reluctance says how strongly a job avoids a node. It goes there only if none that it avoids less has room.
+type Reluctance int
+
+// The degrees of reluctance.
+const (
+	Willing Reluctance = iota
+	// Wary is for a node on which the task has failed before, or that is not trusted by its user.
+	Wary
+	// Averse is for the node on which it failed last, and those that could not start it.
+	Averse
+)
+
+// Avoidance is what the past says about the nodes for a job's next placement.
+type Avoidance struct {
+	user     schema.UserName
+	failedOn []schema.NodeName
+	faulty   map[schema.NodeName]bool
+}
+
+// AvoidanceOf looks only at the tasks of the job's next placement.
+func AvoidanceOf(j *cluster.Job) Avoidance {
+	if len(j.Requeued) == 0 {
+		return Avoidance{user: j.Spec.User}
+	}
+	tasks := j.TogetherWith(j.Requeued[0])
+	return Avoidance{user: j.Spec.User, failedOn: tasks[0].FailedOn, faulty: FaultyNodes(tasks)}
+}
+
+// Of returns the reluctance to go to a node.
+func (a *Avoidance) Of(n *cluster.Node) Reluctance {
+	position := slices.Index(a.failedOn, n.Name())
+	switch {
+	case a.faulty[n.Name()] || position >= 0 && position == len(a.failedOn)-1:
+		return Averse
+	case position >= 0 || n.Failures.StandingWith(a.user) != failures.Trusted:
+		return Wary
+	default:
+		return Willing
+	}
+}
 
 // FaultyNodes returns the nodes that are on record as unable to start one of some tasks, or nil if
 // the tasks have got further since.

@@ -22,10 +22,10 @@ func Objection(c *cluster.Cluster, j *cluster.Job, n *cluster.Node, moments ...v
 	return neighbours.Objection{}, false
 }
 
-// NeighboursAllow reports whether there is no Objection.
+// NeighboursAllow reports whether there is no Objection, and the job does not shun the node.
 func NeighboursAllow(c *cluster.Cluster, j *cluster.Job, n *cluster.Node, moments ...vector.Moment) bool {
 	_, objects := Objection(c, j, n, moments...)
-	return !objects
+	return !objects && !Shuns(j, n)
 }
 
 // Crowding is Objection for a task that is placed already, and not counted. Only a rule's max still binds it.

@@ -3,7 +3,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/words"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -17,7 +19,9 @@ type NodeStatus struct {
 	State schema.NodeState
 	// Message says why a node takes no work, where its state does not.
 	Message string
-	Pool    schema.PoolName
+	// Suspicion says whose failures make the node suspect, if it is.
+	Suspicion string
+	Pool      schema.PoolName
 	// Rivals are the pools that claim the node equally.
 	Rivals             []schema.PoolName
 	Attributes         schema.Attributes
@@ -46,13 +50,13 @@ func Node(axes vector.Axes, n *cluster.Node) NodeStatus {
 		allocated.Add(a.Need, 1)
 	}
 	status := NodeStatus{
-		Node: n.Node, State: stateOf(n), Pool: n.Pool, Rivals: n.Rivals, Attributes: n.Attributes,
+		Node: n.Record(), Suspicion: suspicion(n), State: stateOf(n), Pool: n.Pool, Rivals: n.Rivals, Attributes: n.Attributes,
 		Offered: axes.Amount(n.Offered, 0), Allocated: axes.Amount(allocated, 0), Expect: n.Expect(),
 	}
 	if n.Rivals != nil {
 		status.Message = fmt.Sprintf("pools %s and %s claim it equally", n.Rivals[0], n.Rivals[1])
 	} else if !n.Node.Lost {
-		status.Message = n.Node.Unavailable
+		status.Message = cmp.Or(n.Node.Unavailable, status.Suspicion)
 	}
 	for position, device := range n.Node.Devices {
 		var jobs []schema.JobID
@@ -80,4 +84,15 @@ func stateOf(n *cluster.Node) schema.NodeState {
 	default:
 		return schema.NodeDrained
 	}
+}
+
+func suspicion(n *cluster.Node) string {
+	var users []string
+	for _, record := range n.Failures.Accusers() {
+		users = append(users, words.User(record.User))
+	}
+	if users == nil {
+		return ""
+	}
+	return fmt.Sprintf("the tasks of %d users (%s) fail at once on it, and work elsewhere", len(users), words.List(users))
 }

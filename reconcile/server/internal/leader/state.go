@@ -67,6 +67,7 @@ func newState(stored *store.State, term int64, source *clock.Clock, options Opti
 
 func (s *state) begin() {
 	s.readClock()
+	s.scheduler.ForgetOldFailures(s.round.Now)
 	if s.Scheduling {
 		s.nodes.Tick()
 		s.jobs.Expire()
@@ -78,6 +79,7 @@ func (s *state) settle() *store.Batch {
 	s.nodes.LoseSilent()
 	s.schedule()
 	s.collect()
+	s.nodes.StoreFailures()
 	s.accounts.flush(s.round, s.live.Spec.Cluster.KeepUsage)
 	if mix := s.scheduler.Mix(); mix != s.storedMix {
 		s.storedMix = mix

@@ -88,7 +88,7 @@ func (w *writer) writePartitions(c *Cluster) {
 var reasons = []schema.ReasonCode{
 	schema.ReasonReplacing, schema.ReasonBackoff, schema.ReasonEvicting, schema.ReasonQueuePaused, schema.ReasonNeverFits,
 	schema.ReasonMaxParallel, schema.ReasonMaxRunningJobs, schema.ReasonQueueLimit, schema.ReasonUserLimit, schema.ReasonHeld,
-	schema.ReasonResources, schema.ReasonPlacement, schema.ReasonPorts, schema.ReasonFragmented, schema.ReasonNoServer, ReasonUnknown,
+	schema.ReasonNodeFailures, schema.ReasonResources, schema.ReasonPlacement, schema.ReasonPorts, schema.ReasonFragmented, schema.ReasonNoServer, ReasonUnknown,
 }
 
 // leaf is a queue that can hold jobs.

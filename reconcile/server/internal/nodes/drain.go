@@ -47,12 +47,13 @@ func (r *Registry) evictFrom(name schema.NodeName, user schema.UserName) (jobs [
 	return jobs
 }
 
-// Resume ends operators' drains.
+// Resume ends operators' drains, and forgets the tasks that have failed on the nodes.
 func (r *Registry) Resume(names []schema.NodeName, user schema.UserName) error {
 	if err := r.checkKnown(names); err != nil {
 		return err
 	}
 	for _, name := range names {
+		r.Scheduler.ForgiveNode(name)
 		if record := r.nodes[name].record; record.Drain != nil {
 			record.Drain = nil
 			r.setNode(record)

@@ -140,11 +140,11 @@ func (r *Registry) JoinFleet() error {
 	return nil
 }
 
-// SetReported takes what a node says of itself, which has no say in an operator's acts.
+// SetReported takes what a node says of itself, which has no say in an operator's acts, nor in its failures.
 func (r *Registry) SetReported(next store.Node) *Node {
-	next.Drain = nil
+	next.Drain, next.Failures = nil, nil
 	if known := r.nodes[next.Name]; known != nil {
-		next.Drain, next.Cleared = known.Drain, known.Cleared
+		next.Drain, next.Cleared, next.Failures = known.Drain, known.Cleared, known.Failures
 	}
 	return r.setNode(withoutCleared(next))
 }
@@ -164,6 +164,15 @@ func (r *Registry) setNode(next store.Node) *Node {
 	known.record = next
 	r.Scheduler.SetNode(r.Round.Now, next.Node)
 	return known
+}
+
+// StoreFailures follows the scheduler's log of the tasks that fail at once.
+func (r *Registry) StoreFailures() {
+	for _, changed := range r.Scheduler.TakeFailures() {
+		known := r.nodes[changed.Name]
+		known.Failures = changed.Failures
+		r.Round.Batch.PutNode(known.record)
+	}
 }
 
 // sameInMemory reports whether two nodes are alike in what is not stored.

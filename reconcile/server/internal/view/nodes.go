@@ -43,7 +43,7 @@ func (r *Reader) node(status scheduler.NodeStatus) api.Node {
 		Address: status.Node.Address, Pool: status.Pool, Attributes: copyOf(status.Attributes),
 		Capacity: status.Offered, Allocated: status.Allocated, Usage: measured.Machine(), Devices: All(status.Devices, func(device scheduler.DeviceStatus) api.Device { return viewDevice(device, measured) }),
 		Providers: append([]schema.ProviderStatus{}, status.Node.Providers...), Confinement: status.Node.Confinement,
-		Lacks: All(status.Node.Lacks(), viewLack),
+		Lacks: All(status.Node.Lacks(), viewLack), Failures: status.Node.Failures,
 		Tasks: len(r.Scheduler.AttemptsOn(status.Node.Name)), Drain: status.Node.Drain, DeclaredDrain: r.drainingBlock(status),
 	}
 }
