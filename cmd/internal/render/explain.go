@@ -28,7 +28,7 @@ func Explanation(explanation api.Explanation) string {
 	var fields table
 	fields.field("Asks for", request(job.Replicas, job.Resources, job.Queue))
 	if borrows := explanation.Borrows; borrows != nil {
-		fields.field("Borrows", fmt.Sprintf("with it, queue %s is %s beyond its guarantee of %s",
+		fields.field("Borrows", fmt.Sprintf("it takes queue %s to %s beyond its guarantee of %s",
 			borrows.Queue, amount(borrows.Beyond), amount(borrows.Guarantee)))
 	}
 	fields.field("Eviction", evictionNote(job))

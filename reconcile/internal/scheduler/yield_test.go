@@ -18,6 +18,9 @@ func weekOfChecks(t *testing.T, backlog int) (evictions, othersFinished int, gan
 > nodes n*16 gpu=8
 > submit train: queue = "big"; gpu = 8; replicas = 16`)
 	gang, runtimes := s.Job(s.lastID), map[schema.QueueName]time.Duration{"owner": time.Minute, "adhoc": 30 * time.Minute}
+	if found, _ := s.Borrows(gang.ID); found.Queue != "big" || found.Beyond != 8*schema.Whole {
+		t.Errorf("the gang borrows %+v", found)
+	}
 	others := 0
 	for minute := 1; minute < 7*24*60; minute++ {
 		s.now = s.now.Add(time.Minute)

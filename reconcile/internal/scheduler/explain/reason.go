@@ -76,8 +76,8 @@ func (e *Explainer) backoffReason(j *cluster.Job) schema.Reason {
 }
 
 func (e *Explainer) yieldReason(j *cluster.Job, task *schema.Task) schema.Reason {
-	reason := because(schema.ReasonBackoff, "%s; after %s in a row, other jobs go first for another %s",
-		lifecycle.DescribeEnd(j, task), words.Count(lifecycle.EvictionsInARow(task), "eviction"), e.until(task.NotBefore))
+	reason := because(schema.ReasonBackoff, "after %s in a row, other jobs go first for another %s",
+		words.Count(lifecycle.EvictionsInARow(task), "eviction"), e.until(task.NotBefore))
 	if borrowed, borrows := Borrows(e.source.cluster, j); borrows {
 		reason.Message += "; with it, " + borrowed.ifPlaced()
 	}
