@@ -26,10 +26,9 @@ type Class struct {
 	Total vector.Vector
 	Tags  []schema.Tag
 	Rules []neighbours.Rule
-	// Untagged is equal for classes that differ only in their tags.
-	Untagged Untagged
 
-	key classKey
+	key      classKey
+	untagged Untagged
 	// liveJobs counts the jobs of the class, and liveTasks their replicas.
 	liveJobs, liveTasks int
 }
@@ -46,6 +45,14 @@ type untaggedKey struct {
 type classKey struct {
 	untaggedKey
 	tags string
+}
+
+// Untagged is equal for classes that differ only in their tags. Most classes are never asked for it.
+func (class *Class) Untagged() Untagged {
+	if class.untagged == (Untagged{}) {
+		class.untagged = unique.Make(class.key.untaggedKey)
+	}
+	return class.untagged
 }
 
 // Need returns what one task needs.
@@ -100,7 +107,6 @@ func (x *classIndex) intern(class *Class) *Class {
 		return known
 	}
 	class.key = key
-	class.Untagged = unique.Make(key.untaggedKey)
 	class.Total = class.Need()
 	if class.Tasks > 1 {
 		class.Total = class.Need().Scaled(class.Tasks)

@@ -41,6 +41,7 @@ type Cluster struct {
 
 	layout  *layout.Layout
 	classes classIndex
+	byID    jobList
 	// slots counts the nodes that there have ever been.
 	slots int
 	// declared holds the live declared jobs of each name, oldest first.
@@ -122,17 +123,6 @@ func copyJobs(records []schema.Job) []*schema.Job {
 		clones[index] = new(copyJob(&records[index]))
 	}
 	return clones
-}
-
-// JobsByID returns the live jobs.
-func (c *Cluster) JobsByID() []*Job {
-	ids := slices.AppendSeq(make([]schema.JobID, 0, len(c.Jobs)), maps.Keys(c.Jobs))
-	slices.Sort(ids)
-	jobs := make([]*Job, len(ids))
-	for index, id := range ids {
-		jobs[index] = c.Jobs[id]
-	}
-	return jobs
 }
 
 // JobRecords returns the records of the live jobs, by id.

@@ -39,9 +39,9 @@ func (c *Cluster) JobsChangedSince(since Mark) (ids []schema.JobID) {
 	if len(c.journal.changes) > 0 {
 		panic("a change has not been taken")
 	}
-	for id, j := range c.Jobs {
+	for _, j := range c.JobsByID() {
 		if j.changedAt > since {
-			ids = append(ids, id)
+			ids = append(ids, j.ID)
 		}
 	}
 	return ids

@@ -34,6 +34,7 @@ type Job struct {
 
 	// changedAt is the last change to its record that has been taken.
 	changedAt Mark
+	hasEnded  bool
 }
 
 // CompareIDs orders jobs by id, and so by age.
@@ -153,6 +154,7 @@ func (c *Cluster) Add(record schema.Job) *Job {
 func (c *Cluster) indexJob(record *schema.Job) *Job {
 	j := &Job{Job: record, Settings: c.settingsOf(&record.Spec)}
 	c.Jobs[j.ID] = j
+	c.byID.add(j)
 	c.classes.addJob(j)
 	if len(j.Spec.Tags)+len(j.Class.Rules) > 0 {
 		j.Neighbour = &neighbours.Job{ID: j.ID, Tags: j.Spec.Tags, Rules: j.Class.Rules}
@@ -197,6 +199,7 @@ func (c *Cluster) Finish(now time.Time, j *Job) {
 	c.clearDeadline(j)
 	c.classes.removeJob(j)
 	delete(c.Jobs, j.ID)
+	c.byID.remove(j)
 	delete(c.evictors, j)
 	if !j.Declared {
 		return

@@ -65,7 +65,7 @@ func (s *search) restore() {
 // bestSpot looks only where the neighbours are that a rule demands, if those are in few cells.
 func (s *search) bestSpot(t *task) (best cluster.Spot, isFound bool) {
 	j := s.job
-	key := rankingKey{class: j.Class.Untagged, area: t.area, gathersByTag: s.gathersByTag()}
+	key := rankingKey{class: j.Class.Untagged(), area: t.area, gathersByTag: s.gathersByTag()}
 	scope, values := s.cluster.Census.Anchors(j.Neighbour)
 	var first candidate
 	for _, value := range values {
