@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -60,12 +61,19 @@ func (s *Scheduler) Place(now time.Time) {
 }
 
 // Schedule is Place, after which the jobs whose max_wait has ended expire.
-func (s *Scheduler) Schedule(now time.Time) {
+func (s *Scheduler) Schedule(now time.Time) { s.ScheduleExpiring(now, math.MaxInt) }
+
+// ScheduleExpiring is Schedule, and lets at most so many jobs expire. NextTimer then says that the rest are due.
+func (s *Scheduler) ScheduleExpiring(now time.Time, most int) {
 	s.Place(now)
 	for deadline := range s.cluster.DueDeadlines(now) {
 		j := deadline.Job
 		message := fmt.Sprintf("did not start within its max_wait of %s: %s", *j.Spec.MaxWait, s.explanations.WhyExpired(now, j))
 		lifecycle.Conclude(s.cluster, now, j, schema.JobExpired, message)
+		most--
+		if most == 0 {
+			break
+		}
 	}
 	// Others may have waited for a job that has just expired.
 	s.settle(now)

@@ -100,7 +100,7 @@ func (s *state) schedule() {
 		defer func(began time.Time) { s.meter.Scheduled(time.Since(began)) }(time.Now())
 	}
 	for freed := true; freed; {
-		s.scheduler.Schedule(s.round.Now)
+		s.scheduler.ScheduleExpiring(s.round.Now, round.MaxExpiries)
 		freed = s.letFleetReact()
 	}
 }

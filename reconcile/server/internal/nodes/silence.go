@@ -64,15 +64,18 @@ func (w *silenceWatch) restart() {
 	}
 }
 
-// review returns the nodes that have become late, and those whose time is up. It watches the
-// second kind no more.
+// maxLostAtOnce bounds the nodes that a round loses, so that an outage of thousands does not hold up requests.
+const maxLostAtOnce = 250
+
+// review returns the nodes that have become late, and the first of those whose time is up. It
+// watches the second kind no more.
 func (w *silenceWatch) review(limit time.Duration) (late, silent []schema.NodeName) {
 	for w.longestSilence(&w.punctual) >= step(limit) {
 		last := w.punctual.Remove(w.punctual.Front()).(heard)
 		w.places[last.node] = w.late.PushBack(last)
 		late = append(late, last.node)
 	}
-	for w.longestSilence(&w.late) >= limit {
+	for w.longestSilence(&w.late) >= limit && len(silent) < maxLostAtOnce {
 		node := w.late.Front().Value.(heard).node
 		w.forget(node)
 		silent = append(silent, node)

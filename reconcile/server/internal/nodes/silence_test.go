@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -63,5 +64,17 @@ func TestHeartbeatComesBeforeTheWatchWakes(t *testing.T) {
 	watch.hear("a")
 	if at, _ := watch.nextLook(limit); at.Sub(noon) <= heartbeatInterval(limit) {
 		t.Errorf("it looks again after %v", at.Sub(noon))
+	}
+}
+
+func TestAnOutageIsSpreadOverRoundsThatFollowAtOnce(t *testing.T) {
+	var watch silenceWatch
+	watch.advance(noon, limit)
+	for index := range maxLostAtOnce + 1 {
+		watch.hear(schema.NodeName(fmt.Sprint(index)))
+	}
+	untilSilent(&watch)
+	if at, silent := untilSilent(&watch); at != limit || len(silent) != 1 {
+		t.Errorf("the second round loses %v at %v", silent, at)
 	}
 }

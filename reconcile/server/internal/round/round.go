@@ -8,7 +8,8 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 )
 
-// MaxExpiries bounds the old records of one kind that a round deletes, so that they do not hold up requests.
+// MaxExpiries bounds the old records of one kind that a round deletes, and the waiting jobs that it
+// lets expire, so that they do not hold up requests.
 const MaxExpiries = 1000
 
 // Round is the present round. A leader reuses one for its whole term, and only its loop touches it.
