@@ -99,8 +99,8 @@ func (s *Scheduler) Violations() []Violation { return enforce.Violations(s.clust
 // Explainer says why jobs wait. It is good until the scheduler next changes.
 func (s *Scheduler) Explainer(now time.Time) *Explainer { return s.explanations.At(now, nil) }
 
-// ResumeExplainer is Explainer for a survey that goes on across changes. A shortage that earlier,
-// which may be nil, has worked out is not worked out again, and so is as old as the survey.
+// ResumeExplainer is Explainer for a survey that goes on across changes. It keeps what earlier,
+// which may be nil, has noted of the nodes' room, so a shortage is as old as the survey.
 func (s *Scheduler) ResumeExplainer(earlier *Explainer, now time.Time) *Explainer {
 	return s.explanations.At(now, earlier)
 }

@@ -11,8 +11,8 @@ import (
 const (
 	// scrapeTimeout bounds the wait for the loop. A scrape outlives its caller, since others share it.
 	scrapeTimeout = time.Minute
-	// Saying why a job waits may take a look at every node. So a scrape leaves unknown what it has not learnt in time.
-	reasonsPerScrape = time.Second
+	// reasonsPerScrape is half of Prometheus's default timeout. A scrape leaves unknown what it has not learnt by then.
+	reasonsPerScrape = 5 * time.Second
 )
 
 // Metrics returns this server's page. Callers that come while one is being made share it.

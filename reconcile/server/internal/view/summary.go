@@ -11,8 +11,8 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// maxSummaryExplaining bounds a summary of waiting jobs that all ask for something different.
-const maxSummaryExplaining = time.Second
+// maxSummaryExplaining bounds a summary of many different requests whose reasons each take a look at many nodes.
+const maxSummaryExplaining = 5 * time.Second
 
 // Status counts the cluster's nodes, jobs and resources.
 func (m Model) Status(ctx context.Context) (api.Status, error) {
