@@ -16,14 +16,18 @@ type bound struct {
 	node   *cluster.Node
 	domain *domain
 	// cost is a lower bound on that of one task. It is never lower for a larger request.
-	cost  cost
-	slots slots
+	cost cost
+	// fullness orders the nodes on which nothing must go. It is zero for the others.
+	fullness [3]schema.Quantity
+	slots    slots
 	// heldSlots is no less than the tasks that fit if all the node's holds bind them.
 	heldSlots int
 	// free is the room if nothing goes.
 	free vector.Vector
 	// leastFreed is the least that a plan frees if it has a task and a victim here. It is nil if nothing may go.
 	leastFreed vector.Vector
+	// largest is no less than the GPUs of any victim here. It is vector.Unlimited if one counts in no account of the partition.
+	largest schema.Quantity
 }
 
 // slots is no less than the tasks that fit: if nothing goes, and if all goes that may.
@@ -45,6 +49,7 @@ type rankedNeed struct {
 	rank Rank
 	size float64
 	need vector.Vector
+	of   *cluster.Settings
 }
 
 // bound returns nil if no room can be made on a node.
@@ -64,10 +69,32 @@ func (b *bounder) bound(n *cluster.Node) *bound {
 		return nil
 	}
 	lack := lackOf(need, free)
-	return &bound{
+	found := &bound{
 		node: n, cost: b.leastCost(n, victims, lack), slots: counted, heldSlots: slotsBesideHolds(n, need, counted.most),
-		free: free, leastFreed: leastFreed(victims, lack),
+		free: free, leastFreed: leastFreed(victims, lack), largest: largestOf(victims, n.Partition),
 	}
+	if found.cost.last == noVictim {
+		found.fullness = fullnessOf(free, b.class.Request.Packing)
+	}
+	return found
+}
+
+// fullnessOf is lower for a node that packing tends to prefer.
+func fullnessOf(free vector.Vector, packing schema.Packing) [3]schema.Quantity {
+	if packing == schema.SpreadNodes {
+		free = free.Scaled(-1)
+	}
+	return [...]schema.Quantity{free[vector.GPU], free[vector.CPU], free[vector.Memory]}
+}
+
+func largestOf(victims []rankedNeed, p *cluster.Partition) (gpus schema.Quantity) {
+	for _, v := range victims {
+		if v.of.Partition != p || v.of.Account == nil {
+			return vector.Unlimited
+		}
+		gpus = max(gpus, v.need[vector.GPU]*schema.Quantity(v.of.Class.Tasks))
+	}
+	return gpus
 }
 
 // victimsOn returns what might go from a node, by rank and then by size.
@@ -79,7 +106,7 @@ func (b *bounder) victimsOn(n *cluster.Node) []rankedNeed {
 			continue
 		}
 		if rank, mayGo := b.terms.Rank(a); mayGo {
-			b.ranked = append(b.ranked, rankedNeed{rank, n.Partition.Tree.Share(a.Need), a.Need})
+			b.ranked = append(b.ranked, rankedNeed{rank, n.Partition.Tree.Share(a.Need), a.Need, a.Settings})
 		}
 	}
 	slices.SortFunc(b.ranked, func(x, y rankedNeed) int {

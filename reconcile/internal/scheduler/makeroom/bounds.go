@@ -20,8 +20,9 @@ type bounds struct {
 	allowed allowances
 	byNode  map[*cluster.Node]*bound
 	domains map[policy.Domain]*domain
-	// leastFreed counts the nodes by that field of their bounds.
+	// leastFreed and largest count the nodes by those fields of their bounds.
 	leastFreed map[needKey]tally
+	largest    map[schema.Quantity]int
 }
 
 type tally struct {
@@ -41,13 +42,17 @@ func compareBounds(a, b *bound) int {
 	if order := a.cost.compare(&b.cost); order != 0 {
 		return order
 	}
+	if order := slices.Compare(a.fullness[:], b.fullness[:]); order != 0 {
+		return order
+	}
 	return cmp.Compare(a.node.Name(), b.node.Name())
 }
 
 func newBounds(class *cluster.Class, scopes []schema.AttributeName) *bounds {
 	return &bounds{
 		class: class, scopes: scopes, allowed: allowances{},
-		byNode: map[*cluster.Node]*bound{}, domains: map[policy.Domain]*domain{}, leastFreed: map[needKey]tally{},
+		byNode: map[*cluster.Node]*bound{}, domains: map[policy.Domain]*domain{},
+		leastFreed: map[needKey]tally{}, largest: map[schema.Quantity]int{},
 	}
 }
 
@@ -99,6 +104,10 @@ func (b *bounds) count(known *bound, times int) {
 	d.free.Add(known.free, times)
 	if known.leastFreed == nil {
 		return
+	}
+	b.largest[known.largest] += times
+	if b.largest[known.largest] == 0 {
+		delete(b.largest, known.largest)
 	}
 	key := withinFifth.key(known.leastFreed)
 	counted, isKnown := b.leastFreed[key]

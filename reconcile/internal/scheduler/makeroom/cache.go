@@ -40,10 +40,10 @@ const (
 func (l level) precision() precision { return [...]precision{anyAmount, withinFifth, exactly}[l] }
 
 // relax returns a stand-in that asks no more of a node than a class does.
-func (l level) relax(class *cluster.Class) *cluster.Class {
+func (l level) relax(c *cluster.Cluster, class *cluster.Class) *cluster.Class {
 	relaxed := &cluster.Class{
 		Partition: class.Partition, Filter: class.Filter, Tasks: class.Tasks,
-		Request: machine.Request{Need: l.precision().rounded(class.Need())},
+		Request: machine.Request{Need: l.precision().rounded(class.Need()), Packing: c.Spec.Cluster.Packing},
 	}
 	if l == byShape {
 		relaxed.Filter = filter.Requiring(class.Filter.Key.Pool, nil)
@@ -113,7 +113,7 @@ func (p *Planner) boundsAt(l level, clock *policy.Clock, s *search) *bounds {
 	c, key := p.cluster, l.key(s.class, s.scopes, s.terms)
 	known := p.cache.bounds[key]
 	if known == nil || known.hasExpired(clock.Now) || known.seenAt != c.Revision() && !known.allowed.areStill(s.terms) {
-		known = newBounds(l.relax(s.class), s.scopes)
+		known = newBounds(l.relax(c, s.class), s.scopes)
 		p.cache.bounds[key] = known
 		p.cache.items++
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/place"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
@@ -95,38 +94,13 @@ func (d *draft) choose(v *Victim) {
 
 func (d *draft) allows(v *Victim) bool { return d.terms.Allows(v.Job, v.Need) }
 
-// placeAll gives each task in turn the node where the least must go. A node waits under a
-// cost that may be too low, and its true cost is worked out before it is taken.
+// placeAll gives each task in turn the node where the least must go.
 func (d *draft) placeAll() bool {
-	options, evaluated := map[*cluster.Node]*option{}, heap.Heap[*option]{}
-	unseen := candidates{search: d.search, unread: d.domain.bounds, evaluated: options}
-	evaluate := func(n *cluster.Node) *option {
-		if options[n] == nil {
-			options[n] = &option{node: n}
-		}
-		if d.evaluate(options[n]) {
-			evaluated.Put(options[n])
-		} else {
-			evaluated.Remove(options[n])
-		}
-		return options[n]
-	}
+	nodes := candidates{draft: d, unread: d.domain.bounds, options: map[*cluster.Node]*option{}}
 	for {
-		var best *option
-		if evaluated.Len() > 0 {
-			best = evaluated.Top()
-		}
-		if n := unseen.nextBefore(best); n != nil {
-			evaluate(n)
-			continue
-		}
-		if best == nil {
+		next := nodes.cheapest()
+		if next == nil {
 			return false
-		}
-		was := *best
-		next := evaluate(best.node)
-		if !next.Queued() || was.Before(next) {
-			continue
 		}
 		victims := next.victims
 		for _, v := range victims {
@@ -140,7 +114,7 @@ func (d *draft) placeAll() bool {
 		for _, v := range victims {
 			for _, a := range v.Attempts {
 				if d.mayUse(a.Node) {
-					evaluate(a.Node)
+					nodes.update(a.Node)
 				}
 			}
 		}

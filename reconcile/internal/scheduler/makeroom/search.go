@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
@@ -106,76 +105,4 @@ func (s *search) domains() (found []domainCost) {
 	}
 	slices.SortFunc(found, compareDomainCosts)
 	return found
-}
-
-// candidates yields the nodes of a domain in the order of the class's own bounds.
-type candidates struct {
-	*search
-	// unread is the shared bounds that it has not come to, and waiting the class's own for the others.
-	unread  []*bound
-	waiting heap.Heap[*option]
-	// evaluated holds the nodes that it must no longer yield.
-	evaluated map[*cluster.Node]*option
-}
-
-// nextBefore takes the next node if that might do better than a rival, or if there is no rival. Else it returns nil.
-func (c *candidates) nextBefore(rival *option) *cluster.Node {
-	for {
-		best := rival
-		isWaiting := c.waiting.Len() > 0 && (rival == nil || c.waiting.Top().Before(rival))
-		if isWaiting {
-			best = c.waiting.Top()
-		}
-		switch {
-		case len(c.unread) > 0 && (best == nil || (&option{node: c.unread[0].node, cost: c.unread[0].cost}).Before(best)):
-			c.readOne()
-		case !isWaiting:
-			return nil
-		default:
-			c.waiting.Remove(best)
-			if c.evaluated[best.node] == nil {
-				return best.node
-			}
-		}
-	}
-}
-
-func (c *candidates) readOne() {
-	shared := c.unread[0]
-	c.unread = c.unread[1:]
-	if c.evaluated[shared.node] != nil || c.slotsOn(shared) == 0 {
-		return
-	}
-	if own := c.ownBound(shared); own != nil && c.slotsOn(own) > 0 {
-		c.waiting.Put(&option{node: own.node, cost: own.cost})
-	}
-}
-
-// CouldPlan goes by amounts alone, and ignores holds. It returns false only if no job at least that
-// large has a plan whose victims pass mayFree. That test must pass less if it passes more. nil passes all.
-func (p *Planner) CouldPlan(clock *policy.Clock, j *cluster.Job, terms Terms, mayFree func(vector.Vector) bool) bool {
-	s := p.cachedSearch(clock, j, terms)
-	defer p.noteWaste(s)
-	usable := func(counted slots) int { return counted.most }
-	if mayFree != nil && !p.boundsAt(byShape, clock, s).couldFree(j.Class, mayFree) {
-		usable = func(counted slots) int { return counted.free }
-	}
-	for _, d := range s.known.domains {
-		if usable(d.slots) >= j.Class.Tasks && s.hasSlots(d, func(b *bound) int { return usable(b.slots) }) {
-			return true
-		}
-	}
-	return false
-}
-
-// couldFree returns false only if every plan for a class that has a victim on one of its own nodes frees too much.
-func (b *bounds) couldFree(class *cluster.Class, mayFree func(vector.Vector) bool) bool {
-	someNode, someDomain := false, false
-	for _, least := range b.leastFreed {
-		someNode = someNode || mayFree(least.need)
-	}
-	for _, d := range b.domains {
-		someDomain = someDomain || d.slots.most >= class.Tasks && mayFree(d.lack(class))
-	}
-	return someNode && someDomain
 }

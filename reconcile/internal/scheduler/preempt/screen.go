@@ -1,8 +1,6 @@
 package preempt
 
 import (
-	"slices"
-
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
@@ -12,20 +10,22 @@ import (
 // has its queue, user, GPUs, devices and number of tasks, and no higher a priority. It plans nothing.
 func (p Preemptor) CouldClaim(clock *policy.Clock, floor *cluster.Job) bool {
 	c := p.Cluster
-	switch {
-	case !c.Spec.Cluster.Preemption.Enabled:
-		return false
-	case hasLessRightThanLarger(floor):
-		return true
-	case needsOwnQueue(floor) && !floor.Queue.PreemptsSomeFor(floor.Spec.Priority):
+	if !c.Spec.Cluster.Preemption.Enabled {
 		return false
 	}
-	var graceAllows func(vector.Vector) bool
-	if slices.Max(floor.Partition.InGrace) > 0 {
-		graceAllows = func(need vector.Vector) bool { return policy.GraceAllows(c, floor.Partition, need) }
+	if hasLessRightThanLarger(floor) {
+		return true
+	}
+	over, overflows := policy.OverflowOf(floor, floor.Class.Total, vector.Later)
+	needsOwnQueue := !policy.IsEntitled(floor) || overflows && (over.Account == floor.Account.Account || over.Queue == floor.Queue)
+	if needsOwnQueue && !floor.Queue.PreemptsSomeFor(floor.Spec.Priority) {
+		return false
+	}
+	if overflows && !policy.GraceAllows(c, floor.Partition, leastToFree(floor, over)) {
+		return false
 	}
 	for terms := range p.termsFor(clock, floor) {
-		if p.Planner.CouldPlan(clock, floor, terms, graceAllows) {
+		if p.Planner.CouldEvict(clock, floor, terms) {
 			return true
 		}
 	}
@@ -49,11 +49,12 @@ func hasLessRightThanLarger(j *cluster.Job) bool {
 	return false
 }
 
-// needsOwnQueue reports whether a job cannot claim without a victim in its own queue.
-func needsOwnQueue(j *cluster.Job) bool {
-	if !policy.IsEntitled(j) {
-		return true
+// leastToFree returns what must go for a job to be within a limit that it would pass.
+func leastToFree(j *cluster.Job, over policy.Overflow) vector.Vector {
+	least := make(vector.Vector, len(j.Class.Total))
+	least[over.Axis] = over.Used + j.Class.Total[over.Axis] - over.Limit
+	if over.Queue != nil && over.Queue.SoftUserLimit {
+		least[over.Axis] -= policy.SoftMargin(j.Class.Need()[over.Axis])
 	}
-	over, overflows := policy.OverflowOf(j, j.Class.Total, vector.Later)
-	return overflows && (over.Account == j.Account.Account || over.Queue == j.Queue)
+	return least
 }

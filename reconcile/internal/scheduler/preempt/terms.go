@@ -9,9 +9,10 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/shares"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
-// terms are those on which one job may evict others. They implement makeroom.Terms.
+// terms are those on which one job may evict others. They implement makeroom.EvictionTerms.
 type terms struct {
 	cluster  *cluster.Cluster
 	clock    *policy.Clock
@@ -34,20 +35,10 @@ func (t *terms) ValidUntil() time.Time { return t.validUntil }
 
 func (t *terms) RemovesNeighbours() bool { return true }
 
-// accountsOf returns the account in which a victim's queue meets the claimant's, and the victim's own.
-func (t *terms) accountsOf(victim *cluster.Job) (common, own *shares.Account) {
-	p := t.claimant.Partition
-	own = p.Tree.Root
-	if account := victim.AccountIn(p); account != nil {
-		own = account.Account
-	}
-	return own.Common(t.claimant.Account.Account), own
-}
-
 // Rank puts the most distant queue first, then low priority, then young tasks.
 func (t *terms) Rank(a *cluster.Attempt) (makeroom.Rank, bool) {
 	victim := a.Job
-	common, _ := t.accountsOf(victim)
+	common, _ := policy.Meeting(t.claimant, victim)
 	if !t.right.Reaches(common) || !policy.MayEvict(t.claimant, victim) {
 		return makeroom.Rank{}, false
 	}
@@ -60,7 +51,7 @@ func (t *terms) Rank(a *cluster.Attempt) (makeroom.Rank, bool) {
 
 // Allows demands that every queue on the victim's side is above its guarantee.
 func (t *terms) Allows(victim *cluster.Job, need vector.Vector) bool {
-	common, account := t.accountsOf(victim)
+	common, account := policy.Meeting(t.claimant, victim)
 	return t.right.Allows(common, account, need, t.pushesBelow)
 }
 
@@ -89,7 +80,40 @@ func (t *terms) Excess(victims []*makeroom.Victim) func(*makeroom.Victim) bool {
 // frees returns the test of whether a victim's going lowers the use of a queue at or above the claimant's.
 func (t *terms) frees(account *shares.Account, axis vector.Axis) func(*makeroom.Victim) bool {
 	return func(v *makeroom.Victim) bool {
-		common, _ := t.accountsOf(v.Job)
+		common, _ := policy.Meeting(t.claimant, v.Job)
 		return v.Need[axis] > 0 && common.Depth >= account.Depth
+	}
+}
+
+// MayFree goes by max_in_grace.
+func (t *terms) MayFree(need vector.Vector) bool {
+	return policy.GraceAllows(t.cluster, t.claimant.Partition, need)
+}
+
+// MostGPUs goes by what each queue has above its guarantee.
+func (t *terms) MostGPUs(largest schema.Quantity) schema.Quantity {
+	return t.mostGPUsOf(t.claimant.Partition.Tree.Root, largest)
+}
+
+func (t *terms) mostGPUsOf(account *shares.Account, largest schema.Quantity) schema.Quantity {
+	common := account.Common(t.claimant.Account.Account)
+	isOwnBranch := common == account
+	if !isOwnBranch && (!t.right.Reaches(common) || !t.cluster.Queues[account.Name].Preemptible) {
+		return 0
+	}
+	if account == t.claimant.Account.Account && !t.claimant.Queue.PreemptByPriority {
+		return 0
+	}
+	most := account.Use[vector.Later][vector.GPU]
+	for _, child := range account.Children {
+		most -= child.Use[vector.Later][vector.GPU] - t.mostGPUsOf(child, largest)
+	}
+	switch {
+	case isOwnBranch:
+		return most
+	case account.Parent == common:
+		return min(most, account.MostGiven(t.right.Basis, vector.GPU, largest))
+	default:
+		return min(most, account.MostGiven(shares.Backed, vector.GPU, largest))
 	}
 }

@@ -27,7 +27,7 @@ type watchlist struct {
 	// serial is that of the newest claim.
 	serial int
 	groups map[groupKey]*group
-	// gangs holds the slots of the large gangs that have been judged.
+	// gangs holds the slots of the gangs that would cost too much to judge each time.
 	gangs map[*watched]*slotCount
 	// open is the changed nodes that may have room for a claim of this sweep, and nextOpen for one of the next.
 	open, nextOpen []*cluster.Node
@@ -43,7 +43,7 @@ const (
 	aLimit
 	// aNode is room for a task on a node that changes.
 	aNode
-	// enoughSlots is room for all of a large gang's tasks.
+	// enoughSlots is room for all of a gang's tasks.
 	enoughSlots
 )
 
@@ -152,7 +152,7 @@ func (l *watchlist) putOff(w *watched, waitsFor trigger) {
 	switch {
 	case l.cluster.CacheLimit == cluster.NoCaches || !standsAlone(w.Job):
 		waitsFor = anything
-	case len(w.Tasks) >= largeGang && waitsFor != aLimit:
+	case waitsFor == aNode && len(w.Tasks) >= largeGang || waitsFor == anything && len(w.Tasks) > 1:
 		if l.gangs[w] == nil {
 			l.gangs[w] = countSlots(w.Reservation)
 		}
