@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/dice"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -161,5 +162,43 @@ func TestRandomFailures(t *testing.T) {
 			w.expectEvictionsToStop()
 			w.expectCleanEnd()
 		})
+	}
+}
+
+// BenchmarkAFailingArray runs 100,000 tasks through 1,000 nodes, of which some fail every task.
+func BenchmarkAFailingArray(b *testing.B) {
+	const tasks = 100_000
+	for _, broken := range []int{0, 1, 50, 1000} {
+		b.Run(fmt.Sprintf("broken=%d", broken), func(b *testing.B) {
+			for b.Loop() {
+				runArray(tasks, 1000, broken)
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*tasks), "µs/task")
+		})
+	}
+}
+
+// runArray ends one task at a time, in the order of their placement.
+func runArray(tasks, nodes, broken int) {
+	w, isBroken := newWorld(nil), map[schema.NodeName]bool{}
+	for index, name := range expand(fmt.Sprint("n*", nodes)) {
+		w.SetNode(w.now, schema.Node{Name: schema.NodeName(name), Resources: schema.Amount{schema.CPU: 8 * schema.Whole, schema.Memory: 1 << 30}})
+		isBroken[schema.NodeName(name)] = index < broken
+	}
+	array := schema.NewJobSpec()
+	array.Replicas, array.Gang, array.Resources = tasks, false, schema.Amount{schema.CPU: schema.Whole}
+	w.submit("", array, false)
+	var running []scheduler.Event
+	for range tasks {
+		w.Schedule(w.now)
+		_, events := w.TakeChanges()
+		running = append(running, slices.DeleteFunc(events, func(event scheduler.Event) bool { return event.Kind != scheduler.Placed })...)
+		code := 0
+		if isBroken[running[0].Allocation.Node] {
+			code = 1
+		}
+		w.now = w.now.Add(time.Millisecond)
+		w.exit(running[0].Attempt, schema.ExitOwn, code)
+		running = running[1:]
 	}
 }
