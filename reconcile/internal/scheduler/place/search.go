@@ -131,10 +131,10 @@ func (s *search) bestIn(r *ranking, t *task) *machine.Grant {
 // passesOver reports whether failures on a node keep the job off it in this run.
 func (s *search) passesOver(n *cluster.Node) bool {
 	switch {
+	case s.avoidance.Shuns(n):
+		s.hasShunned = true
 	case s.avoidance.Of(n) > s.tolerated:
 		s.hasAvoided = true
-	case policy.Shuns(s.job, n):
-		s.hasShunned = true
 	default:
 		return false
 	}

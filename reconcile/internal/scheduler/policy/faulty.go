@@ -16,8 +16,8 @@ import (
 // Jobs of one user and class fare alike, services apart. A larger request may fare better, since
 // no job is kept off the best nodes that it fits.
 func Shuns(j *cluster.Job, n *cluster.Node) bool {
-	standing := hindrance(j, n)
-	return standing != failures.Trusted && waitsForBetterNodes(j) && fitsBetterNodes(j, standing)
+	fresh := Avoidance{job: j}
+	return fresh.Shuns(n)
 }
 
 // MayShun is false if a job shuns no node. If it is true, the job's failure to find room says
@@ -77,20 +77,36 @@ const (
 	Averse
 )
 
-// Avoidance is what the past says about the nodes for a job's next placement.
+// Avoidance is what the past says about the nodes for a job's next placement. It is good for one search.
 type Avoidance struct {
-	user     schema.UserName
+	job      *cluster.Job
 	failedOn []schema.NodeName
 	faulty   map[schema.NodeName]bool
+	// shuns caches the answer for the nodes of each standing.
+	shuns [failures.Suspect + 1]struct{ isKnown, answer bool }
 }
 
 // AvoidanceOf looks only at the tasks of the job's next placement.
 func AvoidanceOf(j *cluster.Job) Avoidance {
 	if len(j.Requeued) == 0 {
-		return Avoidance{user: j.Spec.User}
+		return Avoidance{job: j}
 	}
 	tasks := j.TogetherWith(j.Requeued[0])
-	return Avoidance{user: j.Spec.User, failedOn: tasks[0].FailedOn, faulty: FaultyNodes(tasks)}
+	return Avoidance{job: j, failedOn: tasks[0].FailedOn, faulty: FaultyNodes(tasks)}
+}
+
+// Shuns is the function of that name, for a search that asks about many nodes.
+func (a *Avoidance) Shuns(n *cluster.Node) bool {
+	standing := hindrance(a.job, n)
+	if standing == failures.Trusted {
+		return false
+	}
+	cached := &a.shuns[standing]
+	if !cached.isKnown {
+		cached.isKnown = true
+		cached.answer = waitsForBetterNodes(a.job) && fitsBetterNodes(a.job, standing)
+	}
+	return cached.answer
 }
 
 // Of returns the reluctance to go to a node.
@@ -99,7 +115,7 @@ func (a *Avoidance) Of(n *cluster.Node) Reluctance {
 	switch {
 	case a.faulty[n.Name()] || position >= 0 && position == len(a.failedOn)-1:
 		return Averse
-	case position >= 0 || n.Failures.StandingWith(a.user) != failures.Trusted:
+	case position >= 0 || n.Failures.StandingWith(a.job.Spec.User) != failures.Trusted:
 		return Wary
 	default:
 		return Willing
