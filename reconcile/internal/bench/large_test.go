@@ -119,7 +119,9 @@ func BenchmarkPlanImpactGrowth(b *testing.B) {
 
 // BenchmarkFreedGPUDecision is the scheduler's part of what BenchmarkLargeCluster times, in CPU time.
 func BenchmarkFreedGPUDecision(b *testing.B) {
-	report(b, largeCluster.freeInProcess(b, alike))
+	for _, v := range []variety{alike, inEverything} {
+		b.Run(v.name, func(b *testing.B) { report(b, largeCluster.freeInProcess(b, v)) })
+	}
 }
 
 func (c busyCluster) freeInProcess(b *testing.B, v variety) map[string]float64 {

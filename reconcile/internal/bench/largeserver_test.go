@@ -5,33 +5,25 @@ package bench
 import (
 	"bytes"
 	"fmt"
+	"io"
+	"net/http"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/clusterctl/clusterctl/config/table"
 	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/client"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
 func BenchmarkLargeCluster(b *testing.B) { serveLargeCluster(b, alike) }
 
-// BenchmarkVariedLargeCluster has waiting jobs that all differ. The server's run has no bound of
-// its own, so it is left out while the scheduler alone is over the bound.
-func BenchmarkVariedLargeCluster(b *testing.B) {
-	isOverBound := false
-	for _, c := range []busyCluster{largeCluster / 10, largeCluster} {
-		b.Run(fmt.Sprint("scheduler/nodes=", c), func(b *testing.B) {
-			figures := bounded(b, func() map[string]float64 { return c.freeInProcess(b, inEverything) })
-			isOverBound = figures == nil
-			report(b, figures)
-		})
-	}
-	if !isOverBound {
-		b.Run("server", func(b *testing.B) { serveLargeCluster(b, inEverything) })
-	}
-}
+// BenchmarkVariedLargeCluster has waiting jobs that all differ.
+func BenchmarkVariedLargeCluster(b *testing.B) { serveLargeCluster(b, inEverything) }
 
 // serveLargeCluster takes one server process, with its embedded etcd, through a day's work.
 // Its parts build on each other.
@@ -40,7 +32,7 @@ func serveLargeCluster(b *testing.B, v variety) {
 	s.configure(largeCluster.configuration())
 	running, waiting := largeCluster.jobs(v)
 	var jobs []api.Job
-	b.Logf("submitted in %.1f s", secondsOf(func() { jobs = s.submitAll(slices.Concat(running, waiting)) }))
+	b.Run("submit", func(b *testing.B) { reportStall(b, s, func() { jobs = s.submitAll(slices.Concat(running, waiting)) }) })
 	counts := must(s.Status(b.Context()))(b).Jobs
 	if counts[schema.JobRunning] < len(running)*99/100 || counts[schema.JobPending] < len(waiting)*99/100 {
 		b.Fatalf("the jobs are %v", counts)
@@ -70,6 +62,20 @@ func serveLargeCluster(b *testing.B, v variety) {
 			})
 		})
 	}
+	part("page", func(b *testing.B) {
+		reportStall(b, s, func() {
+			if page := fetch(b, s, "/ui/data/jobs"); !bytes.Contains(page, []byte(`"unexplained":0,`)) {
+				b.Errorf("some jobs have no reason:\n%s", page[max(len(page)-500, 0):])
+			}
+		})
+	})
+	part("metrics", func(b *testing.B) {
+		reportStall(b, s, func() {
+			if unknown := regexp.MustCompile(`reason="unknown"[^}]*} [1-9].*`).Find(fetch(b, s, "/metrics")); unknown != nil {
+				b.Errorf("some jobs have no reason: %s", unknown)
+			}
+		})
+	})
 	changed := loadSpec(b, largeCluster.changed())
 	part("plan", func(b *testing.B) {
 		reportStall(b, s, func() { checkImpact(b, must(s.Plan(b.Context(), api.PlanRequest{Spec: changed}))(b)) })
@@ -93,6 +99,8 @@ func serveLargeCluster(b *testing.B, v variety) {
 			b.Fatalf("the new job is %s: %s", job.State, job.Message)
 		}
 	})
+	part("drain", func(b *testing.B) { reportStall(b, s, func() { drainAndResume(b, s, int(largeCluster/100)) }) })
+	part("submit-and-expire", func(b *testing.B) { reportStall(b, s, func() { submitToExpire(b, s, slices.Clone(waiting[:10_000])) }) })
 	part("idle", func(b *testing.B) { report(b, map[string]float64{"%-of-a-core": idlePercent(10*time.Second, s)[0]}) })
 	b.Run("restart", func(b *testing.B) { restartAfterKill(b, s) })
 }
@@ -112,6 +120,43 @@ func freeGPUs(b *testing.B, s *serverProcess, jobs []api.Job) {
 		holders := must(s.Node(b.Context(), tasks[id].Node))(b).Devices[tasks[id].GPUs[0]].Jobs
 		return seconds, len(holders) > 0 && holders[0] != id
 	}))
+}
+
+// fetch reads what a browser or Prometheus would.
+func fetch(b *testing.B, s *serverProcess, path string) []byte {
+	request := must(http.NewRequestWithContext(b.Context(), http.MethodGet, s.url+path, nil))(b)
+	request.Header.Set("Authorization", "Bearer "+string(s.token))
+	response := must(http.DefaultClient.Do(request))(b)
+	body := must(io.ReadAll(response.Body))(b)
+	check(b, response.Body.Close())
+	if response.StatusCode != http.StatusOK {
+		b.Fatalf("%s: %s", response.Status, body)
+	}
+	return body
+}
+
+// drainAndResume empties some nodes, and has them filled again.
+func drainAndResume(b *testing.B, s *serverProcess, count int) {
+	nodes := make([]schema.NodeName, count)
+	for index := range nodes {
+		nodes[index] = schema.NodeName(fmt.Sprintf("node-%06d", 5000+index))
+	}
+	must(s.DrainNodes(b.Context(), api.DrainRequest{Nodes: nodes, Evict: true}))(b)
+	must(s.ResumeNodes(b.Context(), api.ResumeRequest{Nodes: nodes}))(b)
+}
+
+// submitToExpire sends jobs that get no room in one request, and waits until all have expired.
+func submitToExpire(b *testing.B, s *serverProcess, jobs []table.Job) {
+	for index := range jobs {
+		jobs[index].Spec.MaxWait = new(schema.Duration(time.Second))
+	}
+	accepted := s.submitAll(jobs)
+	for _, job := range accepted[len(accepted)-10:] {
+		for job.State == schema.JobPending {
+			time.Sleep(10 * time.Millisecond)
+			job = must(s.Job(b.Context(), client.JobRef(job.ID.String())))(b)
+		}
+	}
 }
 
 // reportStall times work, and also the slowest of the small requests that are sent meanwhile.
