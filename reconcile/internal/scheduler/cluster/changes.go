@@ -15,6 +15,8 @@ type Versions struct {
 	Mix int
 	// Shares counts the changes of capacity, and so of guarantees, limits and shares.
 	Shares int
+	// Failures counts the changes of what is on record against nodes.
+	Failures int
 }
 
 // Activity counts what passes have done.

@@ -54,6 +54,7 @@ func (c *Cluster) ReviewFailures(now time.Time) {
 }
 
 func (c *Cluster) failuresChanged(name schema.NodeName, mustStore bool) {
+	c.Versions.Failures++
 	c.isSettled = false
 	n := c.Nodes[name]
 	n.changedAt = c.nextMark()

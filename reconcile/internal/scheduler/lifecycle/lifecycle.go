@@ -67,7 +67,7 @@ func End(c *cluster.Cluster, now time.Time, a *cluster.Attempt, exit schema.Exit
 	ending := endingOf(&task.Attempt)
 	c.SetFinal(j, a.Index, ending.state())
 	judgeNode(c, now, a)
-	switch {
+	switch stop := task.Attempt.Stop; {
 	case j.Verdict != "":
 	case a.Index >= j.Spec.Replicas:
 		if ending != succeeded || j.IsService {
@@ -78,6 +78,7 @@ func End(c *cluster.Cluster, now time.Time, a *cluster.Attempt, exit schema.Exit
 	case len(j.Attempts) == 0:
 		_, worst := worstTask(j.Tasks)
 		runAgain(c, now, j, j.Tasks, worst)
+	case stop != nil && (stop.Cause == schema.StopEvicted || stop.Cause == schema.StopGang): // The others were stopped with it.
 	case ending != released && (ending != succeeded || j.IsService):
 		stopAll(c, now, j, schema.StopGang, DescribeEnd(j, task))
 	}

@@ -61,7 +61,7 @@ func (p Preemptor) watchlistOf(partition *cluster.Partition) *watchlist {
 // judge looks at the cluster as it would be if the claim had not been made.
 func (p Preemptor) judge(now time.Time, claim *cluster.Reservation) (found verdict) {
 	c := p.Cluster
-	if slices.ContainsFunc(claim.Tasks, hasRoomNow) {
+	if policy.MayShun(c, claim.Job) || slices.ContainsFunc(claim.Tasks, hasRoomNow) {
 		c.WithoutClaim(claim, func() { found = p.judgeUncounted(now, claim) })
 		return found
 	}

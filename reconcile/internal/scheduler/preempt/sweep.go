@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/failures"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
@@ -86,17 +87,25 @@ func (l *watchlist) isTriggered(w *watched) bool {
 
 // catchUp notes the nodes and the jobs that have changed.
 func (l *watchlist) catchUp() {
-	for n := range l.cluster.ChangedSince(l.seenAt) {
+	c := l.cluster
+	mayShunOthers := l.failures != c.Versions.Failures
+	for n := range c.ChangedSince(l.seenAt) {
 		l.nodeChanged(n)
+		mayShunOthers = mayShunOthers || l.hasUserOnProbation(n)
 	}
-	l.seenAt = l.cluster.Revision()
+	l.seenAt, l.failures = c.Revision(), c.Versions.Failures
+	if mayShunOthers {
+		for _, w := range l.all {
+			l.setTrigger(w, anything)
+		}
+	}
 	for w, count := range l.gangs {
 		if w.waitsFor == enoughSlots && count.isEnough() {
 			l.setTrigger(w, anything)
 		}
 	}
 	for _, j := range l.changedJobs {
-		if j.Reservation != schema.Claim || !policy.MayKeepClaims(l.cluster, j) || policy.FullQueue(j) != nil {
+		if j.Reservation != schema.Claim || !policy.MayKeepClaims(c, j) || policy.FullQueue(j) != nil {
 			l.makeDue(j)
 		}
 	}
@@ -120,6 +129,16 @@ func (l *watchlist) nodeChanged(n *cluster.Node) {
 		l.open = append(l.open, n)
 		l.nextOpen = append(l.nextOpen, n)
 	}
+}
+
+// hasUserOnProbation reports whether a node's tasks bear on which nodes some waiting claim's job shuns.
+func (l *watchlist) hasUserOnProbation(n *cluster.Node) bool {
+	for key := range l.groups {
+		if n.Failures.StandingWith(key.user) == failures.OnProbation {
+			return true
+		}
+	}
+	return false
 }
 
 // addNewClaims relies on a job's newest claims being its last.

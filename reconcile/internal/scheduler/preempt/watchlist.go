@@ -17,8 +17,9 @@ type watchlist struct {
 	partition *cluster.Partition
 	// It holds while the inventory and the capacity stay as they were.
 	inventory, shares int
-	// seenAt and changedJobs say what it has yet to catch up with.
+	// seenAt, failures and changedJobs say what it has yet to catch up with.
 	seenAt      cluster.Revision
+	failures    int
 	changedJobs []*cluster.Job
 
 	byClaim map[*cluster.Reservation]*watched
@@ -79,7 +80,8 @@ func (w *watched) groupKey() groupKey {
 
 func newWatchlist(c *cluster.Cluster, partition *cluster.Partition, claims []*cluster.Reservation) *watchlist {
 	l := &watchlist{
-		cluster: c, partition: partition, inventory: c.Versions.Inventory, shares: c.Versions.Shares, seenAt: c.Revision(),
+		cluster: c, partition: partition, inventory: c.Versions.Inventory, shares: c.Versions.Shares,
+		seenAt: c.Revision(), failures: c.Versions.Failures,
 		byClaim: map[*cluster.Reservation]*watched{}, groups: map[groupKey]*group{}, gangs: map[*watched]*slotCount{},
 	}
 	for _, claim := range claims {
