@@ -46,8 +46,9 @@ func blame(c *cluster.Cluster, now time.Time, j *cluster.Job, index int, record 
 	case ran >= time.Duration(goodWhile):
 		task.FailedOn = nil
 	case j.Spec.Restart != schema.RestartNever:
-		others := slices.DeleteFunc(slices.Clone(task.FailedOn), func(name schema.NodeName) bool { return name == record.Node })
-		task.FailedOn = append(others[max(len(others)+1-maxFailedOn, 0):], record.Node)
+		nodes := slices.DeleteFunc(slices.Clone(task.FailedOn), func(name schema.NodeName) bool { return name == record.Node })
+		nodes = append(nodes, record.Node)
+		task.FailedOn = nodes[max(len(nodes)-maxFailedOn, 0):]
 	}
 }
 
