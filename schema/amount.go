@@ -133,7 +133,11 @@ func formatMemory(bytes Quantity) string {
 type Amount map[Resource]Quantity
 
 // Resources returns the resources that the amount names, in display order.
-func (a Amount) Resources() []Resource { return slices.SortedFunc(maps.Keys(a), Resource.Compare) }
+func (a Amount) Resources() []Resource {
+	resources := slices.AppendSeq(make([]Resource, 0, len(a)), maps.Keys(a))
+	slices.SortFunc(resources, Resource.Compare)
+	return resources
+}
 
 // String returns the amount as in "2 cpu, 4GiB memory".
 func (a Amount) String() string {

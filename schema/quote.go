@@ -12,6 +12,7 @@ var quoteEscapes = strings.NewReplacer(
 // Quote returns text as an HCL string literal that holds only printable characters.
 func Quote(text string) string {
 	var quoted strings.Builder
+	quoted.Grow(len(text) + 2)
 	quoted.WriteByte('"')
 	for _, character := range quoteEscapes.Replace(text) {
 		switch {
