@@ -95,7 +95,10 @@ func (p *Prepared) Resolve(commit Commit) (Outcome, error) {
 		atStake = append(atStake, change.Job.ID)
 	}
 	live.Snapshot.Jobs = recordsOf(commit.Scheduler, atStake)
-	c := comparison{live, p.request.Spec, actions, &projection{stopped: p.foreseen.stoppedAnyway}, newProjection(next, live.Now)}
+	c := comparison{
+		live: live, desired: p.request.Spec, actions: actions, evictedSoon: p.foreseen.evictedSoon,
+		before: &projection{stopped: p.foreseen.stoppedAnyway}, after: newProjection(next, live.Now),
+	}
 	c.after.record(outcome.Changes, outcome.Events, "")
 	if err := checkApproval(c, commit.Scheduler, p.request, p.foreseen); err != nil {
 		return Outcome{}, err

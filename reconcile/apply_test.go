@@ -42,3 +42,15 @@ func TestAnApplyHeedsAJobThatArrivesWhileItIsPrepared(t *testing.T) {
 	_, err = resolveAfterArrival(t, `"cluster": {"on_violation": "evict"}, "queues": {"a": {"max_time_limit": "1h"}, "b": {}}`)
 	expectRefusal(t, err, api.WouldEvict, "would stop 1 job")
 }
+
+func TestAVictimIsNotAlsoCountedAsCutShort(t *testing.T) {
+	live := busy(t, `"queues": {"a": {}, "b": {}}`, gpusIn("a", 16), gpusIn("b", 16))
+	const desired = `"cluster": {"on_violation": "evict"}, "queues": {"a": {"max_time_limit": "3h"}, "b": {"guarantee": {"gpu": 16}}}`
+	request := api.ApplyRequest{PlanRequest: api.PlanRequest{Spec: parse(t, desired)}}
+	request.Approve(plan(t, live, desired))
+	expect(t, [2]int{len(request.MayEvict), len(request.MayStop)}, [2]int{1, 0})
+	// With no server, the commit has no pass, so only the forecast shows the eviction.
+	if _, err := Prepare(live, request).Resolve(Commit{Live: live, Scheduler: scheduler.New(live.Snapshot)}); err != nil {
+		t.Error(err)
+	}
+}

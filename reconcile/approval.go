@@ -16,6 +16,8 @@ type foresight struct {
 	evicted, evictedLater, expired []schema.JobID
 	// stoppedAnyway holds the attempts that are stopped without the change.
 	stoppedAnyway []projected
+	// evictedSoon is as in a comparison.
+	evictedSoon map[schema.AttemptID]bool
 }
 
 // foresee is the slow part of an apply's guards. It needs only a recent copy of the state, so the
@@ -29,12 +31,16 @@ func foresee(live Live, desired *schema.Spec, actions Actions) foresight {
 		return foresight{}
 	}
 	c := compare(live, desired, actions)
+	evictedSoon := map[schema.AttemptID]bool{}
+	for _, attempt := range c.after.stoppedFor(schema.StopEvicted) {
+		evictedSoon[attempt.id] = true
+	}
 	c.wakeRestingNodes()
 	c.followTimers()
 	isAtOnce := func(attempt projected) bool { return attempt.awaits == "" && !attempt.Stop.At.After(live.Now) }
 	return foresight{
 		evicted: jobsOf(c.evicted()), evictedLater: jobsOf(slices.DeleteFunc(c.evicted(), isAtOnce)),
-		expired: needingApproval(c.expiries()), stoppedAnyway: c.before.stopped,
+		expired: needingApproval(c.expiries()), stoppedAnyway: c.before.stopped, evictedSoon: evictedSoon,
 	}
 }
 

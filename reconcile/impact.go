@@ -21,13 +21,16 @@ type comparison struct {
 	desired       *schema.Spec
 	actions       Actions
 	before, after *projection
+	// evictedSoon is for an after that has got only as far as the commit. It holds the attempts
+	// that a whole projection has seen evicted before its clock moved.
+	evictedSoon map[schema.AttemptID]bool
 }
 
 // compare plays both futures for as long as the clock stands still.
 func compare(live Live, desired *schema.Spec, actions Actions) comparison {
 	before := inBackground(func() *projection { return project(live, scheduler.New(live.Snapshot)) })
 	after := project(live, applied(live, desired, actions))
-	return comparison{live, desired, actions, before(), after}
+	return comparison{live: live, desired: desired, actions: actions, before: before(), after: after}
 }
 
 // inBackground starts some work, and returns the way to wait for its result, or for its panic.

@@ -86,7 +86,7 @@ func (c comparison) cutShort() (attempts []projected) {
 			id := schema.AttemptID{Job: job.ID, Task: task.Index, Number: old.Number}
 			attempt := c.after.attempt(id)
 			isShorter := attempt.TimeLimit != 0 && (old.TimeLimit == 0 || attempt.TimeLimit < old.TimeLimit && old.EndOf(old.TimeLimit).After(c.live.Now))
-			if !isShorter || attempt.Stop != nil && attempt.Stop.Cause != schema.StopTimeLimit {
+			if !isShorter || c.evictedSoon[id] || attempt.Stop != nil && attempt.Stop.Cause != schema.StopTimeLimit {
 				continue
 			}
 			attempt.Stop = c.timeLimitStop(attempt)

@@ -126,7 +126,8 @@ func freeGPUs(b *testing.B, s *serverProcess, jobs []api.Job) {
 func fetch(b *testing.B, s *serverProcess, path string) []byte {
 	request := must(http.NewRequestWithContext(b.Context(), http.MethodGet, s.url+path, nil))(b)
 	request.Header.Set("Authorization", "Bearer "+string(s.token))
-	response := must(http.DefaultClient.Do(request))(b)
+	response, err := http.DefaultClient.Do(request)
+	check(b, err)
 	body := must(io.ReadAll(response.Body))(b)
 	check(b, response.Body.Close())
 	if response.StatusCode != http.StatusOK {
