@@ -63,12 +63,16 @@ func (b *bounds) update(nodes iter.Seq[*cluster.Node], terms Terms) {
 	isFirst := len(b.byNode) == 0
 	bounder := bounder{class: b.class, terms: terms, allowed: b.allowed}
 	for n := range nodes {
-		if old := b.byNode[n]; old != nil {
+		old, next := b.byNode[n], bounder.bound(n)
+		if old != nil && next != nil && compareBounds(old, next) == 0 {
+			b.overwrite(old, next)
+			continue
+		}
+		if old != nil {
 			old.domain.bounds = sorted.Remove(old.domain.bounds, old, compareBounds)
 			b.count(old, -1)
 			delete(b.byNode, n)
 		}
-		next := bounder.bound(n)
 		if next == nil {
 			continue
 		}
@@ -86,6 +90,14 @@ func (b *bounds) update(nodes iter.Seq[*cluster.Node], terms Terms) {
 			slices.SortFunc(d.bounds, compareBounds)
 		}
 	}
+}
+
+// overwrite replaces a bound by one that has the same place in the order.
+func (b *bounds) overwrite(old, next *bound) {
+	b.count(old, -1)
+	next.domain = old.domain
+	*old = *next
+	b.count(old, 1)
 }
 
 func (b *bounds) domainOf(n *cluster.Node) *domain {

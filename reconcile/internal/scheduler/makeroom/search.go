@@ -49,7 +49,7 @@ func (s *search) read(known *bounds) { s.known, s.allowed = known, known.allowed
 
 // ownBound returns the class's bound on a node, or nil.
 func (s *search) ownBound(shared *bound) *bound {
-	if s.level == byClass {
+	if s.level == byClass || s.faresAsShared(shared) {
 		return shared
 	}
 	own := s.bound(shared.node)
@@ -57,6 +57,14 @@ func (s *search) ownBound(shared *bound) *bound {
 		s.waste++
 	}
 	return own
+}
+
+// faresAsShared reports whether all in which a single task differs from the shared request is no matter on a node.
+func (s *search) faresAsShared(shared *bound) bool {
+	class, n := s.class, shared.node
+	hasEnough := func(axis vector.Axis) bool { return class.Need()[axis] <= shared.free[axis] }
+	return class.Tasks == 1 && len(n.Holds) == 0 && hasEnough(vector.CPU) && hasEnough(vector.Memory) &&
+		policy.CouldUse(class, n) && class.AnswerOf(n).Misses == shared.cost.misses
 }
 
 // hasSlots reports whether a domain has a slot for each task. count says how many a node has.
