@@ -72,6 +72,10 @@ type Job struct {
 	// Reserved is the room that is kept for its next tasks, and Reservation says on what terms.
 	Reserved    []Allocation `json:"reserved,omitempty"`
 	Reservation Reservation  `json:"reservation,omitempty"`
+	// HoldsOnlyLimit marks a hold that keeps the job's part of a limit, and no room yet.
+	HoldsOnlyLimit bool `json:"holds_only_limit,omitempty"`
+	// Patience is set from the job's first hold until its next start.
+	Patience *Patience `json:"patience,omitempty"`
 	// Evictions counts the placements of this job that have caused evictions since the
 	// cluster's last new input. Each may do so once, which is why evictions stop.
 	Evictions int `json:"evictions,omitempty"`
@@ -87,6 +91,20 @@ const (
 	// Hold is room that is kept as running tasks end. Jobs that end in time may use it.
 	Hold Reservation = "hold"
 )
+
+// Patience records how a waiting job's holds have fared against open-ended tasks: those of which no
+// time limit tells when they end.
+type Patience struct {
+	// Since is when its latest hold was made, and InTheWay how many such tasks that waits for.
+	Since    time.Time `json:"since"`
+	InTheWay int       `json:"in_the_way,omitempty"`
+	// Until is when the hold stalls, unless one of them has ended by then.
+	Until time.Time `json:"until"`
+	// Stalls counts how often that has happened.
+	Stalls int `json:"stalls,omitempty"`
+	// GaveUpOn, unless zero, says that its holds no longer wait for those that were placed by then.
+	GaveUpOn time.Time `json:"gave_up_on,omitzero"`
+}
 
 // Finished reports whether the job has ended for good.
 func (j *Job) Finished() bool { return !j.EndedAt.IsZero() }

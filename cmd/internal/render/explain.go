@@ -52,10 +52,12 @@ func describeWait(fields *table, wait *api.Wait) string {
 		return ""
 	}
 	fields.field("In line", fmt.Sprintf("%d of %s in its queue", wait.Place, Count(wait.WaitingJobs, "waiting job")))
-	switch nodes := nodeList(wait.ReservedNodes); wait.Reservation {
-	case schema.Claim:
+	switch nodes := nodeList(wait.ReservedNodes); {
+	case wait.Reservation == schema.Hold && len(wait.ReservedNodes) == 0:
+		fields.field("Reserved", "its part of a limit is held for it")
+	case wait.Reservation == schema.Claim:
 		fields.field("Reserved", "it has claimed room on "+nodes)
-	case schema.Hold:
+	case wait.Reservation == schema.Hold:
 		fields.field("Reserved", "room is held for it on "+nodes)
 	}
 	switch estimate := wait.Estimate; {

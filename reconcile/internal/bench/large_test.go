@@ -88,13 +88,20 @@ func (c busyCluster) settled(b *testing.B, v variety) (*scheduler.Scheduler, tim
 	return s, now
 }
 
-// awaitHolds runs a pass at a time when holds are due.
+// awaitHolds ends jobs, at a time when holds are due, until a small job has been about to pass a large one.
 func awaitHolds(b *testing.B, s *scheduler.Scheduler, now time.Time) {
-	s.Schedule(now)
-	s.TakeChanges()
-	if !slices.ContainsFunc(s.Jobs(), func(job *schema.Job) bool { return job.Reservation == schema.Hold }) {
-		b.Fatal("no room is held for any job")
+	for _, job := range slices.Backward(s.Jobs()) {
+		if job.State() != schema.JobRunning || job.Spec.Resources[schema.GPU] != schema.Whole {
+			continue
+		}
+		s.Ended(now, schema.AttemptID{Job: job.ID, Number: 1}, schema.Exit{Kind: schema.ExitOwn, At: now})
+		s.Schedule(now)
+		changes, _ := s.TakeChanges()
+		if slices.ContainsFunc(changes, func(change scheduler.Change) bool { return change.Job.Reservation == schema.Hold }) {
+			return
+		}
 	}
+	b.Fatal("no room is held for any job")
 }
 
 func checkImpact(b *testing.B, plan api.Plan) {

@@ -97,7 +97,6 @@ func (c backlog) cancel(b *testing.B, v variety) func() cost {
 		b.Fatalf("%d of %d jobs run", placed, len(running))
 	}
 	play(s, w.records(waiting, 1+len(running)))
-	awaitHolds(b, s, now)
 	var id schema.JobID
 	return func() cost {
 		id += 37 // Another node and queue each time.

@@ -46,3 +46,37 @@ func (c *cluster) checkReserved() {
 		}
 	}
 }
+
+// leavesLimitToAHolder reports whether a limit has room for a job, but not for it and a job that has a hold.
+func (c *cluster) leavesLimitToAHolder(job *schema.Job) bool {
+	return slices.ContainsFunc(c.Jobs, func(holder schema.Job) bool {
+		if holder.Reservation != schema.Hold || holder.ID == job.ID {
+			return false
+		}
+		return slices.ContainsFunc(c.Spec.Lineage(job.Spec.Queue), func(name schema.QueueName) bool {
+			return slices.Contains(c.Spec.Lineage(holder.Spec.Queue), name) && c.lacksRoomForBoth(name, job, &holder)
+		})
+	})
+}
+
+func (c *cluster) lacksRoomForBoth(name schema.QueueName, job, holder *schema.Job) bool {
+	if most := c.queue(name).MaxRunningJobs; most != nil && len(c.running[name])+2 > *most {
+		return true
+	}
+	partition, theirs := c.partitionOf(job), c.Spec.Cluster.Charge(holder.Spec.Resources)
+	for resource, each := range c.Spec.Cluster.Charge(job.Spec.Resources) {
+		if theirs[resource] == 0 {
+			continue
+		}
+		both := each*schema.Quantity(nextTasks(job)) + theirs[resource]*schema.Quantity(nextTasks(holder))
+		limit, isLimited := c.limit(name, partition, resource)
+		if isLimited && c.partitionOf(holder) == partition && c.queueUse[queueInPartition{name, partition}][resource]+both > limit {
+			return true
+		}
+		limit, isLimited = c.userLimit(name, resource)
+		if isLimited && holder.Spec.User == job.Spec.User && c.userUse[userInQueue{job.Spec.User, name}][resource]+both > limit {
+			return true
+		}
+	}
+	return false
+}

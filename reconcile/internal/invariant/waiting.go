@@ -20,7 +20,7 @@ func (c *cluster) checkNoneCouldStart() {
 			continue
 		}
 		charge := c.Spec.Cluster.Charge(job.Spec.Resources)
-		if c.barred(job, charge) != "" || c.overLimit(job, charge, tasks) != "" {
+		if c.barred(job, charge) != "" || c.overLimit(job, charge, tasks) != "" || c.leavesLimitToAHolder(job) {
 			continue
 		}
 		rules, fitting := c.rules(job), map[string]int{}

@@ -8,7 +8,6 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/preempt"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/reserve"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -55,75 +54,83 @@ func (p *passes) settle(now time.Time) {
 func (p *passes) pass(partition *cluster.Partition) {
 	p.holds.Review(&p.clock, partition)
 	p.preemptor.Review(p.clock.Now, partition)
-	p.pending.Begin(partition, p.holds.HolderIn)
+	p.pending.Begin(partition, func(subqueue *pending.Subqueue) bool { return p.hasChance(subqueue, nil) })
+	guard := p.holds.NewGuard(&p.clock)
 	for subqueue := p.pending.Next(partition); subqueue != nil; subqueue = p.pending.Next(partition) {
 		j := subqueue.Job()
-		hasStarted, window := p.start(j)
-		if hasStarted || p.claim(j) {
+		switch {
+		case !p.hasChance(subqueue, nil):
+			guard.PassOver(subqueue)
+		case !p.hasChance(subqueue, j.Class):
+			guard.PassOver(subqueue)
+			subqueue.SkipKind()
+		case p.start(guard, j) || p.claim(guard, j):
 			p.pending.UseChanged(j)
-			subqueue.Again()
-		} else {
-			p.wait(subqueue, window)
+			subqueue.Placed(policy.GatesOf(p.cluster, j) == 0)
+		default:
+			guard.PassOver(subqueue)
+			subqueue.SkipLarger()
 		}
 	}
 }
 
-// start places a job if it can start now. If not, it returns the job's backfill window.
-func (p *passes) start(j *cluster.Job) (hasStarted bool, window schema.Duration) {
-	if !policy.WithinLimits(j, policy.BothMoments...) {
-		return false, 0
+// hasChance is false if no job of a subqueue could start or claim now. If where is not nil, it asks
+// only about those with that class's conditions on the node. It spares a pass the search for each job.
+func (p *passes) hasChance(subqueue *pending.Subqueue, where *cluster.Class) bool {
+	if subqueue.IsPlacing() { // Its next job most likely fits too.
+		return true
 	}
-	spots, window := p.holds.FindRoom(p.clock.Now, j)
-	if spots == nil {
-		return false, window
+	floor := subqueue.Floor()
+	if p.isLimitHeld(floor) {
+		return false
 	}
-	p.cluster.ReleaseAll(j, schema.Hold)
-	p.cluster.Start(p.clock.Now, j, spots)
-	return true, 0
+	mayStart := policy.WithinLimits(floor, policy.BothMoments...) && p.holds.MayFindRoom(p.clock.Now, floor, where)
+	return mayStart || p.mayClaim(floor) && p.preemptor.CouldClaim(&p.clock, floor)
 }
 
-// claim evicts for a job if it may, and reports whether the job now has a claim.
-func (p *passes) claim(j *cluster.Job) bool {
-	victims, hasClaimed := p.preemptor.Claim(&p.clock, j)
-	for _, victim := range victims {
-		if victim.Job.Partition == j.Partition && victim.Job.Account != nil {
-			p.pending.UseChanged(victim.Job)
+func (p *passes) isLimitHeld(j *cluster.Job) bool {
+	hold, _ := p.holds.KeepingLimitFrom(p.clock.Now, j)
+	return hold != nil
+}
+
+// start places a job if it can start now, once the jobs that it would pass have their holds.
+func (p *passes) start(guard *reserve.Guard, j *cluster.Job) bool {
+	for policy.WithinLimits(j, policy.BothMoments...) && !p.isLimitHeld(j) {
+		spots := p.holds.FindRoom(p.clock.Now, j)
+		if spots == nil {
+			return false
+		}
+		if !guard.Protect(j, spots) {
+			p.cluster.ReleaseAll(j, schema.Hold)
+			p.cluster.Start(p.clock.Now, j, spots)
+			return true
 		}
 	}
-	return hasClaimed
+	return false
 }
 
-// wait follows a turn in which a subqueue's job could neither start nor claim. The job may get a hold,
-// and jobs like it that could fare better get a turn.
-func (p *passes) wait(subqueue *pending.Subqueue, window schema.Duration) {
-	j := subqueue.Job()
-	lacksOnlyRoom := policy.WithinLimits(j, vector.Later)
-	if lacksOnlyRoom && p.holds.Reserve(&p.clock, j) {
-		p.pending.OfferAll(j) // The other subqueues say whether the new hold has a backlog.
-	}
-	if policy.MayClaim(p.cluster, j) { // A shorter job may also evict in held room.
-		window = max(window, p.holds.ClaimWindow(p.clock.Now, j))
-	}
-	p.holds.NoteFailedTurn(subqueue, lacksOnlyRoom)
-	if subqueue.HasPeersLeft() {
-		p.offerOtherUsers(subqueue, window)
-	}
-	if subqueue.SkipToShorter(window) {
-		subqueue.Again()
-	}
+// mayClaim is false for a job that must leave a part of a limit or of a guarantee to a holder.
+func (p *passes) mayClaim(j *cluster.Job) bool {
+	return policy.MayClaim(p.cluster, j) && !p.isLimitHeld(j) && p.holds.KeepingGuaranteeFrom(p.clock.Now, j) == nil
 }
 
-// offerOtherUsers gives a turn to the same request of another user, if that is under another
-// user_limit, may shun other nodes, ends in time to backfill, or has waited long enough for a hold.
-func (p *passes) offerOtherUsers(failed *pending.Subqueue, window schema.Duration) {
-	j := failed.Job()
-	over, overflows := policy.OverflowOf(j, j.Class.Total, policy.BothMoments...)
-	isUserLimited := overflows && j.Queue.IsUnderUserLimit() && (over.Queue != nil || policy.HasEvictionsLeft(j))
-	isTooEarly := p.holds.IsTooEarly(&p.clock, j)
-	mayShun := policy.MayShun(p.cluster, j)
-	if isUserLimited || mayShun || isTooEarly || window > 0 {
-		failed.OfferPeers(func(peer *pending.Subqueue) bool {
-			return isUserLimited || mayShun || peer.MayEndWithin(window) || isTooEarly && p.holds.IsDue(&p.clock, peer.SubmittedAt())
-		})
+// claim evicts for a job if it may, in the same way, and reports whether the job now has a claim.
+func (p *passes) claim(guard *reserve.Guard, j *cluster.Job) bool {
+	for p.mayClaim(j) {
+		plan := p.preemptor.Plan(&p.clock, j)
+		if plan == nil {
+			return false
+		}
+		if guard.Protect(j, plan.Spots) {
+			continue
+		}
+		p.preemptor.Claim(p.clock.Now, j, plan)
+		for _, victim := range plan.Victims {
+			if victim.Job.Partition == j.Partition && victim.Job.Account != nil {
+				p.pending.UseChanged(victim.Job)
+			}
+		}
+		return true
 	}
+	return false
 }

@@ -36,7 +36,7 @@ func NewUncached(snapshot schema.Snapshot) *Scheduler {
 // over puts the parts together.
 func over(c *cluster.Cluster) *Scheduler {
 	jobs, finder, planner := pending.New(c), place.NewFinder(c), makeroom.NewPlanner(c)
-	holds := reserve.New(c, jobs, finder, planner)
+	holds := reserve.New(c, finder, planner)
 	preemptor := preempt.New(c, finder, planner, holds)
 	return &Scheduler{
 		cluster:      c,

@@ -147,7 +147,6 @@ func (c *Cluster) count(o *Occupant, times vector.Times) {
 	if account := o.Account(); account != nil {
 		account.Charge(o.Need, times)
 		account.Users.charge(j.Spec.User, o.Need, times)
-		account.Version++
 	}
 	j.Queue.chargeUser(j.Spec.User, o.Need, times)
 }

@@ -36,6 +36,8 @@ type Cluster struct {
 	Mix      mix.Mix
 	Versions Versions
 	Activity Activity
+	// HoldChanges counts the holds that have come or gone.
+	HoldChanges int
 	// CacheLimit may be changed at any time.
 	CacheLimit CacheLimit
 

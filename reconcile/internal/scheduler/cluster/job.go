@@ -177,6 +177,9 @@ func (c *Cluster) indexJob(record *schema.Job) *Job {
 	for allocations := range slices.Chunk(j.Reserved, j.Class.Tasks) {
 		c.indexReservation(j, allocations)
 	}
+	if j.HoldsOnlyLimit {
+		c.indexReservation(j, nil)
+	}
 	if j.Spec.MaxWait != nil && len(j.Tasks) == 0 {
 		j.Deadline = &Timer{At: j.Spec.MaxWait.After(j.SubmittedAt), Kind: MaxWaitTimer, Job: j}
 		c.deadlines.Put(j.Deadline)

@@ -36,8 +36,6 @@ type Account struct {
 	Users UsersUse
 	// Running holds the jobs that have a task on a node, or a claim.
 	Running map[*Job]struct{}
-	// Version counts the changes of Users.
-	Version int
 }
 
 func newPartitions(spec *schema.Spec, axes vector.Axes, queues map[schema.QueueName]*Queue) (partitions []*Partition) {

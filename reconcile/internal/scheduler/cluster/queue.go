@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -20,6 +21,9 @@ type Queue struct {
 	Users   UsersUse
 	// RunningJobs also counts the jobs that have only a claim.
 	RunningJobs int
+	// Version counts the changes to its tasks. UserVersions, which is kept with Users, has it as of each user's last.
+	Version      int
+	UserVersions map[schema.UserName]int
 	// priorities counts those of its own running jobs. It is kept only with preempt_by_priority.
 	priorities map[int]int
 }
@@ -46,6 +50,7 @@ func newQueues(spec *schema.Spec, axes vector.Axes) map[schema.QueueName]*Queue 
 		q := &Queue{Queue: settings, Name: name}
 		if !settings.UserLimit.IsZero() {
 			q.PerUser, q.Users = axes.Zero(), UsersUse{}
+			q.UserVersions = map[schema.UserName]int{}
 		}
 		if settings.PreemptByPriority {
 			q.priorities = map[int]int{}
@@ -81,8 +86,10 @@ func (q *Queue) resolveUserLimit(axes vector.Axes, partitions []*Partition) {
 // chargeUser adds need to a user's use of this queue and of those above.
 func (q *Queue) chargeUser(user schema.UserName, need vector.Vector, times vector.Times) {
 	for ; q != nil; q = q.Parent {
+		q.Version++
 		if q.Users != nil {
 			q.Users.charge(user, need, times)
+			q.UserVersions[user] = q.Version
 		}
 	}
 }
@@ -123,4 +130,23 @@ func (q *Queue) Nearest(test func(*Queue) bool) *Queue {
 // IsUnderUserLimit reports whether this queue, or one above it, has a user_limit.
 func (q *Queue) IsUnderUserLimit() bool {
 	return q.Nearest(func(q *Queue) bool { return q.PerUser != nil }) != nil
+}
+
+// RunningJobsUnder yields the jobs of a queue, and of those below it, that have a task on a node or a claim.
+func (c *Cluster) RunningJobsUnder(top *Queue) iter.Seq[*Job] {
+	return func(yield func(*Job) bool) {
+		for queues := []*Queue{top}; len(queues) > 0; queues = append(queues[1:], queues[0].Children...) {
+			for _, p := range c.Partitions {
+				account := p.Accounts[queues[0].Name]
+				if account == nil {
+					continue
+				}
+				for j := range account.Running {
+					if !yield(j) {
+						return
+					}
+				}
+			}
+		}
+	}
 }

@@ -66,7 +66,7 @@ func (r *reconfiguration) edit(record *schema.Job) {
 	r.hasNewLimit[record.ID] = spec.TimeLimit != 0 && spec.TimeLimit != cmp.Or(record.Spec.TimeLimit, r.previous.TimeLimitOf(&record.Spec))
 	if record.Reservation != "" && spec.Replicas != record.Spec.Replicas {
 		r.journal.reservedChanged(record)
-		record.Reservation, record.Reserved = "", nil
+		record.Reservation, record.Reserved, record.HoldsOnlyLimit = "", nil, false
 	}
 	record.Spec = spec
 	r.journal.jobChanged(record)

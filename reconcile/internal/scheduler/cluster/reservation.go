@@ -11,6 +11,7 @@ import (
 
 // Reservation is the room that is kept for one placement of a job. A claim counts at the later
 // moment, as if its tasks ran. A hold counts nowhere: package reserve says whom it keeps out.
+// A hold has no tasks while it keeps only the job's part of a limit.
 type Reservation struct {
 	Job  *Job
 	Kind schema.Reservation
@@ -64,7 +65,7 @@ func (c *Cluster) Reserve(j *Job, kind schema.Reservation, spots []Spot) *Reserv
 	for position, spot := range spots {
 		allocations[position] = j.allocation(position, spot)
 	}
-	j.Reservation = kind
+	j.Reservation, j.HoldsOnlyLimit = kind, len(spots) == 0
 	j.Reserved = append(j.Reserved, allocations...)
 	c.journal.reservedChanged(j.Job)
 	r := c.indexReservation(j, allocations)
@@ -97,7 +98,7 @@ func (c *Cluster) Release(r *Reservation) {
 	j.Reserved = slices.Concat(j.Reserved[:index*len(r.Tasks)], j.Reserved[(index+1)*len(r.Tasks):])
 	if len(j.Reservations) == 0 {
 		c.reserving[r.Kind] = sorted.Remove(c.reserving[r.Kind], j, CompareIDs)
-		j.Reservation, j.Reserved = "", nil
+		j.Reservation, j.Reserved, j.HoldsOnlyLimit = "", nil, false
 	}
 	r.IsReleased = true
 	c.book(r, false)
@@ -119,6 +120,8 @@ func (c *Cluster) book(r *Reservation, counts bool) {
 		for _, task := range r.Tasks {
 			c.count(task, vector.OnlyLater.Counted(counts))
 		}
+	} else {
+		c.HoldChanges++
 	}
 	for _, n := range r.Nodes() {
 		list := &n.Claims
@@ -131,5 +134,15 @@ func (c *Cluster) book(r *Reservation, counts bool) {
 			*list = slices.DeleteFunc(*list, func(other *Reservation) bool { return other == r })
 		}
 		c.measure(n)
+	}
+}
+
+// SetPatience records how a job's holds have fared. It is forgotten when the job starts.
+func (c *Cluster) SetPatience(j *Job, patience schema.Patience) { c.setPatience(j, &patience) }
+
+func (c *Cluster) setPatience(j *Job, patience *schema.Patience) {
+	if j.Patience != patience {
+		j.Patience = patience
+		c.journal.jobChanged(j.Job)
 	}
 }

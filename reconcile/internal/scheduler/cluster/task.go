@@ -73,6 +73,7 @@ const keptAttempts = 9
 // Start gives the job's next tasks their spots.
 func (c *Cluster) Start(now time.Time, j *Job, spots []Spot) {
 	c.clearDeadline(j)
+	c.setPatience(j, nil)
 	for position, spot := range spots {
 		task := j.takeNextTask()
 		if task.Attempt.Number > 0 {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -93,6 +94,7 @@ func (c *Cluster) resetTimeLimit(a *Attempt) {
 	c.clearTimeLimit(a)
 	c.armTimeLimit(a)
 	c.changes.add(a.Node)
+	a.Job.Queue.chargeUser(a.Job.Spec.User, a.Need, vector.Times{}) // That moves the queues' versions.
 	c.isSettled = false
 }
 

@@ -37,6 +37,9 @@ func (e *Explainer) whyNoEviction(j *cluster.Job) string {
 	case !policy.HasEvictionsLeft(j):
 		return "it has evicted others already, and nothing has changed since"
 	}
+	if holder := e.source.holds.KeepingGuaranteeFrom(e.now, j); holder != nil {
+		return fmt.Sprintf("what is left of its queue's guarantee is held for job %s", holder.Label())
+	}
 	switch found := e.evictions.candidatesOf(c, j, e.now); {
 	case found.largest != nil && (!policy.GraceAllows(c, j.Partition, found.largest) || !policy.GraceAllows(c, j.Partition, j.Class.Total)):
 		return fmt.Sprintf("other evictions are under way, and max_in_grace is %s", c.Spec.Cluster.Preemption.MaxInGrace)

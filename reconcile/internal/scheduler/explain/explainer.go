@@ -10,6 +10,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/memo"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/place"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/reserve"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/words"
 	"github.com/clusterctl/clusterctl/schema"
@@ -55,9 +56,6 @@ type shortageKey struct {
 func (s *Source) At(now time.Time, earlier *Explainer) *Explainer {
 	s.cluster.ResolveShares()
 	s.cluster.Failures.SetTime(now)
-	if !s.cluster.IsSettled() {
-		s.holds.Refresh()
-	}
 	if earlier != nil && earlier.source == s {
 		return &Explainer{s, now, earlier.shortages, earlier.evictions, earlier.surveyor}
 	}
@@ -128,6 +126,10 @@ type CohortKey struct {
 	Class   *cluster.Class
 	queue   *cluster.Queue
 	refusal string
+	// These say who may use a part of a limit that is held, and are set only under a limit.
+	timeLimit schema.Duration
+	priority  int
+	isService bool
 	// user is set only under a user_limit, and job only if it has a past or a reservation.
 	user     schema.UserName
 	job      *cluster.Job
@@ -139,6 +141,9 @@ func CohortOf(c *cluster.Cluster, j *cluster.Job) CohortKey {
 	key := CohortKey{Class: j.Class, queue: j.Queue, refusal: j.Refusal, shunning: shunningOf(c, j)}
 	if j.Queue.IsUnderUserLimit() {
 		key.user = j.Spec.User
+	}
+	if policy.OutermostLimit(j) != nil {
+		key.timeLimit, key.priority, key.isService = j.TimeLimit, j.Spec.Priority, j.IsService
 	}
 	if len(j.Tasks) > 0 || j.Reservation != "" || c.Predecessor(j) != nil {
 		key.job = j

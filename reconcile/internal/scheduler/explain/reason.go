@@ -31,7 +31,7 @@ func (e *Explainer) Reason(id schema.JobID) (schema.Reason, bool) {
 	if reason.Code == "" {
 		reason = e.roomReason(j)
 	}
-	reason.Message = words.Bounded(reason.Message)
+	reason.Message = words.Bounded(reason.Message + e.remarkOnHold(j))
 	return reason, true
 }
 
@@ -55,7 +55,10 @@ func (e *Explainer) reasonBeforeRoom(j *cluster.Job) schema.Reason {
 	if gates&policy.MaxParallel != 0 {
 		return because(schema.ReasonMaxParallel, "runs %s, with a max_parallel of %d", words.Count(len(j.Attempts), "task"), j.Spec.MaxParallel)
 	}
-	return limitReason(c, j)
+	if reason := limitReason(c, j); reason.Code != "" {
+		return reason
+	}
+	return e.limitHeldReason(j)
 }
 
 func (e *Explainer) backoffReason(j *cluster.Job) schema.Reason {
@@ -150,9 +153,6 @@ func (e *Explainer) roomReason(j *cluster.Job) schema.Reason {
 	if !isKnown {
 		reason = e.shortage(j)
 		e.shortages[key] = reason
-	}
-	if j.Reservation == schema.Hold {
-		reason.Message += "; room is held for it on " + nodeNames(reservedNodes(j))
 	}
 	if reason.Code != schema.ReasonHeld && reason.Code != schema.ReasonNoServer {
 		reason.Message += e.remarkOnEviction(j)

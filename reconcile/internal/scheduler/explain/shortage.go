@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
@@ -80,14 +79,6 @@ func oldestReservation(v place.Survey, j *cluster.Job) (oldest *cluster.Reservat
 		}
 	}
 	return oldest
-}
-
-func (e *Explainer) heldReason(r *cluster.Reservation) schema.Reason {
-	reason := because(schema.ReasonHeld, "the free room is held for job %s (queue %s)", r.Job.Label(), r.Job.Spec.Queue)
-	if neededAt := e.source.holds.NeededAt(r); neededAt.After(e.now) {
-		reason.Message += fmt.Sprintf("; a job may use it if its time_limit is at most %s", schema.Duration(neededAt.Sub(e.now).Truncate(time.Second)))
-	}
-	return reason
 }
 
 // describeNeighbours names the rule about neighbours that keeps a job off the first node with room.

@@ -1,9 +1,6 @@
 package pending
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
@@ -12,46 +9,31 @@ import (
 
 // leaf holds the subqueues of a queue that has no children.
 type leaf struct {
-	groups map[groupKey]*group
-	users  map[schema.UserName]*user
+	// subqueues are in no order.
+	subqueues []*Subqueue
+	byKey     map[subqueueKey]*Subqueue
+	users     map[schema.UserName]*user
 	// turns holds the users that have subqueues on offer, by covered depth.
 	turns []heap.Heap[*userTurn]
-	// pass counts the passes that the leaf has had subqueues in.
-	pass, allOfferedInPass int
-	// The groups' first subqueues and the users' shares hold until jobs come or go, which sets
-	// isReordered, or one of these versions moves.
-	isReordered               bool
-	useVersion, sharesVersion int
 }
 
-// group is the subqueues of a queue that differ only in their user.
-type group struct {
-	key groupKey
-	// subqueues are ordered by user.
-	subqueues []*Subqueue
-	// first is the subqueue whose turn came first when the pass began.
-	first *Subqueue
+type subqueueKey struct {
+	user  schema.UserName
+	shape cluster.Shape
+	// apart is set for a job that has a subqueue of its own.
+	apart schema.JobID
 }
 
-// groupKey is all that could make one job of a queue fare otherwise than another, but for its
-// user, its priority, its age and its time limit.
-type groupKey struct {
-	class               *cluster.Class
-	mayEvict, isService bool
-	// array gives an array a group of its own, since its tasks that run set it apart.
-	array schema.JobID
-}
-
-func keyOf(j *cluster.Job) groupKey {
+func keyOf(j *cluster.Job) subqueueKey {
+	key := subqueueKey{user: j.Spec.User, shape: j.Class.Shape()}
 	if policy.StandsApart(j) {
-		return groupKey{class: j.Class, array: j.ID}
+		key.apart = j.ID
 	}
-	return groupKey{class: j.Class, mayEvict: policy.HasEvictionsLeft(j), isService: j.IsService}
+	return key
 }
 
 // user is someone who has subqueues in a queue.
 type user struct {
-	name      schema.UserName
 	subqueues int
 	share     float64
 	// turns has one for each covered depth.
@@ -70,66 +52,43 @@ func (t *userTurn) Before(other *userTurn) bool {
 }
 
 func newLeaf(depth int) *leaf {
-	return &leaf{groups: map[groupKey]*group{}, users: map[schema.UserName]*user{}, turns: make([]heap.Heap[*userTurn], depth+1)}
+	return &leaf{byKey: map[subqueueKey]*Subqueue{}, users: map[schema.UserName]*user{}, turns: make([]heap.Heap[*userTurn], depth+1)}
 }
 
-// subqueueFor makes the job's subqueue if there is none.
-func (q *queue) subqueueFor(j *cluster.Job) *Subqueue {
+// add files a job, and makes its subqueue if there is none.
+func (q *queue) add(j *cluster.Job) *entry {
 	key := keyOf(j)
-	g := q.groups[key]
-	if g == nil {
-		g = &group{key: key}
-		q.groups[key] = g
+	s := q.byKey[key]
+	if s != nil {
+		return s.add(j)
 	}
-	index, isKnown := g.find(j.Spec.User)
-	if isKnown {
-		return g.subqueues[index]
-	}
-	u := q.users[j.Spec.User]
+	u := q.users[key.user]
 	if u == nil {
-		u = &user{name: j.Spec.User, turns: make([]userTurn, len(q.turns))}
-		q.users[u.name] = u
+		u = &user{turns: make([]userTurn, len(q.turns))}
+		q.users[key.user] = u
 	}
 	u.subqueues++
-	g.subqueues = slices.Insert(g.subqueues, index, &Subqueue{queue: q, group: g, user: u})
-	return g.subqueues[index]
+	s = &Subqueue{queue: q, key: key, position: len(q.subqueues), user: u, kinds: map[kindKey]*kind{}}
+	q.byKey[key] = s
+	q.subqueues = append(q.subqueues, s)
+	return s.add(j)
 }
 
-func (g *group) find(name schema.UserName) (index int, isFound bool) {
-	return slices.BinarySearchFunc(g.subqueues, name, func(s *Subqueue, name schema.UserName) int { return cmp.Compare(s.user.name, name) })
-}
-
-func (f *leaf) dropSubqueue(s *Subqueue) {
+// remove takes a job out, and drops its subqueue if that is then empty.
+func (f *leaf) remove(e *entry) {
+	s := e.subqueue
+	s.remove(e)
+	if len(s.entries) > 0 {
+		return
+	}
+	last := f.subqueues[len(f.subqueues)-1]
+	last.position = s.position
+	f.subqueues[s.position] = last
+	f.subqueues = f.subqueues[:len(f.subqueues)-1]
+	delete(f.byKey, s.key)
 	s.user.subqueues--
 	if s.user.subqueues == 0 {
-		delete(f.users, s.user.name)
-	}
-	g := s.group
-	index, _ := g.find(s.user.name)
-	g.subqueues = slices.Delete(g.subqueues, index, index+1)
-	if len(g.subqueues) == 0 {
-		delete(f.groups, g.key)
-	}
-}
-
-// findFirstSubqueues brings the users' shares up to date, and then each group's first subqueue.
-func (f *leaf) findFirstSubqueues() {
-	for _, u := range f.users {
-		u.share = -1
-	}
-	for _, g := range f.groups {
-		g.first = g.subqueues[0]
-		for _, s := range g.subqueues {
-			if s.user.share < 0 {
-				s.user.share = policy.UserShare(s.jobs[0])
-			}
-			if s.next > 0 {
-				s.pointAt(0)
-			}
-			if s.Before(g.first) {
-				g.first = s
-			}
-		}
+		delete(f.users, s.key.user)
 	}
 }
 

@@ -3,7 +3,7 @@ package pending
 import (
 	"slices"
 
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/shares"
 )
 
@@ -13,61 +13,61 @@ import (
 // A subqueue is offered under its covered depth (see shares.Account.CoveredDepth), since a queue
 // that is below its guarantee goes first only with the jobs that the guarantee is about.
 type queue struct {
-	shares *shares.Account
-	// account is nil for the root.
-	account  *cluster.Account
-	parent   *queue
-	children []*queue
+	account *shares.Account
+	parent  *queue
 	// offered counts the subqueues on offer here and below, by covered depth up to the queue's own.
 	offered []int
+	// byShare lists the children that have an offer, and byLevel those with one that their guarantee
+	// is about. A child that has run out of offers stays until it is first.
+	byShare, byLevel []*queue
+	// isSorted is false if a child's use has changed since the lists were sorted.
+	isSorted bool
+	// isByShare and isByLevel say whether the queue is in its parent's lists.
+	isByShare, isByLevel bool
 	// leaf is nil for a queue that has children.
 	*leaf
 }
 
-// beginPass offers the first subqueue of each of a leaf's groups.
-func (q *queue) beginPass(sharesVersion int) {
-	q.pass++
-	if q.isReordered || q.useVersion != q.account.Version || q.sharesVersion != sharesVersion {
-		q.findFirstSubqueues()
-		q.isReordered = false
-		q.useVersion, q.sharesVersion = q.account.Version, sharesVersion
-	}
-	for _, g := range q.groups {
-		q.offerOnce(g.first)
-	}
-}
-
+// offerAll begins a leaf's pass.
 func (q *queue) offerAll() {
-	if q.allOfferedInPass == q.pass {
-		return
+	for _, s := range q.subqueues {
+		s.rewind()
+		s.user.share = policy.UserShare(s.Job())
+		q.offer(s)
 	}
-	q.allOfferedInPass = q.pass
-	for _, g := range q.groups {
-		q.offerOnce(g.subqueues...)
-	}
+	q.unsort()
 }
 
-// offerOnce offers those of some subqueues that this pass has not offered.
-func (q *queue) offerOnce(subqueues ...*Subqueue) {
-	for _, s := range subqueues {
-		if s.offeredInPass != q.pass {
-			s.offeredInPass = q.pass
-			q.offer(s)
-		}
+// unsort follows a change in the queue's use.
+func (q *queue) unsort() {
+	for ; q != nil; q = q.parent {
+		q.isSorted = false
 	}
 }
 
 func (q *queue) offer(s *Subqueue) {
-	depth := q.shares.CoveredDepth(s.group.key.class.Total)
+	depth := q.account.CoveredDepth(s.Job().Class.Total)
 	turn := &s.user.turns[depth]
 	turn.subqueues.Put(s)
 	q.turns[depth].Put(turn)
-	q.countOffer(depth, 1)
+	for ; q != nil; q = q.parent {
+		q.offered[min(depth, q.account.Depth)]++
+		if q.parent != nil {
+			q.enlist(depth >= q.account.Depth)
+		}
+	}
 }
 
-func (q *queue) countOffer(depth, change int) {
-	for ; q != nil; q = q.parent {
-		q.offered[min(depth, q.shares.Depth)] += change
+func (q *queue) enlist(isCovered bool) {
+	if !q.isByShare {
+		q.isByShare = true
+		q.parent.byShare = append(q.parent.byShare, q)
+		q.parent.isSorted = false
+	}
+	if isCovered && !q.isByLevel {
+		q.isByLevel = true
+		q.parent.byLevel = append(q.parent.byLevel, q)
+		q.parent.isSorted = false
 	}
 }
 
@@ -83,24 +83,33 @@ func (q *queue) takeNext() *Subqueue {
 		return nil
 	}
 	depth := 0
-	for len(q.children) > 0 {
-		if owed := q.firstChild(q.shares.Depth+1, (*shares.Account).Below, shares.CompareOwed); owed != nil {
-			q, depth = owed, owed.shares.Depth
+	for q.leaf == nil {
+		q.sortChildren()
+		if len(q.byLevel) > 0 && q.byLevel[0].account.Below() {
+			q = q.byLevel[0]
+			depth = q.account.Depth
 		} else {
-			q = q.firstChild(depth, func(*shares.Account) bool { return true }, shares.CompareShares)
+			q = q.byShare[slices.IndexFunc(q.byShare, func(child *queue) bool { return child.hasOffer(depth) })]
 		}
 	}
 	return q.takeSubqueue(depth)
 }
 
-// firstChild returns the first of the eligible children that have a subqueue covered down to depth.
-func (q *queue) firstChild(depth int, isEligible func(*shares.Account) bool, compare func(a, b *shares.Account) int) (first *queue) {
-	for _, child := range q.children {
-		if isEligible(child.shares) && child.hasOffer(depth) && (first == nil || compare(child.shares, first.shares) < 0) {
-			first = child
-		}
+// sortChildren leaves first in each list a child that has such an offer.
+func (q *queue) sortChildren() {
+	if !q.isSorted { // A stable sort is quick on a list that is nearly in order.
+		slices.SortStableFunc(q.byShare, func(a, b *queue) int { return shares.CompareShares(a.account, b.account) })
+		slices.SortStableFunc(q.byLevel, func(a, b *queue) int { return shares.CompareOwed(a.account, b.account) })
+		q.isSorted = true
 	}
-	return first
+	for !q.byShare[0].hasOffer(0) {
+		q.byShare[0].isByShare = false
+		q.byShare = q.byShare[1:]
+	}
+	for len(q.byLevel) > 0 && !q.byLevel[0].hasOffer(q.account.Depth+1) {
+		q.byLevel[0].isByLevel = false
+		q.byLevel = q.byLevel[1:]
+	}
 }
 
 // takeSubqueue takes the first of a leaf's subqueues that are covered down to at least some depth.
@@ -118,6 +127,8 @@ func (q *queue) takeSubqueue(least int) *Subqueue {
 	if first.subqueues.Len() > 0 {
 		q.turns[firstDepth].Put(first)
 	}
-	q.countOffer(firstDepth, -1)
+	for ; q != nil; q = q.parent {
+		q.offered[min(firstDepth, q.account.Depth)]--
+	}
 	return s
 }

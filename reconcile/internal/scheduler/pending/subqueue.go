@@ -1,42 +1,97 @@
 package pending
 
 import (
+	"iter"
 	"slices"
-	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/sorted"
-	"github.com/clusterctl/clusterctl/schema"
 )
 
-// Subqueue is one user's pending jobs that are alike in all that could keep them waiting.
+// Subqueue is one user's pending jobs of one queue and one shape.
 type Subqueue struct {
 	heap.Slot
 	queue *queue
-	group *group
-	user  *user
-	// jobs are in the order of policy.CompareJobs.
-	jobs []*cluster.Job
-	// next is the first job that this pass has not passed over. turn and submittedAt are copied from it.
-	next        int
-	turn        policy.Turn
-	submittedAt time.Time
-	// offeredInPass is the last pass that offered the subqueue. It keeps it from being offered twice in one.
-	offeredInPass int
-	// shortest is at most the shortest time limit of its jobs, or 0 if none has had one.
-	shortest schema.Duration
+	key   subqueueKey
+	// position is its place in its leaf's list.
+	position int
+	user     *user
+	// entries are in the order of their turns.
+	entries []*entry
+	kinds   map[kindKey]*kind
+	floor   floor
+
+	// The rest is about the present pass. next is the entry whose turn it is, and turn is that entry's.
+	next int
+	turn policy.Turn
+	// pass counts the passes that have offered the subqueue.
+	pass int
+	// kindsLeft counts the kinds that have not been ruled out.
+	kindsLeft int
+	// isPlacing says that its last turn ended in a placement, and hasFailed that an earlier one did not.
+	isPlacing, hasFailed bool
+}
+
+// entry is a job, with what it was filed by.
+type entry struct {
+	job      *cluster.Job
+	settings *cluster.Settings
+	turn     policy.Turn
+	size     size
+	kind     *kind
+	subqueue *Subqueue
+}
+
+func (e *entry) isCurrent() bool {
+	j := e.job
+	return e.settings == j.Settings && e.turn.Priority == j.Spec.Priority && e.subqueue.key == keyOf(j) && e.kind.key == kindKeyOf(j)
+}
+
+func compareEntries(a, b *entry) int { return a.turn.Compare(b.turn) }
+
+// kind is the jobs of a subqueue that differ only in their size, priority and age.
+type kind struct {
+	key  kindKey
+	jobs int
+	// failed lists the sizes that have failed in the subqueue's pass number failedInPass.
+	failed       []size
+	failedInPass int
+}
+
+type kindKey struct {
+	cluster.Kind
+	mayEvict, isService bool
+}
+
+func kindKeyOf(j *cluster.Job) kindKey {
+	return kindKey{j.Class.Kind(), policy.HasEvictionsLeft(j), j.IsService}
 }
 
 // Job returns the job whose turn it is.
-func (s *Subqueue) Job() *cluster.Job { return s.jobs[s.next] }
+func (s *Subqueue) Job() *cluster.Job { return s.entries[s.next].job }
 
-// Len counts the subqueue's jobs.
-func (s *Subqueue) Len() int { return len(s.jobs) }
+// Rest yields Job and then the jobs behind it. The result stays good for the rest of the pass.
+func (s *Subqueue) Rest() iter.Seq[*cluster.Job] {
+	rest := s.entries[s.next:]
+	return func(yield func(*cluster.Job) bool) {
+		for _, e := range rest {
+			if !yield(e.job) {
+				return
+			}
+		}
+	}
+}
 
-// SubmittedAt returns when Job was submitted.
-func (s *Subqueue) SubmittedAt() time.Time { return s.submittedAt }
+// Floor returns a job that asks for no more than any of the subqueue's, and has no less right.
+func (s *Subqueue) Floor() *cluster.Job { return s.floor.standIn(s.entries) }
+
+// IsPlacing reports whether the subqueue's last turn in this pass ended in a placement.
+func (s *Subqueue) IsPlacing() bool { return s.isPlacing }
+
+// HasFailed reports whether one of the subqueue's jobs has been skipped in this pass.
+func (s *Subqueue) HasFailed() bool { return s.hasFailed }
 
 // Before implements heap.Item.
 func (s *Subqueue) Before(other *Subqueue) bool {
@@ -45,68 +100,75 @@ func (s *Subqueue) Before(other *Subqueue) bool {
 	return mine.Compare(theirs) < 0
 }
 
-// MayEndWithin is false if no job of the subqueue has so short a time limit.
-func (s *Subqueue) MayEndWithin(limit schema.Duration) bool {
-	return 0 < s.shortest && s.shortest <= limit
-}
-
-// Again gives the subqueue another turn in this pass, if it has a job left.
-func (s *Subqueue) Again() {
-	if s.next < len(s.jobs) {
-		s.queue.offer(s)
+// Placed follows a start or a claim of Job. The job keeps the turn if it has more tasks to place.
+func (s *Subqueue) Placed(hasMore bool) {
+	s.isPlacing = true
+	if hasMore {
+		s.offerFrom(s.next)
+	} else {
+		s.offerFrom(s.next + 1)
 	}
 }
 
-// SkipToShorter passes on to the next job whose time limit is at most longest. It reports whether there is one.
-func (s *Subqueue) SkipToShorter(longest schema.Duration) bool {
-	if !s.MayEndWithin(longest) {
-		return false
+// SkipLarger follows a failure of Job. It rules out the jobs of its kind that ask for at least as much.
+func (s *Subqueue) SkipLarger() { s.skip(s.entries[s.next].size) }
+
+// SkipKind rules out Job, and all jobs that differ from it only in size.
+func (s *Subqueue) SkipKind() { s.skip(size{}) }
+
+func (s *Subqueue) skip(least size) {
+	k := s.entries[s.next].kind
+	if k.failedInPass != s.pass {
+		k.failedInPass = s.pass
+		k.failed = k.failed[:0]
 	}
-	index := slices.IndexFunc(s.jobs[s.next+1:], func(j *cluster.Job) bool { return 0 < j.TimeLimit && j.TimeLimit <= longest })
-	if index < 0 {
-		return false
+	k.failed = append(k.failed, least)
+	if k.jobs == 1 || s.floor.least(s.entries).isAtLeast(least) {
+		s.kindsLeft--
 	}
-	s.pointAt(s.next + 1 + index)
-	s.queue.isReordered = true
-	return true
+	s.isPlacing, s.hasFailed = false, true
+	s.offerFrom(s.next + 1)
 }
 
-// HasPeersLeft is false if no other user's subqueue of the same class can be waiting to be offered.
-func (s *Subqueue) HasPeersLeft() bool {
-	return len(s.group.subqueues) > 1 && s.queue.allOfferedInPass != s.queue.pass
-}
-
-// OfferPeers lets other users' subqueues of the same class have a turn in this pass, if they meet a test.
-func (s *Subqueue) OfferPeers(test func(*Subqueue) bool) {
-	for _, peer := range s.group.subqueues {
-		if peer.offeredInPass != s.queue.pass && test(peer) {
-			s.queue.offerOnce(peer)
+// offerFrom gives a turn to the first job from some position on that has not been ruled out.
+func (s *Subqueue) offerFrom(position int) {
+	for ; position < len(s.entries) && s.kindsLeft > 0; position++ {
+		e := s.entries[position]
+		if e.kind.failedInPass != s.pass || !slices.ContainsFunc(e.kind.failed, e.size.isAtLeast) {
+			s.next, s.turn = position, e.turn
+			s.queue.offer(s)
+			return
 		}
 	}
 }
 
-func (s *Subqueue) pointAt(next int) {
-	s.next = next
-	if next < len(s.jobs) {
-		s.turn = policy.TurnOf(s.Job(), 0)
-		s.submittedAt = s.Job().SubmittedAt
-	}
+// rewind begins a pass.
+func (s *Subqueue) rewind() {
+	s.pass++
+	s.next, s.turn = 0, s.entries[0].turn
+	s.kindsLeft = len(s.kinds)
+	s.isPlacing, s.hasFailed = false, false
 }
 
-func (s *Subqueue) add(j *cluster.Job) {
-	s.jobs = sorted.Insert(s.jobs, j, policy.CompareJobs)
-	if j.TimeLimit > 0 && !s.MayEndWithin(j.TimeLimit) {
-		s.shortest = j.TimeLimit
+func (s *Subqueue) add(j *cluster.Job) *entry {
+	key := kindKeyOf(j)
+	k := s.kinds[key]
+	if k == nil {
+		k = &kind{key: key}
+		s.kinds[key] = k
 	}
-	s.pointAt(s.next)
-	s.queue.isReordered = true
+	k.jobs++
+	e := &entry{job: j, settings: j.Settings, turn: policy.TurnOf(j, 0), size: sizeOf(j), kind: k, subqueue: s}
+	s.entries = sorted.Insert(s.entries, e, compareEntries)
+	s.floor.add(e.size)
+	return e
 }
 
-func (s *Subqueue) remove(j *cluster.Job) {
-	s.jobs = sorted.Remove(s.jobs, j, policy.CompareJobs)
-	s.pointAt(s.next)
-	s.queue.isReordered = true
-	if len(s.jobs) == 0 {
-		s.queue.dropSubqueue(s)
+func (s *Subqueue) remove(e *entry) {
+	s.entries = sorted.Remove(s.entries, e, compareEntries)
+	s.floor.remove(e.size)
+	e.kind.jobs--
+	if e.kind.jobs == 0 {
+		delete(s.kinds, e.kind.key)
 	}
 }

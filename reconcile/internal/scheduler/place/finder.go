@@ -51,8 +51,8 @@ type HeldLoad func(*cluster.Node) *machine.Load
 type Result struct {
 	// Spots has one for each task, or is nil.
 	Spots []cluster.Spot
-	// Held lists the nodes that were passed over only for a hold, some perhaps twice.
-	Held []*cluster.Node
+	// HasMetHold says that a node with room had a hold, so that a failure tells nothing about other jobs.
+	HasMetHold bool
 }
 
 // NewFinder returns a finder that has cached nothing.
@@ -71,11 +71,11 @@ func (f *Finder) Find(j *cluster.Job, held HeldLoad) Result {
 		s.tolerated++
 		spots = s.run()
 	}
-	if spots == nil && !s.hasSeenHold && !s.hasShunned && j.Neighbour == nil && f.isCaching() {
+	if spots == nil && !s.hasMetHold && !s.hasShunned && j.Neighbour == nil && f.isCaching() {
 		f.cache.failedAt[j.Class] = f.cluster.Revision()
 		f.cache.items++
 	}
-	return Result{spots, s.heldNodes}
+	return Result{spots, s.hasMetHold}
 }
 
 func (f *Finder) isCaching() bool { return f.cluster.CacheLimit != cluster.NoCaches }

@@ -49,10 +49,10 @@ func FitInTurn(c *cluster.Cluster, j *cluster.Job, spots []cluster.Spot, times v
 // StillSuits reports whether a reservation's spots are still ones that its job may have.
 func StillSuits(r *cluster.Reservation) bool {
 	class := r.Job.Class
-	model := policy.GPUModelFor(class, r.Tasks[0].Node)
 	for position, task := range r.Tasks {
 		n := task.Node
-		if policy.BarsOn(class, n, policy.Lasting) != 0 || !n.Suits(class.RequestOf(position), task.Grant) || policy.GPUModelFor(class, n) != model || policy.Shuns(r.Job, n) {
+		isOfOneModel := policy.GPUModelFor(class, n) == policy.GPUModelFor(class, r.Tasks[0].Node)
+		if policy.BarsOn(class, n, policy.Lasting) != 0 || !n.Suits(class.RequestOf(position), task.Grant) || !isOfOneModel || policy.Shuns(r.Job, n) {
 			return false
 		}
 	}

@@ -18,10 +18,7 @@ type search struct {
 	avoidance              policy.Avoidance
 	tolerated              policy.Reluctance
 	hasAvoided, hasShunned bool
-	// heldNodes were passed over for a hold. hasSeenHold says that one was on any node with room,
-	// so that a failure tells nothing about other jobs of the class.
-	heldNodes   []*cluster.Node
-	hasSeenHold bool
+	hasMetHold             bool
 	// aside holds the candidates that only this search has ruled out, until it restores them.
 	aside []setAside
 }
@@ -114,11 +111,8 @@ func (s *search) bestIn(r *ranking, t *task) *machine.Grant {
 			grant = n.Choose(t.request, n.Busy, &n.Free, n.Node.BusyPorts)
 		}
 		if grant != nil && len(n.Holds) > 0 {
-			s.hasSeenHold = true
+			s.hasMetHold = true
 			grant = GrantBesideHolds(n, t.request, s.held)
-			if grant == nil {
-				s.heldNodes = append(s.heldNodes, n)
-			}
 		}
 		if grant != nil {
 			return grant

@@ -71,4 +71,4 @@ func MayKeepClaims(c *cluster.Cluster, j *cluster.Job) bool {
 
 // StandsApart reports whether a job may fare otherwise than another with the same request, user and
 // queue. The failure of one then says nothing about the other.
-func StandsApart(j *cluster.Job) bool { return j.IsArray() }
+func StandsApart(j *cluster.Job) bool { return j.IsArray() || j.Reservation == schema.Hold }

@@ -1,7 +1,8 @@
 package policy
 
 import (
-	"slices"
+	"iter"
+	"math"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/shares"
@@ -15,65 +16,114 @@ var BothMoments = []vector.Moment{vector.Now, vector.Later}
 // Overflow is a limit that leaves no room for something.
 type Overflow struct {
 	// Either Account or Queue is set: the first for a limit, the second for a user_limit.
-	Account     *shares.Account
-	Queue       *cluster.Queue
-	Axis        vector.Axis
-	Used, Limit schema.Quantity
+	Account *shares.Account
+	Queue   *cluster.Queue
+	Axis    vector.Axis
+	// Excess is by how much the limit would be passed, beyond what a soft one allows.
+	Used, Limit, Excess schema.Quantity
+	// job is the one that the limit has no room for.
+	job *cluster.Job
 }
 
-// OverflowOf returns the nearest limit, or else the nearest user_limit, that a job would pass with need more.
+// Overflows yields each limit, nearest first, and then each user_limit, that a job would pass with need more.
+func Overflows(j *cluster.Job, need vector.Vector, moments ...vector.Moment) iter.Seq[Overflow] {
+	return func(yield func(Overflow) bool) { overflows(j, need, false, moments, yield) }
+}
+
+// overflows takes need out of what is used if a trial already counts it.
+func overflows(j *cluster.Job, need vector.Vector, isCounted bool, moments []vector.Moment, yield func(Overflow) bool) {
+	check := func(over Overflow, use vector.Use, limit vector.Vector, isSoft bool) (goesOn bool) {
+		for _, moment := range moments {
+			for axis, quantity := range need {
+				if quantity == 0 || limit[axis] == vector.Unlimited {
+					continue
+				}
+				over.Axis, over.Limit, over.Used = axis, limit[axis], 0
+				if use[moment] != nil {
+					over.Used = use[moment][axis]
+				}
+				if isCounted {
+					over.Used -= quantity
+				}
+				if isSoft {
+					quantity -= SoftMargin(j.Class.Need()[axis])
+				}
+				over.Excess = quantity - (over.Limit - over.Used)
+				if over.Excess > 0 && !yield(over) {
+					return false
+				}
+			}
+		}
+		return true
+	}
+	for account := j.Account.Account; account.Parent != nil; account = account.Parent {
+		if !check(Overflow{Account: account, job: j}, account.Use, account.Limit, false) {
+			return
+		}
+	}
+	for q := j.Queue; q != nil; q = q.Parent {
+		if q.PerUser != nil && !check(Overflow{Queue: q, job: j}, q.Users[j.Spec.User], q.PerUser, q.SoftUserLimit) {
+			return
+		}
+	}
+}
+
+// OverflowOf returns the first of Overflows.
 func OverflowOf(j *cluster.Job, need vector.Vector, moments ...vector.Moment) (Overflow, bool) {
-	return overflow(j, need, false, moments)
+	return firstOverflow(j, need, false, moments)
 }
 
 // CountedOverflow is OverflowOf at the later moment, for a placement that a trial already counts.
 func CountedOverflow(j *cluster.Job) (Overflow, bool) {
-	return overflow(j, j.Class.Total, true, []vector.Moment{vector.Later})
+	return firstOverflow(j, j.Class.Total, true, []vector.Moment{vector.Later})
 }
 
-func overflow(j *cluster.Job, need vector.Vector, isCounted bool, moments []vector.Moment) (Overflow, bool) {
-	before := func(used vector.Vector) vector.Vector {
-		if used == nil {
-			return make(vector.Vector, len(need))
-		}
-		if isCounted {
-			used = slices.Clone(used)
-			used.Add(need, -1)
-		}
-		return used
+func firstOverflow(j *cluster.Job, need vector.Vector, isCounted bool, moments []vector.Moment) (first Overflow, isFound bool) {
+	overflows(j, need, isCounted, moments, func(over Overflow) bool {
+		first, isFound = over, true
+		return false
+	})
+	return first, isFound
+}
+
+// Owner returns the queue that has the limit.
+func (o Overflow) Owner(c *cluster.Cluster) *cluster.Queue {
+	if o.Account != nil {
+		return c.Queues[o.Account.Name]
 	}
-	for account := j.Account.Account; account != nil; account = account.Parent {
-		for _, moment := range moments {
-			used := before(account.Use[moment])
-			if axis, overflows := vector.Overflow(used, need, account.Limit); overflows {
-				return Overflow{Account: account, Axis: axis, Used: used[axis], Limit: account.Limit[axis]}, true
-			}
-		}
+	return o.Queue
+}
+
+// Counts reports whether the tasks that a job has in a partition count against the limit, whose Owner is given.
+func (o Overflow) Counts(owner *cluster.Queue, j *cluster.Job, p *cluster.Partition) bool {
+	if o.Account != nil {
+		return p == o.job.Partition && owner.Includes(j.Queue) && j.AccountIn(p) != nil
 	}
-	for q := j.Queue; q != nil; q = q.Parent {
-		if q.PerUser == nil {
+	return j.Spec.User == o.job.Spec.User && owner.Includes(j.Queue)
+}
+
+// Attempts returns the running tasks that count against the limit, in no order.
+func (o Overflow) Attempts(c *cluster.Cluster) (attempts []*cluster.Attempt) {
+	owner := o.Owner(c)
+	for j := range c.RunningJobsUnder(owner) {
+		if o.Queue != nil && j.Spec.User != o.job.Spec.User {
 			continue
 		}
-		for _, moment := range moments {
-			used := before(q.Users[j.Spec.User][moment])
-			if axis, overflows := vector.Overflow(used, need, userLimitFor(q, j.Class.Need())); overflows {
-				return Overflow{Queue: q, Axis: axis, Used: used[axis], Limit: q.PerUser[axis]}, true
+		for _, a := range j.Attempts {
+			if a.Need[o.Axis] > 0 && o.Counts(owner, j, a.Node.Partition) {
+				attempts = append(attempts, a)
 			}
 		}
 	}
-	return Overflow{}, false
+	return attempts
 }
 
-// userLimitFor returns the most that a user may have once a task of that size has started.
-func userLimitFor(q *cluster.Queue, task vector.Vector) vector.Vector {
-	if !q.SoftUserLimit {
-		return q.PerUser
+// Version changes whenever Attempts, or their time limits, could have.
+func (o Overflow) Version(c *cluster.Cluster) int {
+	if o.Queue != nil {
+		return o.Queue.UserVersions[o.job.Spec.User]
 	}
-	most := slices.Clone(q.PerUser)
-	for axis, quantity := range task {
-		most[axis] += min(SoftMargin(quantity), vector.Unlimited-most[axis])
-	}
-	return most
+	return o.Owner(c).Version
 }
 
 // SoftMargin is how far past a soft limit a task can take its user, who was just below it.
@@ -81,16 +131,19 @@ func SoftMargin(task schema.Quantity) schema.Quantity { return max(task-1, 0) }
 
 // FullQueue returns the queue whose max_running_jobs keeps the job from starting, or nil.
 func FullQueue(j *cluster.Job) *cluster.Queue {
-	if len(j.Attempts) > 0 {
-		return nil
+	return j.Queue.Nearest(func(q *cluster.Queue) bool { return placesLeft(q, j) <= 0 })
+}
+
+// placesLeft returns how many more jobs a queue's max_running_jobs allows, as a job sees it. One that runs needs no place.
+func placesLeft(q *cluster.Queue, j *cluster.Job) int {
+	switch {
+	case q.MaxRunningJobs == nil || len(j.Attempts) > 0:
+		return math.MaxInt
+	case j.CountsAsRunning:
+		return *q.MaxRunningJobs - q.RunningJobs + 1
+	default:
+		return *q.MaxRunningJobs - q.RunningJobs
 	}
-	return j.Queue.Nearest(func(q *cluster.Queue) bool {
-		others := q.RunningJobs
-		if j.CountsAsRunning {
-			others--
-		}
-		return q.MaxRunningJobs != nil && others >= *q.MaxRunningJobs
-	})
 }
 
 // WithinLimits reports whether every limit of a queue allows the job's next placement.

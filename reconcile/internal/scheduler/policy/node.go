@@ -29,6 +29,9 @@ const (
 	AllBars = ^Bars(0)
 	// Absent nodes are no part of the capacity.
 	Absent = Lost | Drained | Contested
+	// PoolBars depend on nothing but a class's pool, and FilterBars on the rest of its filter.
+	PoolBars   = Absent | OtherPool | OtherPartition | Unavailable
+	FilterBars = FailsRequire | OldAgent
 	// Lasting bars also end a reservation.
 	Lasting = AllBars &^ Unavailable
 	// Forbidding bars also make a task that runs already a violation.
@@ -46,7 +49,7 @@ func BarsOn(class *cluster.Class, n *cluster.Node, among Bars) (bars Bars) {
 	bars |= Drained.when(n.Drain)
 	bars |= Contested.when(n.Rivals != nil)
 	bars |= Unavailable.when(n.Node.Unavailable != "")
-	if among&(FailsRequire|OldAgent) != 0 { // These can take long.
+	if among&FilterBars != 0 { // These can take long.
 		answer := class.AnswerOf(n)
 		bars |= FailsRequire.when(answer.FailedClause >= 0)
 		bars |= OldAgent.when(!answer.IsHonoured)

@@ -6,6 +6,7 @@ package preempt
 import (
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/lifecycle"
@@ -37,37 +38,41 @@ func New(c *cluster.Cluster, finder *place.Finder, planner *makeroom.Planner, ho
 	return p
 }
 
-// Claim makes room for a job's next placement, by evicting others or by waiting for tasks that
-// are stopping anyway. It reports whether it did.
-func (p Preemptor) Claim(clock *policy.Clock, j *cluster.Job) (victims []*makeroom.Victim, hasClaimed bool) {
+// Plan finds room for a job's next placement, by evicting others or by waiting for tasks that
+// are stopping anyway. It returns nil if the job has no right to any.
+func (p Preemptor) Plan(clock *policy.Clock, j *cluster.Job) *makeroom.Plan {
 	c := p.Cluster
 	if !policy.MayClaim(c, j) || policy.FullQueue(j) != nil {
-		return nil, false
+		return nil
 	}
 	// Without caches, the plan alone decides. That shows whether CouldClaim ever rules out too much.
 	if c.CacheLimit != cluster.NoCaches && !p.CouldClaim(clock, j) || p.Finder.MisfitOf(j.Class) != place.NoMisfit {
-		return nil, false
+		return nil
 	}
-	plan := p.plan(clock, j)
+	plan := p.mildestPlan(clock, j)
 	if plan == nil || !policy.GraceAllows(c, j.Partition, makeroom.TotalNeed(c.Axes, plan.Victims)) {
-		return nil, false
+		return nil
 	}
 	if len(plan.Victims) == 0 && !policy.IsEntitled(j) {
-		return nil, false // Priority alone gives no right to room that is coming free. Its turn decides.
+		return nil // Priority alone gives no right to room that is coming free. Its turn decides.
 	}
+	return plan
+}
+
+// Claim stops a plan's victims, and keeps its spots for the job.
+func (p Preemptor) Claim(now time.Time, j *cluster.Job, plan *makeroom.Plan) {
+	c := p.Cluster
 	c.ReleaseAll(j, schema.Hold)
 	for _, victim := range plan.Victims {
 		stop := schema.Stop{Cause: schema.StopEvicted, Message: lifecycle.EvictedPrefix + cause(j, victim.Job), For: j.ID}
 		for _, a := range victim.Attempts {
-			c.Stop(clock.Now, a, stop)
+			c.Stop(now, a, stop)
 		}
 	}
 	if len(plan.Victims) > 0 {
 		c.NoteEviction(j)
 	}
-	p.Holds.NoteClaim(j, plan.Spots)
 	c.Reserve(j, schema.Claim, plan.Spots)
-	return plan.Victims, true
 }
 
 func cause(claimant, victim *cluster.Job) string {
@@ -77,8 +82,8 @@ func cause(claimant, victim *cluster.Job) string {
 	return fmt.Sprintf("%s takes back its guarantee for job %s", policy.Guarantor(claimant).Name, claimant.Label())
 }
 
-// plan takes the mildest terms that work.
-func (p Preemptor) plan(clock *policy.Clock, j *cluster.Job) *makeroom.Plan {
+// mildestPlan takes the mildest terms that work.
+func (p Preemptor) mildestPlan(clock *policy.Clock, j *cluster.Job) *makeroom.Plan {
 	binding := p.Holds.BindingClaim(clock.Now, j)
 	for terms := range p.termsFor(clock, j) {
 		if found := p.Planner.Plan(clock, j, terms, binding); found != nil {

@@ -61,8 +61,9 @@ func (p Preemptor) watchlistOf(partition *cluster.Partition) *watchlist {
 // judge looks at the cluster as it would be if the claim had not been made.
 func (p Preemptor) judge(now time.Time, claim *cluster.Reservation) (found verdict) {
 	c := p.Cluster
+	held := p.Holds.HeldFrom(now, claim.Job) // Holds cannot be asked during a trial.
 	if policy.MayShun(c, claim.Job) || slices.ContainsFunc(claim.Tasks, hasRoomNow) {
-		c.WithoutClaim(claim, func() { found = p.judgeUncounted(now, claim) })
+		c.WithoutClaim(claim, func() { found = p.judgeUncounted(claim, held) })
 		return found
 	}
 	// No search can end on the claim's own nodes, so no cache need hear of them.
@@ -71,7 +72,7 @@ func (p Preemptor) judge(now time.Time, claim *cluster.Reservation) (found verdi
 	for _, task := range claim.Tasks {
 		trial.Remove(task)
 	}
-	return p.judgeUncounted(now, claim)
+	return p.judgeUncounted(claim, held)
 }
 
 // hasRoomNow reports whether a claimed task's node has room for it, if no claim counts.
@@ -80,7 +81,7 @@ func hasRoomNow(task *cluster.Occupant) bool {
 	return room.Fits(task.Need)
 }
 
-func (p Preemptor) judgeUncounted(now time.Time, claim *cluster.Reservation) verdict {
+func (p Preemptor) judgeUncounted(claim *cluster.Reservation, held place.HeldLoad) verdict {
 	c, j, own := p.Cluster, claim.Job, claim.Spots()
 	switch {
 	case !policy.MayKeepClaims(c, j) || !policy.WithinLimits(j, vector.Later) || !place.StillSuits(claim) || !place.FitsLater(c, j, own):
@@ -90,7 +91,7 @@ func (p Preemptor) judgeUncounted(now time.Time, claim *cluster.Reservation) ver
 	case place.FitsNow(c, j, own, place.NoHolds): // A claim was planned around the holds of its time, and later holds around it.
 		return verdict{stands: true, spots: own}
 	}
-	waitsFor, held := aNode, p.Holds.HeldFrom(now, j)
+	waitsFor := aNode
 	if j.Class.Tasks > 1 && len(j.Class.Rules) > 0 || c.Census.IsGuardedFromAfar(j.Neighbour) {
 		waitsFor = anything
 	}

@@ -1,121 +1,188 @@
 package reserve
 
 import (
-	"slices"
+	"cmp"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/makeroom"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/place"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// binding says whether holds keep one job out of their room.
+// binding says whether holds keep one job out of their room and their part of a limit.
 type binding struct {
-	holds *Holds
+	waits *waits
 	job   *cluster.Job
-	now   time.Time
+	// endsAt is when the job's time limit would end if it started now, or zero if nothing ends it.
+	endsAt time.Time
 	// usesRights lets the job into the holds that it has a right to.
 	usesRights bool
+	// keepingGuarantee, if not nil, is a hold of its queue that leaves it no right by the guarantee.
+	keepingGuarantee *wait
+}
+
+func (h *Holds) bindingOf(now time.Time, j *cluster.Job, usesRights bool) binding {
+	b := binding{waits: h.waits.current(), job: j, usesRights: usesRights}
+	if j.TimeLimit > 0 && !j.IsService {
+		b.endsAt = j.TimeLimit.After(now)
+	}
+	if len(b.waits.all) == 0 {
+		return b
+	}
+	for _, kind := range [...]slotKind{forGang, forOneTask} {
+		if w := b.waits.bySlot[slot{account: j.Account, kind: kind}]; w != nil && b.keepingGuarantee == nil && b.leavesGuaranteeTo(now, w) {
+			b.keepingGuarantee = w
+		}
+	}
+	return b
+}
+
+// guaranteeTime is how long a hold keeps a part of its queue's guarantee.
+const guaranteeTime = 24 * time.Hour
+
+// leavesGuaranteeTo reports whether the job would use the part of their queue's guarantee that a holder needs. If
+// small jobs took that back as fast as it came free, a large one would always borrow, and always lose its room.
+func (b binding) leavesGuaranteeTo(now time.Time, w *wait) bool {
+	j, holder := b.job, w.Job
+	if j.Spec.Priority > holder.Spec.Priority || j.Reservation == schema.Hold && !policy.IsLarger(holder, j) {
+		return false
+	}
+	return !b.endsBy(w.neededAt) && now.Before(patienceOf(holder).Since.Add(guaranteeTime)) && policy.TakesGuarantee(j, holder)
+}
+
+// KeepingGuaranteeFrom returns the job whose hold keeps another from evicting by their queue's guarantee, or nil.
+func (h *Holds) KeepingGuaranteeFrom(now time.Time, j *cluster.Job) *cluster.Job {
+	if w := h.bindingOf(now, j, true).keepingGuarantee; w != nil {
+		return w.Job
+	}
+	return nil
 }
 
 // binds is the one rule: a hold keeps out every other job, unless that ends before the room is
 // needed, or has a right to it.
-func (b binding) binds(known *hold) bool {
-	return known.Job != b.job && !b.endsInTime(known) && (!b.usesRights || !hasRightTo(b.job, known))
+func (b binding) binds(w *wait) bool {
+	return w.Job != b.job && !b.endsBy(w.neededAt) && (!b.usesRights || !b.hasRightTo(w))
 }
 
-func (b binding) endsInTime(known *hold) bool {
-	j := b.job
-	return j.TimeLimit > 0 && !j.IsService && !j.TimeLimit.After(b.now).After(known.neededAt)
-}
+func (b binding) endsBy(moment time.Time) bool { return !b.endsAt.IsZero() && !b.endsAt.After(moment) }
 
 // heldLoad implements place.HeldLoad.
-func (b binding) heldLoad(n *cluster.Node) (load *machine.Load) {
-	var gone []*cluster.Attempt
-	for _, r := range n.Holds {
-		known := b.holds.of(r)
-		if !b.binds(known) {
-			continue
-		}
-		if load == nil {
-			load = n.Loads[vector.Later].Clone()
-		}
-		r.AddTo(load, n)
-		for _, a := range known.inTheWay {
-			if a.Node == n && !a.IsStopping && !slices.Contains(gone, a) {
-				load.Remove(a.Grant)
-				gone = append(gone, a)
-			}
-		}
+func (b binding) heldLoad(n *cluster.Node) *machine.Load { return b.waits.heldLoad(n, b.binds) }
+
+// hasRightTo reports whether the job goes before a holder: by its guarantee, or in their queue by priority.
+func (b binding) hasRightTo(w *wait) bool {
+	j, holder := b.job, w.Job
+	switch {
+	case holder.Account == nil || holder.Partition != j.Partition:
+		return false
+	case holder.Account != j.Account:
+		return b.keepingGuarantee == nil && policy.IsOwedBefore(j, holder)
+	case holder.Spec.Priority != j.Spec.Priority:
+		return j.Spec.Priority > holder.Spec.Priority
 	}
-	return load
+	// A job that no guarantee can cover must not keep its own queue from taking that back. Once
+	// only the queue's own tasks are in the way the hold binds again, so that it leads to a start.
+	return w.awaitsOtherQueues && policy.IsEntitled(j) && policy.OutgrowsGuarantees(holder)
 }
 
-// window returns the longest time limit with which the job would be let into one of some holds that bind it.
-func (b binding) window(holds []*cluster.Reservation) (longest schema.Duration) {
-	for _, r := range holds {
-		if known := b.holds.of(r); known.neededAt.After(b.now) && !b.job.IsService && b.binds(known) {
-			longest = max(longest, schema.Duration(known.neededAt.Sub(b.now)))
-		}
-	}
-	return longest
-}
-
-func (b binding) windowOn(nodes []*cluster.Node) (longest schema.Duration) {
-	for _, n := range nodes {
-		longest = max(longest, b.window(n.Holds))
-	}
-	return longest
+// mayHaveRights is false if the job has a right to no hold's room.
+func (b binding) mayHaveRights() bool {
+	return b.keepingGuarantee == nil && policy.IsEntitled(b.job) || b.job.Spec.Priority > b.waits.lowestPriority
 }
 
 // HeldFrom returns the room that a job must leave alone if it uses no right to another's hold.
+// It must not be called during a trial. Its result may.
 func (h *Holds) HeldFrom(now time.Time, j *cluster.Job) place.HeldLoad {
-	return binding{holds: h, job: j, now: now}.heldLoad
+	return h.bindingOf(now, j, false).heldLoad
 }
 
-// FindRoom finds spots in which a job can start now. It keeps clear of every hold if it can, and
-// else takes the room of those that the job has a right to.
-//
-// With no spots it returns the backfill window: the longest time limit with which a job like this
-// one would have been let into some held room, or 0.
-func (h *Holds) FindRoom(now time.Time, j *cluster.Job) (spots []cluster.Spot, window schema.Duration) {
-	b := binding{holds: h, job: j, now: now}
-	found := h.finder.Find(j, b.heldLoad)
-	if found.Spots != nil {
-		return found.Spots, 0
+// BindingClaim says which holds a job's claim must stay clear of.
+func (h *Holds) BindingClaim(now time.Time, j *cluster.Job) makeroom.Binding {
+	b := h.bindingOf(now, j, true)
+	return func(r *cluster.Reservation) bool { return b.binds(b.waits.byHold[r]) }
+}
+
+// KeepingLimitFrom returns the hold whose part of a limit a job would take, and the queue that has
+// the limit, or nil. A job that has a hold itself leaves only an older job's part alone.
+func (h *Holds) KeepingLimitFrom(now time.Time, j *cluster.Job) (*cluster.Reservation, *cluster.Queue) {
+	shared := h.waits.current().byLimit[policy.OutermostLimit(j)]
+	if shared == nil || !policy.IsNearLimit(j, shared.largest) {
+		return nil, nil
 	}
-	if j.Reservation == schema.Hold {
-		if own := j.Reservations[0].Spots(); place.FitsNow(h.cluster, j, own, b.heldLoad) {
-			return own, 0
+	b := h.bindingOf(now, j, true)
+	for _, w := range shared.waits {
+		if w.Job == j || j.Reservation == schema.Hold && j.ID < w.Job.ID {
+			continue
+		}
+		// Running jobs are not counted by when they end, so a job may not backfill the last place among them.
+		if q := policy.TakesLastPlace(j, w.Job); q != nil && !b.hasRightTo(w) {
+			return w.Reservation, q
+		}
+		if q := policy.TakesLimit(h.cluster, j, w.Job); q != nil && b.binds(w) {
+			return w.Reservation, q
 		}
 	}
-	if len(found.Held) == 0 {
-		return nil, 0
+	return nil, nil
+}
+
+// FindRoom finds spots in which a job can start now, or nil. It keeps clear of every hold if it can, and
+// else takes the room of those that the job has a right to.
+func (h *Holds) FindRoom(now time.Time, j *cluster.Job) []cluster.Spot {
+	b := h.bindingOf(now, j, false)
+	found := h.finder.Find(j, b.heldLoad)
+	if found.Spots != nil {
+		return found.Spots
 	}
-	window = b.windowOn(found.Held)
+	if j.Reservation == schema.Hold {
+		if own := j.Reservations[0].Spots(); len(own) > 0 && place.FitsNow(h.cluster, j, own, b.heldLoad) {
+			return own
+		}
+	}
+	if !found.HasMetHold || !b.mayHaveRights() {
+		return nil
+	}
 	b.usesRights = true
-	found = h.finder.Find(j, b.heldLoad)
-	for _, known := range h.on(found.Spots, func(known *hold) bool { return !b.endsInTime(known) && !b.binds(known) }) {
-		known.isOverridden = true
+	return h.finder.Find(j, b.heldLoad).Spots
+}
+
+// MayFindRoom is false if FindRoom would fail for a subqueue's floor, and so for all of its jobs. It
+// goes by amounts, and takes about constant time. If where is not nil, it heeds that class's conditions.
+func (h *Holds) MayFindRoom(now time.Time, floor *cluster.Job, where *cluster.Class) bool {
+	b, class := h.bindingOf(now, floor, true), floor.Class
+	missing := class.Tasks - b.tasksInHolds(cmp.Or(where, class))
+	switch {
+	case missing <= 0:
+		return true
+	case h.vacancies.OfShape(class) < missing:
+		return false
+	case floor.ID != 0 && len(b.waits.all) == 0: // For one real job, a search costs no more than a count.
+		return true
+	default:
+		return h.vacancies.OfSize(class, where) >= missing
 	}
-	return found.Spots, max(window, b.windowOn(found.Held))
 }
 
-// BindingClaim returns the test of whether a job's claim must stay clear of a hold.
-func (h *Holds) BindingClaim(now time.Time, j *cluster.Job) func(*cluster.Reservation) bool {
-	return func(r *cluster.Reservation) bool { return binding{h, j, now, true}.binds(h.of(r)) }
-}
-
-// ClaimWindow is the backfill window of a job that may evict.
-func (h *Holds) ClaimWindow(now time.Time, j *cluster.Job) schema.Duration {
-	return binding{h, j, now, true}.window(h.cluster.Reservations(j.Partition, schema.Hold))
-}
-
-// NoteClaim tells the holds that a job has a right to that it is about to claim some spots.
-func (h *Holds) NoteClaim(j *cluster.Job, spots []cluster.Spot) {
-	for _, known := range h.on(spots, func(known *hold) bool { return hasRightTo(j, known) }) {
-		known.isOverridden = true
+// tasksInHolds counts the job's tasks that fit, at most, on the nodes of the holds that do not bind it.
+func (b binding) tasksInHolds(where *cluster.Class) (count int) {
+	class := b.job.Class
+	if len(b.waits.all) == 0 || b.job.Reservation != schema.Hold && !b.endsBy(b.waits.lastNeededAt) && !b.mayHaveRights() {
+		return 0
 	}
+	for _, w := range b.waits.all {
+		if !w.idle.MayFit(class.Need()) || b.binds(w) {
+			continue
+		}
+		for _, n := range w.nodes {
+			if n.Free.Fits(class.Need()) && policy.BarsOn(where, n, policy.PoolBars|policy.FilterBars) == 0 {
+				count += n.Free.Count(class.Need(), class.Tasks)
+			}
+			if count >= class.Tasks {
+				return count
+			}
+		}
+	}
+	return count
 }

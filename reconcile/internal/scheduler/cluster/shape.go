@@ -1,0 +1,72 @@
+package cluster
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/filter"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Shape is the part of a request class that varies little from job to job. Classes of one shape
+// differ in CPU and memory, and in what they ask of a node beyond amounts.
+type Shape struct {
+	pool  schema.PoolName
+	tasks int
+	gpu   schema.Quantity
+	// devices spells out the other device types' amounts.
+	devices string
+	// A guarantee is only about the jobs that ask for its resource, so these set classes apart too.
+	usesCPU, usesMemory bool
+}
+
+// Shape returns the class's shape.
+func (class *Class) Shape() Shape {
+	need := class.Need()
+	shape := Shape{pool: class.Filter.Key.Pool, tasks: class.Tasks, gpu: need[vector.GPU], usesCPU: need[vector.CPU] > 0, usesMemory: need[vector.Memory] > 0}
+	var devices []byte
+	for _, quantity := range need[vector.GPU+1:] {
+		devices = binary.AppendVarint(devices, int64(quantity))
+	}
+	shape.devices = string(devices)
+	return shape
+}
+
+// Kind is equal for classes of one shape that differ at most in CPU and memory.
+type Kind struct {
+	filter            *filter.Filter
+	rules, tags, rest string
+}
+
+// Kind returns the class's kind.
+func (class *Class) Kind() Kind {
+	rest := class.Request
+	rest.Need = nil
+	return Kind{filter: class.Filter, rules: class.key.rules, tags: class.key.tags, rest: rest.Key()}
+}
+
+// Least is the least that any of some jobs asks for.
+type Least struct {
+	CPU, Memory schema.Quantity
+	// TimeLimit is 0 if no job has one.
+	TimeLimit schema.Duration
+}
+
+// NewFloor returns a stand-in for some jobs of one user, queue and shape, of which first has the highest
+// priority. It is no part of the cluster, and has no rules. Where it has no chance, none of the jobs has.
+func NewFloor(first *Job, least Least) *Job {
+	need := slices.Clone(first.Class.Need())
+	need[vector.CPU], need[vector.Memory] = least.CPU, least.Memory
+	class := &Class{
+		Partition: first.Partition, Filter: filter.Requiring(first.Class.Filter.Key.Pool, nil),
+		Request: machine.Request{Need: need, Packing: first.Class.Request.Packing},
+		Tasks:   first.Class.Tasks, Total: need.Scaled(first.Class.Tasks),
+	}
+	spec := schema.JobSpec{Queue: first.Spec.Queue, User: first.Spec.User, Priority: first.Spec.Priority, Replicas: class.Tasks}
+	return &Job{
+		Job:      &schema.Job{Spec: spec},
+		Settings: &Settings{Queue: first.Queue, Partition: first.Partition, Account: first.Account, Class: class, TimeLimit: least.TimeLimit},
+	}
+}

@@ -1,0 +1,58 @@
+package reserve
+
+import (
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// moveOnto moves a hold to where a job is about to start, if a larger task of the holder would fit there
+// now and the hold then has less to wait for. It reports whether it moved one.
+func (h *Holds) moveOnto(clock *policy.Clock, j *cluster.Job, spots []cluster.Spot) bool {
+	x := h.waits.current()
+	for _, w := range x.all {
+		var free []*cluster.Node
+		for _, spot := range spots {
+			if n := spot.Node; w.couldMoveTo(n) && x.unheldRoom(n).Fits(w.Job.Class.Need()) {
+				free = append(free, n)
+			}
+		}
+		if free != nil && hasLargerTasks(w.Job, j) && !h.bindingOf(clock.Now, j, true).hasRightTo(w) && h.move(clock, w, free) {
+			return true
+		}
+	}
+	return false
+}
+
+// couldMoveTo goes by amounts, and by the GPU model that a gang's tasks share.
+func (w *wait) couldMoveTo(n *cluster.Node) bool {
+	class := w.Job.Class
+	return n.Free.Fits(class.Need()) && len(w.Tasks) > 0 && len(w.blockers) > len(w.underLimits) &&
+		policy.IsEligible(class, n) && policy.GPUModelFor(class, n) == policy.GPUModelFor(class, w.nodes[0])
+}
+
+// hasLargerTasks compares the resource that the holder needs most. Among equals, the turns decide.
+func hasLargerTasks(holder, j *cluster.Job) bool {
+	axis := holder.Partition.Tree.DominantAxis(holder.Class.Total)
+	return holder.Class.Need()[axis] > j.Class.Need()[axis]
+}
+
+// move plans a hold anew on its own nodes and some free ones. It keeps the job's patience.
+func (h *Holds) move(clock *policy.Clock, w *wait, free []*cluster.Node) bool {
+	j, nodes := w.Job, slices.Concat(w.nodes, free)
+	slices.SortFunc(nodes, cluster.CompareNodes)
+	terms := termsOf(clock, j)
+	plan := h.planner.PlanOn(slices.Compact(nodes), clock, j, terms, func(r *cluster.Reservation) bool { return r.Job != j })
+	if plan == nil {
+		return false
+	}
+	moved := draftWait(h.cluster, j, terms, plan.Spots)
+	if len(moved.blockers) >= len(w.blockers) || !moved.leadsToStart(h.cluster) {
+		return false
+	}
+	h.cluster.Release(w.Reservation)
+	h.cluster.Reserve(j, schema.Hold, plan.Spots)
+	return true
+}

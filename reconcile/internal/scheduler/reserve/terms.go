@@ -1,0 +1,54 @@
+package reserve
+
+import (
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/makeroom"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// terms say which running tasks a hold counts on to end, and which of them it expects to end first.
+// They implement makeroom.Terms.
+type terms struct {
+	// minute is the time, cut to a minute so that the planner's cache lasts that long.
+	minute time.Time
+	// gaveUpOn is the job's Patience.GaveUpOn.
+	gaveUpOn time.Time
+}
+
+func termsOf(clock *policy.Clock, j *cluster.Job) terms {
+	return terms{minute: clock.Now.Truncate(time.Minute), gaveUpOn: patienceOf(j).GaveUpOn}
+}
+
+// countsOn is false for a service, and for an open-ended task as old as one that the job gave up on.
+func (t terms) countsOn(a *cluster.Attempt) bool {
+	return !a.Settings.IsService && (t.gaveUpOn.IsZero() || !isOpenEnded(a) || a.Record().PlacedAt.After(t.gaveUpOn))
+}
+
+// isOpenEnded reports whether nothing tells how long a task will run. A time limit that its user chose
+// does. One that it has from its queue does only if that is short.
+func isOpenEnded(a *cluster.Attempt) bool {
+	limit := a.Record().TimeLimit
+	return limit == 0 || a.Job.Spec.TimeLimit == 0 && limit > schema.Duration(24*time.Hour)
+}
+
+// Rank expects an open-ended task to run as long again as it has.
+func (t terms) Rank(a *cluster.Attempt) (makeroom.Rank, bool) {
+	end := a.EndRank
+	if isOpenEnded(a) {
+		end = min(end, t.minute.Add(t.minute.Sub(a.Record().PlacedAt)).UnixNano())
+	}
+	return makeroom.Rank{end}, t.countsOn(a)
+}
+
+func (t terms) Key() makeroom.TermsKey {
+	return makeroom.TermsKey{Minute: t.minute, NotBefore: t.gaveUpOn}
+}
+
+func (terms) Allows(*cluster.Job, vector.Vector) bool               { return true }
+func (terms) Excess([]*makeroom.Victim) func(*makeroom.Victim) bool { return nil }
+func (terms) RemovesNeighbours() bool                               { return false }
+func (terms) ValidUntil() time.Time                                 { return time.Time{} }

@@ -1,0 +1,111 @@
+// Package vacancy counts for how many tasks of some size the nodes have room. A count is an upper
+// bound: it goes by amounts alone, with CPU and memory rounded down. So requests that differ a little
+// share one count, which follows only the nodes that change.
+package vacancy
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/filter"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Index holds the counts of one cluster.
+type Index struct {
+	cluster *cluster.Cluster
+	roomOn  func(*cluster.Node) *machine.Room
+	tallies map[key]*tally
+	// items is about the size of the tallies, and removals the version of the cluster that they rest on.
+	items, removals int
+}
+
+type key struct {
+	shape       cluster.Shape
+	cpu, memory schema.Quantity
+	// filter is nil for a count that heeds only the pool.
+	filter *filter.Filter
+}
+
+type tally struct {
+	need vector.Vector
+	// onNode is indexed by the nodes' slots. It ends at the last node that has had room.
+	onNode []int32
+	total  int
+	seenAt cluster.Revision
+}
+
+// mostOnNode keeps a count finite where a task needs nothing.
+const mostOnNode = math.MaxInt32
+
+// New returns an index of the room that roomOn gives. That may change only together with the node's revision.
+func New(c *cluster.Cluster, roomOn func(*cluster.Node) *machine.Room) *Index {
+	return &Index{cluster: c, roomOn: roomOn}
+}
+
+// OfShape returns how many tasks fit in a class's pool if they need only its GPUs and devices.
+func (x *Index) OfShape(class *cluster.Class) int {
+	return x.count(key{shape: class.Shape()}, class, policy.PoolBars)
+}
+
+// OfSize also heeds the class's CPU and memory. If where is not nil, it counts only the nodes that meet that class's conditions.
+func (x *Index) OfSize(class, where *cluster.Class) int {
+	need := class.Need()
+	wanted := key{shape: class.Shape(), cpu: roundedDown(need[vector.CPU]), memory: roundedDown(need[vector.Memory])}
+	if where == nil {
+		return x.count(wanted, class, policy.PoolBars)
+	}
+	wanted.filter = where.Filter
+	return x.count(wanted, where, policy.PoolBars|policy.FilterBars)
+}
+
+// roundedDown keeps the three highest bits, which loses less than a fifth.
+func roundedDown(quantity schema.Quantity) schema.Quantity {
+	dropped := max(bits.Len64(uint64(quantity))-3, 0)
+	return quantity >> dropped << dropped
+}
+
+func (x *Index) count(wanted key, class *cluster.Class, bars policy.Bars) int {
+	c := x.cluster
+	if x.tallies == nil || x.removals != c.Versions.Removals || x.items >= c.CacheItems() {
+		x.tallies = map[key]*tally{}
+		x.items, x.removals = 0, c.Versions.Removals
+	}
+	t := x.tallies[wanted]
+	if t == nil {
+		t = &tally{need: slices.Clone(class.Need())}
+		t.need[vector.CPU], t.need[vector.Memory] = wanted.cpu, wanted.memory
+		x.tallies[wanted] = t
+		x.items++
+		for _, n := range class.Partition.Nodes {
+			x.recount(t, n, class, bars)
+		}
+	} else {
+		for n := range c.ChangedSince(t.seenAt) {
+			x.recount(t, n, class, bars)
+		}
+	}
+	t.seenAt = c.Revision()
+	return t.total
+}
+
+func (x *Index) recount(t *tally, n *cluster.Node, class *cluster.Class, bars policy.Bars) {
+	count, slot := 0, n.Slot()
+	if n.Free.Fits(t.need) && policy.BarsOn(class, n, bars) == 0 {
+		count = x.roomOn(n).Count(t.need, mostOnNode)
+	}
+	if missing := slot + 1 - len(t.onNode); missing > 0 {
+		if count == 0 {
+			return
+		}
+		t.onNode = append(t.onNode, make([]int32, missing)...)
+		x.items += missing/16 + 1
+	}
+	t.total += count - int(t.onNode[slot])
+	t.onNode[slot] = int32(count)
+}
