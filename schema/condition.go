@@ -203,10 +203,19 @@ func (o Operand) String() string {
 	}
 }
 
-var identifierPattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+// isPlainName needs no regular expression, which would be most of the time of String.
+func isPlainName(name AttributeName) bool {
+	for index, character := range name {
+		isLetter := 'a' <= character && character <= 'z' || 'A' <= character && character <= 'Z' || character == '_'
+		if isDigit := '0' <= character && character <= '9'; !isLetter && (!isDigit || index == 0) {
+			return false
+		}
+	}
+	return name != ""
+}
 
 func reference(name AttributeName) string {
-	if identifierPattern.MatchString(string(name)) {
+	if isPlainName(name) {
 		return "node." + string(name)
 	}
 	return "node[" + Quote(string(name)) + "]"

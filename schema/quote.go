@@ -9,10 +9,16 @@ import (
 var quoteEscapes = strings.NewReplacer(
 	`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "${", "$${", "%{", "%%{")
 
+func mayNeedEscape(character rune) bool {
+	return character < ' ' || character > '~' || character == '\\' || character == '"' || character == '{'
+}
+
 // Quote returns text as an HCL string literal that holds only printable characters.
 func Quote(text string) string {
+	if !strings.ContainsFunc(text, mayNeedEscape) {
+		return `"` + text + `"`
+	}
 	var quoted strings.Builder
-	quoted.Grow(len(text) + 2)
 	quoted.WriteByte('"')
 	for _, character := range quoteEscapes.Replace(text) {
 		switch {
