@@ -2,6 +2,7 @@ package leader
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile"
@@ -24,7 +25,17 @@ const (
 // Requests take turns in the order of their arrival, and one alone may always go.
 func (l *Leader) reserveCopy(ctx context.Context) (release func(), err error) {
 	weight := min(l.state.durableRecords.Load(), maxCopiedRecords)
-	return func() { l.copies.Release(weight) }, l.copies.Acquire(ctx, weight)
+	release = func() { l.copies.Release(weight) }
+	if weight > maxCopiedRecords/2 {
+		// The collector has paced itself by a heap that held the copy, and would let the next one pile on top of it.
+		release = func() {
+			go func() {
+				runtime.GC()
+				l.copies.Release(weight)
+			}()
+		}
+	}
+	return release, l.copies.Acquire(ctx, weight)
 }
 
 // inSandbox calls read in the loop, and then play outside it, with a copy of the state that read saw.
