@@ -16,6 +16,8 @@ const runs = 5
 
 // cost is what one run took.
 type cost struct {
+	// slowest is the CPU time of the slowest step, for work that has steps.
+	slowest time.Duration
 	// cpu counts all threads of the process. Unlike time, it leaves out what other programs take.
 	time, cpu time.Duration
 	bytes     uint64

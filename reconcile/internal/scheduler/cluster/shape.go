@@ -50,8 +50,7 @@ func (class *Class) Kind() Kind {
 // Least is the least that any of some jobs asks for.
 type Least struct {
 	CPU, Memory schema.Quantity
-	// TimeLimit is 0 if no job has one.
-	TimeLimit schema.Duration
+	TimeLimit   schema.Duration
 }
 
 // NewFloor returns a stand-in for some jobs of one user, queue and shape, of which first has the highest

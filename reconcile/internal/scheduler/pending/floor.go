@@ -1,23 +1,18 @@
 package pending
 
 import (
-	"cmp"
-	"math"
-
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// size is what varies among the jobs of one kind: a task's CPU, its memory, and its time limit.
+// size is what varies among the jobs of one kind: a task's CPU, its memory, and its policy.RunTime.
 type size [3]int64
-
-// noTimeLimit is longer than any.
-const noTimeLimit = math.MaxInt64
 
 func sizeOf(j *cluster.Job) size {
 	need := j.Class.Need()
-	return size{int64(need[vector.CPU]), int64(need[vector.Memory]), cmp.Or(int64(j.TimeLimit), noTimeLimit)}
+	return size{int64(need[vector.CPU]), int64(need[vector.Memory]), int64(policy.RunTime(j))}
 }
 
 func (s size) isAtLeast(other size) bool {
@@ -76,10 +71,7 @@ func (f *floor) standIn(entries []*entry) *cluster.Job {
 	}
 	current := f.least(entries)
 	if f.job == nil || f.jobSize != current || f.job.Spec.Priority != first.turn.Priority {
-		least := cluster.Least{CPU: schema.Quantity(current[0]), Memory: schema.Quantity(current[1])}
-		if current[2] != noTimeLimit {
-			least.TimeLimit = schema.Duration(current[2])
-		}
+		least := cluster.Least{CPU: schema.Quantity(current[0]), Memory: schema.Quantity(current[1]), TimeLimit: schema.Duration(current[2])}
 		f.job, f.jobSize = cluster.NewFloor(first.job, least), current
 	}
 	return f.job

@@ -4,6 +4,10 @@
 package policy
 
 import (
+	"cmp"
+	"math"
+	"time"
+
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -72,3 +76,17 @@ func MayKeepClaims(c *cluster.Cluster, j *cluster.Job) bool {
 // StandsApart reports whether a job may fare otherwise than another with the same request, user and
 // queue. The failure of one then says nothing about the other.
 func StandsApart(j *cluster.Job) bool { return j.IsArray() || j.Reservation == schema.Hold }
+
+// Day is how long a task with no time limit counts as lasting, where that must be known beforehand.
+const Day = schema.Duration(24 * time.Hour)
+
+// Forever is longer than any time limit.
+const Forever = schema.Duration(math.MaxInt64)
+
+// RunTime returns how long a job's task counts as lasting if it starts now.
+func RunTime(j *cluster.Job) schema.Duration {
+	if j.IsService {
+		return Forever
+	}
+	return cmp.Or(j.TimeLimit, Day)
+}

@@ -16,7 +16,7 @@ import (
 type binding struct {
 	waits *waits
 	job   *cluster.Job
-	// endsAt is when the job's time limit would end if it started now, or zero if nothing ends it.
+	// endsAt is when the job would end if it started now.
 	endsAt time.Time
 	// usesRights lets the job into the holds that it has a right to.
 	usesRights bool
@@ -25,10 +25,7 @@ type binding struct {
 }
 
 func (h *Holds) bindingOf(now time.Time, j *cluster.Job, usesRights bool) binding {
-	b := binding{waits: h.waits.current(), job: j, usesRights: usesRights}
-	if j.TimeLimit > 0 && !j.IsService {
-		b.endsAt = j.TimeLimit.After(now)
-	}
+	b := binding{waits: h.waits.current(), job: j, endsAt: policy.RunTime(j).After(now), usesRights: usesRights}
 	if len(b.waits.all) == 0 {
 		return b
 	}
@@ -40,17 +37,15 @@ func (h *Holds) bindingOf(now time.Time, j *cluster.Job, usesRights bool) bindin
 	return b
 }
 
-// guaranteeTime is how long a hold keeps a part of its queue's guarantee.
-const guaranteeTime = 24 * time.Hour
-
 // leavesGuaranteeTo reports whether the job would use the part of their queue's guarantee that a holder needs. If
 // small jobs took that back as fast as it came free, a large one would always borrow, and always lose its room.
+// A hold keeps that part for a day at most.
 func (b binding) leavesGuaranteeTo(now time.Time, w *wait) bool {
 	j, holder := b.job, w.Job
 	if j.Spec.Priority > holder.Spec.Priority || j.Reservation == schema.Hold && !policy.IsLarger(holder, j) {
 		return false
 	}
-	return !b.endsBy(w.neededAt) && now.Before(patienceOf(holder).Since.Add(guaranteeTime)) && policy.TakesGuarantee(j, holder)
+	return !b.endsBy(w.neededAt) && now.Before(policy.Day.After(patienceOf(holder).Since)) && policy.TakesGuarantee(j, holder)
 }
 
 // KeepingGuaranteeFrom returns the job whose hold keeps another from evicting by their queue's guarantee, or nil.
@@ -67,7 +62,7 @@ func (b binding) binds(w *wait) bool {
 	return w.Job != b.job && !b.endsBy(w.neededAt) && (!b.usesRights || !b.hasRightTo(w))
 }
 
-func (b binding) endsBy(moment time.Time) bool { return !b.endsAt.IsZero() && !b.endsAt.After(moment) }
+func (b binding) endsBy(moment time.Time) bool { return !b.endsAt.After(moment) }
 
 // heldLoad implements place.HeldLoad.
 func (b binding) heldLoad(n *cluster.Node) *machine.Load { return b.waits.heldLoad(n, b.binds) }

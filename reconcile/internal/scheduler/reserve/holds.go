@@ -55,12 +55,20 @@ func (h *Holds) Review(clock *policy.Clock, p *cluster.Partition) {
 			c.Release(r)
 			continue
 		}
-		if w := h.waits.current().byHold[r]; w.stillSuits(c) && w.leadsToStart(c) {
+		switch w := h.waits.current().byHold[r]; {
+		case w.stillSuits(c) && w.leadsToStart(c):
 			h.followProgress(clock, w)
-		} else if !h.reserve(clock, j, termsOf(clock, j), anyOther) {
+		case h.reserve(clock, j, termsOf(clock, j), anyOther):
+		case j.HoldsOnlyLimit && !w.isHopeless && h.hasOtherHolds(j) && !clock.HasReached(policy.Day.After(patienceOf(j).Since)):
+			// The limit has room for the job. It stays held until some other hold leaves the job room, for a day at most.
+		default:
 			c.Release(r)
 		}
 	}
+}
+
+func (h *Holds) hasOtherHolds(j *cluster.Job) bool {
+	return slices.ContainsFunc(h.waits.current().all, func(w *wait) bool { return len(w.Tasks) > 0 && w.Job.Partition == j.Partition })
 }
 
 // anyOther has a new hold stay clear of all others.

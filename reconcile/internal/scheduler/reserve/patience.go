@@ -1,6 +1,7 @@
 package reserve
 
 import (
+	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -47,11 +48,17 @@ func (h *Holds) followProgress(clock *policy.Clock, w *wait) {
 		h.cluster.SetPatience(w.Job, patience)
 	}
 	if policy.KeptGuarantee(w.Job) != nil {
-		clock.HasReached(patience.Since.Add(guaranteeTime)) // That asks for a pass then.
+		clock.HasReached(policy.Day.After(patience.Since)) // That asks for a pass then.
 	}
-	if len(stuck) > 0 && patience.Stalls < maxStalls && clock.HasReached(patience.Until) {
+	if len(stuck) > 0 && patience.Stalls < maxStalls && clock.HasReached(patience.Until) && !w.awaitsTimeLimit(patience.Since) {
 		h.stall(clock, w, stuck)
 	}
+}
+
+// awaitsTimeLimit reports whether a task that was in the way at some time has a time limit to go by.
+// The hold must wait for that anyway, so it loses nothing by waiting for the others too.
+func (w *wait) awaitsTimeLimit(since time.Time) bool {
+	return slices.ContainsFunc(w.blockers, func(a *cluster.Attempt) bool { return !isOpenEnded(a) && a.Record().PlacedAt.Before(since) })
 }
 
 // stall gives up on the tasks in a hold's way, and on all that are older. The hold moves to where

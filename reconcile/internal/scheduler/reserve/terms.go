@@ -7,7 +7,6 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/makeroom"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
-	"github.com/clusterctl/clusterctl/schema"
 )
 
 // terms say which running tasks a hold counts on to end, and which of them it expects to end first.
@@ -32,7 +31,7 @@ func (t terms) countsOn(a *cluster.Attempt) bool {
 // does. One that it has from its queue does only if that is short.
 func isOpenEnded(a *cluster.Attempt) bool {
 	limit := a.Record().TimeLimit
-	return limit == 0 || a.Job.Spec.TimeLimit == 0 && limit > schema.Duration(24*time.Hour)
+	return limit == 0 || a.Job.Spec.TimeLimit == 0 && limit > policy.Day
 }
 
 // Rank expects an open-ended task to run as long again as it has.
