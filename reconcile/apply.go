@@ -39,6 +39,9 @@ func Prepare(live Live, request api.ApplyRequest) *Prepared {
 	}
 	p.updated = slices.Collect(maps.Keys(actions.Update))
 	p.foreseen = foresee(live, request.Spec, actions)
+	if live.CollectGarbage != nil {
+		live.CollectGarbage()
+	}
 	p.draft = scheduler.NewDraft(live.Snapshot, live.Mark, Stored(live.Snapshot.Spec, request.Spec))
 	return p
 }

@@ -30,6 +30,8 @@ type Live struct {
 	TokenGroups TokenGroups
 	// OutOfTime, if set, reports whether the planner must stop following timers one by one.
 	OutOfTime func() bool
+	// CollectGarbage, if set, is called when the planner has dropped its copies and is about to make another.
+	CollectGarbage func()
 }
 
 // Run is one run of a declared job.

@@ -3,6 +3,7 @@ package leader
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile"
@@ -80,6 +81,9 @@ func (l *Leader) Apply(ctx context.Context, caller auth.Caller, request api.Appl
 	live, err := l.copyForPlan(ctx, caller)
 	if err != nil {
 		return api.ApplyResult{}, err
+	}
+	if isLarge(l.state.durableRecords.Load()) {
+		live.CollectGarbage = runtime.GC
 	}
 	prepared := reconcile.Prepare(live, request)
 	write := func(s *state) error {

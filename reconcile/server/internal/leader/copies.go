@@ -21,13 +21,16 @@ const (
 	maxSandboxWait = 10 * time.Second
 )
 
+// isLarge reports whether a copy of so many records must be collected before the next is made. The collector
+// has paced itself by a heap that held the copy, and would let the next one pile on top of it.
+func isLarge(records int64) bool { return records > maxCopiedRecords/2 }
+
 // reserveCopy waits until there is memory for a copy of the state, and fails only if ctx ends.
 // Requests take turns in the order of their arrival, and one alone may always go.
 func (l *Leader) reserveCopy(ctx context.Context) (release func(), err error) {
 	weight := min(l.state.durableRecords.Load(), maxCopiedRecords)
 	release = func() { l.copies.Release(weight) }
-	if weight > maxCopiedRecords/2 {
-		// The collector has paced itself by a heap that held the copy, and would let the next one pile on top of it.
+	if isLarge(weight) {
 		release = func() {
 			go func() {
 				runtime.GC()
