@@ -54,14 +54,14 @@ func (p *passes) settle(now time.Time) {
 func (p *passes) pass(partition *cluster.Partition) {
 	p.holds.Review(&p.clock, partition)
 	p.preemptor.Review(p.clock.Now, partition)
-	p.pending.Begin(partition, func(subqueue *pending.Subqueue) bool { return p.hasChance(subqueue, nil) })
+	p.pending.Begin(partition, func(subqueue *pending.Subqueue) bool { return p.hasChance(subqueue, subqueue.Floor()) })
 	guard := p.holds.NewGuard(&p.clock)
 	for subqueue := p.pending.Next(partition); subqueue != nil; subqueue = p.pending.Next(partition) {
 		j := subqueue.Job()
-		switch {
-		case !p.hasChance(subqueue, nil):
+		switch { // After a placement the next job most likely fits too, and is tried at once.
+		case !subqueue.IsPlacing() && !p.hasChance(subqueue, subqueue.Floor()):
 			guard.PassOver(subqueue)
-		case !p.hasChance(subqueue, j.Class):
+		case !subqueue.IsPlacing() && !p.hasChance(subqueue, j):
 			guard.PassOver(subqueue)
 			subqueue.SkipKind()
 		case p.start(guard, j) || p.claim(guard, j):
@@ -74,17 +74,14 @@ func (p *passes) pass(partition *cluster.Partition) {
 	}
 }
 
-// hasChance is false if no job of a subqueue could start or claim now. If where is not nil, it asks
-// only about those with that class's conditions on the node. It spares a pass the search for each job.
-func (p *passes) hasChance(subqueue *pending.Subqueue, where *cluster.Class) bool {
-	if subqueue.IsPlacing() { // Its next job most likely fits too.
-		return true
-	}
+// hasChance is false if no job of a subqueue that has another job's conditions on the node could start
+// or claim now. It spares a pass the search for each job.
+func (p *passes) hasChance(subqueue *pending.Subqueue, like *cluster.Job) bool {
 	floor := subqueue.Floor()
 	if p.isLimitHeld(floor) {
 		return false
 	}
-	mayStart := policy.WithinLimits(floor, policy.BothMoments...) && p.holds.MayFindRoom(p.clock.Now, floor, where)
+	mayStart := policy.WithinLimits(floor, policy.BothMoments...) && p.holds.MayFindRoom(p.clock.Now, floor, like.Class)
 	return mayStart || p.mayClaim(floor) && p.preemptor.CouldClaim(&p.clock, floor)
 }
 

@@ -40,6 +40,9 @@ type Kind struct {
 	rules, tags, rest string
 }
 
+// Require returns the conditions that a node must meet for the kind.
+func (k Kind) Require() []schema.Condition { return k.filter.Require }
+
 // Kind returns the class's kind.
 func (class *Class) Kind() Kind {
 	rest := class.Request
@@ -51,6 +54,8 @@ func (class *Class) Kind() Kind {
 type Least struct {
 	CPU, Memory schema.Quantity
 	TimeLimit   schema.Duration
+	// Require lists the conditions that all of them have.
+	Require []schema.Condition
 }
 
 // NewFloor returns a stand-in for some jobs of one user, queue and shape, of which first has the highest
@@ -59,7 +64,7 @@ func NewFloor(first *Job, least Least) *Job {
 	need := slices.Clone(first.Class.Need())
 	need[vector.CPU], need[vector.Memory] = least.CPU, least.Memory
 	class := &Class{
-		Partition: first.Partition, Filter: filter.Requiring(first.Class.Filter.Key.Pool, nil),
+		Partition: first.Partition, Filter: filter.Requiring(first.Class.Filter.Key.Pool, least.Require),
 		Request: machine.Request{Need: need, Packing: first.Class.Request.Packing},
 		Tasks:   first.Class.Tasks, Total: need.Scaled(first.Class.Tasks),
 	}

@@ -46,10 +46,20 @@ type Explainer struct {
 
 // shortageKey is a class, with the job if its own tasks or reservations bear on the shortage.
 type shortageKey struct {
-	class    *cluster.Class
-	job      *cluster.Job
-	shunning shunning
+	class *cluster.Class
+	job   *cluster.Job
+	// asker is zero for a shortage of totals, which is the same for all.
+	asker asker
 }
+
+// asker is all of a job, beyond its class, that a veto may look at.
+type asker struct {
+	user      schema.UserName
+	isService bool
+	isSet     bool
+}
+
+func askerOf(j *cluster.Job) asker { return asker{j.Spec.User, j.IsService, true} }
 
 // At returns an explainer of the present state. A shortage that earlier, which may be nil, has
 // worked out is not worked out again.
@@ -129,21 +139,16 @@ type CohortKey struct {
 	// These say who may use a part of a limit that is held, and are set only under a limit.
 	timeLimit schema.Duration
 	priority  int
-	isService bool
-	// user is set only under a user_limit, and job only if it has a past or a reservation.
-	user     schema.UserName
-	job      *cluster.Job
-	shunning shunning
+	asker     asker
+	// job is set only if it has a past or a reservation.
+	job *cluster.Job
 }
 
 // CohortOf returns a key that is equal for the jobs of one cohort.
 func CohortOf(c *cluster.Cluster, j *cluster.Job) CohortKey {
-	key := CohortKey{Class: j.Class, queue: j.Queue, refusal: j.Refusal, shunning: shunningOf(c, j)}
-	if j.Queue.IsUnderUserLimit() {
-		key.user = j.Spec.User
-	}
+	key := CohortKey{Class: j.Class, queue: j.Queue, refusal: j.Refusal, asker: askerOf(j)}
 	if policy.OutermostLimit(j) != nil {
-		key.timeLimit, key.priority, key.isService = j.TimeLimit, j.Spec.Priority, j.IsService
+		key.timeLimit, key.priority = j.TimeLimit, j.Spec.Priority
 	}
 	if len(j.Tasks) > 0 || j.Reservation != "" || c.Predecessor(j) != nil {
 		key.job = j

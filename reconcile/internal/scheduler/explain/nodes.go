@@ -106,8 +106,8 @@ func (e *Explainer) roomCause(j *cluster.Job, n *cluster.Node) cause {
 		}
 		step += 2
 	}
-	if policy.Shuns(j, n) {
-		return cause{step, shunCause(j, n)}
+	if veto := policy.VetoOn(j, n); veto != (policy.Veto{}) {
+		return cause{step, veto.Cause}
 	}
 	if objection, objects := policy.Objection(c, j, n, policy.BothMoments...); objects {
 		return cause{step, "breaks " + Objection(c, j, objection)}

@@ -143,17 +143,30 @@ func limitReason(c *cluster.Cluster, j *cluster.Job) schema.Reason {
 	return because(schema.ReasonUserLimit, "queue %s: user %s %s of its user_limit of %s", over.Queue.Name, words.User(j.Spec.User), needs, limit)
 }
 
-// roomReason works out each shortage once.
-func (e *Explainer) roomReason(j *cluster.Job) schema.Reason {
-	key := shortageKey{class: j.Class, shunning: shunningOf(e.source.cluster, j)}
+// knownShortage works out each shortage once.
+func (e *Explainer) knownShortage(j *cluster.Job) schema.Reason {
+	forAll := shortageKey{class: j.Class}
+	if reason, isKnown := e.shortages[forAll]; isKnown {
+		return reason
+	}
+	key := shortageKey{class: j.Class, asker: askerOf(j)}
 	if j.Neighbour != nil && len(j.Attempts) > 0 || j.Reservation != "" {
 		key.job = j
 	}
 	reason, isKnown := e.shortages[key]
-	if !isKnown {
-		reason = e.shortage(j)
-		e.shortages[key] = reason
+	if isKnown {
+		return reason
 	}
+	reason = e.shortage(j)
+	if reason.Code == schema.ReasonResources {
+		key = forAll
+	}
+	e.shortages[key] = reason
+	return reason
+}
+
+func (e *Explainer) roomReason(j *cluster.Job) schema.Reason {
+	reason := e.knownShortage(j)
 	if reason.Code != schema.ReasonHeld && reason.Code != schema.ReasonNoServer {
 		reason.Message += e.remarkOnEviction(j)
 	}

@@ -39,10 +39,10 @@ func (e *Explainer) lack(j *cluster.Job) schema.Reason {
 	}
 	eligible := all.Without(policy.AllBars)
 	roomy := eligible.WithRoomFor(class.Need())
-	if reason := e.failuresReason(j, roomy); reason.Code != "" {
+	if reason := e.vetoReason(j, roomy); reason.Code != "" {
 		return reason
 	}
-	allowed := roomy.Where(func(n *cluster.Node) bool { return policy.NeighboursAllow(c, j, n, policy.BothMoments...) }).WithOwnRules()
+	allowed := roomy.Where(func(n *cluster.Node) bool { return policy.Admits(c, j, n, policy.BothMoments...) }).WithOwnRules()
 	hasRoom := allowed.FitsButForPorts()
 	if other := oldestReservation(allowed, j); other != nil && allowed.Fits() {
 		return e.heldReason(other)

@@ -152,7 +152,7 @@ func (d *draft) fitsOn(n *cluster.Node) bool {
 	request := &d.job.Class.Request
 	load, room := d.view(n)
 	return room.Fits(request.Need) && (request.IsPlain() || n.Choose(request, load, &room, n.ForeignPorts()) != nil) &&
-		policy.NeighboursAllow(d.cluster, d.job, n, vector.Later)
+		policy.Admits(d.cluster, d.job, n, vector.Later)
 }
 
 // victimsOn returns what may go from a node, in order.

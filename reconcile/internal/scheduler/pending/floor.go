@@ -1,6 +1,9 @@
 package pending
 
 import (
+	"reflect"
+	"slices"
+
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
@@ -19,12 +22,16 @@ func (s size) isAtLeast(other size) bool {
 	return s[0] >= other[0] && s[1] >= other[1] && s[2] >= other[2]
 }
 
-// floor is the least of some sizes, in each part on its own. The zero value is out of date.
+// floor is what all jobs of a subqueue ask for: the least of their sizes, in each part on its own, and
+// the conditions that they share. The zero value is out of date.
 type floor struct {
 	size size
 	// counts says how many of the sizes are as low as the floor in each part. With a 0, the floor is out of date.
 	counts [3]int
-	// job stands in for the jobs while they have the size jobSize and its priority.
+	// require lists conditions that all jobs have. There may be more, unless isRequireComplete.
+	require           []schema.Condition
+	isRequireComplete bool
+	// job, unless nil, stands in for the jobs while they have the size jobSize and its priority.
 	job     *cluster.Job
 	jobSize size
 }
@@ -63,16 +70,56 @@ func (f *floor) least(entries []*entry) size {
 	return f.size
 }
 
-// standIn returns the floor as a job. A job that is alone stands for itself.
-func (f *floor) standIn(entries []*entry) *cluster.Job {
+// addKind drops the conditions that a new kind lacks.
+func (f *floor) addKind(added cluster.Kind) {
+	isLacking := func(condition schema.Condition) bool { return !contains(added.Require(), condition) }
+	if slices.ContainsFunc(f.require, isLacking) {
+		f.require = slices.DeleteFunc(slices.Clone(f.require), isLacking)
+		f.job = nil
+	}
+}
+
+// completeRequire adds the conditions that only kinds which are gone have lacked.
+func (f *floor) completeRequire(first cluster.Kind, kinds map[kindKey]*kind) {
+	f.isRequireComplete = true
+	for _, condition := range first.Require() {
+		if !contains(f.require, condition) && allRequire(kinds, condition) {
+			f.require = append(slices.Clip(f.require), condition)
+			f.job = nil
+		}
+	}
+}
+
+func allRequire(kinds map[kindKey]*kind, condition schema.Condition) bool {
+	for key := range kinds {
+		if !contains(key.Require(), condition) {
+			return false
+		}
+	}
+	return true
+}
+
+func contains(conditions []schema.Condition, wanted schema.Condition) bool {
+	return slices.ContainsFunc(conditions, func(condition schema.Condition) bool {
+		return condition.Attribute == wanted.Attribute && reflect.DeepEqual(condition, wanted)
+	})
+}
+
+// standIn returns the floor of a subqueue as a job. A job that is alone stands for itself.
+func (f *floor) standIn(entries []*entry, kinds map[kindKey]*kind) *cluster.Job {
 	first := entries[0]
 	if len(entries) == 1 {
 		return first.job
 	}
-	current := f.least(entries)
-	if f.job == nil || f.jobSize != current || f.job.Spec.Priority != first.turn.Priority {
-		least := cluster.Least{CPU: schema.Quantity(current[0]), Memory: schema.Quantity(current[1]), TimeLimit: schema.Duration(current[2])}
-		f.job, f.jobSize = cluster.NewFloor(first.job, least), current
+	if !f.isRequireComplete {
+		f.completeRequire(first.kind.key.Kind, kinds)
+	}
+	least := f.least(entries)
+	if f.job == nil || f.jobSize != least || f.job.Spec.Priority != first.turn.Priority {
+		f.jobSize = least
+		f.job = cluster.NewFloor(first.job, cluster.Least{
+			CPU: schema.Quantity(least[0]), Memory: schema.Quantity(least[1]), TimeLimit: schema.Duration(least[2]), Require: f.require,
+		})
 	}
 	return f.job
 }

@@ -85,7 +85,7 @@ func (s *Subqueue) Rest() iter.Seq[*cluster.Job] {
 }
 
 // Floor returns a job that asks for no more than any of the subqueue's, and has no less right.
-func (s *Subqueue) Floor() *cluster.Job { return s.floor.standIn(s.entries) }
+func (s *Subqueue) Floor() *cluster.Job { return s.floor.standIn(s.entries, s.kinds) }
 
 // IsPlacing reports whether the subqueue's last turn in this pass ended in a placement.
 func (s *Subqueue) IsPlacing() bool { return s.isPlacing }
@@ -156,6 +156,7 @@ func (s *Subqueue) add(j *cluster.Job) *entry {
 	if k == nil {
 		k = &kind{key: key}
 		s.kinds[key] = k
+		s.floor.addKind(key.Kind)
 	}
 	k.jobs++
 	e := &entry{job: j, settings: j.Settings, turn: policy.TurnOf(j, 0), size: sizeOf(j), kind: k, subqueue: s}
@@ -170,5 +171,6 @@ func (s *Subqueue) remove(e *entry) {
 	e.kind.jobs--
 	if e.kind.jobs == 0 {
 		delete(s.kinds, e.kind.key)
+		s.floor.isRequireComplete = false
 	}
 }

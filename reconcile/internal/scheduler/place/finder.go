@@ -71,7 +71,7 @@ func (f *Finder) Find(j *cluster.Job, held HeldLoad) Result {
 		s.tolerated++
 		spots = s.run()
 	}
-	if spots == nil && !s.hasMetHold && !s.hasShunned && j.Neighbour == nil && f.isCaching() {
+	if spots == nil && !s.hasMetHold && !s.hasMetVeto && j.Neighbour == nil && f.isCaching() {
 		f.cache.failedAt[j.Class] = f.cluster.Revision()
 		f.cache.items++
 	}

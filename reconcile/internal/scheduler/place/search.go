@@ -14,10 +14,10 @@ type search struct {
 	*Finder
 	job  *cluster.Job
 	held HeldLoad
-	// It passes over the nodes that the job avoids more than is tolerated, and those that it shuns.
+	// It passes over the nodes that the job avoids more than is tolerated, and those with a veto.
 	avoidance              policy.Avoidance
 	tolerated              policy.Reluctance
-	hasAvoided, hasShunned bool
+	hasAvoided, hasMetVeto bool
 	hasMetHold             bool
 	// aside holds the candidates that only this search has ruled out, until it restores them.
 	aside []setAside
@@ -122,11 +122,11 @@ func (s *search) bestIn(r *ranking, t *task) *machine.Grant {
 	return nil
 }
 
-// passesOver reports whether failures on a node keep the job off it in this run.
+// passesOver reports whether a veto, or failures on a node, keep the job off it in this run.
 func (s *search) passesOver(n *cluster.Node) bool {
 	switch {
-	case s.avoidance.Shuns(n):
-		s.hasShunned = true
+	case s.avoidance.VetoOn(n) != policy.Veto{}:
+		s.hasMetVeto = true
 	case s.avoidance.Of(n) > s.tolerated:
 		s.hasAvoided = true
 	default:

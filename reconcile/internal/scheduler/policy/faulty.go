@@ -1,24 +1,16 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/failures"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/words"
 	"github.com/clusterctl/clusterctl/schema"
 )
-
-// Shuns reports whether failures on a node keep a job off it, even if no other node has room.
-// The node's standing with the job's user is the cause.
-//
-// Jobs of one user and class fare alike, services apart. A larger request may fare better, since
-// no job is kept off the best nodes that it fits.
-func Shuns(j *cluster.Job, n *cluster.Node) bool {
-	fresh := Avoidance{job: j}
-	return fresh.Shuns(n)
-}
 
 // MayShun is false if a job shuns no node. If it is true, the job's failure to find room says
 // nothing about other users' jobs, nor about a later pass.
@@ -95,8 +87,9 @@ func AvoidanceOf(j *cluster.Job) Avoidance {
 	return Avoidance{job: j, failedOn: tasks[0].FailedOn, faulty: FaultyNodes(tasks)}
 }
 
-// Shuns is the function of that name, for a search that asks about many nodes.
-func (a *Avoidance) Shuns(n *cluster.Node) bool {
+// shunsNode reports whether failures on a node keep the job off it, even if no other node has room.
+// No job is kept off the best nodes that it fits.
+func (a *Avoidance) shunsNode(n *cluster.Node) bool {
 	standing := hindrance(a.job, n)
 	if standing == failures.Trusted {
 		return false
@@ -107,6 +100,19 @@ func (a *Avoidance) Shuns(n *cluster.Node) bool {
 		cached.answer = waitsForBetterNodes(a.job) && fitsBetterNodes(a.job, standing)
 	}
 	return cached.answer
+}
+
+// shunCause says why a job shuns a node.
+func shunCause(j *cluster.Job, n *cluster.Node) string {
+	user := words.User(j.Spec.User)
+	switch n.Failures.StandingWith(j.Spec.User) {
+	case failures.Suspect:
+		return "several users' tasks fail at once there, and work elsewhere"
+	case failures.OnProbation:
+		return fmt.Sprintf("tasks of user %s have failed at once there, and one is trying again", user)
+	default:
+		return fmt.Sprintf("tasks of user %s fail at once there", user)
+	}
 }
 
 // Of returns the reluctance to go to a node.

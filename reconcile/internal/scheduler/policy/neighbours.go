@@ -22,12 +22,6 @@ func Objection(c *cluster.Cluster, j *cluster.Job, n *cluster.Node, moments ...v
 	return neighbours.Objection{}, false
 }
 
-// NeighboursAllow reports whether there is no Objection, and the job does not shun the node.
-func NeighboursAllow(c *cluster.Cluster, j *cluster.Job, n *cluster.Node, moments ...vector.Moment) bool {
-	_, objects := Objection(c, j, n, moments...)
-	return !objects && !Shuns(j, n)
-}
-
 // Crowding is Objection for a task that is placed already, and not counted. Only a rule's max still binds it.
 func Crowding(c *cluster.Cluster, j *cluster.Job, n *cluster.Node, moment vector.Moment) (neighbours.Objection, bool) {
 	if j.Neighbour == nil {

@@ -1,7 +1,6 @@
 package reserve
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -144,10 +143,10 @@ func (h *Holds) FindRoom(now time.Time, j *cluster.Job) []cluster.Spot {
 }
 
 // MayFindRoom is false if FindRoom would fail for a subqueue's floor, and so for all of its jobs. It
-// goes by amounts, and takes about constant time. If where is not nil, it heeds that class's conditions.
+// goes by amounts, and takes about constant time. It heeds the conditions of the class where.
 func (h *Holds) MayFindRoom(now time.Time, floor *cluster.Job, where *cluster.Class) bool {
 	b, class := h.bindingOf(now, floor, true), floor.Class
-	missing := class.Tasks - b.tasksInHolds(cmp.Or(where, class))
+	missing := class.Tasks - b.tasksInHolds(where)
 	switch {
 	case missing <= 0:
 		return true

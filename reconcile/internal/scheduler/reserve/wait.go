@@ -19,7 +19,7 @@ type wait struct {
 	// nodes are those of its spots, by name.
 	nodes  []*cluster.Node
 	onNode map[*cluster.Node]*nodeWait
-	// hasSuited says that its spots have been found to be ones that the job may have.
+	// hasSuited says that its spots, as they are, have been found to be ones that the job may have.
 	hasSuited bool
 	// underLimits lists the tasks that must end before the job is within its limits.
 	underLimits []*cluster.Attempt
@@ -85,7 +85,7 @@ func (w *wait) leadsToStart(c *cluster.Cluster) bool {
 	return len(w.Tasks) > 0 && place.FitsLater(c, w.Job, w.Spots())
 }
 
-// stillSuits asks again only if failures on a node could have changed the answer.
+// stillSuits asks again only if one of its nodes has changed, or failures on any could change the answer.
 func (w *wait) stillSuits(c *cluster.Cluster) bool {
 	if !w.hasSuited || policy.MayShun(c, w.Job) {
 		w.hasSuited = place.StillSuits(w.Reservation)
@@ -109,7 +109,7 @@ func compareEnds(a, b *cluster.Attempt) int {
 func (w *wait) lookAtNode(n *cluster.Node) {
 	here := w.onNode[n]
 	here.blockers, here.isHopeless = nil, false
-	w.isSummedUp = false
+	w.isSummedUp, w.hasSuited = false, false
 	load, busy := n.Loads[vector.Later].Clone(), n.ForeignPorts()
 	fits := func() bool {
 		for _, grant := range here.grants {

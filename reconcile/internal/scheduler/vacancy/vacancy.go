@@ -28,8 +28,8 @@ type Index struct {
 type key struct {
 	shape       cluster.Shape
 	cpu, memory schema.Quantity
-	// filter is nil for a count that heeds only the pool.
-	filter *filter.Filter
+	// filter is zero for a count that heeds only the pool.
+	filter filter.Key
 }
 
 type tally struct {
@@ -53,14 +53,10 @@ func (x *Index) OfShape(class *cluster.Class) int {
 	return x.count(key{shape: class.Shape()}, class, policy.PoolBars)
 }
 
-// OfSize also heeds the class's CPU and memory. If where is not nil, it counts only the nodes that meet that class's conditions.
+// OfSize also heeds the class's CPU and memory, and counts only the nodes that meet another class's conditions.
 func (x *Index) OfSize(class, where *cluster.Class) int {
 	need := class.Need()
-	wanted := key{shape: class.Shape(), cpu: roundedDown(need[vector.CPU]), memory: roundedDown(need[vector.Memory])}
-	if where == nil {
-		return x.count(wanted, class, policy.PoolBars)
-	}
-	wanted.filter = where.Filter
+	wanted := key{class.Shape(), roundedDown(need[vector.CPU]), roundedDown(need[vector.Memory]), where.Filter.Key}
 	return x.count(wanted, where, policy.PoolBars|policy.FilterBars)
 }
 

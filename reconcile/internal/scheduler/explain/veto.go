@@ -1,0 +1,28 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/failures"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/place"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// vetoReason is set if a job would fit now, but for the vetoes on some nodes.
+func (e *Explainer) vetoReason(j *cluster.Job, roomy place.Survey) schema.Reason {
+	isVetoed := func(n *cluster.Node) bool { return policy.VetoOn(j, n) != policy.Veto{} }
+	vetoed := slices.Collect(roomy.Where(isVetoed).Nodes())
+	if len(vetoed) == 0 || !roomy.FitsButForPorts() || roomy.Where(func(n *cluster.Node) bool { return !isVetoed(n) }).FitsButForPorts() {
+		return schema.Reason{}
+	}
+	first := vetoed[0]
+	veto := policy.VetoOn(j, first)
+	reason := because(veto.Reason, "waits for another node than %s: %s", nodeNames(vetoed), veto.Cause)
+	if veto.Reason == schema.ReasonNodeFailures && first.Failures.StandingWith(j.Spec.User) == failures.Paused {
+		reason.Message += fmt.Sprintf("; one task may try %s again in %s", first.Name(), e.until(first.Failures.Of(j.Spec.User).Until))
+	}
+	return reason
+}

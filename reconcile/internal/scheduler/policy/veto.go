@@ -1,0 +1,37 @@
+package policy
+
+import (
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Veto says why a node takes no task of a job for the moment, whatever room it has. It is zero if there is none.
+type Veto struct {
+	// Reason is that of a job that waits because of it, and Cause is its words, such as "its tasks fail there".
+	Reason schema.ReasonCode
+	Cause  string
+}
+
+// VetoOn returns the first veto on one more task of a job on a node.
+func VetoOn(j *cluster.Job, n *cluster.Node) Veto {
+	fresh := Avoidance{job: j}
+	return fresh.VetoOn(n)
+}
+
+// VetoOn is the function of that name, for a search that asks about many nodes.
+//
+// A veto may depend on the job's user and class, and on the node with its Attempts and Claims. No
+// one is evicted to lift it, and no hold waits for that. Running tasks are not held to it.
+func (a *Avoidance) VetoOn(n *cluster.Node) Veto {
+	if a.shunsNode(n) {
+		return Veto{schema.ReasonNodeFailures, shunCause(a.job, n)}
+	}
+	return Veto{}
+}
+
+// Admits reports whether no veto and no rule about neighbours keeps one more task of a job off a node.
+func Admits(c *cluster.Cluster, j *cluster.Job, n *cluster.Node, moments ...vector.Moment) bool {
+	_, objects := Objection(c, j, n, moments...)
+	return !objects && VetoOn(j, n) == Veto{}
+}
