@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"os/exec"
 	"slices"
@@ -53,18 +54,37 @@ func BenchmarkVariedPhilly(b *testing.B) {
 	}, eachVariety, nil)
 }
 
-// BenchmarkPhillyWaits judges the policy, and not its speed: each run gives the same figures.
+// BenchmarkPhillyWaits judges the policy, and not its speed: each run gives the same figures. The runs
+// that leave out one job in a thousand show how much of them is chance.
 func BenchmarkPhillyWaits(b *testing.B) {
 	for _, timeLimits := range []bool{false, true} {
-		b.Run(fmt.Sprint("time-limits=", timeLimits), func(b *testing.B) {
-			trace(b, phillyTrace)
-			report(b, bounded(b, func() map[string]float64 { return policyFigures(b, philly(b, timeLimits)) }))
-		})
+		for thinned := range 4 {
+			b.Run(fmt.Sprintf("time-limits=%t/thinned=%d", timeLimits, thinned), func(b *testing.B) {
+				trace(b, phillyTrace)
+				options := philly(b, timeLimits)
+				all := options.Jobs
+				options.Jobs = nil
+				for index, job := range all {
+					if thinned == 0 || index%997 != thinned {
+						options.Jobs = append(options.Jobs, job)
+					}
+				}
+				report(b, bounded(b, func() map[string]float64 { return policyFigures(b, options) }))
+			})
+		}
 	}
+}
+
+// allocatedWhileJobsArrive leaves out the days at the end in which only the longest jobs still run.
+func allocatedWhileJobsArrive(b *testing.B, options simulate.Options) float64 {
+	last := slices.MaxFunc(options.Jobs, func(x, y simulate.Job) int { return cmp.Compare(x.Submit, y.Submit) })
+	options.Until = &last.Submit
+	return must(simulate.Run(b.Context(), options))(b).GPUAllocationMean
 }
 
 // policyFigures has the waits of each job size, from arrival to first start, and what became of the GPUs.
 func policyFigures(b *testing.B, options simulate.Options) map[string]float64 {
+	busy := allocatedWhileJobsArrive(b, options)
 	unstarted := map[string]simulate.Job{}
 	for _, job := range options.Jobs {
 		unstarted[string(job.Name)] = job
@@ -83,6 +103,7 @@ func policyFigures(b *testing.B, options simulate.Options) map[string]float64 {
 		b.Fatalf("no start was seen for %d jobs", len(unstarted))
 	}
 	figures := map[string]float64{"%-allocated": 100 * result.GPUAllocationMean, "days": result.EndTime / 86400, "evictions": float64(result.Evictions)}
+	figures["%-allocated-while-arriving"] = 100 * busy
 	for _, queue := range result.Queues {
 		figures["GPU-hours"] += queue.GPUHours
 		figures["GPU-hours-lost"] += queue.GPUHoursLost

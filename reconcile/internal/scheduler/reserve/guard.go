@@ -47,11 +47,11 @@ func (g *Guard) isDue(j *cluster.Job) bool {
 // Protect is told of the spots that a job is about to take. It moves a hold onto them, or gives one
 // to the first job that they would set back. It reports whether it did, and the spots may then be held.
 func (g *Guard) Protect(j *cluster.Job, spots []cluster.Spot) bool {
-	if j.Reservation == schema.Hold { // Its turn came when it got the hold.
-		return false
-	}
 	if g.holds.moveOnto(g.clock, j, spots) {
 		return true
+	}
+	if j.Reservation == schema.Hold { // Its turn came when it got the hold.
+		return false
 	}
 	hasReserved, isLimited := false, policy.OutermostLimit(j) != nil
 	kept := g.passed[:0]

@@ -8,8 +8,8 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// moveOnto moves a hold to where a job is about to start, if a larger task of the holder would fit there
-// now and the hold then has less to wait for. It reports whether it moved one.
+// moveOnto moves a hold to where a job is about to start, if a task of the holder would fit there now.
+// It reports whether it moved one.
 func (h *Holds) moveOnto(clock *policy.Clock, j *cluster.Job, spots []cluster.Spot) bool {
 	x := h.waits.current()
 	for _, w := range x.all {
@@ -19,7 +19,10 @@ func (h *Holds) moveOnto(clock *policy.Clock, j *cluster.Job, spots []cluster.Sp
 				free = append(free, n)
 			}
 		}
-		if free != nil && hasLargerTasks(w.Job, j) && !h.bindingOf(clock.Now, j, true).hasRightTo(w) && h.move(clock, w, free) {
+		if free == nil {
+			continue
+		}
+		if most := w.mostBlockersAfterMove(j); most >= 0 && !h.bindingOf(clock.Now, j, true).hasRightTo(w) && h.move(clock, w, free, most) {
 			return true
 		}
 	}
@@ -33,14 +36,23 @@ func (w *wait) couldMoveTo(n *cluster.Node) bool {
 		policy.IsEligible(class, n) && policy.GPUModelFor(class, n) == policy.GPUModelFor(class, w.nodes[0])
 }
 
-// hasLargerTasks compares the resource that the holder needs most. Among equals, the turns decide.
-func hasLargerTasks(holder, j *cluster.Job) bool {
-	axis := holder.Partition.Tree.DominantAxis(holder.Class.Total)
-	return holder.Class.Need()[axis] > j.Class.Need()[axis]
+// mostBlockersAfterMove says how much a move must gain to be worth a job's room. It is negative if none is.
+// Any gain will do if the job would break up room that fits one of the holder's tasks. If the job would
+// use that room as well, only the start of a larger job is worth it.
+func (w *wait) mostBlockersAfterMove(j *cluster.Job) int {
+	holder := w.Job
+	switch axis := holder.Partition.Tree.DominantAxis(holder.Class.Total); {
+	case j.Reservation != schema.Hold && holder.Class.Need()[axis] > j.Class.Need()[axis]:
+		return len(w.blockers) - 1
+	case policy.IsLarger(holder, j):
+		return 0
+	default:
+		return -1
+	}
 }
 
 // move plans a hold anew on its own nodes and some free ones. It keeps the job's patience.
-func (h *Holds) move(clock *policy.Clock, w *wait, free []*cluster.Node) bool {
+func (h *Holds) move(clock *policy.Clock, w *wait, free []*cluster.Node, mostBlockers int) bool {
 	j, nodes := w.Job, slices.Concat(w.nodes, free)
 	slices.SortFunc(nodes, cluster.CompareNodes)
 	terms := termsOf(clock, j)
@@ -49,7 +61,7 @@ func (h *Holds) move(clock *policy.Clock, w *wait, free []*cluster.Node) bool {
 		return false
 	}
 	moved := draftWait(h.cluster, j, terms, plan.Spots)
-	if len(moved.blockers) >= len(w.blockers) || !moved.leadsToStart(h.cluster) {
+	if len(moved.blockers) > mostBlockers || !moved.leadsToStart(h.cluster) {
 		return false
 	}
 	h.cluster.Release(w.Reservation)
