@@ -80,10 +80,9 @@ func (c change) swaysScheduling() bool {
 	})
 }
 
-// endOfDelays returns when no min_runtime, reserve_after or back-off that has begun can hold an eviction back any longer.
+// endOfDelays returns when no min_runtime or back-off that has begun can hold an eviction back any longer.
 func (c comparison) endOfDelays() time.Time {
-	cluster := &c.desired.Cluster
-	return later(max(cluster.Preemption.MinRuntime, cluster.ReserveAfter).After(c.live.Now), c.after.endOfBackoffs())
+	return later(c.desired.Cluster.Preemption.MinRuntime.After(c.live.Now), c.after.endOfBackoffs())
 }
 
 // endOfBackoffs is always after the projection's present. It leaves out those after evictions, which
@@ -154,29 +153,22 @@ func (c comparison) advance(to time.Time) {
 }
 
 // skipDelays is for a cluster with too many timers to follow. It jumps past the back-offs, which
-// are short, and then lifts min_runtime and reserve_after, so that no eviction hides behind any of them.
+// are short, and then lifts min_runtime, so that no eviction hides behind either.
 func (c comparison) skipDelays() {
 	c.advance(c.after.endOfBackoffs())
-	if cluster := &c.desired.Cluster; cluster.Preemption.MinRuntime > 0 || c.awaitsHold(cluster.ReserveAfter) {
+	if c.desired.Cluster.Preemption.MinRuntime > 0 {
 		before := inBackground(c.before.liftDelays)
 		c.after.liftDelays()
 		before()
 	}
 }
 
-// awaitsHold reports whether some job that has not started is younger than reserve_after.
-func (c comparison) awaitsHold(reserveAfter schema.Duration) bool {
-	return slices.ContainsFunc(c.after.Jobs(), func(job *schema.Job) bool {
-		return len(job.Tasks) == 0 && reserveAfter.After(job.SubmittedAt).After(c.after.now)
-	})
-}
-
-// liftDelays plays on as if min_runtime and reserve_after had passed. It dates each eviction to the
+// liftDelays plays on as if min_runtime had passed. It dates each eviction to the
 // end of its victim's min_runtime, and drops it if the victim's time limit comes first.
 func (p *projection) liftDelays() *projection {
 	lifted, known := *p.Spec(), len(p.stopped)
 	shield := lifted.Cluster.Preemption.MinRuntime
-	lifted.Cluster.Preemption.MinRuntime, lifted.Cluster.ReserveAfter = 0, 0
+	lifted.Cluster.Preemption.MinRuntime = 0
 	lifted.Cluster.OnViolation = schema.KeepViolators
 	p.Reconfigure(p.now, &lifted, nil)
 	p.settle(nil, "")
