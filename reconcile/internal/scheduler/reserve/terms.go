@@ -1,6 +1,7 @@
 package reserve
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -34,13 +35,15 @@ func isOpenEnded(a *cluster.Attempt) bool {
 	return limit == 0 || a.Job.Spec.TimeLimit == 0 && limit > policy.Day
 }
 
-// Rank expects an open-ended task to run as long again as it has.
+// Rank expects an open-ended task to run as long again as it has. It leaves out the time that a
+// task was frozen, since a gang's tasks must rank alike.
 func (t terms) Rank(a *cluster.Attempt) (makeroom.Rank, bool) {
-	end := a.EndRank
+	record := a.Record()
+	end := cmp.Or(record.TimeLimit, policy.Forever).After(record.PlacedAt)
 	if isOpenEnded(a) {
-		end = min(end, t.minute.Add(t.minute.Sub(a.Record().PlacedAt)).UnixNano())
+		end = cluster.Sooner(end, t.minute.Add(t.minute.Sub(record.PlacedAt)))
 	}
-	return makeroom.Rank{end}, t.countsOn(a)
+	return makeroom.Rank{end.UnixMilli()}, t.countsOn(a)
 }
 
 func (t terms) Key() makeroom.TermsKey {
