@@ -67,12 +67,48 @@ func TestALargeJobGetsItsLimitUnderAStreamOfSmallOnes(t *testing.T) {
 	}
 }
 
+func TestALargeJobIsNotStarvedByStreamsOfOthers(t *testing.T) {
+	for name, test := range map[string]struct {
+		configuration, stream string
+		replicas              int
+	}{
+		"other users":               {`queue "lab" {}`, "lab,bob", 2},
+		"another queue":             {"queue \"lab\" {}\nqueue \"other\" {}", "other,bob", 2},
+		"other users under a limit": {`queue "lab" { limit = { gpu = 8 } }`, "lab,bob", 1},
+	} {
+		s := story{configuration: test.configuration, nodes: 2}
+		s.add("notebook", 0, 7*day, 0, "1,,lab,ann") // With it, the large job's turn is never first.
+		for index := range time.Duration(96) {
+			s.add("", index*30*time.Minute, time.Hour, 1, fmt.Sprint("1,,", test.stream, int(index)%3))
+		}
+		s.add("large", 20*time.Minute, time.Hour, 8, fmt.Sprint(test.replicas, ",,lab,ann"))
+		if start, _ := s.play(t, 0); start > 90*time.Minute {
+			t.Errorf("beside %s, it starts at %s", name, start)
+		}
+	}
+}
+
+func TestALargeJobGetsItsGuaranteeUnderAStreamOfItsOwnQueue(t *testing.T) {
+	s := story{configuration: "queue \"lab\" { guarantee = { gpu = 8 } }\nqueue \"guest\" {}", nodes: 2}
+	for range 16 {
+		s.add("", 0, 7*day, 1, "1,,guest,")
+	}
+	for index := range time.Duration(96) {
+		s.add("", time.Minute+index*30*time.Minute, time.Hour, 1, "1,,lab,")
+	}
+	s.add("large", 20*time.Minute, time.Hour, 8, "1,,lab,")
+	if start, _ := s.play(t, 0); start > 90*time.Minute {
+		t.Errorf("it starts at %s", start)
+	}
+}
+
 // timeLimits are the ways in which a notebook of 7 days, and the short jobs beside it, may have them.
 var timeLimits = []struct{ name, configuration, notebook, short string }{
 	{name: "none"},
 	{name: "short jobs'", short: "30m"},
 	{name: "notebook's", notebook: "7d"},
 	{name: "both", notebook: "7d", short: "30m"},
+	{name: "notebook's and queue's", notebook: "7d", configuration: `queue "default" { max_time_limit = "14d" }`},
 	{name: "queue's", configuration: `queue "default" { default_time_limit = "14d" }`},
 }
 

@@ -116,6 +116,47 @@ func BenchmarkVariedQueues(b *testing.B) {
 	}
 }
 
+// BenchmarkVariedStranded has a free GPU on each node, and no waiting job that fits beside what runs there.
+// Some lack CPU and the rest memory, so the least of both does fit. Each asks for less than the one before.
+func BenchmarkVariedStranded(b *testing.B) {
+	stranded := func(waiting int) trial {
+		return func(b *testing.B, v variety) func() cost {
+			w := workload{spec: loadSpec(b, "cluster {}"), nodes: fleetOf(b, 200, 8)}
+			jobs := jobsOf(200+waiting, func(index int, job *schema.JobSpec) {
+				switch {
+				case index < 200:
+					job.Resources = amount(40, 256, 7)
+				case index < 203:
+					job.Resources = amount(48, 1, 1)
+				default:
+					job.Resources = amount(1, 400, 1)
+					if v.name != alike.name {
+						job.Resources[schema.Memory] -= schema.Quantity(index) << 20
+					}
+				}
+			})
+			s, now := scheduler.New(schema.Snapshot{Spec: w.spec, Nodes: w.nodes}), origin.Add(time.Hour)
+			play(s, w.records(jobs, 1))
+			small := jobsOf(1, func(_ int, job *schema.JobSpec) { job.Resources = amount(1, 1, 0) })
+			id := len(jobs)
+			return func() cost {
+				return cost{cpu: measure(func() {
+					for range cancels {
+						id++
+						s.Submit(w.records(small, id)[0])
+						s.Schedule(now)
+						s.Ended(now, schema.AttemptID{Job: schema.JobID(id), Number: 1}, schema.Exit{Kind: schema.ExitOwn, At: now})
+						s.Schedule(now)
+						s.TakeChanges()
+					}
+				}).cpu / cancels}
+			}
+		}
+	}
+	few := compare(b, "jobs=2000", stranded(2000), bothEnds, nil)
+	compare(b, "jobs=20000", stranded(20_000), bothEnds, map[string]timings{"times-2000-jobs": few})
+}
+
 // BenchmarkVariedBacklog has clusters in which it is not the GPUs of all nodes that have run out.
 func BenchmarkVariedBacklog(b *testing.B) {
 	full := backlog{nodes: 500, queues: 20, waiting: 20_000, gangNodes: 5}

@@ -1,8 +1,14 @@
 package scheduler
 
-import "github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+import (
+	"time"
 
-// Restless reports whether the last Schedule ended on its bound of idle rounds.
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Restless reports whether the last Schedule ended on its bound of idle passes.
 func (s *Scheduler) Restless() bool { return s.passes.isRestless }
 
 // LimitCaches sets the most items that each cache may hold.
@@ -11,4 +17,20 @@ func (s *Scheduler) LimitCaches(limit cluster.CacheLimit) { s.cluster.CacheLimit
 // CachedBounds counts what the cache of lower bounds holds, and says how many items it may hold.
 func (s *Scheduler) CachedBounds() (items, most int) {
 	return s.passes.preemptor.Planner.CachedItems(), s.cluster.CacheItems()
+}
+
+// Overlooked returns a pending job for which a search of its own finds room or victims, or 0.
+// A pass searches for few jobs, so this shows whether a floor or a failure has ruled out too much.
+func (s *Scheduler) Overlooked(now time.Time) schema.JobID {
+	p := s.passes
+	for _, j := range s.cluster.JobsByID() {
+		if policy.GatesOf(s.cluster, j) != 0 || policy.MayShun(s.cluster, j) {
+			continue
+		}
+		couldStart := policy.WithinLimits(j, policy.BothMoments...) && !p.isLimitHeld(j) && p.holds.FindRoom(now, j) != nil
+		if couldStart || p.mayClaim(j) && p.preemptor.Plan(&policy.Clock{Now: now}, j) != nil {
+			return j.ID
+		}
+	}
+	return 0
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// maxIdleRounds bounds the rounds in a row that only move reservations about.
-const maxIdleRounds = 8
+// maxIdlePasses bounds the passes in a row that only move reservations about.
+const maxIdlePasses = 8
 
 // passes makes the decisions.
 type passes struct {
@@ -20,19 +20,19 @@ type passes struct {
 	pending   *pending.Jobs
 	holds     *reserve.Holds
 	preemptor preempt.Preemptor
-	// clock is that of the last round.
+	// clock is that of the last pass.
 	clock policy.Clock
-	// isRestless says that the last settle ended on maxIdleRounds.
+	// isRestless says that the last settle ended on maxIdlePasses.
 	isRestless bool
 }
 
-// settle makes rounds of passes for as long as one could have opened a way for a job that it had passed over.
+// settle makes passes over all partitions for as long as one could have opened a way for a job that it had passed over.
 func (p *passes) settle(now time.Time) {
 	c := p.cluster
 	if c.IsSettled() && (p.clock.Wake.IsZero() || p.clock.Wake.After(now)) {
 		return
 	}
-	for idle := 0; idle < maxIdleRounds; idle++ {
+	for idle := 0; idle < maxIdlePasses; idle++ {
 		c.ResolveShares()
 		p.clock = policy.Clock{Now: now}
 		before := c.Activity
@@ -54,30 +54,32 @@ func (p *passes) settle(now time.Time) {
 func (p *passes) pass(partition *cluster.Partition) {
 	p.holds.Review(&p.clock, partition)
 	p.preemptor.Review(p.clock.Now, partition)
-	p.pending.Begin(partition, func(subqueue *pending.Subqueue) bool { return p.hasChance(subqueue, subqueue.Floor()) })
+	p.pending.Begin(partition, func(subqueue *pending.Subqueue) bool { return p.hasChance(subqueue.Floor(), subqueue.Floor()) })
 	guard := p.holds.NewGuard(&p.clock)
 	for subqueue := p.pending.Next(partition); subqueue != nil; subqueue = p.pending.Next(partition) {
 		j := subqueue.Job()
 		switch { // After a placement the next job most likely fits too, and is tried at once.
-		case !subqueue.IsPlacing() && !p.hasChance(subqueue, subqueue.Floor()):
+		case !subqueue.IsPlacing() && !p.hasChance(subqueue.Floor(), subqueue.Floor()):
 			guard.PassOver(subqueue)
-		case !subqueue.IsPlacing() && !p.hasChance(subqueue, j):
+		case !subqueue.IsPlacing() && !p.hasChance(subqueue.Floor(), j):
 			guard.PassOver(subqueue)
 			subqueue.SkipKind()
 		case p.start(guard, j) || p.claim(guard, j):
 			p.pending.UseChanged(j)
 			subqueue.Placed(policy.GatesOf(p.cluster, j) == 0)
+		case policy.MayShun(p.cluster, j): // A larger job may be let onto a node that this one keeps off.
+			guard.PassOver(subqueue)
+			subqueue.SkipSimilar()
 		default:
 			guard.PassOver(subqueue)
-			subqueue.SkipLarger()
+			subqueue.SkipLarger(func(floor *cluster.Job) bool { return p.hasChance(floor, j) })
 		}
 	}
 }
 
-// hasChance is false if no job of a subqueue that has another job's conditions on the node could start
-// or claim now. It spares a pass the search for each job.
-func (p *passes) hasChance(subqueue *pending.Subqueue, like *cluster.Job) bool {
-	floor := subqueue.Floor()
+// hasChance is false if no job could start or claim now that asks for at least as much as a floor, and has
+// another job's conditions on the node. It spares a pass the search for each job.
+func (p *passes) hasChance(floor, like *cluster.Job) bool {
 	if p.isLimitHeld(floor) {
 		return false
 	}

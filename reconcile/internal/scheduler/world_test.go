@@ -52,6 +52,9 @@ func (w *world) schedule() ([]scheduler.Change, []scheduler.Event) {
 	if rebuilt.Restless() {
 		w.t.Fatal("reservations keep moving")
 	}
+	if id := rebuilt.Overlooked(w.now); id != 0 {
+		w.t.Fatalf("job %s could start or evict, and was not tried", id)
+	}
 	snapshot := w.Snapshot()
 	w.expectSame("a rebuilt scheduler decides otherwise", snapshot.Jobs, rebuilt.Snapshot().Jobs)
 

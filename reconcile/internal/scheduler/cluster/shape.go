@@ -68,7 +68,7 @@ func NewFloor(first *Job, least Least) *Job {
 		Request: machine.Request{Need: need, Packing: first.Class.Request.Packing},
 		Tasks:   first.Class.Tasks, Total: need.Scaled(first.Class.Tasks),
 	}
-	spec := schema.JobSpec{Queue: first.Spec.Queue, User: first.Spec.User, Priority: first.Spec.Priority, Replicas: class.Tasks}
+	spec := schema.JobSpec{Queue: first.Spec.Queue, User: first.Spec.User, Priority: first.Spec.Priority, Replicas: class.Tasks, TimeLimit: least.TimeLimit}
 	return &Job{
 		Job:      &schema.Job{Spec: spec},
 		Settings: &Settings{Queue: first.Queue, Partition: first.Partition, Account: first.Account, Class: class, TimeLimit: least.TimeLimit},

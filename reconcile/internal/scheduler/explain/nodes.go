@@ -94,6 +94,9 @@ func Forbidden(j *cluster.Job, n *cluster.Node) string {
 // roomCause finds what a node lacks now. It asks for one thing more at each step.
 func (e *Explainer) roomCause(j *cluster.Job, n *cluster.Node) cause {
 	c, request, step := e.source.cluster, &j.Class.Request, 3+len(j.Class.Filter.Require)
+	if veto := policy.VetoOn(j, n); veto != (policy.Veto{}) {
+		return cause{step, veto.Cause}
+	}
 	load := &n.Loads[vector.Now]
 	room := n.Room(load)
 	for _, axis := range scarcestFirst(c.Axes) {
@@ -105,9 +108,6 @@ func (e *Explainer) roomCause(j *cluster.Job, n *cluster.Node) cause {
 			return cause{step + 1, "does not have " + words.Quantity(c.Axes[axis], alone[axis]) + " free"}
 		}
 		step += 2
-	}
-	if veto := policy.VetoOn(j, n); veto != (policy.Veto{}) {
-		return cause{step, veto.Cause}
 	}
 	if objection, objects := policy.Objection(c, j, n, policy.BothMoments...); objects {
 		return cause{step, "breaks " + Objection(c, j, objection)}

@@ -150,7 +150,7 @@ func (e *Explainer) knownShortage(j *cluster.Job) schema.Reason {
 		return reason
 	}
 	key := shortageKey{class: j.Class, asker: askerOf(j)}
-	if j.Neighbour != nil && len(j.Attempts) > 0 || j.Reservation != "" {
+	if policy.StandsApart(j) {
 		key.job = j
 	}
 	reason, isKnown := e.shortages[key]

@@ -48,6 +48,8 @@ func (e *Explainer) lack(j *cluster.Job) schema.Reason {
 		return e.heldReason(other)
 	}
 	switch {
+	case hasRoom && j.Neighbour == nil && len(class.RequestOf(0).Ports) == 0:
+		return because(schema.ReasonPlacement, "it waits behind a job of about its size that no node takes now")
 	case hasRoom && (j.Neighbour == nil || !allowed.Fits()):
 		return because(schema.ReasonPorts, "the nodes with room do not have %s free", describePorts(class.RequestOf(0).Ports))
 	case allowed.Len() < roomy.Len() && roomy.WithOwnRules().FitsButForPorts():

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -20,7 +21,7 @@ func (e *Explainer) vetoReason(j *cluster.Job, roomy place.Survey) schema.Reason
 	}
 	first := vetoed[0]
 	veto := policy.VetoOn(j, first)
-	reason := because(veto.Reason, "waits for another node than %s: %s", nodeNames(vetoed), veto.Cause)
+	reason := because(cmp.Or(veto.Reason, schema.ReasonPlacement), "waits for another node than %s: %s", nodeNames(vetoed), veto.Cause)
 	if veto.Reason == schema.ReasonNodeFailures && first.Failures.StandingWith(j.Spec.User) == failures.Paused {
 		reason.Message += fmt.Sprintf("; one task may try %s again in %s", first.Name(), e.until(first.Failures.Of(j.Spec.User).Until))
 	}

@@ -11,9 +11,9 @@ import (
 // They are the fullest, or under spread the emptiest.
 const enoughFreeNodes = 32
 
-// candidates yields the nodes of a draft's domain, in the order of the class's own bounds.
+// candidates yields the nodes of a proposal's domain, in the order of the class's own bounds.
 type candidates struct {
-	*draft
+	*proposal
 	// unread is the shared bounds that it has not come to, and waiting the class's own for the others.
 	unread  []*bound
 	waiting heap.Heap[*candidate]
@@ -113,7 +113,7 @@ func (c *candidates) readOne() {
 
 // leastGangSize returns the size of the smallest victim of a bound's last rank, if the node has a gang, and else 0.
 // A bound counts only a gang's task on that node, since the others may end while the node stays as it is.
-func (d *draft) leastGangSize(b *bound) (least float64) {
+func (d *proposal) leastGangSize(b *bound) (least float64) {
 	if b.cost.last == noVictim || !slices.ContainsFunc(b.node.Attempts, (*cluster.Attempt).IsInGang) {
 		return 0
 	}

@@ -83,7 +83,7 @@ func (x *victimIndex) add(a *cluster.Attempt, rank Rank) {
 }
 
 // meetLimits removes tasks anywhere in the partition, until the plan is within its limits.
-func (d *draft) meetLimits() bool {
+func (d *proposal) meetLimits() bool {
 	passed := map[*victimGroup][]*rankedTask{}
 	defer func() {
 		for group, tasks := range passed {
@@ -111,7 +111,7 @@ func (d *draft) meetLimits() bool {
 }
 
 // firstOf returns the first of a group that may go next, or nil. It moves those before that to passed.
-func (d *draft) firstOf(group *victimGroup, passed map[*victimGroup][]*rankedTask) *Victim {
+func (d *proposal) firstOf(group *victimGroup, passed map[*victimGroup][]*rankedTask) *Victim {
 	for group.tasks.Len() > 0 {
 		task := group.tasks.Top()
 		if a := task.Attempts[0]; task.revision == a.Node.Revision {

@@ -51,7 +51,7 @@ func TotalNeed(axes vector.Axes, victims []*Victim) vector.Vector {
 	return need
 }
 
-func (d *draft) costOf(victims []*Victim) cost {
+func (d *proposal) costOf(victims []*Victim) cost {
 	if len(victims) == 0 {
 		return cost{last: noVictim}
 	}
@@ -59,7 +59,7 @@ func (d *draft) costOf(victims []*Victim) cost {
 }
 
 // evaluate works out an option's victims and cost, and reports whether a task fits on its node at all.
-func (d *draft) evaluate(result *option) bool {
+func (d *proposal) evaluate(result *option) bool {
 	n, class := result.node, d.job.Class
 	victims, fits := d.vacate(n)
 	if fits {
@@ -78,7 +78,7 @@ func (d *draft) evaluate(result *option) bool {
 
 // vacate removes a node's victims until a task fits, and then puts back each one that need not go.
 // It returns those that are gone, also if the task does not fit.
-func (d *draft) vacate(n *cluster.Node) (gone []*Victim, fits bool) {
+func (d *proposal) vacate(n *cluster.Node) (gone []*Victim, fits bool) {
 	if d.fitsOn(n) {
 		return nil, true
 	}
@@ -100,7 +100,7 @@ func (d *draft) vacate(n *cluster.Node) (gone []*Victim, fits bool) {
 
 // removeInOrder removes victims until a task fits. It passes over one whose going would
 // keep the last of its queue, if that has one, from going.
-func (d *draft) removeInOrder(n *cluster.Node, victims []*Victim, last map[*cluster.Queue]*Victim) (gone []*Victim, fits bool) {
+func (d *proposal) removeInOrder(n *cluster.Node, victims []*Victim, last map[*cluster.Queue]*Victim) (gone []*Victim, fits bool) {
 	for _, v := range victims {
 		if v.IsGone || !d.allows(v) || !d.relieves(v, n) {
 			continue
@@ -120,7 +120,7 @@ func (d *draft) removeInOrder(n *cluster.Node, victims []*Victim, last map[*clus
 
 // removeMost takes as much as each queue can be asked for, whatever the ranks. A queue gives
 // only while it is above its guarantee, so its largest victim must be its last.
-func (d *draft) removeMost(n *cluster.Node) (gone []*Victim, fits bool) {
+func (d *proposal) removeMost(n *cluster.Node) (gone []*Victim, fits bool) {
 	tree, bySize := d.job.Partition.Tree, slices.Clone(d.victimsOn(n))
 	slices.SortStableFunc(bySize, func(a, b *Victim) int { return cmp.Compare(tree.Share(b.Need), tree.Share(a.Need)) })
 	var others, largest []*Victim
@@ -138,7 +138,7 @@ func (d *draft) removeMost(n *cluster.Node) (gone []*Victim, fits bool) {
 
 // relieves reports whether a victim has something that a task lacks on a node. Removing one
 // that does not would use up what its queue can be asked to give back.
-func (d *draft) relieves(v *Victim, n *cluster.Node) bool {
+func (d *proposal) relieves(v *Victim, n *cluster.Node) bool {
 	if v.Job.Neighbour != nil && d.terms.RemovesNeighbours() {
 		objection, objects := policy.Objection(d.cluster, d.job, n, vector.Later)
 		if objects && objection.Crowded && (objection.Of == v.Job.ID || slices.Contains(v.Job.Spec.Tags, objection.Rule.Tag)) {

@@ -114,7 +114,7 @@ func (p *Planner) PlanOn(nodes []*cluster.Node, clock *policy.Clock, j *cluster.
 
 // cheapest tries the domains until none that is left could do better.
 func (p *Planner) cheapest(clock *policy.Clock, j *cluster.Job, s *search) (best *Plan) {
-	d := &draft{
+	d := &proposal{
 		cluster: p.cluster, job: j, terms: s.terms, search: s,
 		trial:      p.cluster.NewTrial(cluster.LoadsAndQueues, vector.OnlyLater),
 		allVictims: func() *victimIndex { return p.victimsIn(j.Partition, clock, s.terms) },

@@ -10,9 +10,9 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// sparing is one attempt to put each victim of a draft back.
+// sparing is one attempt to put each victim of a proposal back.
 type sparing struct {
-	*draft
+	*proposal
 	// positions holds the indexes in placed of the tasks on each node.
 	positions map[*cluster.Node][]int
 	// vacated is the nodes on which the victims leave room for one more task.
@@ -22,7 +22,7 @@ type sparing struct {
 }
 
 // spare puts back every victim that the whole plan can do without, the last to go first.
-func (d *draft) spare() {
+func (d *proposal) spare() {
 	slices.SortFunc(d.chosen, compareVictims)
 	for hasSpared := true; hasSpared; {
 		hasSpared = false
@@ -41,8 +41,8 @@ func (d *draft) spare() {
 	}
 }
 
-func (d *draft) newSparing() *sparing {
-	s := &sparing{draft: d, positions: map[*cluster.Node][]int{}}
+func (d *proposal) newSparing() *sparing {
+	s := &sparing{proposal: d, positions: map[*cluster.Node][]int{}}
 	for position, task := range d.placed {
 		s.positions[task.Node] = append(s.positions[task.Node], position)
 	}
@@ -59,7 +59,7 @@ func (d *draft) newSparing() *sparing {
 }
 
 // hasRoomOn is fitsOn as far as that does not depend on other nodes.
-func (d *draft) hasRoomOn(n *cluster.Node) bool {
+func (d *proposal) hasRoomOn(n *cluster.Node) bool {
 	if _, room := d.view(n); !room.Fits(d.job.Class.Need()) {
 		return false
 	}

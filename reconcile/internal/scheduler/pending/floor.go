@@ -22,6 +22,13 @@ func (s size) isAtLeast(other size) bool {
 	return s[0] >= other[0] && s[1] >= other[1] && s[2] >= other[2]
 }
 
+func (s size) roundedDown() size {
+	for part, value := range s {
+		s[part] = int64(vector.RoundedDown(schema.Quantity(value)))
+	}
+	return s
+}
+
 // floor is what all jobs of a subqueue ask for: the least of their sizes, in each part on its own, and
 // the conditions that they share. The zero value is out of date.
 type floor struct {
@@ -117,9 +124,13 @@ func (f *floor) standIn(entries []*entry, kinds map[kindKey]*kind) *cluster.Job 
 	least := f.least(entries)
 	if f.job == nil || f.jobSize != least || f.job.Spec.Priority != first.turn.Priority {
 		f.jobSize = least
-		f.job = cluster.NewFloor(first.job, cluster.Least{
-			CPU: schema.Quantity(least[0]), Memory: schema.Quantity(least[1]), TimeLimit: schema.Duration(least[2]), Require: f.require,
-		})
+		f.job = newStandIn(first.job, least, f.require)
 	}
 	return f.job
+}
+
+func newStandIn(first *cluster.Job, least size, require []schema.Condition) *cluster.Job {
+	return cluster.NewFloor(first, cluster.Least{
+		CPU: schema.Quantity(least[0]), Memory: schema.Quantity(least[1]), TimeLimit: schema.Duration(least[2]), Require: require,
+	})
 }

@@ -95,7 +95,7 @@ func (p *Jobs) anySubqueue(partition *cluster.Partition, test func(*Subqueue) bo
 }
 
 // Next returns the subqueue whose turn it is, or nil. It has no other turn in this pass, unless
-// the caller moves it on with Placed, SkipKind or SkipLarger.
+// the caller moves it on with Placed or a Skip method.
 func (p *Jobs) Next(partition *cluster.Partition) *Subqueue {
 	return p.queues[partition.Tree.Root].takeNext()
 }

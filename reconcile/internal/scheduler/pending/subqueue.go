@@ -2,7 +2,6 @@ package pending
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
@@ -55,28 +54,31 @@ func compareEntries(a, b *entry) int { return a.turn.Compare(b.turn) }
 type kind struct {
 	key  kindKey
 	jobs int
-	// failed lists the sizes that have failed in the subqueue's pass number failedInPass.
-	failed       []size
-	failedInPass int
+	// ruledOut is what has failed in the subqueue's pass number ruledOutInPass.
+	ruledOut       ruledOut
+	ruledOutInPass int
 }
 
 type kindKey struct {
 	cluster.Kind
-	mayEvict, isService bool
+	mayEvict, isService, isOpenEnded bool
 }
 
 func kindKeyOf(j *cluster.Job) kindKey {
-	return kindKey{j.Class.Kind(), policy.HasEvictionsLeft(j), j.IsService}
+	return kindKey{j.Class.Kind(), policy.HasEvictionsLeft(j), j.IsService, policy.IsOpenEnded(j, j.TimeLimit)}
 }
 
 // Job returns the job whose turn it is.
 func (s *Subqueue) Job() *cluster.Job { return s.entries[s.next].job }
 
-// Rest yields Job and then the jobs behind it. The result stays good for the rest of the pass.
-func (s *Subqueue) Rest() iter.Seq[*cluster.Job] {
-	rest := s.entries[s.next:]
+// frontLength bounds how far Front looks.
+const frontLength = 256
+
+// Front yields Job and the next few jobs behind it. The result stays good for the rest of the pass.
+func (s *Subqueue) Front() iter.Seq[*cluster.Job] {
+	front := s.entries[s.next:min(s.next+frontLength, len(s.entries))]
 	return func(yield func(*cluster.Job) bool) {
-		for _, e := range rest {
+		for _, e := range front {
 			if !yield(e.job) {
 				return
 			}
@@ -110,31 +112,11 @@ func (s *Subqueue) Placed(hasMore bool) {
 	}
 }
 
-// SkipLarger follows a failure of Job. It rules out the jobs of its kind that ask for at least as much.
-func (s *Subqueue) SkipLarger() { s.skip(s.entries[s.next].size) }
-
-// SkipKind rules out Job, and all jobs that differ from it only in size.
-func (s *Subqueue) SkipKind() { s.skip(size{}) }
-
-func (s *Subqueue) skip(least size) {
-	k := s.entries[s.next].kind
-	if k.failedInPass != s.pass {
-		k.failedInPass = s.pass
-		k.failed = k.failed[:0]
-	}
-	k.failed = append(k.failed, least)
-	if k.jobs == 1 || s.floor.least(s.entries).isAtLeast(least) {
-		s.kindsLeft--
-	}
-	s.isPlacing, s.hasFailed = false, true
-	s.offerFrom(s.next + 1)
-}
-
 // offerFrom gives a turn to the first job from some position on that has not been ruled out.
 func (s *Subqueue) offerFrom(position int) {
 	for ; position < len(s.entries) && s.kindsLeft > 0; position++ {
 		e := s.entries[position]
-		if e.kind.failedInPass != s.pass || !slices.ContainsFunc(e.kind.failed, e.size.isAtLeast) {
+		if e.kind.ruledOutInPass != s.pass || !e.kind.ruledOut.has(e.size) {
 			s.next, s.turn = position, e.turn
 			s.queue.offer(s)
 			return

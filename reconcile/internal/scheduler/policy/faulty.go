@@ -12,8 +12,8 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// MayShun is false if a job shuns no node. If it is true, the job's failure to find room says
-// nothing about other users' jobs, nor about a later pass.
+// MayShun is false if failures keep a job off no node. If it is true, which nodes those are can change
+// with the time, and with the tasks on other nodes.
 func MayShun(c *cluster.Cluster, j *cluster.Job) bool { return c.Failures.MayDistrust(j.Spec.User) }
 
 // hindrance is a node's standing with a job's user. One on probation is no hindrance until it has a task on trial.

@@ -4,7 +4,6 @@
 package policy
 
 import (
-	"cmp"
 	"math"
 	"time"
 
@@ -74,19 +73,29 @@ func MayKeepClaims(c *cluster.Cluster, j *cluster.Job) bool {
 }
 
 // StandsApart reports whether a job may fare otherwise than another with the same request, user and
-// queue. The failure of one then says nothing about the other.
-func StandsApart(j *cluster.Job) bool { return j.IsArray() || j.Reservation == schema.Hold }
+// queue, for its own tasks or reservations. The failure of one then says nothing about the other.
+func StandsApart(j *cluster.Job) bool { return len(j.Attempts) > 0 || j.Reservation != "" }
 
-// Day is how long a task with no time limit counts as lasting, where that must be known beforehand.
-const Day = schema.Duration(24 * time.Hour)
+// AssumedRunTime is how long an open-ended task counts as lasting, where that must be known beforehand.
+const AssumedRunTime = schema.Duration(24 * time.Hour)
 
 // Forever is longer than any time limit.
 const Forever = schema.Duration(math.MaxInt64)
 
+// IsOpenEnded reports whether nothing tells how long a job's task will run under some time limit. One
+// that its user chose does. One that it has from its queue does only if that is no longer than AssumedRunTime.
+func IsOpenEnded(j *cluster.Job, limit schema.Duration) bool {
+	return limit == 0 || j.Spec.TimeLimit == 0 && limit > AssumedRunTime
+}
+
 // RunTime returns how long a job's task counts as lasting if it starts now.
 func RunTime(j *cluster.Job) schema.Duration {
-	if j.IsService {
+	switch {
+	case j.IsService:
 		return Forever
+	case IsOpenEnded(j, j.TimeLimit):
+		return AssumedRunTime
+	default:
+		return j.TimeLimit
 	}
-	return cmp.Or(j.TimeLimit, Day)
 }

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -91,13 +90,6 @@ func Guarantor(j *cluster.Job) *shares.Account {
 
 // IsEntitled reports whether the job's next placement is within the guarantee of its queue, or of one above it.
 func IsEntitled(j *cluster.Job) bool { return Guarantor(j) != nil }
-
-// EntitledDepth returns the depth of the highest ancestor at which the job's branch is within its guarantee,
-// or that of its own queue if there is none. Of two jobs of one queue, the one with the lower has more right.
-func EntitledDepth(j *cluster.Job) int {
-	near, _ := rightsOn(shares.Installed, j)
-	return bits.TrailingZeros64(near.depths)
-}
 
 // IsOwedBefore reports whether, where the branches of two jobs of one partition meet, the first job's
 // would be within its guarantee and the other's would borrow.

@@ -53,6 +53,16 @@ func TakesLimit(c *cluster.Cluster, j, waiting *cluster.Job) *cluster.Queue {
 	return nil
 }
 
+// IsOverLimitOf reports whether a job waits for room under a limit that counts another job too.
+func IsOverLimitOf(c *cluster.Cluster, waiting, other *cluster.Job) bool {
+	for over := range Overflows(waiting, waiting.Class.Total, vector.Later) {
+		if other.Class.Total[over.Axis] > 0 && over.Excess <= over.Used && over.Counts(over.Owner(c), other, other.Partition) {
+			return true
+		}
+	}
+	return false
+}
+
 // TakesLastPlace returns a queue whose max_running_jobs would keep a waiting job from starting once another has, or nil.
 func TakesLastPlace(j, waiting *cluster.Job) *cluster.Queue {
 	if j.CountsAsRunning {
@@ -71,38 +81,24 @@ func IsNearLimit(j *cluster.Job, most vector.Vector) bool {
 	return overflows || j.Queue.Nearest(func(q *cluster.Queue) bool { return placesLeft(q, j) <= 1 }) != nil
 }
 
-// KeptGuarantee returns the account of whose guarantee a job's hold may keep a part, or nil. That is
-// the nearest which is about the job, if the job needs at most half of it.
-func KeptGuarantee(holder *cluster.Job) *shares.Account {
-	for account := holder.Account.Account; account.Parent != nil; account = account.Parent {
-		if !account.Covers(holder.Class.Total) {
-			continue
+// NearestGuarantee returns the nearest account, at or above a job's, with a guarantee of something
+// that the job asks for, or nil.
+func NearestGuarantee(j *cluster.Job) *shares.Account {
+	for account := j.Account.Account; account.Parent != nil; account = account.Parent {
+		if account.Covers(j.Class.Total) {
+			return account
 		}
-		if account.Outgrows(holder.Class.Total.Scaled(2)) {
-			return nil
-		}
-		return account
 	}
 	return nil
 }
 
-// TakesGuarantee reports whether a holder would be beyond its KeptGuarantee once another job of its queue had started.
+// TakesGuarantee reports whether a holder would be beyond its NearestGuarantee once another job of its queue had started.
 func TakesGuarantee(j, holder *cluster.Job) bool {
-	account := KeptGuarantee(holder)
+	account := NearestGuarantee(holder)
 	if account == nil || !account.Covers(j.Class.Total) {
 		return false
 	}
 	both := slices.Clone(holder.Class.Total)
 	both.Add(j.Class.Total, 1)
 	return !account.Within(shares.Installed, both)
-}
-
-// OutgrowsGuarantees reports whether a job's next placement is too large for every guarantee at or above its queue.
-func OutgrowsGuarantees(j *cluster.Job) bool {
-	for account := j.Account.Account; account.Parent != nil; account = account.Parent {
-		if account.Covers(j.Class.Total) && !account.Outgrows(j.Class.Total) {
-			return false
-		}
-	}
-	return true
 }

@@ -8,9 +8,10 @@ import (
 
 // Veto says why a node takes no task of a job for the moment, whatever room it has. It is zero if there is none.
 type Veto struct {
-	// Reason is that of a job that waits because of it, and Cause is its words, such as "its tasks fail there".
+	// Cause is its words, such as "its tasks fail there".
+	Cause string
+	// Reason is that of a job that waits because of it. If empty, that is schema.ReasonPlacement.
 	Reason schema.ReasonCode
-	Cause  string
 }
 
 // VetoOn returns the first veto on one more task of a job on a node.
@@ -25,7 +26,7 @@ func VetoOn(j *cluster.Job, n *cluster.Node) Veto {
 // one is evicted to lift it, and no hold waits for that. Running tasks are not held to it.
 func (a *Avoidance) VetoOn(n *cluster.Node) Veto {
 	if a.shunsNode(n) {
-		return Veto{schema.ReasonNodeFailures, shunCause(a.job, n)}
+		return Veto{Cause: shunCause(a.job, n), Reason: schema.ReasonNodeFailures}
 	}
 	return Veto{}
 }

@@ -118,7 +118,7 @@ func (l *watchlist) nodeChanged(n *cluster.Node) {
 		case claim.Job.Partition != l.partition:
 		case w == nil:
 			l.addNewClaims(claim.Job)
-		case w.waitsFor == aNode || !stillFitsOn(claim, n):
+		case w.waitsFor == aNode || !stillFitsOn(claim, n) || policy.VetoOn(claim.Job, n) != policy.Veto{}:
 			l.setTrigger(w, anything)
 		}
 	}

@@ -1,6 +1,7 @@
 package reserve
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -15,8 +16,8 @@ import (
 type binding struct {
 	waits *waits
 	job   *cluster.Job
-	// endsAt is when the job would end if it started now.
-	endsAt time.Time
+	// limitAt is when the job's time limit would end if it started now, and endsAt when its policy.RunTime would.
+	limitAt, endsAt time.Time
 	// usesRights lets the job into the holds that it has a right to.
 	usesRights bool
 	// keepingGuarantee, if not nil, is a hold of its queue that leaves it no right by the guarantee.
@@ -25,11 +26,12 @@ type binding struct {
 
 func (h *Holds) bindingOf(now time.Time, j *cluster.Job, usesRights bool) binding {
 	b := binding{waits: h.waits.current(), job: j, endsAt: policy.RunTime(j).After(now), usesRights: usesRights}
+	b.limitAt = later(b.endsAt, cmp.Or(j.TimeLimit, policy.Forever).After(now))
 	if len(b.waits.all) == 0 {
 		return b
 	}
-	for _, kind := range [...]slotKind{forGang, forOneTask} {
-		if w := b.waits.bySlot[slot{account: j.Account, kind: kind}]; w != nil && b.keepingGuarantee == nil && b.leavesGuaranteeTo(now, w) {
+	for _, kind := range [...]allotmentKind{forGang, forOneTask} {
+		if w := b.waits.byAllotment[allotment{account: j.Account, kind: kind}]; w != nil && b.keepingGuarantee == nil && b.leavesGuaranteeTo(now, w) {
 			b.keepingGuarantee = w
 		}
 	}
@@ -38,13 +40,12 @@ func (h *Holds) bindingOf(now time.Time, j *cluster.Job, usesRights bool) bindin
 
 // leavesGuaranteeTo reports whether the job would use the part of their queue's guarantee that a holder needs. If
 // small jobs took that back as fast as it came free, a large one would always borrow, and always lose its room.
-// A hold keeps that part for a day at most.
 func (b binding) leavesGuaranteeTo(now time.Time, w *wait) bool {
 	j, holder := b.job, w.Job
 	if j.Spec.Priority > holder.Spec.Priority || j.Reservation == schema.Hold && !policy.IsLarger(holder, j) {
 		return false
 	}
-	return !b.endsBy(w.neededAt) && now.Before(policy.Day.After(patienceOf(holder).Since)) && policy.TakesGuarantee(j, holder)
+	return !b.endsInTime(w) && w.keepsGuarantee(now) && policy.TakesGuarantee(j, holder)
 }
 
 // KeepingGuaranteeFrom returns the job whose hold keeps another from evicting by their queue's guarantee, or nil.
@@ -58,10 +59,13 @@ func (h *Holds) KeepingGuaranteeFrom(now time.Time, j *cluster.Job) *cluster.Job
 // binds is the one rule: a hold keeps out every other job, unless that ends before the room is
 // needed, or has a right to it.
 func (b binding) binds(w *wait) bool {
-	return w.Job != b.job && !b.endsBy(w.neededAt) && (!b.usesRights || !b.hasRightTo(w))
+	return w.Job != b.job && !b.endsInTime(w) && (!b.usesRights || !b.hasRightTo(w))
 }
 
-func (b binding) endsBy(moment time.Time) bool { return !b.endsAt.After(moment) }
+// endsInTime takes the guess that an open-ended job lasts a day only where the hold is sure to wait longer.
+func (b binding) endsInTime(w *wait) bool {
+	return !b.limitAt.After(w.neededAt) || !b.endsAt.After(w.knownUntil)
+}
 
 // heldLoad implements place.HeldLoad.
 func (b binding) heldLoad(n *cluster.Node) *machine.Load { return b.waits.heldLoad(n, b.binds) }
@@ -73,13 +77,13 @@ func (b binding) hasRightTo(w *wait) bool {
 	case holder.Account == nil || holder.Partition != j.Partition:
 		return false
 	case holder.Account != j.Account:
-		return b.keepingGuarantee == nil && policy.IsOwedBefore(j, holder)
+		return b.keepingGuarantee == nil && (policy.IsOwedBefore(j, holder) || policy.IsEntitled(j) && !policy.IsEntitled(holder))
 	case holder.Spec.Priority != j.Spec.Priority:
 		return j.Spec.Priority > holder.Spec.Priority
 	}
-	// A job that no guarantee can cover must not keep its own queue from taking that back. Once
+	// A hold that does not keep the guarantee must not keep its own queue from taking that back. Once
 	// only the queue's own tasks are in the way the hold binds again, so that it leads to a start.
-	return w.awaitsOtherQueues && policy.IsEntitled(j) && policy.OutgrowsGuarantees(holder)
+	return w.awaitsOtherQueues && b.keepingGuarantee == nil && policy.IsEntitled(j) && policy.TakesGuarantee(j, holder)
 }
 
 // mayHaveRights is false if the job has a right to no hold's room.
@@ -162,7 +166,7 @@ func (h *Holds) MayFindRoom(now time.Time, floor *cluster.Job, where *cluster.Cl
 // tasksInHolds counts the job's tasks that fit, at most, on the nodes of the holds that do not bind it.
 func (b binding) tasksInHolds(where *cluster.Class) (count int) {
 	class := b.job.Class
-	if len(b.waits.all) == 0 || b.job.Reservation != schema.Hold && !b.endsBy(b.waits.lastNeededAt) && !b.mayHaveRights() {
+	if len(b.waits.all) == 0 || b.job.Reservation != schema.Hold && b.endsAt.After(b.waits.lastNeededAt) && !b.mayHaveRights() {
 		return 0
 	}
 	for _, w := range b.waits.all {

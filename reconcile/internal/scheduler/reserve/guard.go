@@ -12,30 +12,76 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// Guard gives holds to the jobs that one pass has passed over, once a later job is about to take what they wait for.
-// So a job that nothing overtakes needs no hold, and a hold is only ever won in its job's turn.
+// Guard gives a hold to a waiting job when another takes what it needs. So a job that nothing passes
+// needs no hold. Nor does a job win one while a backlog comes before it, so holds bend no shares.
 type Guard struct {
 	holds *Holds
 	clock *policy.Clock
 	// passed has one for each subqueue that may yet get a hold in this pass, in the order of their turns.
-	passed []passedOver
+	passed []*passedOver
+	// waiting lists the first job of every subqueue that the pass has passed over.
+	waiting []*cluster.Job
+	// placed lists the pass's latest placements.
+	placed []placement
 }
 
+type placement struct {
+	job   *cluster.Job
+	spots []cluster.Spot
+}
+
+// placementsKept bounds what each job that is passed over is compared with.
+const placementsKept = 16
+
+// passedOver is a subqueue that a pass has passed over.
 type passedOver struct {
-	jobs iter.Seq[*cluster.Job]
-	// first is the first of the jobs that could ever start. It is nil until that has been looked for.
-	first *cluster.Job
+	front iter.Seq[*cluster.Job]
+	// candidates are its jobs that may yet get a hold. They are looked for when first needed, which clears front.
+	candidates []*cluster.Job
 }
 
 // NewGuard returns the guard of a pass.
 func (h *Holds) NewGuard(clock *policy.Clock) *Guard { return &Guard{holds: h, clock: clock} }
 
-// PassOver notes a turn of a subqueue that has led to nothing. Only its first such job may get a hold.
+// PassOver notes a turn of a subqueue that has led to nothing.
+// Its job gets a hold at once if a smaller one has just taken what it needs, and has left no backlog.
 func (g *Guard) PassOver(subqueue *pending.Subqueue) {
-	j := subqueue.Job()
-	if !subqueue.HasFailed() && g.isDue(j) && (g.hasSlot(j) || policy.OutermostLimit(j) != nil) {
-		g.passed = append(g.passed, passedOver{jobs: subqueue.Rest()})
+	if subqueue.HasFailed() {
+		return
 	}
+	j := subqueue.Job()
+	if g.hasAllotment(j) || policy.OutermostLimit(j) != nil {
+		passed := &passedOver{front: subqueue.Front()}
+		g.passed = append(g.passed, passed)
+		if slices.ContainsFunc(g.placed, func(earlier placement) bool { return policy.IsLarger(j, earlier.job) }) {
+			g.reserveFor(passed, g.wasSetBack)
+		}
+	}
+	g.waiting = append(g.waiting, j)
+}
+
+// wasSetBack reports whether a smaller job, whose turn came earlier, has taken what a job needs, and
+// no job that comes earlier and is no larger still waits for the same.
+func (g *Guard) wasSetBack(j *cluster.Job) bool {
+	for _, earlier := range g.placed {
+		var competes func(other *cluster.Job) bool
+		switch {
+		case !policy.IsLarger(j, earlier.job):
+			continue
+		case policy.IsOverLimitOf(g.holds.cluster, j, earlier.job):
+			competes = func(other *cluster.Job) bool { return policy.IsOverLimitOf(g.holds.cluster, other, j) }
+		case takesRoom(earlier.job, earlier.spots, j):
+			competes = func(other *cluster.Job) bool {
+				return policy.CouldUse(other.Class, earlier.spots[0].Node) && policy.WithinLimits(other, vector.Later)
+			}
+		default:
+			continue
+		}
+		if !slices.ContainsFunc(g.waiting, func(other *cluster.Job) bool { return !policy.IsLarger(other, j) && competes(other) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // isDue reports whether a job has waited for reserve_after, and is not about to expire.
@@ -45,7 +91,8 @@ func (g *Guard) isDue(j *cluster.Job) bool {
 }
 
 // Protect is told of the spots that a job is about to take. It moves a hold onto them, or gives one
-// to the first job that they would set back. It reports whether it did, and the spots may then be held.
+// to the first job passed over that they would set back. It reports whether it did, and the spots may
+// then be held. If not, the job must take them.
 func (g *Guard) Protect(j *cluster.Job, spots []cluster.Spot) bool {
 	if g.holds.moveOnto(g.clock, j, spots) {
 		return true
@@ -53,52 +100,72 @@ func (g *Guard) Protect(j *cluster.Job, spots []cluster.Spot) bool {
 	if j.Reservation == schema.Hold { // Its turn came when it got the hold.
 		return false
 	}
-	hasReserved, isLimited := false, policy.OutermostLimit(j) != nil
-	kept := g.passed[:0]
-	for _, passed := range g.passed {
-		if !hasReserved {
-			passed.first = g.firstOf(passed)
-			waiting := passed.first
-			if waiting == nil || waiting == j {
-				continue
-			}
-			if isLimited && takesLimit(g.holds.cluster, j, waiting) || takesRoom(j, spots, waiting) {
-				hasReserved = g.mayHold(waiting) && g.reserve(waiting)
-				continue
-			}
-		}
-		kept = append(kept, passed)
+	isLimited := policy.OutermostLimit(j) != nil
+	wouldSetBack := func(waiting *cluster.Job) bool {
+		return waiting != j && (isLimited && takesLimit(g.holds.cluster, j, waiting) || takesRoom(j, spots, waiting))
 	}
-	g.passed = kept
-	return hasReserved
+	for _, passed := range g.passed {
+		if g.reserveFor(passed, wouldSetBack) {
+			return true
+		}
+	}
+	g.passed = slices.DeleteFunc(g.passed, func(passed *passedOver) bool { return len(passed.candidates) == 0 })
+	g.placed = append(g.placed[max(len(g.placed)+1-placementsKept, 0):], placement{j, spots})
+	return false
 }
 
-// firstOf returns nil if none of the jobs could start, even in an idle cluster.
-func (g *Guard) firstOf(passed passedOver) *cluster.Job {
-	if passed.first != nil {
-		return passed.first
+// reserveFor gives a hold to the first of a subqueue's candidates that needs one and can have it, and reports
+// whether it did. Each has one try in a pass.
+func (g *Guard) reserveFor(passed *passedOver, needsHold func(*cluster.Job) bool) bool {
+	if passed.front != nil {
+		passed.candidates, passed.front = g.candidatesOf(passed.front), nil
 	}
-	for j := range passed.jobs {
-		if !policy.OutgrowsLimits(j) && g.holds.finder.MisfitOf(j.Class) == place.NoMisfit {
-			return j
+	for index := 0; index < len(passed.candidates); {
+		j := passed.candidates[index]
+		if !needsHold(j) {
+			index++
+			continue
+		}
+		if g.mayHold(j) && g.reserve(j) {
+			passed.candidates = nil
+			return true
+		}
+		passed.candidates = slices.Delete(passed.candidates, index, index+1)
+	}
+	return false
+}
+
+// maxCandidates bounds the jobs of one subqueue for which a pass may plan a hold.
+const maxCandidates = 3
+
+// candidatesOf returns the first job that is due and could ever start, and the first for each other set of conditions.
+func (g *Guard) candidatesOf(front iter.Seq[*cluster.Job]) (candidates []*cluster.Job) {
+	for j := range front {
+		isLike := func(other *cluster.Job) bool { return other.Class.Filter == j.Class.Filter }
+		if slices.ContainsFunc(candidates, isLike) || !g.isDue(j) || policy.OutgrowsLimits(j) || g.holds.finder.MisfitOf(j.Class) != place.NoMisfit {
+			continue
+		}
+		candidates = append(candidates, j)
+		if len(candidates) == maxCandidates {
+			break
 		}
 	}
-	return nil
+	return candidates
 }
 
 // rival returns the hold that a job's own would have to replace, or nil.
 func (g *Guard) rival(j *cluster.Job) *wait {
-	return g.holds.waits.current().bySlot[slotOf(j, policy.WithinLimits(j, vector.Later))]
+	return g.holds.waits.current().byAllotment[allotmentOf(j, policy.WithinLimits(j, vector.Later))]
 }
 
-// hasSlot goes by a hold staying with its job until one of a higher priority needs its slot.
-func (g *Guard) hasSlot(j *cluster.Job) bool {
+// hasAllotment goes by a hold staying with its job until one of a higher priority needs its allotment.
+func (g *Guard) hasAllotment(j *cluster.Job) bool {
 	rival := g.rival(j)
 	return rival == nil || rival.Job.Spec.Priority < j.Spec.Priority
 }
 
 func (g *Guard) mayHold(j *cluster.Job) bool {
-	return j.Reservation == "" && g.isDue(j) && policy.GatesOf(g.holds.cluster, j) == 0 && policy.FullQueue(j) == nil && g.hasSlot(j)
+	return j.Reservation == "" && policy.GatesOf(g.holds.cluster, j) == 0 && policy.FullQueue(j) == nil && g.hasAllotment(j)
 }
 
 // takesLimit reports whether a job would take a part of a limit that a waiting job needs.

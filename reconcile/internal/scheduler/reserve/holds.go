@@ -50,21 +50,27 @@ func (h *Holds) NeededAt(r *cluster.Reservation) time.Time {
 func (h *Holds) Review(clock *policy.Clock, p *cluster.Partition) {
 	c := h.cluster
 	for _, r := range c.Reservations(p, schema.Hold) {
-		j := r.Job
+		j, w := r.Job, h.waits.current().byHold[r]
 		if policy.GatesOf(c, j) != 0 || policy.FullQueue(j) != nil {
 			c.Release(r)
 			continue
 		}
-		switch w := h.waits.current().byHold[r]; {
-		case w.stillSuits(c) && w.leadsToStart(c):
+		if j.Patience != nil && w.stillSuits(c) && w.leadsToStart(c) {
 			h.followProgress(clock, w)
-		case h.reserve(clock, j, termsOf(clock, j), anyOther):
-		case j.HoldsOnlyLimit && !w.isHopeless && h.hasOtherHolds(j) && !clock.HasReached(policy.Day.After(patienceOf(j).Since)):
-			// The limit has room for the job. It stays held until some other hold leaves the job room, for a day at most.
-		default:
+			continue
+		}
+		hasMoved := h.reserve(clock, j, termsOf(clock, j), anyOther)
+		if !hasMoved && !h.mayAwaitRoom(clock, w) {
 			c.Release(r)
 		}
 	}
+}
+
+// mayAwaitRoom reports whether a hold whose limit has room for its job, but for which other holds leave
+// no room on the nodes, still keeps that limit.
+func (h *Holds) mayAwaitRoom(clock *policy.Clock, w *wait) bool {
+	j := w.Job
+	return j.HoldsOnlyLimit && !w.isHopeless && h.hasOtherHolds(j) && !clock.HasReached(longestKept.After(patienceOf(j).Since))
 }
 
 func (h *Holds) hasOtherHolds(j *cluster.Job) bool {

@@ -1,7 +1,6 @@
 package reserve
 
 import (
-	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -16,6 +15,9 @@ const (
 	// Each stall makes the patience four times as long. After maxStalls, it has no end.
 	maxStalls = 5
 )
+
+// longestKept bounds how long a hold keeps a guarantee, or a limit that has room for its job.
+const longestKept = schema.Duration(24 * time.Hour)
 
 func patienceAfter(stalls int) time.Duration { return firstPatience << (2 * stalls) }
 
@@ -36,9 +38,6 @@ func (h *Holds) beginWait(clock *policy.Clock, w *wait) {
 
 // followProgress gives a hold more time when a task in its way has ended, and acts when its time is up.
 func (h *Holds) followProgress(clock *policy.Clock, w *wait) {
-	if w.Job.Patience == nil {
-		h.beginWait(clock, w)
-	}
 	patience, stuck := patienceOf(w.Job), w.openEnded
 	if len(stuck) != patience.InTheWay {
 		if len(stuck) < patience.InTheWay || patience.InTheWay == 0 {
@@ -47,18 +46,13 @@ func (h *Holds) followProgress(clock *policy.Clock, w *wait) {
 		patience.InTheWay = len(stuck)
 		h.cluster.SetPatience(w.Job, patience)
 	}
-	if policy.KeptGuarantee(w.Job) != nil {
-		clock.HasReached(policy.Day.After(patience.Since)) // That asks for a pass then.
+	if w.keepsGuarantee(clock.Now) {
+		clock.HasReached(longestKept.After(patience.Since)) // That asks for a pass then.
 	}
-	if len(stuck) > 0 && patience.Stalls < maxStalls && clock.HasReached(patience.Until) && !w.awaitsTimeLimit(patience.Since) {
+	// While the hold must wait for a time limit anyway, it loses nothing by waiting for the others too.
+	if len(stuck) > 0 && w.knownUntil.IsZero() && patience.Stalls < maxStalls && clock.HasReached(patience.Until) {
 		h.stall(clock, w, stuck)
 	}
-}
-
-// awaitsTimeLimit reports whether a task that was in the way at some time has a time limit to go by.
-// The hold must wait for that anyway, so it loses nothing by waiting for the others too.
-func (w *wait) awaitsTimeLimit(since time.Time) bool {
-	return slices.ContainsFunc(w.blockers, func(a *cluster.Attempt) bool { return !isOpenEnded(a) && a.Record().PlacedAt.Before(since) })
 }
 
 // stall gives up on the tasks in a hold's way, and on all that are older. The hold moves to where
@@ -81,6 +75,17 @@ func (h *Holds) stall(clock *policy.Clock, w *wait, stuck []*cluster.Attempt) {
 	case patience.Stalls < maxStalls:
 		clock.HasReached(patience.Until)
 	}
+}
+
+// keepsGuarantee reports whether a hold keeps its job's part of their queue's guarantee. It does for a day
+// at most. If that part is over half, it does only until it has stalled twice.
+func (w *wait) keepsGuarantee(now time.Time) bool {
+	j, patience := w.Job, patienceOf(w.Job)
+	account := policy.NearestGuarantee(j)
+	if account == nil || account.Outgrows(j.Class.Total) || !now.Before(longestKept.After(patience.Since)) {
+		return false
+	}
+	return patience.Stalls < 2 || !account.Outgrows(j.Class.Total.Scaled(2))
 }
 
 // isWasteful reports whether the tasks in the way leave a quarter or more of what the job needs most idle.

@@ -28,12 +28,7 @@ func (t terms) countsOn(a *cluster.Attempt) bool {
 	return !a.Settings.IsService && (t.gaveUpOn.IsZero() || !isOpenEnded(a) || a.Record().PlacedAt.After(t.gaveUpOn))
 }
 
-// isOpenEnded reports whether nothing tells how long a task will run. A time limit that its user chose
-// does. One that it has from its queue does only if that is short.
-func isOpenEnded(a *cluster.Attempt) bool {
-	limit := a.Record().TimeLimit
-	return limit == 0 || a.Job.Spec.TimeLimit == 0 && limit > policy.Day
-}
+func isOpenEnded(a *cluster.Attempt) bool { return policy.IsOpenEnded(a.Job, a.Record().TimeLimit) }
 
 // Rank expects an open-ended task to run as long again as it has. It leaves out the time that a
 // task was frozen, since a gang's tasks must rank alike.

@@ -34,8 +34,11 @@ type wait struct {
 	blockers []*cluster.Attempt
 	// openEnded are those of them that could run for any time.
 	openEnded []*cluster.Attempt
-	// neededAt is when the last of their time limits ends. It is zero if none has one.
+	// neededAt is when the last of their time limits ends, without those of open-ended tasks that the
+	// hold has let in. It is zero if none has one.
 	neededAt time.Time
+	// knownUntil is the same for the tasks that were there first and are not open-ended.
+	knownUntil time.Time
 	// isHopeless says that the job could not start in the hold even when they have ended.
 	isHopeless bool
 	// awaitsOtherQueues says that a blocker is of another queue than the job.
@@ -186,13 +189,19 @@ func (w *wait) sumUp() {
 		slices.SortFunc(w.blockers, cluster.CompareAttempts)
 		w.blockers = slices.Compact(w.blockers)
 	}
-	w.neededAt, w.awaitsOtherQueues, w.openEnded = time.Time{}, false, nil
+	w.neededAt, w.knownUntil = time.Time{}, time.Time{}
+	w.awaitsOtherQueues, w.openEnded = false, nil
+	since := patienceOf(w.Job).Since
 	for _, a := range w.blockers {
-		if isOpenEnded(a) {
+		isOpen, wasThereFirst := isOpenEnded(a), a.Record().PlacedAt.Before(since)
+		if isOpen {
 			w.openEnded = append(w.openEnded, a)
 		}
-		if a.TimeLimit != nil {
+		if a.TimeLimit != nil && (!isOpen || wasThereFirst) {
 			w.neededAt = later(w.neededAt, a.TimeLimit.At)
+		}
+		if !isOpen && wasThereFirst {
+			w.knownUntil = later(w.knownUntil, a.TimeLimit.At)
 		}
 		w.awaitsOtherQueues = w.awaitsOtherQueues || a.Settings.Queue != w.Job.Queue
 	}

@@ -16,10 +16,10 @@ import (
 type waits struct {
 	cluster *cluster.Cluster
 	// all are ordered by partition and job.
-	all     []*wait
-	byHold  map[*cluster.Reservation]*wait
-	bySlot  map[slot]*wait
-	byLimit map[*cluster.Queue]*sharedLimit
+	all         []*wait
+	byHold      map[*cluster.Reservation]*wait
+	byAllotment map[allotment]*wait
+	byLimit     map[*cluster.Queue]*sharedLimit
 	// lastNeededAt is the latest neededAt of any, and lowestPriority the lowest of their jobs'.
 	lastNeededAt   time.Time
 	lowestPriority int
@@ -31,30 +31,30 @@ type clusterVersion struct {
 	revision                 cluster.Revision
 }
 
-// slot is the right to one hold. A queue has one for a gang and one for a single task, and each of
+// allotment is the right to one hold. A queue has one for a gang and one for a single task, and each of
 // its users has one for a hold with no spots.
-type slot struct {
+type allotment struct {
 	account *cluster.Account
-	kind    slotKind
+	kind    allotmentKind
 	user    schema.UserName
 }
 
-type slotKind int
+type allotmentKind int
 
 const (
-	forOneTask slotKind = iota
+	forOneTask allotmentKind = iota
 	forGang
 	forLimit
 )
 
-func slotOf(j *cluster.Job, hasSpots bool) slot {
+func allotmentOf(j *cluster.Job, hasSpots bool) allotment {
 	switch {
 	case !hasSpots:
-		return slot{j.Account, forLimit, j.Spec.User}
+		return allotment{j.Account, forLimit, j.Spec.User}
 	case j.Class.Tasks > 1:
-		return slot{account: j.Account, kind: forGang}
+		return allotment{account: j.Account, kind: forGang}
 	default:
-		return slot{account: j.Account, kind: forOneTask}
+		return allotment{account: j.Account, kind: forOneTask}
 	}
 }
 
@@ -110,7 +110,7 @@ func (x *waits) followHolds() {
 	c, known := x.cluster, x.byHold
 	x.all = nil
 	x.byHold = map[*cluster.Reservation]*wait{}
-	x.bySlot = map[slot]*wait{}
+	x.byAllotment = map[allotment]*wait{}
 	x.byLimit = map[*cluster.Queue]*sharedLimit{}
 	for _, p := range c.Partitions {
 		for _, r := range c.Reservations(p, schema.Hold) {
@@ -126,7 +126,7 @@ func (x *waits) followHolds() {
 func (x *waits) add(w *wait) {
 	x.all = append(x.all, w)
 	x.byHold[w.Reservation] = w
-	x.bySlot[slotOf(w.Job, len(w.Tasks) > 0)] = w
+	x.byAllotment[allotmentOf(w.Job, len(w.Tasks) > 0)] = w
 	q := policy.OutermostLimit(w.Job)
 	if q == nil {
 		return

@@ -5,7 +5,6 @@ package vacancy
 
 import (
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -56,14 +55,8 @@ func (x *Index) OfShape(class *cluster.Class) int {
 // OfSize also heeds the class's CPU and memory, and counts only the nodes that meet another class's conditions.
 func (x *Index) OfSize(class, where *cluster.Class) int {
 	need := class.Need()
-	wanted := key{class.Shape(), roundedDown(need[vector.CPU]), roundedDown(need[vector.Memory]), where.Filter.Key}
+	wanted := key{class.Shape(), vector.RoundedDown(need[vector.CPU]), vector.RoundedDown(need[vector.Memory]), where.Filter.Key}
 	return x.count(wanted, where, policy.PoolBars|policy.FilterBars)
-}
-
-// roundedDown keeps the three highest bits, which loses less than a fifth.
-func roundedDown(quantity schema.Quantity) schema.Quantity {
-	dropped := max(bits.Len64(uint64(quantity))-3, 0)
-	return quantity >> dropped << dropped
 }
 
 func (x *Index) count(wanted key, class *cluster.Class, bars policy.Bars) int {

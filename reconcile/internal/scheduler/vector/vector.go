@@ -5,6 +5,7 @@ package vector
 import (
 	"maps"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/schema"
@@ -103,4 +104,10 @@ func (v Vector) AddCapped(other Vector) {
 	for axis, quantity := range other {
 		v[axis] += min(quantity, Unlimited-v[axis])
 	}
+}
+
+// RoundedDown keeps the three highest bits of a quantity, which loses less than a fifth.
+func RoundedDown(quantity schema.Quantity) schema.Quantity {
+	dropped := max(bits.Len64(uint64(quantity))-3, 0)
+	return quantity >> dropped << dropped
 }

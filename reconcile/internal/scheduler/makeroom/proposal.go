@@ -10,8 +10,8 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 )
 
-// draft is a plan in the making. Its trial counts the tasks that are placed, and not the victims that are gone.
-type draft struct {
+// proposal is a plan in the making. Its trial counts the tasks that are placed, and not the victims that are gone.
+type proposal struct {
 	cluster *cluster.Cluster
 	job     *cluster.Job
 	terms   Terms
@@ -40,7 +40,7 @@ func keyOf(a *cluster.Attempt) victimKey {
 	return victimKey{a.Job, a.Index}
 }
 
-func (d *draft) planIn(where *domain) *Plan {
+func (d *proposal) planIn(where *domain) *Plan {
 	d.domain = where
 	defer d.reset()
 	if !d.placeAll() || !d.meetLimits() {
@@ -63,7 +63,7 @@ func (d *draft) planIn(where *domain) *Plan {
 	return found
 }
 
-func (d *draft) reset() {
+func (d *proposal) reset() {
 	d.trial.Rollback()
 	for _, v := range d.chosen {
 		v.IsGone = false
@@ -71,14 +71,14 @@ func (d *draft) reset() {
 	d.chosen, d.placed = nil, nil
 }
 
-func (d *draft) remove(v *Victim) {
+func (d *proposal) remove(v *Victim) {
 	v.IsGone = true
 	for _, a := range v.Attempts {
 		d.trial.Remove(&a.Occupant)
 	}
 }
 
-func (d *draft) putBack(victims ...*Victim) {
+func (d *proposal) putBack(victims ...*Victim) {
 	for _, v := range victims {
 		v.IsGone = false
 		for _, a := range v.Attempts {
@@ -87,16 +87,16 @@ func (d *draft) putBack(victims ...*Victim) {
 	}
 }
 
-func (d *draft) choose(v *Victim) {
+func (d *proposal) choose(v *Victim) {
 	d.remove(v)
 	d.chosen = append(d.chosen, v)
 }
 
-func (d *draft) allows(v *Victim) bool { return d.terms.Allows(v.Job, v.Need) }
+func (d *proposal) allows(v *Victim) bool { return d.terms.Allows(v.Job, v.Need) }
 
 // placeAll gives each task in turn the node where the least must go.
-func (d *draft) placeAll() bool {
-	nodes := candidates{draft: d, unread: d.domain.bounds, options: map[*cluster.Node]*option{}}
+func (d *proposal) placeAll() bool {
+	nodes := candidates{proposal: d, unread: d.domain.bounds, options: map[*cluster.Node]*option{}}
 	for {
 		next := nodes.cheapest()
 		if next == nil {
@@ -122,13 +122,13 @@ func (d *draft) placeAll() bool {
 }
 
 // mayUse reports whether a node is in the domain, and could take a task.
-func (d *draft) mayUse(n *cluster.Node) bool {
+func (d *proposal) mayUse(n *cluster.Node) bool {
 	known := d.search.known.byNode[n]
 	return known != nil && known.domain == d.domain && policy.CouldUse(d.job.Class, n)
 }
 
 // place adds a task to the trial, on a node that takes it.
-func (d *draft) place(n *cluster.Node) *cluster.Occupant {
+func (d *proposal) place(n *cluster.Node) *cluster.Occupant {
 	load, room := d.view(n)
 	task := d.job.At(cluster.Spot{Node: n, Grant: n.Choose(&d.job.Class.Request, load, &room, n.ForeignPorts())})
 	d.trial.Add(task)
@@ -136,7 +136,7 @@ func (d *draft) place(n *cluster.Node) *cluster.Occupant {
 }
 
 // view returns what stays on a node under the plan so far, with the holds that bind the job.
-func (d *draft) view(n *cluster.Node) (*machine.Load, machine.Room) {
+func (d *proposal) view(n *cluster.Node) (*machine.Load, machine.Room) {
 	load := &n.Loads[vector.Later]
 	for _, hold := range n.Holds {
 		if d.search.binding[hold] {
@@ -148,7 +148,7 @@ func (d *draft) view(n *cluster.Node) (*machine.Load, machine.Room) {
 }
 
 // fitsOn reports whether one more task fits on a node under the plan so far.
-func (d *draft) fitsOn(n *cluster.Node) bool {
+func (d *proposal) fitsOn(n *cluster.Node) bool {
 	request := &d.job.Class.Request
 	load, room := d.view(n)
 	return room.Fits(request.Need) && (request.IsPlain() || n.Choose(request, load, &room, n.ForeignPorts()) != nil) &&
@@ -156,7 +156,7 @@ func (d *draft) fitsOn(n *cluster.Node) bool {
 }
 
 // victimsOn returns what may go from a node, in order.
-func (d *draft) victimsOn(n *cluster.Node) []*Victim {
+func (d *proposal) victimsOn(n *cluster.Node) []*Victim {
 	if list, isCached := d.onNode[n]; isCached {
 		return list
 	}
@@ -174,7 +174,7 @@ func (d *draft) victimsOn(n *cluster.Node) []*Victim {
 	return d.onNode[n]
 }
 
-func (d *draft) victimOf(a *cluster.Attempt, rank Rank) *Victim {
+func (d *proposal) victimOf(a *cluster.Attempt, rank Rank) *Victim {
 	key := keyOf(a)
 	if d.victims[key] == nil {
 		v := &Victim{Job: a.Job, Attempts: a.Together(), Need: a.Need, Rank: rank, task: key.task}
@@ -187,7 +187,7 @@ func (d *draft) victimOf(a *cluster.Attempt, rank Rank) *Victim {
 }
 
 // addMasterPort makes the first task whose node has one more port the gang's task 0.
-func (d *draft) addMasterPort() bool {
+func (d *proposal) addMasterPort() bool {
 	if d.job.Class.Tasks == 1 {
 		return true
 	}
