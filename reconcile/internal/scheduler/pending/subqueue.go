@@ -45,12 +45,12 @@ type entry struct {
 
 func (e *entry) isCurrent() bool {
 	j := e.job
-	return e.settings == j.Settings && e.turn.Priority == j.Spec.Priority && e.subqueue.key == keyOf(j) && e.kind.key == kindKeyOf(j)
+	return e.settings == j.Settings && e.subqueue.key == keyOf(j) && e.kind.key == kindKeyOf(j)
 }
 
 func compareEntries(a, b *entry) int { return a.turn.Compare(b.turn) }
 
-// kind is the jobs of a subqueue that differ only in their size, priority and age.
+// kind is the jobs of a subqueue that differ only in their size and age.
 type kind struct {
 	key  kindKey
 	jobs int
@@ -61,11 +61,12 @@ type kind struct {
 
 type kindKey struct {
 	cluster.Kind
+	priority                         int
 	mayEvict, isService, isOpenEnded bool
 }
 
 func kindKeyOf(j *cluster.Job) kindKey {
-	return kindKey{j.Class.Kind(), policy.HasEvictionsLeft(j), j.IsService, policy.IsOpenEnded(j, j.TimeLimit)}
+	return kindKey{j.Class.Kind(), j.Spec.Priority, policy.HasEvictionsLeft(j), j.IsService, policy.IsOpenEnded(j, j.TimeLimit)}
 }
 
 // Job returns the job whose turn it is.

@@ -9,6 +9,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/makeroom"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/place"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -70,25 +71,38 @@ func (b binding) endsInTime(w *wait) bool {
 // heldLoad implements place.HeldLoad.
 func (b binding) heldLoad(n *cluster.Node) *machine.Load { return b.waits.heldLoad(n, b.binds) }
 
-// hasRightTo reports whether the job goes before a holder: by its guarantee, or in their queue by priority.
+// hasRightTo reports whether the job goes before a holder: by priority in their queue, as an older gang, or by its guarantee.
 func (b binding) hasRightTo(w *wait) bool {
 	j, holder := b.job, w.Job
 	switch {
 	case holder.Account == nil || holder.Partition != j.Partition:
 		return false
-	case holder.Account != j.Account:
-		return b.keepingGuarantee == nil && (policy.IsOwedBefore(j, holder) || policy.IsEntitled(j) && !policy.IsEntitled(holder))
-	case holder.Spec.Priority != j.Spec.Priority:
+	case holder.Account == j.Account && holder.Spec.Priority != j.Spec.Priority:
 		return j.Spec.Priority > holder.Spec.Priority
+	case isOlderGang(j, holder):
+		return true
+	case b.keepingGuarantee != nil || !policy.IsEntitled(j):
+		return false
+	case holder.Account != j.Account:
+		return !policy.IsEntitled(holder) || policy.IsOwedBefore(j, holder)
+	default:
+		// A hold that does not keep the guarantee must not keep its own queue from taking that back. Once
+		// only the queue's own tasks are in the way the hold binds again, so that it leads to a start.
+		return w.awaitsOtherQueues && policy.TakesGuarantee(j, holder)
 	}
-	// A hold that does not keep the guarantee must not keep its own queue from taking that back. Once
-	// only the queue's own tasks are in the way the hold binds again, so that it leads to a start.
-	return w.awaitsOtherQueues && b.keepingGuarantee == nil && policy.IsEntitled(j) && policy.TakesGuarantee(j, holder)
+}
+
+// isOlderGang reports whether a job is a gang that is older than a holder, and has as many tasks and GPUs.
+// Two gangs would otherwise each keep half of the room that would do for either.
+func isOlderGang(j, holder *cluster.Job) bool {
+	mine, theirs := j.Class, holder.Class
+	return j.ID < holder.ID && mine.Tasks >= max(theirs.Tasks, 2) && mine.Total[vector.GPU] >= theirs.Total[vector.GPU] && !policy.IsOwedBefore(holder, j)
 }
 
 // mayHaveRights is false if the job has a right to no hold's room.
 func (b binding) mayHaveRights() bool {
-	return b.keepingGuarantee == nil && policy.IsEntitled(b.job) || b.job.Spec.Priority > b.waits.lowestPriority
+	j := b.job
+	return j.Class.Tasks > 1 || j.Spec.Priority > b.waits.lowestPriority || b.keepingGuarantee == nil && policy.IsEntitled(j)
 }
 
 // HeldFrom returns the room that a job must leave alone if it uses no right to another's hold.
