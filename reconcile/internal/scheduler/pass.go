@@ -55,7 +55,7 @@ func (p *passes) pass(partition *cluster.Partition) {
 	p.holds.Review(&p.clock, partition)
 	p.preemptor.Review(p.clock.Now, partition)
 	p.pending.Begin(partition, func(subqueue *pending.Subqueue) bool { return p.hasChance(subqueue.Floor(), subqueue.Floor()) })
-	guard := p.holds.NewGuard(&p.clock)
+	guard := p.holds.Guard(&p.clock)
 	for subqueue := p.pending.Next(partition); subqueue != nil; subqueue = p.pending.Next(partition) {
 		j := subqueue.Job()
 		switch { // After a placement the next job most likely fits too, and is tried at once.

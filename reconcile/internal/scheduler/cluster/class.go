@@ -29,6 +29,8 @@ type Class struct {
 
 	key      classKey
 	untagged Untagged
+	// shape is worked out when it is first asked for.
+	shape Shape
 	// liveJobs counts the jobs of the class, and liveTasks their replicas.
 	liveJobs, liveTasks int
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding/binary"
 	"slices"
+	"unique"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/filter"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
@@ -12,7 +13,9 @@ import (
 
 // Shape is the part of a request class that varies little from job to job. Classes of one shape
 // differ in CPU and memory, and in what they ask of a node beyond amounts.
-type Shape struct {
+type Shape = unique.Handle[shape]
+
+type shape struct {
 	pool  schema.PoolName
 	tasks int
 	gpu   schema.Quantity
@@ -24,14 +27,19 @@ type Shape struct {
 
 // Shape returns the class's shape.
 func (class *Class) Shape() Shape {
+	if class.shape != (Shape{}) {
+		return class.shape
+	}
 	need := class.Need()
-	shape := Shape{pool: class.Filter.Key.Pool, tasks: class.Tasks, gpu: need[vector.GPU], usesCPU: need[vector.CPU] > 0, usesMemory: need[vector.Memory] > 0}
 	var devices []byte
 	for _, quantity := range need[vector.GPU+1:] {
 		devices = binary.AppendVarint(devices, int64(quantity))
 	}
-	shape.devices = string(devices)
-	return shape
+	class.shape = unique.Make(shape{
+		pool: class.Filter.Key.Pool, tasks: class.Tasks, gpu: need[vector.GPU], devices: string(devices),
+		usesCPU: need[vector.CPU] > 0, usesMemory: need[vector.Memory] > 0,
+	})
+	return class.shape
 }
 
 // Kind is equal for classes of one shape that differ at most in CPU and memory.
@@ -67,6 +75,7 @@ func NewFloor(first *Job, least Least) *Job {
 		Partition: first.Partition, Filter: filter.Requiring(first.Class.Filter.Key.Pool, least.Require),
 		Request: machine.Request{Need: need, Packing: first.Class.Request.Packing},
 		Tasks:   first.Class.Tasks, Total: need.Scaled(first.Class.Tasks),
+		shape: first.Class.Shape(),
 	}
 	spec := schema.JobSpec{Queue: first.Spec.Queue, User: first.Spec.User, Priority: first.Spec.Priority, Replicas: class.Tasks, TimeLimit: least.TimeLimit}
 	return &Job{

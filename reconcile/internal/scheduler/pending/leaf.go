@@ -15,6 +15,8 @@ type leaf struct {
 	users     map[schema.UserName]*user
 	// turns holds the users that have subqueues on offer, by covered depth.
 	turns []heap.Heap[*userTurn]
+	// passes counts those that have offered its subqueues.
+	passes int
 }
 
 type subqueueKey struct {
@@ -35,7 +37,9 @@ func keyOf(j *cluster.Job) subqueueKey {
 // user is someone who has subqueues in a queue.
 type user struct {
 	subqueues int
-	share     float64
+	// share has last been worked out anew in its leaf's pass number sharedInPass.
+	share        float64
+	sharedInPass int
 	// turns has one for each covered depth.
 	turns []userTurn
 }
@@ -68,7 +72,7 @@ func (q *queue) add(j *cluster.Job) *entry {
 		q.users[key.user] = u
 	}
 	u.subqueues++
-	s = &Subqueue{queue: q, key: key, position: len(q.subqueues), user: u, kinds: map[kindKey]*kind{}}
+	s = &Subqueue{queue: q, key: key, position: len(q.subqueues), user: u, anyTotal: j.Class.Total, kinds: map[kindKey]*kind{}}
 	q.byKey[key] = s
 	q.subqueues = append(q.subqueues, s)
 	return s.add(j)

@@ -30,9 +30,12 @@ type queue struct {
 
 // offerAll begins a leaf's pass.
 func (q *queue) offerAll() {
+	q.passes++
 	for _, s := range q.subqueues {
 		s.rewind()
-		s.user.share = policy.UserShare(s.Job())
+		if u := s.user; u.sharedInPass != q.passes {
+			u.share, u.sharedInPass = policy.UserShare(s.Job()), q.passes
+		}
 		q.offer(s)
 	}
 	q.unsort()
@@ -46,7 +49,7 @@ func (q *queue) unsort() {
 }
 
 func (q *queue) offer(s *Subqueue) {
-	depth := q.account.CoveredDepth(s.Job().Class.Total)
+	depth := q.account.CoveredDepth(s.anyTotal)
 	turn := &s.user.turns[depth]
 	turn.subqueues.Put(s)
 	q.turns[depth].Put(turn)

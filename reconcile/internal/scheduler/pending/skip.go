@@ -76,8 +76,8 @@ func (s *Subqueue) ruleOutFrom(least size) (isOver bool) {
 
 func (s *Subqueue) ruledOutOfKind() *ruledOut {
 	k := s.entries[s.next].kind
-	if k.ruledOutInPass != s.pass {
-		k.ruledOutInPass = s.pass
+	if k.ruledOutInPass != s.queue.passes {
+		k.ruledOutInPass = s.queue.passes
 		k.ruledOut = ruledOut{from: k.ruledOut.from[:0]}
 	}
 	return &k.ruledOut

@@ -1,12 +1,11 @@
 package pending
 
 import (
-	"iter"
-
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/sorted"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 )
 
 // Subqueue is one user's pending jobs of one queue and one shape.
@@ -17,6 +16,8 @@ type Subqueue struct {
 	// position is its place in its leaf's list.
 	position int
 	user     *user
+	// anyTotal is what one of its jobs needs. They all need the same resources.
+	anyTotal vector.Vector
 	// entries are in the order of their turns.
 	entries []*entry
 	kinds   map[kindKey]*kind
@@ -25,8 +26,6 @@ type Subqueue struct {
 	// The rest is about the present pass. next is the entry whose turn it is, and turn is that entry's.
 	next int
 	turn policy.Turn
-	// pass counts the passes that have offered the subqueue.
-	pass int
 	// kindsLeft counts the kinds that have not been ruled out.
 	kindsLeft int
 	// isPlacing says that its last turn ended in a placement, and hasFailed that an earlier one did not.
@@ -54,7 +53,7 @@ func compareEntries(a, b *entry) int { return a.turn.Compare(b.turn) }
 type kind struct {
 	key  kindKey
 	jobs int
-	// ruledOut is what has failed in the subqueue's pass number ruledOutInPass.
+	// ruledOut is what has failed in its leaf's pass number ruledOutInPass.
 	ruledOut       ruledOut
 	ruledOutInPass int
 }
@@ -72,17 +71,25 @@ func kindKeyOf(j *cluster.Job) kindKey {
 // Job returns the job whose turn it is.
 func (s *Subqueue) Job() *cluster.Job { return s.entries[s.next].job }
 
-// frontLength bounds how far Front looks.
+// frontLength bounds a Front.
 const frontLength = 256
 
-// Front yields Job and the next few jobs behind it. The result stays good for the rest of the pass.
-func (s *Subqueue) Front() iter.Seq[*cluster.Job] {
-	front := s.entries[s.next:min(s.next+frontLength, len(s.entries))]
-	return func(yield func(*cluster.Job) bool) {
-		for _, e := range front {
-			if !yield(e.job) {
-				return
-			}
+// Front is a subqueue's Job and the next few jobs behind it. It stays good for the rest of the pass.
+type Front struct{ entries []*entry }
+
+// Front returns the present one.
+func (s *Subqueue) Front() Front {
+	return Front{s.entries[s.next:min(s.next+frontLength, len(s.entries))]}
+}
+
+// First returns its first job.
+func (f Front) First() *cluster.Job { return f.entries[0].job }
+
+// Jobs yields its jobs in the order of their turns.
+func (f Front) Jobs(yield func(*cluster.Job) bool) {
+	for _, e := range f.entries {
+		if !yield(e.job) {
+			return
 		}
 	}
 }
@@ -117,7 +124,7 @@ func (s *Subqueue) Placed(hasMore bool) {
 func (s *Subqueue) offerFrom(position int) {
 	for ; position < len(s.entries) && s.kindsLeft > 0; position++ {
 		e := s.entries[position]
-		if e.kind.ruledOutInPass != s.pass || !e.kind.ruledOut.has(e.size) {
+		if e.kind.ruledOutInPass != s.queue.passes || !e.kind.ruledOut.has(e.size) {
 			s.next, s.turn = position, e.turn
 			s.queue.offer(s)
 			return
@@ -127,7 +134,6 @@ func (s *Subqueue) offerFrom(position int) {
 
 // rewind begins a pass.
 func (s *Subqueue) rewind() {
-	s.pass++
 	s.next, s.turn = 0, s.entries[0].turn
 	s.kindsLeft = len(s.kinds)
 	s.isPlacing, s.hasFailed = false, false

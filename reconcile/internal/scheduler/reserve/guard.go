@@ -1,7 +1,6 @@
 package reserve
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -17,11 +16,11 @@ import (
 type Guard struct {
 	holds *Holds
 	clock *policy.Clock
-	// passed has one for each subqueue that may yet get a hold in this pass, in the order of their turns.
-	passed []*passedOver
-	// waiting lists the first job of every subqueue that the pass has passed over.
-	waiting []*cluster.Job
-	// placed lists the pass's latest placements.
+	// passed has one for each subqueue that the pass has passed over, in the order of their turns.
+	passed []passedOver
+	// open lists the positions of those that may yet get a hold.
+	open []int
+	// placed lists the pass's latest placements, less those that have left a backlog of their own size.
 	placed []placement
 }
 
@@ -35,13 +34,18 @@ const placementsKept = 16
 
 // passedOver is a subqueue that a pass has passed over.
 type passedOver struct {
-	front iter.Seq[*cluster.Job]
-	// candidates are its jobs that may yet get a hold. They are looked for when first needed, which clears front.
+	front pending.Front
+	// candidates are its jobs that may yet get a hold. They are looked for when first needed.
 	candidates []*cluster.Job
+	hasLooked  bool
 }
 
-// NewGuard returns the guard of a pass.
-func (h *Holds) NewGuard(clock *policy.Clock) *Guard { return &Guard{holds: h, clock: clock} }
+// Guard returns the guard of a new pass. That of the last pass is then of no use.
+func (h *Holds) Guard(clock *policy.Clock) *Guard {
+	clear(h.guard.passed)
+	h.guard = Guard{holds: h, clock: clock, passed: h.guard.passed[:0], open: h.guard.open[:0]}
+	return &h.guard
+}
 
 // PassOver notes a turn of a subqueue that has led to nothing.
 // Its job gets a hold at once if a smaller one has just taken what it needs, and has left no backlog.
@@ -49,15 +53,23 @@ func (g *Guard) PassOver(subqueue *pending.Subqueue) {
 	if subqueue.HasFailed() {
 		return
 	}
-	j := subqueue.Job()
-	if g.hasAllotment(j) || policy.OutermostLimit(j) != nil {
-		passed := &passedOver{front: subqueue.Front()}
-		g.passed = append(g.passed, passed)
+	passed := passedOver{front: subqueue.Front()}
+	if len(g.placed) > 0 {
+		j := subqueue.Job()
+		g.placed = slices.DeleteFunc(g.placed, func(earlier placement) bool {
+			return policy.OutermostLimit(earlier.job) == nil && !policy.IsLarger(j, earlier.job) && waitsForRoomOf(j, earlier)
+		})
 		if slices.ContainsFunc(g.placed, func(earlier placement) bool { return policy.IsLarger(j, earlier.job) }) {
-			g.reserveFor(passed, g.wasSetBack)
+			g.reserveFor(&passed, g.wasSetBack)
 		}
 	}
-	g.waiting = append(g.waiting, j)
+	g.open = append(g.open, len(g.passed))
+	g.passed = append(g.passed, passed)
+}
+
+// waitsForRoomOf reports whether a job could have used the room that an earlier one has taken.
+func waitsForRoomOf(j *cluster.Job, earlier placement) bool {
+	return policy.CouldUse(j.Class, earlier.spots[0].Node) && policy.WithinLimits(j, vector.Later)
 }
 
 // wasSetBack reports whether a smaller job, whose turn came earlier, has taken what a job needs, and
@@ -71,13 +83,14 @@ func (g *Guard) wasSetBack(j *cluster.Job) bool {
 		case policy.IsOverLimitOf(g.holds.cluster, j, earlier.job):
 			competes = func(other *cluster.Job) bool { return policy.IsOverLimitOf(g.holds.cluster, other, j) }
 		case takesRoom(earlier.job, earlier.spots, j):
-			competes = func(other *cluster.Job) bool {
-				return policy.CouldUse(other.Class, earlier.spots[0].Node) && policy.WithinLimits(other, vector.Later)
-			}
+			competes = func(other *cluster.Job) bool { return waitsForRoomOf(other, earlier) }
 		default:
 			continue
 		}
-		if !slices.ContainsFunc(g.waiting, func(other *cluster.Job) bool { return !policy.IsLarger(other, j) && competes(other) }) {
+		isBacklog := func(other passedOver) bool {
+			return !policy.IsLarger(other.front.First(), j) && competes(other.front.First())
+		}
+		if !slices.ContainsFunc(g.passed, isBacklog) {
 			return true
 		}
 	}
@@ -104,12 +117,12 @@ func (g *Guard) Protect(j *cluster.Job, spots []cluster.Spot) bool {
 	wouldSetBack := func(waiting *cluster.Job) bool {
 		return waiting != j && (isLimited && takesLimit(g.holds.cluster, j, waiting) || takesRoom(j, spots, waiting))
 	}
-	for _, passed := range g.passed {
-		if g.reserveFor(passed, wouldSetBack) {
+	for _, position := range g.open {
+		if g.reserveFor(&g.passed[position], wouldSetBack) {
 			return true
 		}
 	}
-	g.passed = slices.DeleteFunc(g.passed, func(passed *passedOver) bool { return len(passed.candidates) == 0 })
+	g.open = slices.DeleteFunc(g.open, func(position int) bool { return len(g.passed[position].candidates) == 0 })
 	g.placed = append(g.placed[max(len(g.placed)+1-placementsKept, 0):], placement{j, spots})
 	return false
 }
@@ -117,8 +130,8 @@ func (g *Guard) Protect(j *cluster.Job, spots []cluster.Spot) bool {
 // reserveFor gives a hold to the first of a subqueue's candidates that needs one and can have it, and reports
 // whether it did. Each has one try in a pass.
 func (g *Guard) reserveFor(passed *passedOver, needsHold func(*cluster.Job) bool) bool {
-	if passed.front != nil {
-		passed.candidates, passed.front = g.candidatesOf(passed.front), nil
+	if !passed.hasLooked {
+		passed.candidates, passed.hasLooked = g.candidatesOf(passed.front), true
 	}
 	for index := 0; index < len(passed.candidates); {
 		j := passed.candidates[index]
@@ -139,8 +152,11 @@ func (g *Guard) reserveFor(passed *passedOver, needsHold func(*cluster.Job) bool
 const maxCandidates = 3
 
 // candidatesOf returns the first job that is due and could ever start, and the first for each other set of conditions.
-func (g *Guard) candidatesOf(front iter.Seq[*cluster.Job]) (candidates []*cluster.Job) {
-	for j := range front {
+func (g *Guard) candidatesOf(front pending.Front) (candidates []*cluster.Job) {
+	if first := front.First(); !g.hasAllotment(first) && policy.OutermostLimit(first) == nil {
+		return nil
+	}
+	for j := range front.Jobs {
 		isLike := func(other *cluster.Job) bool { return other.Class.Filter == j.Class.Filter }
 		if slices.ContainsFunc(candidates, isLike) || !g.isDue(j) || policy.OutgrowsLimits(j) || g.holds.finder.MisfitOf(j.Class) != place.NoMisfit {
 			continue

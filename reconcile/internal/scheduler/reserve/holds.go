@@ -3,9 +3,10 @@
 //
 // The rules, each in a file of its own:
 //
-//   - A job gets a hold when a later job is about to take what it waits for (guard.go).
+//   - A job gets a hold when another takes what it waits for (guard.go).
 //   - A hold keeps out every job but those that end in time or have a better right (backfill.go).
 //   - A hold that makes no progress moves, or rests (patience.go).
+//   - A hold moves onto room that comes free (move.go).
 //
 // A hold is a cluster.Reservation. One that has no spots keeps only the job's part of a limit.
 package reserve
@@ -30,6 +31,7 @@ type Holds struct {
 	planner   *makeroom.Planner
 	waits     *waits
 	vacancies *vacancy.Index
+	guard     Guard
 }
 
 // New takes over the holds that a cluster has.

@@ -19,16 +19,16 @@ import (
 type Index struct {
 	cluster *cluster.Cluster
 	roomOn  func(*cluster.Node) *machine.Room
-	tallies map[key]*tally
+	byShape map[cluster.Shape]*tally
+	bySize  map[sizeKey]*tally
 	// items is about the size of the tallies, and removals the version of the cluster that they rest on.
 	items, removals int
 }
 
-type key struct {
+type sizeKey struct {
 	shape       cluster.Shape
 	cpu, memory schema.Quantity
-	// filter is zero for a count that heeds only the pool.
-	filter filter.Key
+	filter      filter.Key
 }
 
 type tally struct {
@@ -36,6 +36,7 @@ type tally struct {
 	// onNode is indexed by the nodes' slots. It ends at the last node that has had room.
 	onNode []int32
 	total  int
+	// seenAt is 0 until it has counted.
 	seenAt cluster.Revision
 }
 
@@ -49,28 +50,47 @@ func New(c *cluster.Cluster, roomOn func(*cluster.Node) *machine.Room) *Index {
 
 // OfShape returns how many tasks fit in a class's pool if they need only its GPUs and devices.
 func (x *Index) OfShape(class *cluster.Class) int {
-	return x.count(key{shape: class.Shape()}, class, policy.PoolBars)
+	x.dropOutdated()
+	t := x.byShape[class.Shape()]
+	if t == nil {
+		t = x.newTally(class, 0, 0)
+		x.byShape[class.Shape()] = t
+	}
+	return x.count(t, class, policy.PoolBars)
 }
 
 // OfSize also heeds the class's CPU and memory, and counts only the nodes that meet another class's conditions.
 func (x *Index) OfSize(class, where *cluster.Class) int {
+	x.dropOutdated()
 	need := class.Need()
-	wanted := key{class.Shape(), vector.RoundedDown(need[vector.CPU]), vector.RoundedDown(need[vector.Memory]), where.Filter.Key}
-	return x.count(wanted, where, policy.PoolBars|policy.FilterBars)
+	key := sizeKey{class.Shape(), vector.RoundedDown(need[vector.CPU]), vector.RoundedDown(need[vector.Memory]), where.Filter.Key}
+	t := x.bySize[key]
+	if t == nil {
+		t = x.newTally(class, key.cpu, key.memory)
+		x.bySize[key] = t
+	}
+	return x.count(t, where, policy.PoolBars|policy.FilterBars)
 }
 
-func (x *Index) count(wanted key, class *cluster.Class, bars policy.Bars) int {
+func (x *Index) dropOutdated() {
 	c := x.cluster
-	if x.tallies == nil || x.removals != c.Versions.Removals || x.items >= c.CacheItems() {
-		x.tallies = map[key]*tally{}
+	if x.byShape == nil || x.removals != c.Versions.Removals || x.items >= c.CacheItems() {
+		x.byShape, x.bySize = map[cluster.Shape]*tally{}, map[sizeKey]*tally{}
 		x.items, x.removals = 0, c.Versions.Removals
 	}
-	t := x.tallies[wanted]
-	if t == nil {
-		t = &tally{need: slices.Clone(class.Need())}
-		t.need[vector.CPU], t.need[vector.Memory] = wanted.cpu, wanted.memory
-		x.tallies[wanted] = t
-		x.items++
+}
+
+func (x *Index) newTally(class *cluster.Class, cpu, memory schema.Quantity) *tally {
+	t := &tally{need: slices.Clone(class.Need())}
+	t.need[vector.CPU], t.need[vector.Memory] = cpu, memory
+	x.items++
+	return t
+}
+
+// count brings a tally up to date.
+func (x *Index) count(t *tally, class *cluster.Class, bars policy.Bars) int {
+	c := x.cluster
+	if t.seenAt == 0 {
 		for _, n := range class.Partition.Nodes {
 			x.recount(t, n, class, bars)
 		}
