@@ -212,6 +212,8 @@ func decodeJob(b *body, spec *schema.Spec) {
 	argument(b, "env", &job.Env, asTexts)
 	argument(b, "env_file", &job.EnvFile, asText)
 	argument(b, "workdir", &job.Workdir, asText)
+	argument(b, "output", &job.Output, asText)
+	argument(b, "error", &job.Error, asText)
 	argument(b, "replicas", &job.Replicas, asWhole)
 	argument(b, "gang", &job.Gang, asBool)
 	argument(b, "max_parallel", &job.MaxParallel, asPositive)

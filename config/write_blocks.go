@@ -223,6 +223,8 @@ func (d *draft) job(job schema.JobSpec) {
 	setTexts(d, "env", job.Env)
 	set(d, "env_file", job.EnvFile, "", ofText)
 	set(d, "workdir", job.Workdir, "", ofText)
+	set(d, "output", job.Output, "", ofText)
+	set(d, "error", job.Error, "", ofText)
 	set(d, "replicas", job.Replicas, usual.Replicas, ofWhole)
 	set(d, "gang", job.Gang, usual.Gang, ofBool)
 	set(d, "max_parallel", job.MaxParallel, 0, ofWhole)

@@ -15,6 +15,7 @@ const (
 	FeatureEnvReferences Feature = "env_references"
 	FeatureFrameworks    Feature = "frameworks"
 	FeatureContainment   Feature = "containment"
+	FeatureOutputFiles   Feature = "output_files"
 )
 
 // featureInfo describes a feature by what happens on a node that lacks it.
@@ -67,6 +68,9 @@ type Need struct {
 // Needs returns what a node must have to run the job.
 func (j *JobSpec) Needs() []Need {
 	var needs []Need
+	if j.Output != "" || j.Error != "" {
+		needs = append(needs, Need{FeatureOutputFiles, "output or error"})
+	}
 	if j.OnLost == FreezeOnLost {
 		needs = append(needs, Need{FeatureLeases, `on_lost = "freeze"`})
 	}

@@ -38,6 +38,8 @@ var jobTraits = map[string]JobTraits{
 	"env":          ReplacesJob | Private | Secret,
 	"env_file":     ReplacesJob | Private,
 	"workdir":      ReplacesJob | Private,
+	"output":       ReplacesJob | Private,
+	"error":        ReplacesJob | Private,
 	"replicas":     ReplacesGang | SwaysPlacement,
 	"gang":         ReplacesJob | SwaysPlacement,
 	"max_parallel": 0,

@@ -12,8 +12,11 @@ type JobSpec struct {
 	Env         Environment `json:"env,omitempty"`
 	EnvFile     string      `json:"env_file,omitempty"`
 	Workdir     string      `json:"workdir,omitempty"`
-	Replicas    int         `json:"replicas"`
-	Gang        bool        `json:"gang"`
+	// Output, if set, is a file on the node that also gets the tasks' output. With an Error, standard error goes there instead.
+	Output   string `json:"output,omitempty"`
+	Error    string `json:"error,omitempty"`
+	Replicas int    `json:"replicas"`
+	Gang     bool   `json:"gang"`
 	// MaxParallel, if 0, lets all tasks run at once.
 	MaxParallel int                      `json:"max_parallel,omitempty"`
 	Resources   Amount                   `json:"resources,omitempty"`

@@ -151,6 +151,8 @@ type Exit struct {
 	// Message explains anything but a plain exit.
 	Message string    `json:"message,omitempty"`
 	At      time.Time `json:"at"`
+	// Used is what its node measured.
+	Used Consumption `json:"used,omitzero"`
 }
 
 // ExitKind says who ended an attempt.

@@ -22,6 +22,7 @@ func (at place) job(job *JobSpec) {
 	}
 	lineage := at.jobQueue(job.Queue)
 	at.process(job)
+	at.outputFiles(job)
 	at.environment(job)
 	at.tasks(job)
 	at.jobRequest(job, lineage)

@@ -144,6 +144,8 @@ job "train" {
   env          = { A = "b" }
   env_file     = "secrets"
   workdir      = "/shared"
+  output       = "out/$(CLUSTERCTL_TASK).log"
+  error        = "/errors"
   replicas     = 3
   gang         = false
   max_parallel = 2

@@ -38,6 +38,8 @@ func newJobFlags() *jobFlags {
 	j.registerPlacement()
 	j.registerLife()
 	j.flags.StringVar(&j.spec.EnvFile, "env-file", "", "a `FILE` of secrets, read on the node")
+	j.flags.StringVar(&j.spec.Output, "output", "", "also append the output to this `PATH`, such as 'logs/$(CLUSTERCTL_JOB_ID).out'")
+	j.flags.StringVar(&j.spec.Error, "error", "", "append standard error to this `PATH` [that of --output]")
 	return j
 }
 
@@ -211,7 +213,7 @@ func (j *jobFlags) addConstraints() error {
 }
 
 func (j *jobFlags) checkText() error {
-	return checkUTF8(slices.Concat(j.spec.Command, []string{j.spec.EnvFile, j.spec.Description, string(j.spec.User)})...)
+	return checkUTF8(slices.Concat(j.spec.Command, []string{j.spec.EnvFile, j.spec.Output, j.spec.Error, j.spec.Description, string(j.spec.User)})...)
 }
 
 // checkUTF8 refuses bytes that JSON would replace in silence.
