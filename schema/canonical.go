@@ -38,12 +38,17 @@ func (s *Spec) CanonicalJob(job JobSpec) JobSpec {
 func (j JobSpec) canonical() JobSpec {
 	j.Tags, j.Placements, j.GPUIndexes = sortedSet(j.Tags), sortedSet(j.Placements), sortedSet(j.GPUIndexes)
 	j.Env, j.Resources = nilIfEmpty(j.Env), j.request()
-	j.Ports = mapValues(j.Ports, func(port PortRequest) PortRequest {
+	j.Ports, j.Replicas = canonicalPorts(j.Ports), j.TaskCount()
+	j.Roles = mapValues(j.Roles, func(role Role) Role { return role.canonical(&j) })
+	j.Constraints = canonicalConstraints(j.Constraints)
+	return j
+}
+
+func canonicalPorts(ports map[PortName]PortRequest) map[PortName]PortRequest {
+	return mapValues(ports, func(port PortRequest) PortRequest {
 		port.Count = max(port.Count, 1)
 		return port
 	})
-	j.Constraints = canonicalConstraints(j.Constraints)
-	return j
 }
 
 // request returns what each task asks for, with the GPUs that gpu_indexes names.

@@ -37,6 +37,12 @@ type JobSpec struct {
 	OnLost      OnLost  `json:"on_lost,omitempty"`
 	Restart     Restart `json:"restart"`
 	MaxRestarts int     `json:"max_restarts"`
+	// Nodes, unless it is 0, puts one task on each of that many nodes. Replicas follows from it.
+	Nodes int `json:"nodes,omitempty"`
+	// Launcher has only task 0 run the command. The others keep their room for what it starts there.
+	Launcher bool `json:"launcher,omitempty"`
+	// Roles makes a gang of unlike tasks: see TaskGroups. Replicas follows from them.
+	Roles map[RoleName]Role `json:"role,omitempty"`
 }
 
 // Environment maps the names of environment variables to their values.

@@ -25,6 +25,7 @@ func (at place) job(job *JobSpec) {
 	at.outputFiles(job)
 	at.environment(job)
 	at.tasks(job)
+	at.roles(job)
 	at.jobRequest(job, lineage)
 	at.ports(job.Ports)
 	if job.Pool != "" && refers(at.in("pool"), NodePoolBlock, job.Pool, at.spec.NodePools) {
