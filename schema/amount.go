@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Resource is something that tasks use up: CPU, memory, GPUs or a device type.
@@ -88,11 +89,11 @@ func (r Resource) formatNumber(quantity Quantity) string {
 
 const memoryPrefixes = "KMGTP"
 
-var memoryPattern = regexp.MustCompile(`^([-+]?[0-9.]+)\s*(?:([KMGTP])I?B?|(B))?$`)
+var memoryPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([-+]?[0-9.]+)\s*(?:([KMGTP])I?B?|(B))?$`) })
 
 // parseMemory takes every unit as binary, and rounds down to a byte.
 func parseMemory(text string) (Quantity, error) {
-	parts := memoryPattern.FindStringSubmatch(strings.ToUpper(text))
+	parts := memoryPattern().FindStringSubmatch(strings.ToUpper(text))
 	if parts == nil {
 		return 0, fmt.Errorf(`%.40q is not an amount of memory: write a number and one of B, KiB, MiB, GiB, TiB and PiB, such as "4GiB"`, text)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Operator says what a Condition does.
@@ -131,12 +132,12 @@ func (o Operand) order(name AttributeName, attributes Attributes) (order int, or
 	return leftNumber.Cmp(rightNumber), true
 }
 
-var versionPart = regexp.MustCompile(`\d+|\pL+`)
+var versionPart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+|\pL+`) })
 
 // compareVersions compares runs of digits as numbers and runs of letters as text. A part
 // that one side lacks counts as zero, so "12" and "12.0" are level.
 func compareVersions(a, b string) int {
-	left, right := versionPart.FindAllString(a, -1), versionPart.FindAllString(b, -1)
+	left, right := versionPart().FindAllString(a, -1), versionPart().FindAllString(b, -1)
 	part := func(parts []string, index int) (text string, isNumber bool) {
 		if index >= len(parts) {
 			return "", true

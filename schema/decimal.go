@@ -9,14 +9,16 @@ import (
 	"sync"
 )
 
-// The bounds on digits and exponent keep a short text from expanding into a huge number.
-// decimalPattern is slow to compile, and most commands never need it.
+// The bound on the exponent keeps a short text from expanding into a huge number. Like the package's other
+// patterns, it is compiled on first use, since every command would pay for that otherwise.
 var decimalPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[-+]?(\d{1,200}(\.\d{0,200})?|\.\d{1,200})([eE][-+]?\d{1,2})?$`)
+	return regexp.MustCompile(`^[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?$`)
 })
 
+const maxDecimalBytes = 406
+
 func parseRational(text string) (*big.Rat, bool) {
-	if !decimalPattern().MatchString(text) {
+	if len(text) > maxDecimalBytes || !decimalPattern().MatchString(text) {
 		return nil, false
 	}
 	return new(big.Rat).SetString(text)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -15,12 +16,12 @@ const (
 	maxDays = 36500
 )
 
-var daysPattern = regexp.MustCompile(`^([0-9.]+)d([0-9.].*)?$`)
+var daysPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([0-9.]+)d([0-9.].*)?$`) })
 
 // ParseDuration reads Go's durations, which may start with days: "90s", "2h30m", "1d12h".
 func ParseDuration(text string) (Duration, error) {
 	days, rest := "0", strings.TrimSpace(text)
-	if parts := daysPattern.FindStringSubmatch(rest); parts != nil {
+	if parts := daysPattern().FindStringSubmatch(rest); parts != nil {
 		days, rest = parts[1], "0s"+parts[2]
 	}
 	inDays, _, daysErr := parseDecimal(days, int64(day), int64(maxDays*day))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // HostPattern names nodes: "gpu-07", "gpu-[01-16,20]" or "dgx-*". A range whose first
@@ -23,8 +24,8 @@ type hostRange struct{ first, last, width int }
 const maxHostDigits = 9
 
 var (
-	hostPartPattern  = regexp.MustCompile(`^(?:[A-Za-z0-9._-]+|\*|\[[^\]]*\])`)
-	hostRangePattern = regexp.MustCompile(`^\s*(\d{1,9})(?:-(\d{1,9}))?\s*$`)
+	hostPartPattern  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:[A-Za-z0-9._-]+|\*|\[[^\]]*\])`) })
+	hostRangePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*(\d{1,9})(?:-(\d{1,9}))?\s*$`) })
 )
 
 // Matcher returns the test of whether the pattern names a node, or says why it is no pattern.
@@ -95,7 +96,7 @@ func (p HostPattern) parse() ([]hostPart, error) {
 	}
 	var parts []hostPart
 	for rest := string(p); rest != "" || len(parts) == 0; {
-		text := hostPartPattern.FindString(rest)
+		text := hostPartPattern().FindString(rest)
 		if text == "" {
 			return nil, fmt.Errorf(`%.80q is not a host pattern such as "gpu-07", "gpu-[01-16]" or "dgx-*"`, p)
 		}
@@ -114,7 +115,7 @@ func (p HostPattern) parse() ([]hostPart, error) {
 func parseHostRanges(list string) ([]hostRange, error) {
 	var ranges []hostRange
 	for text := range strings.SplitSeq(list, ",") {
-		bounds := hostRangePattern.FindStringSubmatch(text)
+		bounds := hostRangePattern().FindStringSubmatch(text)
 		if bounds == nil {
 			return nil, fmt.Errorf(`%.40q is not a number or a range such as "01-16"`, text)
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -60,11 +61,11 @@ func CheckName[Name ~string](name Name) error {
 	return nil
 }
 
-var deviceTypePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*/[A-Za-z0-9][A-Za-z0-9._-]*$`)
+var deviceTypePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*/[A-Za-z0-9][A-Za-z0-9._-]*$`) })
 
 // CheckDeviceType says why name cannot name a device type, or returns nil.
 func CheckDeviceType(name Resource) error {
-	if len(name) > MaxNameBytes || !deviceTypePattern.MatchString(string(name)) {
+	if len(name) > MaxNameBytes || !deviceTypePattern().MatchString(string(name)) {
 		return fmt.Errorf(`%.80q is not a device type: write the vendor's domain in lower case and a kind, such as "nec.com/ve"`, name)
 	}
 	return nil

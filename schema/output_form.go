@@ -6,11 +6,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
-var identifier = regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`)
+var identifier = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`) })
 
-func isIdentifier(text string) bool { return identifier.MatchString(text) }
+func isIdentifier(text string) bool { return identifier().MatchString(text) }
 
 // String returns the value as HCL on one line, in printable characters.
 func (v OutputValue) String() string {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // shells are those that can run a copy of a script under the original's name.
@@ -13,7 +14,7 @@ var shells = []string{"sh", "dash", "ash", "bash", "ksh", "zsh"}
 
 // shellOption matches the options that mean the same for a script's copy as for its file. One
 // that ends in "o" takes the next word, as in -euo pipefail.
-var shellOption = regexp.MustCompile(`^(--login|-[aefhluvxBCEPT]*[aefhluvxBCEPTo])$`)
+var shellOption = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(--login|-[aefhluvxBCEPT]*[aefhluvxBCEPTo])$`) })
 
 // ShellCall is how a command starts a shell on a script.
 type ShellCall struct {
@@ -84,7 +85,7 @@ func isShell(program string) bool { return slices.Contains(shells, path.Base(pro
 // cutShellOptions splits off the leading options that shellOption knows, and drops a mark of their end.
 func cutShellOptions(words []string) (options, rest []string) {
 	count := 0
-	for count < len(words) && shellOption.MatchString(words[count]) {
+	for count < len(words) && shellOption().MatchString(words[count]) {
 		if strings.HasSuffix(words[count], "o") {
 			count++
 		}

@@ -22,7 +22,7 @@ func (at place) outputFile(file string, job *JobSpec) {
 	} else if !path.IsAbs(file) && !strings.HasPrefix(file, "$(HOME)/") && job.Workdir == "" {
 		at.report("Relative path", `The file is written on the node. Start it with "/" or "$(HOME)/", or set the workdir that %.80q is in.`, file)
 	}
-	for _, match := range referencePattern.FindAllStringSubmatch(file, -1) {
+	for _, match := range referencePattern().FindAllStringSubmatch(file, -1) {
 		if !job.mayGet(match[1]) {
 			at.report("Unknown variable", "clusterctl sets no %.80s for this job's tasks. Use one that it does, such as $(CLUSTERCTL_JOB_ID) or $(CLUSTERCTL_TASK).", match[1])
 		}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 )
 
 func (at place) nodePool(pool *NodePool) {
@@ -60,15 +61,15 @@ func (at place) portRange(ports *PortRange) {
 }
 
 var (
-	gpuIndexPattern = regexp.MustCompile(`^\d{1,7}$`)
-	gpuIDPattern    = regexp.MustCompile(`^[A-Za-z0-9._:/-]*[A-Za-z][A-Za-z0-9._:/-]*$`)
+	gpuIndexPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\d{1,7}$`) })
+	gpuIDPattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9._:/-]*[A-Za-z][A-Za-z0-9._:/-]*$`) })
 )
 
 func (at place) gpuPolicy(policy *GPUPolicy) {
 	at.in("description").text(policy.Description)
 	oneOf(at.in("selection"), policy.Selection, SelectByTopology, SelectSpread, SelectByIndex)
 	for _, gpu := range policy.Allowed {
-		if len(gpu) > MaxNameBytes || !gpuIndexPattern.MatchString(string(gpu)) && !gpuIDPattern.MatchString(string(gpu)) {
+		if len(gpu) > MaxNameBytes || !gpuIndexPattern().MatchString(string(gpu)) && !gpuIDPattern().MatchString(string(gpu)) {
 			at.in("allowed").report("Invalid GPU", `%.80q is neither an index nor a UUID. List each GPU, as in [0, 1, "GPU-5f1c"].`, gpu)
 		}
 	}

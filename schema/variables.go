@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // NodeVariables is the variable that lists, with commas, those which a task got on its node: from
@@ -42,7 +43,7 @@ func (j *JobSpec) IsArray() bool { return !j.Gang && j.Replicas > 1 }
 // IsMIG reports whether a resource is a profile of NVIDIA's MIG instances.
 func (r Resource) IsMIG() bool { return strings.HasPrefix(string(r), "nvidia.com/mig-") }
 
-var referencePattern = regexp.MustCompile(`\$\(([A-Z_][A-Z0-9_]*)\)`)
+var referencePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\(([A-Z_][A-Z0-9_]*)\)`) })
 
 // HasEnvReferences reports whether a value in the job's env holds a $(NAME) that its node replaces.
 func (j *JobSpec) HasEnvReferences() bool {
@@ -50,7 +51,7 @@ func (j *JobSpec) HasEnvReferences() bool {
 		if !strings.Contains(value, "$(") {
 			continue
 		}
-		for _, match := range referencePattern.FindAllStringSubmatch(value, -1) {
+		for _, match := range referencePattern().FindAllStringSubmatch(value, -1) {
 			if j.mayGet(match[1]) {
 				return true
 			}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -32,12 +33,12 @@ func parseJSON[Value any](cell, example string) (value Value, err error) {
 	return value, fmt.Errorf("write JSON such as %s: %.200w", example, err)
 }
 
-var groupedPattern = regexp.MustCompile(`^[1-9]\d{0,2}([.,])\d{3}(\D|$)`)
+var groupedPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[1-9]\d{0,2}([.,])\d{3}(\D|$)`) })
 
 // decimal returns a cell that starts with a number, with a point for its decimal comma. It
 // refuses 1,024, and 1.024 too where the separator suggests that points may group thousands.
 func (s *sheet) decimal(cell string) (string, error) {
-	if parts := groupedPattern.FindStringSubmatch(cell); parts != nil && (parts[1] == "," || s.separator != ',') {
+	if parts := groupedPattern().FindStringSubmatch(cell); parts != nil && (parts[1] == "," || s.separator != ',') {
 		return "", fmt.Errorf("%.40q may be thousands or a fraction: write thousands without a separator, and a fraction with a fourth decimal", cell)
 	}
 	if strings.Count(cell, ",") == 1 && !strings.Contains(cell, ".") {
@@ -54,7 +55,7 @@ func (s *sheet) quantity(resource schema.Resource, cell string) (schema.Quantity
 	return resource.Parse(cell)
 }
 
-var integerPattern = regexp.MustCompile(`^([-+]?\d+)(\.0+)?$`)
+var integerPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([-+]?\d+)(\.0+)?$`) })
 
 // integer also takes 2.0, which is how programs write a column that has empty cells.
 func (s *sheet) integer(cell string) (int, error) {
@@ -62,7 +63,7 @@ func (s *sheet) integer(cell string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if parts := integerPattern.FindStringSubmatch(plain); parts != nil {
+	if parts := integerPattern().FindStringSubmatch(plain); parts != nil {
 		if number, err := strconv.ParseInt(parts[1], 10, 32); err == nil {
 			return int(number), nil
 		}

@@ -17,7 +17,7 @@ var (
 	secondsPattern = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^\+?(\d{1,30}(\.\d{0,30})?|\.\d{1,30})([eE][-+]?\d{1,2})?$`)
 	})
-	clockPattern = regexp.MustCompile(`^(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$`)
+	clockPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$`) })
 )
 
 // duration reads seconds, a duration with units, or [days-]hours:minutes:seconds.
@@ -29,7 +29,7 @@ func (s *sheet) duration(cell string) (schema.Duration, error) {
 	if secondsPattern().MatchString(spelled) {
 		seconds, _ := new(big.Rat).SetString(spelled)
 		spelled = seconds.FloatString(9) + "s"
-	} else if parts := clockPattern.FindStringSubmatch(spelled); parts != nil {
+	} else if parts := clockPattern().FindStringSubmatch(spelled); parts != nil {
 		spelled = fmt.Sprintf("0%sd%sh%sm%ss", parts[1], parts[2], parts[3], parts[4])
 	}
 	duration, err := schema.ParseDuration(spelled)
@@ -49,15 +49,17 @@ const (
 )
 
 var (
-	datePattern = regexp.MustCompile(`^(\d{1,4})[-/.](\d{1,2})[-/.](\d{1,4})(?:(?:[Tt]|,? +)(.+))?$`)
-	zonePattern = regexp.MustCompile(` ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$`)
+	datePattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(\d{1,4})[-/.](\d{1,2})[-/.](\d{1,4})(?:(?:[Tt]|,? +)(.+))?$`)
+	})
+	zonePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$`) })
 	// The layouts with seconds take a fraction too.
 	clockLayouts = []string{"15:04:05", "15:04", "3:04:05 PM", "3:04 PM"}
 )
 
 // parseTimestamp reads a cell that matches datePattern. With no zone, it takes UTC.
 func parseTimestamp(cell string) (time.Time, timeKind, error) {
-	parts := datePattern.FindStringSubmatch(strings.ToUpper(cell))
+	parts := datePattern().FindStringSubmatch(strings.ToUpper(cell))
 	date, err := isoDate(parts[1], parts[2], parts[3])
 	if err != nil {
 		return time.Time{}, "", fmt.Errorf("%.40q %w: write dates as year-month-day, such as 2024-03-31 14:00:00", cell, err)
@@ -65,7 +67,7 @@ func parseTimestamp(cell string) (time.Time, timeKind, error) {
 	clock, zone, kind := parts[4], "+0000", localTime
 	if clock == "" {
 		clock = "00:00"
-	} else if found := zonePattern.FindStringSubmatch(clock); found != nil {
+	} else if found := zonePattern().FindStringSubmatch(clock); found != nil {
 		clock, kind = strings.TrimSuffix(clock, found[0]), zonedTime
 		if strings.ContainsAny(found[1], "+-") {
 			zone = (strings.ReplaceAll(found[1], ":", "") + "00")[:len(zone)]

@@ -144,7 +144,7 @@ func (w *workload) checkJob(each row, job *Job) error {
 func (w *workload) readSubmit(job *Job, cell string) (err error) {
 	index := len(w.jobs)
 	line := w.rows[index].line
-	if !datePattern.MatchString(cell) {
+	if !datePattern().MatchString(cell) {
 		if job.Submit, err = w.duration(cell); err != nil {
 			return fmt.Errorf("%w; or write a timestamp such as 2024-03-31 14:00:00", err)
 		}

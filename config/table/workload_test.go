@@ -190,7 +190,7 @@ func FuzzTimes(f *testing.F) {
 				t.Errorf("%s became %s: %v", duration, again, err)
 			}
 		}
-		if !datePattern.MatchString(cell) {
+		if !datePattern().MatchString(cell) {
 			return
 		}
 		if moment, _, err := parseTimestamp(cell); err == nil {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/clusterctl/clusterctl/schema"
@@ -11,10 +12,10 @@ import (
 // were read differ from it.
 type GitCommit string
 
-var commitForm = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})(\+dirty)?$`)
+var commitForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})(\+dirty)?$`) })
 
 // Valid reports whether the commit is empty or has the right form.
-func (c GitCommit) Valid() bool { return c == "" || commitForm.MatchString(string(c)) }
+func (c GitCommit) Valid() bool { return c == "" || commitForm().MatchString(string(c)) }
 
 // HistoryPage is the most versions in one answer of HistoryRoute.
 const HistoryPage = 100

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // Token is a secret that lets its holder call the API. It may end in a dot and the fingerprint
@@ -46,10 +47,10 @@ func (t Token) Hash() TokenHash {
 	return TokenHash(hex.EncodeToString(digest[:]))
 }
 
-var hashForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var hashForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{64}$`) })
 
 // Valid reports whether the hash has the right form.
-func (h TokenHash) Valid() bool { return hashForm.MatchString(string(h)) }
+func (h TokenHash) Valid() bool { return hashForm().MatchString(string(h)) }
 
 // ID returns the id of the token that has this hash.
 func (h TokenHash) ID() TokenID {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -83,13 +84,13 @@ func (c *Clone) Remove() error { return os.RemoveAll(c.root) }
 // Pull checks out the commit that the ref names now.
 func (c *Clone) Pull(ctx context.Context) (Commit, error) {
 	if err := c.pull(ctx); err != nil {
-		return Commit{}, errors.New(c.Tidy(elapsed.ReplaceAllString(err.Error(), "")))
+		return Commit{}, errors.New(c.Tidy(elapsed().ReplaceAllString(err.Error(), "")))
 	}
 	return c.head, nil
 }
 
 // elapsed is the part of a complaint that would make the same failure look new each time.
-var elapsed = regexp.MustCompile(` after \d+ (ms|milliseconds)`)
+var elapsed = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` after \d+ (ms|milliseconds)`) })
 
 // Tidy returns a message without credentials, and with paths as they are in the repository.
 func (c *Clone) Tidy(message string) string {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -31,7 +32,7 @@ func NewSource(repo, ref string) (Source, error) {
 	switch {
 	case repo == "" || len(repo) > maxNameBytes || strings.HasPrefix(repo, "-") || strings.ContainsFunc(repo, unicode.IsControl):
 		return Source{}, errors.New("--repo takes a repository's URL or directory, which does not start with -")
-	case ref == "" || len(ref) > maxNameBytes || notRef.MatchString(ref):
+	case ref == "" || len(ref) > maxNameBytes || notRef().MatchString(ref):
 		return Source{}, errors.New("--ref takes the name of a branch or a tag, or a commit's id, which does not start with - or +")
 	}
 	source := Source{Repo: repo, Ref: ref, url: repo}
@@ -45,15 +46,15 @@ func NewSource(repo, ref string) (Source, error) {
 		source.url, err = filepath.Abs(repo)
 		return source, err
 	}
-	if !isURL && passwordWithoutScheme.MatchString(repo) {
+	if !isURL && passwordWithoutScheme().MatchString(repo) {
 		return Source{}, errors.New("--repo seems to hold a password, which needs a URL that starts with https://")
 	}
 	return source, nil
 }
 
 var (
-	notRef                = regexp.MustCompile(`^[-+]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{`)
-	passwordWithoutScheme = regexp.MustCompile(`:.*@`)
+	notRef                = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[-+]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{`) })
+	passwordWithoutScheme = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`:.*@`) })
 )
 
 func (s *Source) hideCredentials(scheme, rest string) error {

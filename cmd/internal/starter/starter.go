@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/clusterctl/clusterctl/config"
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -124,11 +125,11 @@ func (m gpuModel) pool(name schema.PoolName) (string, error) {
 
 const maxNameBytes = 40
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+var notInName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^a-z0-9]+`) })
 
 // freeName makes of a model a name that node_pool.NAME can refer to, and takes it.
 func freeName(model string, taken map[schema.PoolName]bool) schema.PoolName {
-	stem := notInName.ReplaceAllString(strings.ToLower(model), "-")
+	stem := notInName().ReplaceAllString(strings.ToLower(model), "-")
 	stem = strings.Trim(stem[:min(len(stem), maxNameBytes)], "-")
 	if stem == "" || stem[0] <= '9' {
 		stem = strings.TrimSuffix("gpu-"+stem, "-")
