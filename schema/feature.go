@@ -15,6 +15,7 @@ const (
 	FeatureEnvReferences Feature = "env_references"
 	FeatureFrameworks    Feature = "frameworks"
 	FeatureContainment   Feature = "containment"
+	FeatureStreams       Feature = "streams"
 	FeatureOutputFiles   Feature = "output_files"
 )
 
@@ -31,6 +32,7 @@ var features = []featureInfo{
 	{FeatureEnvReferences, "a job with $(NAME) in its env is not placed here"},
 	{FeatureFrameworks, "CUDA_VISIBLE_DEVICES holds UUIDs, a job of one task gets no MASTER_PORT, and a gang's tasks cannot open each other's GPUs"},
 	{FeatureContainment, "a task can use up the node's processes or disk"},
+	{FeatureStreams, "exec and forward cannot reach a task"},
 }
 
 // Features returns all that this release has.

@@ -33,6 +33,10 @@ func (a *agent) serveLogs(ctx context.Context) {
 		}
 		retry = 0
 		for _, request := range requests {
+			if request.Stream != nil { // The server bounds their number.
+				a.workers.Go(func() { a.serveStream(ctx, request) })
+				continue
+			}
 			slots <- struct{}{}
 			a.workers.Go(func() {
 				defer func() { <-slots }()

@@ -34,6 +34,8 @@ type agent struct {
 	expiry    *expiry
 	readiness *readiness
 	readers   logReaders
+	// streams has the protocol.StreamID of each stream that is being served.
+	streams sync.Map
 	// hasDefaultWorkDir says that the operator has named none.
 	hasDefaultWorkDir bool
 	// caller has the node's credential. It is nil until the agent has joined.

@@ -33,6 +33,10 @@ const (
 	Conflict ErrorCode = "conflict"
 	// WouldEvict (409) is an apply that would evict or stop jobs that were not approved.
 	WouldEvict ErrorCode = "would_evict"
+	// NotReady (409) is a task that has not started, or does not listen yet. A later request may succeed.
+	NotReady ErrorCode = "not_ready"
+	// Ended (410) is a task that is over.
+	Ended ErrorCode = "ended"
 	// TooLarge (413) is a request beyond a stated limit.
 	TooLarge ErrorCode = "too_large"
 	// Internal (500) is a bug in the server.

@@ -78,6 +78,8 @@ type Request struct {
 	Query url.Values
 	// Body, if not nil, is sent as JSON.
 	Body any
+	// upgraded, if not nil, asks for a stream, and takes the answer that has its connection.
+	upgraded func(*http.Response)
 }
 
 var wildcard = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\w+\}`) })
@@ -112,6 +114,10 @@ func (c *Client) exchange(ctx context.Context, request Request, read func(server
 	defer giveUp()
 	response, err := c.send(sending, server, request, giveUp)
 	c.servers.vacancy.note(c.servers.indexOf(turn), sent, response, err)
+	if err == nil && request.upgraded != nil && response.StatusCode == http.StatusSwitchingProtocols {
+		request.upgraded(response)
+		return nil
+	}
 	if err == nil {
 		defer func() { _ = response.Body.Close() }()
 		if response.StatusCode/100 == 2 {
@@ -154,6 +160,10 @@ func (c *Client) send(ctx context.Context, server *url.URL, request Request, giv
 	}
 	outgoing.Header.Set("Authorization", "Bearer "+string(c.token))
 	outgoing.Header.Set("Content-Type", "application/json")
+	if request.upgraded != nil {
+		outgoing.Header.Set("Connection", "Upgrade")
+		outgoing.Header.Set("Upgrade", api.StreamProtocol)
+	}
 	_, fingerprint := c.token.Split()
 	return c.servers.roundTrip(outgoing, server, fingerprint, giveUp)
 }

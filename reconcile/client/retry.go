@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/stream"
 )
 
 const (
@@ -43,7 +44,7 @@ func IsTemporary(err error) bool {
 	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		return refusal.Code == api.Unavailable
 	}
-	return errors.As(err, new(*unreachableError))
+	return errors.As(err, new(*unreachableError)) || errors.Is(err, stream.ErrBroken)
 }
 
 // retry sends a request that is safe to repeat, as repeat describes.

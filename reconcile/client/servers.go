@@ -49,6 +49,8 @@ type servers struct {
 type destination struct {
 	host    string
 	trusted api.Fingerprint
+	// upgrades says that the connections are for streams, which only HTTP/1 hands over.
+	upgrades bool
 }
 
 func newServers(options Options) (*servers, error) {
@@ -133,7 +135,7 @@ func (s *servers) roundTrip(request *http.Request, server *url.URL, trusted api.
 	})
 	defer timer.Stop()
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	response, err := s.transport(server, trusted).RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	response, err := s.transport(server, trusted, request.Header.Get("Upgrade") != "").RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
 	switch {
 	case err == nil:
 		return response, nil
@@ -144,20 +146,20 @@ func (s *servers) roundTrip(request *http.Request, server *url.URL, trusted api.
 	}
 }
 
-func (s *servers) transport(server *url.URL, trusted api.Fingerprint) http.RoundTripper {
+func (s *servers) transport(server *url.URL, trusted api.Fingerprint, upgrades bool) http.RoundTripper {
 	if s.given != nil {
 		return s.given
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	key := destination{server.Scheme + "://" + server.Hostname(), trusted}
+	key := destination{server.Scheme + "://" + server.Hostname(), trusted, upgrades}
 	if s.transports[key] == nil {
-		s.transports[key] = s.newTransport(server, trusted)
+		s.transports[key] = s.newTransport(server, trusted, upgrades)
 	}
 	return s.transports[key]
 }
 
-func (s *servers) newTransport(server *url.URL, trusted api.Fingerprint) *http.Transport {
+func (s *servers) newTransport(server *url.URL, trusted api.Fingerprint, upgrades bool) *http.Transport {
 	wait := s.patience()
 	transport := &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
@@ -168,9 +170,10 @@ func (s *servers) newTransport(server *url.URL, trusted api.Fingerprint) *http.T
 	}
 	switch {
 	case server.Scheme == "https":
-		transport.Proxy, transport.ForceAttemptHTTP2 = http.ProxyFromEnvironment, true
+		transport.Proxy, transport.ForceAttemptHTTP2 = http.ProxyFromEnvironment, !upgrades
 		transport.TLSClientConfig = trusting(trusted, server.Hostname())
-	case len(s.urls) > 1: // Only HTTP/2 has pings. With nowhere else to go, HTTP/1 suits more proxies.
+		transport.TLSClientConfig.NextProtos = slices.DeleteFunc(transport.TLSClientConfig.NextProtos, func(name string) bool { return upgrades && name == "h2" })
+	case len(s.urls) > 1 && !upgrades: // Only HTTP/2 has pings. With nowhere else to go, HTTP/1 suits more proxies.
 		transport.Protocols = new(http.Protocols)
 		transport.Protocols.SetUnencryptedHTTP2(true)
 	}

@@ -66,6 +66,7 @@ var admitted = map[api.Route]string{
 	api.DryRunRoute: "operator user",
 	api.CancelRoute: "operator user",
 	api.LogsRoute:   "operator user",
+	api.StreamRoute: "operator user",
 	api.EnvRoute:    "operator user",
 
 	api.ApplyRoute:      "operator",
@@ -84,6 +85,7 @@ var admitted = map[api.Route]string{
 	protocol.JoinRoute:        "node join",
 	protocol.SyncRoute:        "node",
 	protocol.LogRequestsRoute: "node",
+	protocol.StreamRoute:      "node",
 	protocol.LogAnswerRoute:   "node",
 }
 

@@ -78,6 +78,8 @@ type whileValid struct {
 	caller auth.Caller
 }
 
+func (w whileValid) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
 func (w whileValid) Write(data []byte) (int, error) {
 	if err := w.caller.Check(); err != nil {
 		return 0, err

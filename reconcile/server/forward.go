@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -81,6 +82,18 @@ func newPeerTransport(config *tls.Config) *http.Transport {
 		MaxConnsPerHost: 256,
 		IdleConnTimeout: api.LongPoll,
 		HTTP2:           &http.HTTP2Config{SendPingTimeout: peerTimeout, PingTimeout: peerTimeout, MaxReceiveBufferPerStream: windowBytes},
+	}
+}
+
+// newStreamTransport is for streams, which each take a connection of HTTP/1 for themselves.
+func newStreamTransport(config *tls.Config) *http.Transport {
+	config.NextProtos[slices.Index(config.NextProtos, "h2")] = "http/1.1"
+	return &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: peerTimeout}).DialContext,
+		TLSClientConfig:     config,
+		TLSHandshakeTimeout: peerTimeout,
+		DisableCompression:  true,
+		IdleConnTimeout:     api.LongPoll,
 	}
 }
 
@@ -156,6 +169,11 @@ func (s *Server) forward(writer http.ResponseWriter, request *http.Request, now 
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	response, err := s.send(ctx, request, now.other)
 	switch {
+	case err == nil && response.StatusCode == http.StatusSwitchingProtocols:
+		leader, _ := response.Body.(io.ReadWriteCloser)
+		if err := spliceCaller(ctx, writer, response.Header.Get(api.AttemptHeader), leader); !errors.Is(err, errAnswered) {
+			s.respond(writer, nil, err)
+		}
 	case err == nil:
 		defer func() { _ = response.Body.Close() }()
 		now.outage.Store(nil)
@@ -211,6 +229,11 @@ func (s *Server) send(ctx context.Context, request *http.Request, leader *store.
 	outgoing.Header.Set(termHeader, strconv.FormatInt(leader.Term, 10))
 	if user, isAdmin := s.localAdmin(request); isAdmin {
 		outgoing.Header.Set(adminHeader, url.QueryEscape(string(user)))
+	}
+	if asksForStream(request) {
+		outgoing.Header.Set("Connection", "Upgrade")
+		outgoing.Header.Set("Upgrade", api.StreamProtocol)
+		return s.streamPeers.RoundTrip(outgoing)
 	}
 	return s.peers.RoundTrip(outgoing)
 }

@@ -44,6 +44,8 @@ var statuses = map[api.ErrorCode]int{
 	api.NotFound:     http.StatusNotFound,
 	api.Conflict:     http.StatusConflict,
 	api.WouldEvict:   http.StatusConflict,
+	api.NotReady:     http.StatusConflict,
+	api.Ended:        http.StatusGone,
 	api.TooLarge:     http.StatusRequestEntityTooLarge,
 	api.Internal:     http.StatusInternalServerError,
 	api.Unavailable:  http.StatusServiceUnavailable,

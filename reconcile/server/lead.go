@@ -32,6 +32,7 @@ func (s *Server) join(ctx context.Context, fleet simulated.Fleet) (err error) {
 		return err
 	}
 	s.peers = newPeerTransport(certs.Forwarding(s.own))
+	s.streamPeers = newStreamTransport(certs.Forwarding(s.own))
 	s.workers.Go(func() {
 		select {
 		case <-s.store.Stopped():

@@ -41,6 +41,7 @@ var routes = []route{
 	{api.ExplainRoute, readers, onJob((*leader.Leader).Explain)},
 	{api.CancelRoute, submitters, onJob((*leader.Leader).Cancel)},
 	{api.LogsRoute, submitters, answer(getLogs, "task", "attempt", "offset", "wait")},
+	{api.StreamRoute, submitters, answer(openStream, "kind", "task", "attempt", "port")},
 	{api.EnvRoute, submitters, onJob((*leader.Leader).Env)},
 	{api.NodesRoute, readers, show((*leader.Leader).Nodes)},
 	{api.NodeRoute, readers, answer(getNode)},
@@ -70,6 +71,7 @@ var routes = []route{
 	{protocol.JoinRoute, joiners, exchange(maxJoinBytes, joinNode)},
 	{protocol.SyncRoute, agents, exchange(maxReportBytes, syncNode)},
 	{protocol.LogRequestsRoute, agents, answer(pollLogRequests)},
+	{protocol.StreamRoute, agents, answer(takeStream, "id")},
 	{protocol.LogAnswerRoute, agents, exchange(maxLogAnswerBytes, answerLogRequest)},
 }
 

@@ -55,9 +55,10 @@ type Server struct {
 	http    *http.Server
 	own     *certs.Own
 	// operator is nil unless the operator has given a certificate.
-	operator *certs.Operator
-	peers    *http.Transport
-	reign    atomic.Pointer[reign]
+	operator    *certs.Operator
+	peers       *http.Transport
+	streamPeers *http.Transport
+	reign       atomic.Pointer[reign]
 	// held counts the requests that wait for a leader.
 	held atomic.Int64
 	// leader is nil while another server leads, or none.
@@ -69,6 +70,7 @@ type Server struct {
 	// setback is why the last term or campaign ended, or nil once the server leads or stands by.
 	setback atomic.Pointer[error]
 	logs    relay.Relay
+	streams relay.Streams
 	page    web.Cache
 
 	// ctx ends when the server closes.
@@ -189,6 +191,7 @@ func (s *Server) shutDown() error {
 	s.workers.Wait()
 	if s.peers != nil {
 		s.peers.CloseIdleConnections()
+		s.streamPeers.CloseIdleConnections()
 	}
 	if s.store == nil {
 		return nil

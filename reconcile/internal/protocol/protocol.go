@@ -139,6 +139,8 @@ type LogRequest struct {
 	// Ended says that the attempt's end is stored. If not, an attempt that the agent does
 	// not know is about to arrive, and counts as one with no output yet.
 	Ended bool `json:"ended,omitempty"`
+	// Stream, if set, asks for that instead of output. So an idle agent needs only the one poll.
+	Stream *StreamRequest `json:"stream,omitempty"`
 }
 
 // LogAnswer is a page of output, or why there is none.
@@ -146,4 +148,6 @@ type LogAnswer struct {
 	ID    LogRequestID `json:"id"`
 	Page  api.LogPage  `json:"page"`
 	Error string       `json:"error,omitempty"`
+	// StreamRefusal answers a request for a stream. One that is taken gets no answer.
+	StreamRefusal *api.Error `json:"stream_refusal,omitempty"`
 }

@@ -24,7 +24,7 @@ func IsName(name string) bool { return hostName().MatchString(name) || net.Parse
 func Serving(own *Own, operator *Operator) *tls.Config {
 	trustsOwn := own.Fingerprint().Protocol()
 	forPeers := &tls.Config{
-		MinVersion: tls.VersionTLS13, NextProtos: []string{"h2"}, SessionTicketsDisabled: true,
+		MinVersion: tls.VersionTLS13, NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
 		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: own.pool(),
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return own.certificate(time.Now()) },
 	}

@@ -1,8 +1,10 @@
 package gate
 
 import (
+	"bufio"
 	"cmp"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"time"
@@ -105,6 +107,16 @@ func (w *pacedWriter) Write(data []byte) (written int, err error) {
 		}
 	}
 	return written, nil
+}
+
+// Hijack hands over the connection of a request that has succeeded. Its pace is then the caller's to watch.
+func (w *pacedWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	connection, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
+	if err == nil {
+		w.begunAt = time.Now()
+		Vouch(w.request.Context(), w.terms.Token)
+	}
+	return connection, buffered, err
 }
 
 // FlushError is what http.ResponseController calls.

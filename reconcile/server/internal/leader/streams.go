@@ -1,0 +1,81 @@
+package leader
+
+import (
+	"context"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/auth"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/jobs"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/relay"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Stopped is closed once the leader no longer hears of revoked tokens, or of anything else.
+func (l *Leader) Stopped() <-chan struct{} { return l.stopped }
+
+// LocateStream says where a stream is to lead, if the caller may open it. That is the loop's whole part in a stream.
+func (l *Leader) LocateStream(ctx context.Context, caller auth.Caller, reference string, query api.StreamQuery) (relay.Destination, error) {
+	return visit(ctx, l, nil, func(s *state) (none relay.Destination, _ error) {
+		job, err := s.jobs.Find(caller, reference)
+		if err != nil {
+			return none, err
+		}
+		if err := caller.CheckMayEnter(job); err != nil {
+			return none, err
+		}
+		attempt, err := attemptToEnter(job, query)
+		if err != nil {
+			return none, err
+		}
+		if err := s.checkTakesStreams(attempt); err != nil {
+			return none, err
+		}
+		return relay.Destination{Node: attempt.Node, Request: protocol.StreamRequest{
+			Kind: query.Kind, Port: query.Port, Attempt: schema.AttemptID{Job: job.ID, Task: query.Task, Number: attempt.Number},
+			PlacedAt: attempt.PlacedAt, User: job.Spec.User, Ended: attempt.Exit != nil, MayEnterServerAccount: caller.MayEnterServerAccount(),
+		}}, nil
+	})
+}
+
+// attemptToEnter returns an attempt that has ended only if the query names it.
+func attemptToEnter(job *schema.Job, query api.StreamQuery) (*schema.Attempt, error) {
+	if count := max(job.Spec.Replicas, len(job.Tasks)); query.Task >= count {
+		return nil, api.Errorf(api.NotFound, "job %s has no task %d: its last is %d", job.Label(), query.Task, count-1)
+	}
+	task := &schema.Task{State: schema.TaskPending}
+	if query.Task < len(job.Tasks) {
+		task = &job.Tasks[query.Task]
+	}
+	switch {
+	case query.Attempt == 0 && task.State.HoldsRoom():
+		return &task.Attempt, nil
+	case query.Attempt > 0 && query.Attempt <= task.Attempt.Number:
+		if attempt := jobs.AttemptNumbered(task, query.Attempt); attempt != nil {
+			return attempt, nil
+		}
+		return nil, api.Errorf(api.Ended, "attempt %d of task %d of job %s has ended", query.Attempt, query.Task, job.Label())
+	case job.Finished():
+		return nil, api.Errorf(api.Ended, "job %s has ended", job.Label())
+	case task.State != schema.TaskPending && !task.State.HoldsRoom():
+		return nil, api.Errorf(api.Ended, "task %d of job %s has ended", query.Task, job.Label())
+	default:
+		return nil, api.Errorf(api.NotReady, "task %d of job %s has not started", query.Task, job.Label())
+	}
+}
+
+func (s *state) checkTakesStreams(attempt *schema.Attempt) error {
+	switch node := s.nodes.Get(attempt.Node); {
+	case node == nil:
+		return api.Errorf(api.Ended, "the task was on node %s, which was removed", attempt.Node)
+	case node.Simulated:
+		return api.Errorf(api.Conflict, "the task is on node %s, which is simulated and runs nothing", attempt.Node)
+	case node.Lost && attempt.Exit != nil:
+		return api.Errorf(api.Ended, "the task was on node %s, which is lost", attempt.Node)
+	case !s.Scheduling:
+		return api.Errorf(api.Conflict, "the task is on node %s, and no server is running to reach it", attempt.Node)
+	case !node.Has(schema.FeatureStreams):
+		return api.Errorf(api.Conflict, "the task is on node %s, whose agent is too old for streams: upgrade it", attempt.Node)
+	}
+	return nil
+}
