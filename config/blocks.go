@@ -223,6 +223,7 @@ func decodeJob(b *body, spec *schema.Spec) {
 	argument(b, "pool", &job.Pool, asName)
 	argument(b, "placement", &job.Placements, listOf(asText[schema.PlacementName]))
 	argument(b, "time_limit", &job.TimeLimit, asTimeLimit)
+	readOrder(b, &job)
 	argument(b, "max_wait", &job.MaxWait, pointerTo(asDuration))
 	argument(b, "grace", &job.Grace, pointerTo(asDuration))
 	argument(b, "on_evict", &job.OnEvict, asText)

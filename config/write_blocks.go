@@ -234,6 +234,7 @@ func (d *draft) job(job schema.JobSpec) {
 	set(d, "pool", job.Pool, "", ofPool)
 	setList(d, "placement", job.Placements, ofPlacement)
 	set(d, "time_limit", job.TimeLimit, 0, ofStringer)
+	d.order(&job)
 	setOptional(d, "max_wait", job.MaxWait, ofStringer)
 	setOptional(d, "grace", job.Grace, ofStringer)
 	set(d, "on_evict", job.OnEvict, usual.OnEvict, ofText)

@@ -41,6 +41,8 @@ func (j JobSpec) canonical() JobSpec {
 	j.Ports, j.Replicas = canonicalPorts(j.Ports), j.TaskCount()
 	j.Roles = mapValues(j.Roles, func(role Role) Role { return role.canonical(&j) })
 	j.Constraints = canonicalConstraints(j.Constraints)
+	j.DependsOn, j.AfterAny = sortedSet(j.DependsOn), sortedSet(j.AfterAny)
+	j.AfterFailure, j.AfterTask = sortedSet(j.AfterFailure), sortedSet(j.AfterTask)
 	return j
 }
 

@@ -58,6 +58,11 @@ type Job struct {
 	// Spec is canonical, so it names its queue.
 	Spec        JobSpec   `json:"spec"`
 	SubmittedAt time.Time `json:"submitted_at"`
+	// Dependencies are the runs that the spec's references stand for. The slice is replaced, and never changed.
+	Dependencies []Dependency `json:"dependencies,omitempty"`
+	// Deferred says that the job waits for those or for its begin. EligibleAt is when it ceased to, if it ever did.
+	Deferred   bool      `json:"deferred,omitempty"`
+	EligibleAt time.Time `json:"eligible_at,omitzero"`
 	// Inherited and Script come from the submit, and may be nil. The store keeps them apart from the job.
 	Inherited *Inheritance `json:"-"`
 	Script    Script       `json:"-"`

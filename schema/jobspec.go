@@ -28,6 +28,13 @@ type JobSpec struct {
 	Constraints []Placement              `json:"constraint,omitempty"`
 	// TimeLimit, if 0, is the queue's.
 	TimeLimit Duration `json:"time_limit,omitempty"`
+	// These name the jobs that must end first, one for each Requirement.
+	DependsOn    []JobRef `json:"depends_on,omitempty"`
+	AfterAny     []JobRef `json:"after_any,omitempty"`
+	AfterFailure []JobRef `json:"after_failure,omitempty"`
+	AfterTask    []JobRef `json:"after_task,omitempty"`
+	// Begin, unless 0, is the earliest start.
+	Begin Moment `json:"begin,omitempty"`
 	// MaxWait, if nil, is forever.
 	MaxWait *Duration `json:"max_wait,omitempty"`
 	// Grace, if nil, is the cluster's.

@@ -13,6 +13,8 @@ type ReasonCode string
 // The reasons to wait. A job has the first that applies.
 const (
 	ReasonReplacing      ReasonCode = "replacing"
+	ReasonDependency     ReasonCode = "dependency"
+	ReasonBegin          ReasonCode = "begin"
 	ReasonBackoff        ReasonCode = "backoff"
 	ReasonEvicting       ReasonCode = "evicting"
 	ReasonQueuePaused    ReasonCode = "queue_paused"

@@ -40,6 +40,10 @@ type Task struct {
 	Misplacements int `json:"misplacements,omitempty"`
 	// FailedOn lists the last few nodes on which it has failed early, the latest last. A gang's is in its task 0.
 	FailedOn []NodeName `json:"failed_on,omitempty"`
+	// Awaits lists the jobs whose task with the same index has yet to succeed. The slice is replaced, and never changed.
+	Awaits []JobID `json:"awaits,omitempty"`
+	// Missed is the one of them whose task has ended otherwise, for which this task is cancelled.
+	Missed JobID `json:"missed,omitempty"`
 	// NotBefore is the end of its back-off.
 	NotBefore time.Time `json:"not_before,omitzero"`
 }

@@ -24,6 +24,7 @@ func (s *Spec) Validate() []Problem {
 	v.groups()
 	validateEach(v, QueueBlock, s.Queues, place.queue)
 	validateEach(v, JobBlock, s.Jobs, place.job)
+	v.declaredOrder()
 	v.restPools()
 	v.guarantees()
 	v.moves()
