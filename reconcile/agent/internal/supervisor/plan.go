@@ -7,9 +7,9 @@
 // the task's cgroup, user, folder and environment and then becomes the command.
 // Package role is those two, and this one is the agent's side.
 //
-// Agent and supervisor share only the attempt's directory: the record, the output and two
-// named pipes. The supervisor holds both pipes open from its first instant to its last, so
-// any later agent can reach it, and sees its end as the end of a pipe.
+// Agent and supervisor share only the attempt's directory: the record, the output, named pipes,
+// and a socket for clients' sessions. The supervisor holds the pipes open from its first instant to
+// its last, so any later agent can reach it, and sees its end as the end of a pipe.
 package supervisor
 
 import (

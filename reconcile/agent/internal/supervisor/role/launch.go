@@ -16,7 +16,10 @@ import (
 // launchOrder is what a supervisor tells its launcher. The workdir is always set.
 type launchOrder struct {
 	Order
+	// Process is the task's first, whose mark the launcher takes.
 	Process Process
+	// Exec is set for a command that is started in a task that runs.
+	Exec *execOrder `json:",omitempty"`
 }
 
 // launchReport is what a launcher says: that it now runs the command, or why it cannot.
@@ -30,12 +33,12 @@ type launchReport struct {
 
 // send returns the launcher's last report, once it has become the command or has ended. It kills
 // one that takes too long: a launcher that hangs in exec can run no timer of its own.
-func (o launchOrder) send(orders, reports *os.File) (last launchReport) {
+func (o launchOrder) send(pid int, orders, reports *os.File) (last launchReport) {
 	defer closeAll(orders, reports)
 	// A launcher that does not get its order reports nothing.
 	_ = json.NewEncoder(orders).Encode(o)
 	if !awaitClose(reports, o.StartTimeout) {
-		_ = syscall.Kill(o.Process.PID, syscall.SIGKILL)
+		_ = syscall.Kill(pid, syscall.SIGKILL)
 		return launchReport{Code: CodeCannotRun, Failure: fmt.Sprintf(
 			"not started after %s: see that its workdir, env_file and program can be read on the node without waiting", o.StartTimeout)}
 	}
@@ -105,6 +108,9 @@ func launch() {
 			l.Env.File, l.User.Name, withoutPath(err))
 	}
 	environment := l.Env.merge(l.User, l.Workdir, fromFile)
+	if l.Exec != nil {
+		l.applyExec(environment)
+	}
 	l.execute(l.Env.expandCommand(l.Command, environment), environment)
 }
 

@@ -48,6 +48,8 @@ type Order struct {
 	// Script, if set, runs in place of the file that the Command names.
 	Script *Script
 	User   User
+	// Input, if set, is what a client gives the command in place of /dev/null.
+	Input Input
 	// Umask, if nil, is the agent's.
 	Umask *uint16
 	// With no Workdir, the task gets a folder of its own in Folders.

@@ -22,6 +22,8 @@ type supervision struct {
 	order  Order
 	record Record[Exit]
 	lease  *leaseWatch
+	// sessions is nil until the launcher has started.
+	sessions *sessions
 }
 
 func supervise(dir string) error {
@@ -48,6 +50,7 @@ func supervise(dir string) error {
 		s.record.Exit = s.await(verdict, readLines[StopRequest](stops), terminations)
 		s.explainLimits(s.record.Exit)
 		s.destroyGroup()
+		s.sessions.finish(s.record.Exit)
 		s.record.OutputEnd = output.finish()
 	}
 	s.record.Folder.RemoveIfEmpty()
@@ -88,13 +91,20 @@ func (s *supervision) start() (*capture, <-chan launchReport, error) {
 	if err := cmp.Or(outputErr, ordersErr, reportsErr); err != nil {
 		return nil, nil, fmt.Errorf("making the task's pipes: %w", err)
 	}
-	pid, err := s.startLauncher(output, ordersIn, reportsOut)
-	closeAll(ordersIn, reportsOut, output.stdout, output.stderr)
+	files, err := openTaskStdio(s.order, output.stdout, output.stderr)
+	if err != nil {
+		return nil, nil, fmt.Errorf("opening the task's input: %w", err)
+	}
+	pid, err := startLauncher(s.dir, files.theirs, ordersIn, reportsOut)
+	closeAll(ordersIn, reportsOut)
+	files.theirs.close()
 	if err != nil {
 		return nil, nil, fmt.Errorf("starting a process: %w", err)
 	}
 	s.record.Supervisor, _ = Identify(os.Getpid()) // Without it, only the usage is unknown.
-	if s.record.Process, err = Identify(pid); err == nil {
+	s.record.Process, err = Identify(pid)
+	listener, listenErr := listen(s.dir) // The launcher is loading meanwhile.
+	if err = cmp.Or(err, listenErr); err == nil {
 		err = s.record.Save(s.dir)
 	}
 	if err != nil {
@@ -103,26 +113,22 @@ func (s *supervision) start() (*capture, <-chan launchReport, error) {
 		return nil, nil, fmt.Errorf("recording the task's process: %w", err)
 	}
 	order.Process = s.record.Process
-	verdict := make(chan launchReport, 1)
+	s.sessions = serveSessions(s.dir, order, listener, files.attach(pid))
+	launch := func() launchReport { return order.send(pid, ordersOut, reportsIn) }
 	if s.order.Lease.HasRunOut() { // The launcher gets no order, and the watch ends it.
-		verdict <- launchReport{}
-		return output, verdict, nil
+		launch = func() launchReport { return launchReport{} }
 	}
-	go func() { verdict <- order.send(ordersOut, reportsIn) }()
+	verdict := make(chan launchReport, 1)
+	go func() { verdict <- s.sessions.launchTask(launch) }()
 	return output, verdict, nil
 }
 
 // startLauncher gives it a session of its own.
-func (s *supervision) startLauncher(output *capture, orders, reports *os.File) (pid int, _ error) {
-	input, err := os.Open(os.DevNull)
-	if err != nil {
-		return 0, err
-	}
-	defer closeAll(input)
-	return syscall.ForkExec(Program, []string{launcher, s.dir}, &syscall.ProcAttr{
+func startLauncher(dir string, files stdio, orders, reports *os.File) (pid int, _ error) {
+	return syscall.ForkExec(Program, []string{launcher, dir}, &syscall.ProcAttr{
 		Env:   Environment(),
-		Files: []uintptr{input.Fd(), output.stdout.Fd(), output.stderr.Fd(), fromParent: orders.Fd(), toParent: reports.Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true},
+		Files: []uintptr{files.input.Fd(), files.output.Fd(), files.errors.Fd(), fromParent: orders.Fd(), toParent: reports.Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: files.isTerminal},
 	})
 }
 
@@ -133,7 +139,7 @@ type commandEnd struct {
 
 // reap collects every child. Orphans become children of a subreaper, so with no child left
 // there is no descendant. The command's end is received before the other channel closes.
-func reap(command int) (<-chan commandEnd, <-chan struct{}) {
+func reap(command int, noteDeath func(pid int, status syscall.WaitStatus)) (<-chan commandEnd, <-chan struct{}) {
 	ends, allGone, deaths := make(chan commandEnd), make(chan struct{}), make(chan os.Signal, 1)
 	signal.Notify(deaths, syscall.SIGCHLD)
 	go func() {
@@ -143,6 +149,9 @@ func reap(command int) (<-chan commandEnd, <-chan struct{}) {
 			pid, err := syscall.Wait4(-1, &status, unix.WALL|unix.WNOHANG, nil)
 			if errors.Is(err, syscall.ECHILD) {
 				return
+			}
+			if pid > 0 {
+				noteDeath(pid, status)
 			}
 			switch pid {
 			case 0:

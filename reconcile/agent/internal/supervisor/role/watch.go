@@ -49,7 +49,7 @@ type watch struct {
 func (s *supervision) await(verdict <-chan launchReport, stops <-chan StopRequest, terminations <-chan os.Signal) *Exit {
 	w := &watch{supervision: s, step: time.NewTimer(time.Hour)}
 	w.step.Stop()
-	commandEnd, allGone := reap(s.record.Process.PID)
+	commandEnd, allGone := reap(s.record.Process.PID, s.sessions.noteDeath)
 	isTerminated := false
 	w.followLease()
 	for verdict != nil || allGone != nil {
@@ -152,6 +152,9 @@ func (w *watch) stop(grace time.Duration) {
 
 // advance takes the next step of a stop, and sets the timer for the one after.
 func (w *watch) advance() {
+	if w.isKilling || w.stopper != nil {
+		w.sessions.followStop()
+	}
 	switch {
 	case w.isKilling:
 		w.order.Group.Kill()
@@ -184,6 +187,7 @@ func (w *watch) followLease() {
 	case w.isKilling:
 	case !hasRunOut && w.isFrozen():
 		thaw(w.order.Group)
+		w.sessions.setFrozen(false)
 		w.killAt += Uptime(w.countFrozenTime())
 		w.publish()
 		w.advance()
@@ -195,6 +199,7 @@ func (w *watch) followLease() {
 		w.lose(lostWhenFrozen)
 		w.kill()
 	case !w.isFrozen():
+		w.sessions.setFrozen(true)
 		freeze(w.order.Group)
 		w.record.FrozenAt = Now()
 		w.publish()

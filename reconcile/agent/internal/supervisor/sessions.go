@@ -1,0 +1,78 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor/role"
+	"github.com/clusterctl/clusterctl/reconcile/api/session"
+)
+
+// ServeSession joins a client's connection to the supervisor in dir, until either ends. If the
+// supervisor has ended, it serves what that left for the client.
+func ServeSession(dir string, client io.ReadWriter) error {
+	first, err := session.ReadFrame(client)
+	if err != nil {
+		return err
+	}
+	request, err := session.Decode[session.Request](first)
+	if err == nil {
+		err = request.Check()
+	}
+	if err != nil || first.Kind != session.KindRequest {
+		session.Refusal{Message: errors.Join(session.ErrProtocol, err).Error()}.Send(client)
+		return nil
+	}
+	socket, err := role.Dial(dir)
+	switch {
+	case err == nil:
+		return relay(first, client, socket)
+	case errors.Is(err, syscall.ECONNREFUSED), ReadRecord(dir).Exit != nil:
+		return replay(role.RestPath(dir, request), client)
+	case errors.Is(err, fs.ErrNotExist):
+		session.Refusal{Message: "the task was started before its agent was upgraded, so no command can start in it"}.Send(client)
+	default:
+		session.Refusal{Message: "cannot reach the task's supervisor: " + err.Error(), IsTemporary: true}.Send(client)
+	}
+	return nil
+}
+
+func relay(request session.Frame, client io.ReadWriter, socket *os.File) error {
+	defer closeAll(socket)
+	if err := session.WriteFrames(socket, request); err != nil {
+		return err
+	}
+	go func() {
+		defer closeAll(socket)
+		_, _ = io.Copy(socket, client)
+	}()
+	_, err := io.Copy(client, socket)
+	return err
+}
+
+func replay(file string, client io.ReadWriter) error {
+	var rest session.Rest
+	content, err := os.ReadFile(file)
+	if err != nil || json.Unmarshal(content, &rest) != nil {
+		session.Refusal{Message: "the task has ended"}.Send(client)
+		return nil
+	}
+	if err := rest.Replay(client); err != nil {
+		return err
+	}
+	return os.Remove(file)
+}
+
+// CountMinute tells the supervisor in dir, if there is one, that its clients have had a minute more to come back.
+func CountMinute(dir string) {
+	if socket, err := role.Dial(dir); err == nil {
+		_ = session.WriteFrames(socket, session.Frame{Kind: role.KindMinute})
+		closeAll(socket)
+	}
+}
