@@ -87,7 +87,7 @@ func (f *flattener) add(at argument, value reflect.Value) {
 		}
 	case *schema.Condition:
 		f.set(at, typed.String())
-	case schema.PortSet:
+	case schema.PortSet, schema.IndexSet:
 		f.set(at, valueText(value))
 	default:
 		f.addByKind(at, value)

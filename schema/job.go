@@ -72,8 +72,15 @@ type Job struct {
 	Message string   `json:"message,omitempty"`
 	// EndedAt is set once there is a verdict and every process is gone.
 	EndedAt time.Time `json:"ended_at,omitzero"`
-	// Tasks holds, at its index, each task that has ever been placed.
+	// Tasks holds, at its position, each task that has ever been placed.
 	Tasks []Task `json:"tasks,omitempty"`
+	// CancelledTasks holds the positions of the tasks that were cancelled one by one. One that had not been
+	// placed by then has no attempt, and enters Tasks only if a later one is placed.
+	CancelledTasks IndexSet `json:"cancelled_tasks,omitempty"`
+	// RetryOf is the job that this one runs again. SweepSize, if not 0, is how many tasks the first of
+	// them had: a task that divides its work by that must get the same share as before.
+	RetryOf   JobID `json:"retry_of,omitempty"`
+	SweepSize int   `json:"sweep_size,omitempty"`
 	// Reserved is the room that is kept for its next tasks, and Reservation says on what terms.
 	Reserved    []Allocation `json:"reserved,omitempty"`
 	Reservation Reservation  `json:"reservation,omitempty"`

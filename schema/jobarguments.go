@@ -42,6 +42,8 @@ var jobTraits = map[string]JobTraits{
 	"error":         ReplacesJob | Private,
 	"replicas":      ReplacesGang | SwaysPlacement,
 	"gang":          ReplacesJob | SwaysPlacement,
+	"indexes":       ReplacesJob,
+	"paused":        0,
 	"max_parallel":  0,
 	"resources":     ReplacesJob | SwaysPlacement,
 	"gpu_indexes":   ReplacesJob | SwaysPlacement,

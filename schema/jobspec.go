@@ -17,6 +17,10 @@ type JobSpec struct {
 	Error    string `json:"error,omitempty"`
 	Replicas int    `json:"replicas"`
 	Gang     bool   `json:"gang"`
+	// Indexes, if set, are those of an array's tasks, in place of 0 to Replicas-1. See SetIndexes.
+	Indexes IndexSet `json:"indexes,omitempty"`
+	// Paused keeps the job's tasks from starting. Those that run go on.
+	Paused bool `json:"paused,omitempty"`
 	// MaxParallel, if 0, lets all tasks run at once.
 	MaxParallel int                      `json:"max_parallel,omitempty"`
 	Resources   Amount                   `json:"resources,omitempty"`

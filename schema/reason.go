@@ -17,6 +17,7 @@ const (
 	ReasonBegin          ReasonCode = "begin"
 	ReasonBackoff        ReasonCode = "backoff"
 	ReasonEvicting       ReasonCode = "evicting"
+	ReasonPaused         ReasonCode = "paused"
 	ReasonQueuePaused    ReasonCode = "queue_paused"
 	ReasonNeverFits      ReasonCode = "never_fits"
 	ReasonMaxParallel    ReasonCode = "max_parallel"

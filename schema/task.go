@@ -27,6 +27,7 @@ func (s TaskState) HoldsRoom() bool {
 
 // Task is one of a job's replicas.
 type Task struct {
+	// Index is the task's position. JobSpec.IndexAt turns it into the index that users know.
 	Index int       `json:"index"`
 	State TaskState `json:"state"`
 	// Attempt is the newest attempt, and Earlier the last few before it, oldest first.
@@ -136,6 +137,8 @@ const (
 	StopSurplus StopCause = "surplus"
 	// StopTimeLimit is a task that has run for its time limit.
 	StopTimeLimit StopCause = "time_limit"
+	// StopRequeued is a task that a user has sent back to wait.
+	StopRequeued StopCause = "requeued"
 	// StopGang is a task whose gang has lost another.
 	StopGang StopCause = "gang"
 	// StopEvicted is a task whose room another job has claimed, that a new configuration does

@@ -25,6 +25,7 @@ func (at place) job(job *JobSpec) {
 	at.outputFiles(job)
 	at.environment(job)
 	at.tasks(job)
+	at.in("indexes").indexes(job)
 	at.order(job)
 	at.roles(job)
 	at.jobRequest(job, lineage)

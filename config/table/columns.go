@@ -24,6 +24,8 @@ var jobColumns = map[string]cellReader{
 	"user":        func(_ *workload, job *Job, cell string) error { return setText(&job.Spec.User, cell) },
 	"priority":    func(w *workload, job *Job, cell string) error { return w.setInteger(&job.Spec.Priority, cell) },
 	"replicas":    func(w *workload, job *Job, cell string) error { return w.setInteger(&job.Spec.Replicas, cell) },
+	"indexes":     readIndexes,
+	"paused":      readPaused,
 	"gang":        readGang,
 	"cpu":         readResource(schema.CPU),
 	"memory":      readResource(schema.Memory),

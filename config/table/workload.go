@@ -115,6 +115,9 @@ func (w *workload) addJob(each row) error {
 			}
 		}
 	}
+	if err := w.followIndexes(each, &job.Spec); err != nil {
+		return err
+	}
 	if err := w.checkJob(each, &job); err != nil {
 		return err
 	}

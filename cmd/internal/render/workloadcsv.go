@@ -18,7 +18,7 @@ import (
 var (
 	workloadColumns     = []string{"name", "submit", "duration", "queue", "user", "priority", "replicas", "gang", "cpu", "memory", "gpu"}
 	rareWorkloadColumns = []string{
-		"max_parallel", "gpu_indexes", "gpu_link", "pool", "require", "placement", "tags", "ports", "time_limit", "max_wait",
+		"indexes", "paused", "max_parallel", "gpu_indexes", "gpu_link", "pool", "require", "placement", "tags", "ports", "time_limit", "max_wait",
 		"grace", "on_evict", "cancel_after", "declared", "constraints", "task_durations",
 	}
 )
@@ -126,6 +126,11 @@ func requestCells(spec *schema.JobSpec, readable map[string]bool) csvCells {
 		"replicas": strconv.Itoa(spec.Replicas), "gang": strconv.FormatBool(spec.Gang), "pool": csvText(spec.Pool),
 		"placement": csvText(joinTexts(spec.Placements, " ")), "tags": csvText(joinTexts(spec.Tags, " ")), "ports": csvText(portWords(spec.Ports)),
 		"gpu_indexes": strings.Trim(fmt.Sprint(spec.GPUIndexes), "[]"),
+	}
+	// With commas, a spreadsheet would take "1,200" for one number.
+	cells["indexes"] = strings.ReplaceAll(spec.Indexes.String(), ",", " ")
+	if spec.Paused {
+		cells["paused"] = "true"
 	}
 	if spec.MaxParallel > 0 {
 		cells["max_parallel"] = strconv.Itoa(spec.MaxParallel)
