@@ -14,7 +14,12 @@ import (
 type Spot struct {
 	Node  *Node
 	Grant *machine.Grant
+	// Role is the index of the task's role.
+	Role int
 }
+
+// CompareRoles orders spots as their tasks are numbered, but within a role.
+func CompareRoles(a, b Spot) int { return cmp.Compare(a.Role, b.Role) }
 
 // Occupant is a job's task in a spot: one that runs, one that has the spot reserved, or one in a trial.
 type Occupant struct {
@@ -27,7 +32,12 @@ type Occupant struct {
 }
 
 // At returns a task of the job in a spot, which does not count yet.
-func (j *Job) At(spot Spot) *Occupant { return &Occupant{Spot: spot, Job: j, Need: j.Class.Need()} }
+func (j *Job) At(spot Spot) *Occupant {
+	return &Occupant{Spot: spot, Job: j, Need: j.Role(spot.Role).Class.Need()}
+}
+
+// TaskRole returns the role that the occupant is a task of.
+func (o *Occupant) TaskRole() Role { return o.Job.Role(o.Role) }
 
 // Account returns the occupant's queue in the partition that its node is in now, or nil.
 func (o *Occupant) Account() *Account { return o.Job.AccountIn(o.Node.Partition) }
@@ -89,7 +99,7 @@ func (c *Cluster) Attempt(id schema.AttemptID) *Attempt {
 func (c *Cluster) StoredAttempt(j *Job, index int) *Attempt {
 	allocation := &j.Tasks[index].Attempt.Allocation
 	n := c.Nodes[allocation.Node]
-	a := &Attempt{Occupant: *j.At(Spot{n, n.Grant(allocation, j.Spec.Ports)}), Index: index}
+	a := &Attempt{Occupant: *j.At(j.RoleOf(index).storedSpot(n, allocation)), Index: index}
 	if need := c.Axes.Vector(allocation.Resources); !slices.Equal(need, a.Need) {
 		a.Need = need
 	}
@@ -161,6 +171,6 @@ func (c *Cluster) occupy(o *Occupant, times vector.Times) {
 		}
 	}
 	if o.Job.Neighbour != nil {
-		c.Census.Count(o.Job.Neighbour, o.Node.Attributes, times)
+		c.Census.Count(o.TaskRole().Neighbour, o.Node.Attributes, times)
 	}
 }

@@ -15,6 +15,9 @@ import (
 
 // Class is a request class: what one placement asks of the nodes, for one task or a whole gang.
 // Jobs that ask the same share a class, so that what is learnt of one holds for all. It never changes.
+//
+// The tasks of a class with roles are placed by their roles' classes. Its own Filter, Request and Rules
+// are only what all of them ask for, which is enough to rule room out. It has no Charge.
 type Class struct {
 	Partition *Partition
 	Filter    *filter.Filter
@@ -26,7 +29,12 @@ type Class struct {
 	Total vector.Vector
 	Tags  []schema.Tag
 	Rules []neighbours.Rule
+	// Roles is nil if all tasks are alike. IsRole says that this is the class of one role of several.
+	Roles  []RoleClass
+	IsRole bool
 
+	// largest is set only with roles.
+	largest  vector.Vector
 	key      classKey
 	untagged Untagged
 	// shape is worked out when it is first asked for.
@@ -39,9 +47,10 @@ type Class struct {
 type Untagged = unique.Handle[untaggedKey]
 
 type untaggedKey struct {
-	request, rules string
-	tasks          int
-	filter         *filter.Filter
+	request, rules, roles string
+	tasks                 int
+	isRole                bool
+	filter                *filter.Filter
 }
 
 type classKey struct {
@@ -60,9 +69,29 @@ func (class *Class) Untagged() Untagged {
 // Need returns what one task needs.
 func (class *Class) Need() vector.Vector { return class.Request.Need }
 
-// RequestOf returns the request of the task at a position. A gang's first task also needs a port to meet at.
+// Largest returns the most that one task needs, on each axis.
+func (class *Class) Largest() vector.Vector {
+	if class.HasRoles() {
+		return class.largest
+	}
+	return class.Need()
+}
+
+// NeedOf returns what some whole placements need, given how many tasks they have, as a need and its factor.
+func (class *Class) NeedOf(tasks int) (need vector.Vector, times int) {
+	if class.HasRoles() {
+		return class.Total, tasks / class.Tasks
+	}
+	return class.Need(), tasks
+}
+
+// IsInGang reports whether the class's tasks are a gang, or a part of one.
+func (class *Class) IsInGang() bool { return class.Tasks > 1 || class.IsRole }
+
+// RequestOf returns the request of the task at a position. The first task of a gang, or of each of
+// its roles, also needs a port to meet at.
 func (class *Class) RequestOf(position int) *machine.Request {
-	if position == 0 && class.Tasks > 1 {
+	if position == 0 && class.IsInGang() {
 		return class.Request.WithMasterPort()
 	}
 	return &class.Request
@@ -98,9 +127,12 @@ func (x *classIndex) intern(class *Class) *Class {
 		x.filters[shared.Key] = shared
 	}
 	class.Filter = shared.Filter
-	key := classKey{untaggedKey: untaggedKey{request: class.Request.Key(), tasks: class.Tasks, filter: class.Filter}}
+	key := classKey{untaggedKey: untaggedKey{request: class.Request.Key(), tasks: class.Tasks, isRole: class.IsRole, filter: class.Filter}}
 	for _, rule := range class.Rules {
-		key.rules += rule.Text + strconv.FormatBool(rule.CountsOwn(class.Tags))
+		key.rules += rule.Text + strconv.FormatBool(rule.CountsOwn(class.Tags)) + strconv.Itoa(rule.Role)
+	}
+	for _, role := range class.Roles {
+		key.roles += fmt.Sprintf("%s %p ", role.Name, role.Class)
 	}
 	if len(class.Tags) > 0 {
 		key.tags = fmt.Sprint(class.Tags)
@@ -109,9 +141,13 @@ func (x *classIndex) intern(class *Class) *Class {
 		return known
 	}
 	class.key = key
-	class.Total = class.Need()
-	if class.Tasks > 1 {
+	switch {
+	case class.HasRoles():
+		class.sumUpRoles()
+	case class.Tasks > 1:
 		class.Total = class.Need().Scaled(class.Tasks)
+	default:
+		class.Total = class.Need()
 	}
 	x.byKey[key] = class
 	shared.classes++
@@ -121,12 +157,23 @@ func (x *classIndex) intern(class *Class) *Class {
 func (x *classIndex) addJob(j *Job) {
 	j.Class.liveJobs++
 	j.Class.liveTasks += j.Spec.Replicas
+	for _, role := range j.Class.Roles {
+		role.Class.liveJobs++
+		role.Class.liveTasks += role.Class.Tasks
+	}
 }
 
 func (x *classIndex) removeJob(j *Job) {
-	class := j.Class
+	x.release(j.Class, j.Spec.Replicas)
+	for _, role := range j.Class.Roles {
+		x.release(role.Class, role.Class.Tasks)
+	}
+}
+
+// release forgets a class once its last job has ended.
+func (x *classIndex) release(class *Class, tasks int) {
 	class.liveJobs--
-	class.liveTasks -= j.Spec.Replicas
+	class.liveTasks -= tasks
 	if class.liveJobs > 0 {
 		return
 	}
@@ -141,7 +188,9 @@ func (x *classIndex) removeJob(j *Job) {
 func (x *classIndex) requests() []mix.Request {
 	requests := make([]mix.Request, 0, len(x.byKey))
 	for _, class := range x.byKey {
-		requests = append(requests, mix.Request{Need: class.Need(), Filter: class.Filter, Tasks: class.liveTasks})
+		if !class.HasRoles() {
+			requests = append(requests, mix.Request{Need: class.Need(), Filter: class.Filter, Tasks: class.liveTasks})
+		}
 	}
 	return requests
 }

@@ -116,7 +116,7 @@ func (c *Cluster) Predecessor(j *Job) *Job {
 // Submit adds a new job, and lets the mix learn of it.
 func (c *Cluster) Submit(record schema.Job) {
 	j := c.Add(record)
-	if !c.Mix.IsOutdatedBy(j.Job, j.Class.Need()) {
+	if !c.Mix.IsOutdatedBy(j.Job, j.Class.Largest()) {
 		return
 	}
 	c.setMix(c.Mix.Sample(c.classes.requests(), j.ID, len(c.Jobs)))
@@ -156,10 +156,7 @@ func (c *Cluster) indexJob(record *schema.Job) *Job {
 	c.Jobs[j.ID] = j
 	c.byID.add(j)
 	c.classes.addJob(j)
-	if len(j.Spec.Tags)+len(j.Class.Rules) > 0 {
-		j.Neighbour = &neighbours.Job{ID: j.ID, Tags: j.Spec.Tags, Rules: j.Class.Rules}
-		c.Census.Watch(j.Neighbour)
-	}
+	j.Neighbour = c.neighbourOf(j)
 	if j.Evictions > 0 {
 		c.evictors[j] = struct{}{}
 	}

@@ -127,13 +127,13 @@ func (c *Cluster) indexNode(record schema.Node) *Node {
 	}
 	n.Partition.Nodes = sorted.Insert(n.Partition.Nodes, n, CompareNodes)
 	for _, a := range n.Attempts {
-		a.Grant = n.Grant(&a.Record().Allocation, a.Job.Spec.Ports)
+		a.Spot = a.TaskRole().storedSpot(n, &a.Record().Allocation)
 		c.queueTimeLimit(a)
 	}
 	for _, r := range slices.Concat(n.Claims, n.Holds) {
 		for index, task := range r.Tasks {
 			if task.Node == n {
-				task.Grant = n.Grant(&r.allocations[index], r.Job.Spec.Ports)
+				task.Spot = task.TaskRole().storedSpot(n, &r.allocations[index])
 			}
 		}
 	}

@@ -78,7 +78,7 @@ func (c *Cluster) indexReservation(j *Job, allocations []schema.Allocation) *Res
 	r := &Reservation{Job: j, Kind: j.Reservation, allocations: allocations}
 	for index := range allocations {
 		n := c.Nodes[allocations[index].Node]
-		r.Tasks = append(r.Tasks, j.At(Spot{n, n.Grant(&allocations[index], j.Spec.Ports)}))
+		r.Tasks = append(r.Tasks, j.At(j.RoleOf(index).storedSpot(n, &allocations[index])))
 	}
 	if len(j.Reservations) == 0 {
 		c.reserving[r.Kind] = sorted.Insert(c.reserving[r.Kind], j, CompareIDs)

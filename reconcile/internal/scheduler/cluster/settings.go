@@ -53,23 +53,49 @@ func (c *Cluster) newSettings(spec *schema.JobSpec) *Settings {
 }
 
 func (c *Cluster) newClass(spec *schema.JobSpec, queue *Queue) *Class {
-	pool, charge, placements := c.Spec.PoolOf(spec), c.Spec.Cluster.Charge(spec.Resources), c.placementsOf(spec, queue)
+	if len(spec.Roles) < 2 {
+		alike := spec.GroupOf(0).Spec
+		class := c.newRequest(alike)
+		if spec.IsGang() {
+			class.Tasks = spec.Replicas
+		}
+		c.constrain(class, spec, c.placementsOf(alike, queue))
+		return class
+	}
+	whole := &Class{Partition: c.PartitionOf(c.Spec.PoolOf(spec)), Tasks: spec.Replicas, Tags: spec.Tags}
+	shared := c.placementsOf(spec, queue)
+	c.constrain(whole, spec, shared)
+	for index, group := range spec.TaskGroups() {
+		class, own := c.newRequest(group.Spec), spec.Roles[group.Role].Constraints
+		class.Tasks, class.IsRole = group.Count, true
+		c.constrain(class, spec, slices.Concat(shared, own))
+		for rule := len(whole.Rules); rule < len(class.Rules); rule++ {
+			class.Rules[rule].Role = index + 1
+		}
+		whole.Roles = append(whole.Roles, RoleClass{Name: group.Role, First: group.First, Class: c.classes.intern(class)})
+	}
+	return whole
+}
+
+// newRequest returns the class of one task of a job without roles, which has yet to be constrained.
+func (c *Cluster) newRequest(spec *schema.JobSpec) *Class {
+	charge := c.Spec.Cluster.Charge(spec.Resources)
 	if maps.Equal(charge, spec.Resources) {
 		charge = spec.Resources // A map is half of a class's memory.
 	}
-	class := &Class{Partition: c.PartitionOf(pool), Charge: charge, Tasks: 1, Tags: spec.Tags}
-	if spec.IsGang() {
-		class.Tasks = spec.Replicas
-	}
-	class.Request = machine.Request{
+	request := machine.Request{
 		Need: c.Axes.Vector(charge), GPUIndexes: spec.GPUIndexes, GPULink: spec.GPULink,
 		Ports: machine.PortOrder(spec.Ports), Packing: c.Spec.Cluster.Packing,
 	}
+	return &Class{Partition: c.PartitionOf(c.Spec.PoolOf(spec)), Request: request, Charge: charge, Tasks: 1, Tags: spec.Tags}
+}
+
+// constrain gives a new class its rules, in the order of some placements, and its filter.
+func (c *Cluster) constrain(class *Class, spec *schema.JobSpec, placements []schema.Placement) {
 	for index := range placements {
 		class.Rules = append(class.Rules, neighbours.Rules(&placements[index])...)
 	}
-	class.Filter = filter.New(pool, placements, class.Rules, spec.Needs())
-	return class
+	class.Filter = filter.New(c.Spec.PoolOf(spec), placements, class.Rules, spec.Needs())
 }
 
 // placementsOf returns a job's own rules, and those of its queue and of the queues above.
@@ -97,11 +123,20 @@ func (c *Cluster) refusal(spec *schema.JobSpec, settings *Settings) string {
 			return fmt.Sprintf("there is no placement %s", name)
 		}
 	}
-	for _, resource := range settings.Class.Charge.Resources() {
+	for _, role := range settings.Class.Roles {
+		if why := c.refusalOfTask(role.Class.Charge, settings.Queue); why != "" {
+			return words.OfRole(role.Name, why)
+		}
+	}
+	return c.refusalOfTask(settings.Class.Charge, settings.Queue)
+}
+
+func (c *Cluster) refusalOfTask(charge schema.Amount, queue *Queue) string {
+	for _, resource := range charge.Resources() {
 		if !slices.Contains(c.Axes, resource) {
 			return fmt.Sprintf("there is no device_type %s", resource)
 		}
-		need := settings.Class.Charge[resource]
+		need := charge[resource]
 		exceeds := func(limits schema.Amount) bool {
 			limit, isLimited := limits[resource]
 			return isLimited && need > limit
@@ -109,7 +144,7 @@ func (c *Cluster) refusal(spec *schema.JobSpec, settings *Settings) string {
 		if most := c.Spec.Cluster.MaxRequest; exceeds(most) {
 			return fmt.Sprintf("a task needs %s, above the cluster's max_request of %s", words.Quantity(resource, need), resource.Format(most[resource]))
 		}
-		if q := settings.Queue.Nearest(func(q *Queue) bool { return exceeds(q.MaxRequest) }); q != nil {
+		if q := queue.Nearest(func(q *Queue) bool { return exceeds(q.MaxRequest) }); q != nil {
 			return fmt.Sprintf("queue %s: a task needs %s, above its max_request of %s", q.Name, words.Quantity(resource, need), resource.Format(q.MaxRequest[resource]))
 		}
 	}

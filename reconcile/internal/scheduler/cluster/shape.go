@@ -23,11 +23,17 @@ type shape struct {
 	devices string
 	// A guarantee is only about the jobs that ask for its resource, so these set classes apart too.
 	usesCPU, usesMemory bool
+	// withRoles is set for a class with roles, which shares its shape with no other.
+	withRoles *Class
 }
 
 // Shape returns the class's shape.
 func (class *Class) Shape() Shape {
 	if class.shape != (Shape{}) {
+		return class.shape
+	}
+	if class.HasRoles() {
+		class.shape = unique.Make(shape{withRoles: class})
 		return class.shape
 	}
 	need := class.Need()
@@ -67,19 +73,28 @@ type Least struct {
 }
 
 // NewFloor returns a stand-in for some jobs of one user, queue and shape, of which first has the highest
-// priority. It is no part of the cluster, and has no rules. Where it has no chance, none of the jobs has.
+// priority. It is no part of the cluster, and no rule about neighbours binds it.
+// Where it has no chance, none of the jobs has.
 func NewFloor(first *Job, least Least) *Job {
-	need := slices.Clone(first.Class.Need())
-	need[vector.CPU], need[vector.Memory] = least.CPU, least.Memory
-	class := &Class{
-		Partition: first.Partition, Filter: filter.Requiring(first.Class.Filter.Key.Pool, least.Require),
-		Request: machine.Request{Need: need, Packing: first.Class.Request.Packing},
-		Tasks:   first.Class.Tasks, Total: need.Scaled(first.Class.Tasks),
-		shape: first.Class.Shape(),
-	}
+	class := first.Class.lowered(least)
 	spec := schema.JobSpec{Queue: first.Spec.Queue, User: first.Spec.User, Priority: first.Spec.Priority, Replicas: class.Tasks, TimeLimit: least.TimeLimit}
 	return &Job{
 		Job:      &schema.Job{Spec: spec},
 		Settings: &Settings{Queue: first.Queue, Partition: first.Partition, Account: first.Account, Class: class, TimeLimit: least.TimeLimit},
+	}
+}
+
+// lowered returns the class of a floor. Jobs with roles that share a shape share their class too.
+func (class *Class) lowered(least Least) *Class {
+	if class.HasRoles() {
+		return class
+	}
+	need := slices.Clone(class.Need())
+	need[vector.CPU], need[vector.Memory] = least.CPU, least.Memory
+	return &Class{
+		Partition: class.Partition, Filter: filter.Requiring(class.Filter.Key.Pool, least.Require),
+		Request: machine.Request{Need: need, Packing: class.Request.Packing},
+		Tasks:   class.Tasks, Total: need.Scaled(class.Tasks),
+		shape: class.Shape(),
 	}
 }

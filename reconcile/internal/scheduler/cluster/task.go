@@ -90,7 +90,8 @@ func (c *Cluster) Start(now time.Time, j *Job, spots []Spot) {
 }
 
 func (j *Job) allocation(position int, spot Spot) schema.Allocation {
-	return spot.Node.Allocation(j.Class.RequestOf(position), spot.Grant, j.Class.Charge)
+	role := j.Role(spot.Role)
+	return spot.Node.Allocation(role.RequestOf(position), spot.Grant, role.Class.Charge)
 }
 
 // MarkStarted records that an attempt's process runs. A repeated report is ignored.

@@ -132,7 +132,7 @@ func (u usersTasks) largest(user schema.UserName, q *cluster.Queue, axis vector.
 			continue
 		}
 		if j.ClaimedTasks() > 0 {
-			most = max(most, j.Class.Need()[axis])
+			most = max(most, j.Class.Largest()[axis])
 		}
 		for _, a := range j.Attempts {
 			if !a.IsStopping && !u.gone[a] {

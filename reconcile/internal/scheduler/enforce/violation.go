@@ -79,13 +79,13 @@ func misplacement(c *cluster.Cluster, a *cluster.Attempt) string {
 	if n.Rivals != nil {
 		return ""
 	}
-	if why := explain.Forbidden(j, n); why != "" {
+	if why := explain.Forbidden(a.TaskRole(), n); why != "" {
 		return why
 	}
 	if j.Neighbour != nil {
 		trial := c.NewTrial(cluster.Loads, vector.OnlyLater)
 		trial.Remove(&a.Occupant)
-		objection, isCrowded := policy.Crowding(c, j, n, vector.Later)
+		objection, isCrowded := policy.Crowding(c, a.TaskRole(), n, vector.Later)
 		trial.Rollback()
 		if isCrowded {
 			return "it breaks " + explain.Objection(c, j, objection)

@@ -173,7 +173,11 @@ func (s evictionSurvey) groupsIn(c *cluster.Cluster, p *cluster.Partition, now t
 }
 
 func (g *taskGroup) add(c *cluster.Cluster, a *cluster.Attempt, now time.Time) {
-	g.largest = widened(g.largest, a.Need, a.Job.Class.Tasks)
+	if class := a.Job.Class; class.HasRoles() {
+		g.largest = widened(g.largest, class.Total, 1)
+	} else {
+		g.largest = widened(g.largest, a.Need, class.Tasks)
+	}
 	if evictable := policy.EvictableAt(c, a); evictable.After(now) {
 		g.youngUntil = cluster.Sooner(g.youngUntil, evictable)
 	} else {

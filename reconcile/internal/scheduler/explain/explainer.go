@@ -84,6 +84,9 @@ func (s *Source) WhyExpired(now time.Time, j *cluster.Job) string {
 	if reason := (&Explainer{source: s, now: now}).reasonBeforeRoom(j); reason.Code != "" {
 		return reason.Message
 	}
+	if j.Class.HasRoles() {
+		return "the nodes that it may use have no room for all of its roles"
+	}
 	return "the nodes that it may use have no room for " + words.Count(j.Class.Tasks, "task") + " of " + j.Class.Charge.String()
 }
 

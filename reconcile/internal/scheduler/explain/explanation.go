@@ -10,6 +10,8 @@ import (
 // Explanation is all that stands between a waiting job and its next placement.
 type Explanation struct {
 	Reason schema.Reason
+	// Role, in a job with unlike tasks, is the one that lacks room. Tasks, Charge and the nodes are then about that.
+	Role schema.RoleName
 	// Tasks is how many tasks the placement has, and Charge what each is charged.
 	Tasks  int
 	Charge schema.Amount
@@ -47,9 +49,10 @@ func (e *Explainer) Explain(id schema.JobID) (Explanation, bool) {
 	}
 	c := e.source.cluster
 	j := c.Jobs[id]
-	explanation := Explanation{Reason: reason, Tasks: j.Class.Tasks, Charge: j.Class.Charge, Limits: limitsOf(c, j), Nodes: len(c.Nodes)}
+	role := e.source.neediestRole(j)
+	explanation := Explanation{Reason: reason, Role: role.Name(), Tasks: role.Class.Tasks, Charge: role.Class.Charge, Limits: limitsOf(c, j), Nodes: len(c.Nodes)}
 	explanation.Place, explanation.Waiting = placeInQueue(c, j)
-	explanation.RuledOut, explanation.NodesWithRoom = e.ruleOut(j)
+	explanation.RuledOut, explanation.NodesWithRoom = e.ruleOut(role)
 	for _, n := range reservedNodes(j) {
 		explanation.Reserved = append(explanation.Reserved, n.Name())
 	}
@@ -66,7 +69,7 @@ func limitsOf(c *cluster.Cluster, j *cluster.Job) (limits []Limit) {
 			found := Limit{Queue: q.Name, ForUser: forUser, Resource: c.Axes[axis], Limit: limit[axis], Need: need}
 			if forUser && q.SoftUserLimit {
 				found.Soft = true
-				found.Margin = policy.SoftMargin(j.Class.Need()[axis])
+				found.Margin = policy.SoftMargin(j.Class.Largest()[axis])
 			}
 			if use[vector.Now] != nil {
 				found.Used = max(use[vector.Now][axis], use[vector.Later][axis]-need*claims)

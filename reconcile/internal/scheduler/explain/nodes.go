@@ -29,12 +29,12 @@ type cause struct {
 	text string
 }
 
-func (e *Explainer) ruleOut(j *cluster.Job) (ruledOut []RuledOut, withRoom int) {
+func (e *Explainer) ruleOut(role cluster.Role) (ruledOut []RuledOut, withRoom int) {
 	found := map[cause]RuledOut{}
 	for _, n := range e.source.cluster.NodesByName() {
-		why := barCause(j.Class, n)
+		why := barCause(role.Class, n)
 		if why == (cause{}) {
-			why = e.roomCause(j, n)
+			why = e.roomCause(role, n)
 		}
 		if why == (cause{}) {
 			withRoom++
@@ -74,26 +74,27 @@ func barCause(class *cluster.Class, n *cluster.Node) cause {
 	}
 }
 
-// Forbidden says why the configuration allows no task of a job to run on a node, or returns "".
-func Forbidden(j *cluster.Job, n *cluster.Node) string {
-	if j.Refusal != "" {
-		return j.Refusal
+// Forbidden says why the configuration allows no task of a role to run on a node, or returns "".
+func Forbidden(role cluster.Role, n *cluster.Node) string {
+	if role.Job.Refusal != "" {
+		return role.Job.Refusal
 	}
-	switch f := j.Class.Filter; policy.BarsOn(j.Class, n, policy.Forbidding).First() {
+	switch f := role.Class.Filter; policy.BarsOn(role.Class, n, policy.Forbidding).First() {
 	case policy.OtherPool:
 		return "the node is not in pool " + string(f.Key.Pool)
 	case policy.OtherPartition:
 		return "the node is in partition " + string(n.Partition.Name)
 	case policy.FailsRequire:
-		return "the node does not meet " + f.Clause(j.Class.AnswerOf(n).FailedClause)
+		return "the node does not meet " + f.Clause(role.Class.AnswerOf(n).FailedClause)
 	default:
 		return ""
 	}
 }
 
 // roomCause finds what a node lacks now. It asks for one thing more at each step.
-func (e *Explainer) roomCause(j *cluster.Job, n *cluster.Node) cause {
-	c, request, step := e.source.cluster, &j.Class.Request, 3+len(j.Class.Filter.Require)
+func (e *Explainer) roomCause(role cluster.Role, n *cluster.Node) cause {
+	j := role.Job
+	c, request, step := e.source.cluster, &role.Class.Request, 3+len(role.Class.Filter.Require)
 	if veto := policy.VetoOn(j, n); veto != (policy.Veto{}) {
 		return cause{step, veto.Cause}
 	}
@@ -109,7 +110,7 @@ func (e *Explainer) roomCause(j *cluster.Job, n *cluster.Node) cause {
 		}
 		step += 2
 	}
-	if objection, objects := policy.Objection(c, j, n, policy.BothMoments...); objects {
+	if objection, objects := policy.Objection(c, role, n, policy.BothMoments...); objects {
 		return cause{step, "breaks " + Objection(c, j, objection)}
 	}
 	withoutPorts := *request

@@ -157,7 +157,11 @@ func (e *Explainer) knownShortage(j *cluster.Job) schema.Reason {
 	if isKnown {
 		return reason
 	}
-	reason = e.shortage(j)
+	if j.Class.HasRoles() {
+		reason = e.shortageOfRoles(j)
+	} else {
+		reason = e.shortage(j.Role(0))
+	}
 	if reason.Code == schema.ReasonResources {
 		key = forAll
 	}

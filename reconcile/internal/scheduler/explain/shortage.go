@@ -14,35 +14,35 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// shortage says what the nodes lack for a job right now, and why some that seem free are not.
-func (e *Explainer) shortage(j *cluster.Job) schema.Reason {
-	reason := e.lack(j)
+// shortage says what the nodes lack for a role right now, and why some that seem free are not.
+func (e *Explainer) shortage(role cluster.Role) schema.Reason {
+	reason := e.lack(role)
 	if reason.Code == schema.ReasonNoServer {
 		return reason
 	}
-	reason.Message += e.source.remarkOnExclusiveGPUs(j.Class)
-	if outdated := e.source.describeOldAgents(j.Class); outdated != "" {
+	reason.Message += e.source.remarkOnExclusiveGPUs(role.Class)
+	if outdated := e.source.describeOldAgents(role.Class); outdated != "" {
 		reason.Message += "; " + outdated
 	}
 	return reason
 }
 
 // lack narrows the nodes down step by step, and blames the first step that leaves too little.
-func (e *Explainer) lack(j *cluster.Job) schema.Reason {
-	c, class, pool := e.source.cluster, j.Class, words.InPool(j.Class.Filter.Key.Pool)
+func (e *Explainer) lack(role cluster.Role) schema.Reason {
+	c, j, class, pool := e.source.cluster, role.Job, role.Class, words.InPool(role.Class.Filter.Key.Pool)
 	all := e.surveyor.Survey(class).Without(policy.OldAgent)
 	if lacking := describeTotals(c.Axes, all); lacking != "" {
 		return because(schema.ReasonResources, "%s%s%s", lacking, pool, e.source.remarkOnUnavailable(class))
 	}
-	if !c.IsSettled() && all.FitsButForPorts() && e.source.finder.Find(j, e.source.holds.HeldFrom(e.now, j)).Spots != nil {
-		return because(schema.ReasonNoServer, "could start now, but no server is scheduling")
+	if e.couldStart(j, all) {
+		return noServer
 	}
 	eligible := all.Without(policy.AllBars)
 	roomy := eligible.WithRoomFor(class.Need())
 	if reason := e.vetoReason(j, roomy); reason.Code != "" {
 		return reason
 	}
-	allowed := roomy.Where(func(n *cluster.Node) bool { return policy.Admits(c, j, n, policy.BothMoments...) }).WithOwnRules()
+	allowed := roomy.Where(func(n *cluster.Node) bool { return policy.Admits(c, role, n, policy.BothMoments...) }).WithOwnRules()
 	hasRoom := allowed.FitsButForPorts()
 	if other := oldestReservation(allowed, j); other != nil && allowed.Fits() {
 		return e.heldReason(other)
@@ -53,7 +53,7 @@ func (e *Explainer) lack(j *cluster.Job) schema.Reason {
 	case hasRoom && (j.Neighbour == nil || !allowed.Fits()):
 		return because(schema.ReasonPorts, "the nodes with room do not have %s free", describePorts(class.RequestOf(0).Ports))
 	case allowed.Len() < roomy.Len() && roomy.WithOwnRules().FitsButForPorts():
-		return because(schema.ReasonPlacement, "%s", describeNeighbours(c, j, roomy))
+		return because(schema.ReasonPlacement, "%s", describeNeighbours(c, role, roomy))
 	case hasRoom:
 		return because(schema.ReasonPlacement, "its rules about neighbours leave no room for all of its %d tasks", class.Tasks)
 	}
@@ -71,6 +71,13 @@ func (e *Explainer) lack(j *cluster.Job) schema.Reason {
 	return because(code, "%s %s", where, describeScattered(c.Axes, eligible.WithOwnRules(), " free"))
 }
 
+var noServer = because(schema.ReasonNoServer, "could start now, but no server is scheduling")
+
+// couldStart reports whether a job waits only for the next pass.
+func (e *Explainer) couldStart(j *cluster.Job, all place.Survey) bool {
+	return !e.source.cluster.IsSettled() && all.FitsButForPorts() && e.source.finder.Find(j, e.source.holds.HeldFrom(e.now, j)).Spots != nil
+}
+
 // oldestReservation returns the first reservation of the oldest other job that has one on one of some nodes, or nil.
 func oldestReservation(v place.Survey, j *cluster.Job) (oldest *cluster.Reservation) {
 	for n := range v.Nodes() {
@@ -84,17 +91,17 @@ func oldestReservation(v place.Survey, j *cluster.Job) (oldest *cluster.Reservat
 }
 
 // describeNeighbours names the rule about neighbours that keeps a job off the first node with room.
-func describeNeighbours(c *cluster.Cluster, j *cluster.Job, roomy place.Survey) string {
+func describeNeighbours(c *cluster.Cluster, role cluster.Role, roomy place.Survey) string {
 	var example string
 	barred := 0
 	for n := range roomy.Nodes() {
-		objection, objects := policy.Objection(c, j, n, policy.BothMoments...)
+		objection, objects := policy.Objection(c, role, n, policy.BothMoments...)
 		if !objects {
 			continue
 		}
 		barred++
 		if barred == 1 {
-			example = fmt.Sprintf("%s: %s", n.Name(), Objection(c, j, objection))
+			example = fmt.Sprintf("%s: %s", n.Name(), Objection(c, role.Job, objection))
 		}
 	}
 	return fmt.Sprintf("rules about neighbours keep it off %s with room, as on %s", words.Count(barred, "node"), example)

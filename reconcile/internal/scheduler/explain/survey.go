@@ -14,6 +14,9 @@ import (
 )
 
 func (s *Source) describeMisfit(class *cluster.Class, misfit place.Misfit) string {
+	if class.HasRoles() && (misfit == place.TooLittleRoom || misfit == place.TooFewPorts) {
+		return s.describeMisfitOfRoles(class)
+	}
 	if misfit == place.OnlyOnOldAgents {
 		return s.describeOldAgents(class) + s.remarkOnAbsent(class)
 	}

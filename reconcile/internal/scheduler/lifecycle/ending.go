@@ -95,6 +95,9 @@ func DescribeEnd(j *cluster.Job, task *schema.Task) string {
 	if stop != nil && exit.Kind == schema.ExitStopped {
 		message = stop.Message
 	}
+	if role, _ := j.Spec.RoleOf(task.Index); role != "" {
+		return fmt.Sprintf("task %d (role %s): %s", task.Index, role, message)
+	}
 	if j.Spec.Replicas > 1 {
 		return fmt.Sprintf("task %d: %s", task.Index, message)
 	}

@@ -65,7 +65,8 @@ func End(c *cluster.Cluster, now time.Time, a *cluster.Attempt, exit schema.Exit
 	j, task := a.Job, a.Task()
 	c.End(a, exit)
 	ending := endingOf(&task.Attempt)
-	c.SetFinal(j, a.Index, ending.state())
+	c.SetFinal(j, a.Index, finalState(j, ending))
+	followLeaders(c, now, a)
 	judgeNode(c, now, a)
 	switch stop := task.Attempt.Stop; {
 	case j.Verdict != "":

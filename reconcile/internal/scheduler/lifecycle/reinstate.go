@@ -131,14 +131,14 @@ func roomAllows(c *cluster.Cluster, j *cluster.Job, survivors []*cluster.Attempt
 	spots := make([]cluster.Spot, len(survivors))
 	for index, a := range survivors {
 		n := a.Node
-		if !n.StillHas(&a.Record().Allocation) || n.Forbids(a.Grant) != "" || policy.BarsOn(j.Class, n, policy.Forbidding) != 0 {
+		if !n.StillHas(&a.Record().Allocation) || n.Forbids(a.Grant) != "" || policy.BarsOn(a.TaskRole().Class, n, policy.Forbidding) != 0 {
 			return false
 		}
 		spots[index] = a.Spot
 	}
 	return place.FitInTurn(c, j, spots, vector.Always, func(spot cluster.Spot) bool {
 		return !slices.ContainsFunc(policy.BothMoments, func(moment vector.Moment) bool {
-			_, isCrowded := policy.Crowding(c, j, spot.Node, moment)
+			_, isCrowded := policy.Crowding(c, j.Role(spot.Role), spot.Node, moment)
 			return isCrowded || !spot.Node.Fits(spot.Grant, &spot.Node.Loads[moment], nil)
 		})
 	})
@@ -150,7 +150,10 @@ func limitsAllow(c *cluster.Cluster, j *cluster.Job, survivors []*cluster.Attemp
 	if policy.PlaceableTasks(j) < len(survivors) || policy.FullQueue(j) != nil {
 		return false
 	}
-	need := survivors[0].Need.Scaled(len(survivors))
+	need := c.Axes.Zero()
+	for _, a := range survivors {
+		need.Add(a.Need, 1)
+	}
 	c.ResolveShares()
 	_, overflows := policy.OverflowOf(j, need, policy.BothMoments...)
 	if overflows {

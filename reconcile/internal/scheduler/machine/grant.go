@@ -253,7 +253,7 @@ func (m *Machine) Allocation(request *Request, grant *Grant, charge schema.Amoun
 }
 
 // Grant returns a stored allocation in this machine's numbering, less the devices that are gone.
-func (m *Machine) Grant(allocation *schema.Allocation, ports map[schema.PortName]schema.PortRequest) *Grant {
+func (m *Machine) Grant(allocation *schema.Allocation, ports []NamedPort) *Grant {
 	grant := &Grant{cpu: allocation.Resources[schema.CPU], memory: allocation.Resources[schema.Memory]}
 	take := func(kind schema.Resource, id schema.DeviceID, part schema.Quantity) {
 		if position := m.Position(kind, id); position >= 0 {
@@ -268,7 +268,7 @@ func (m *Machine) Grant(allocation *schema.Allocation, ports map[schema.PortName
 			take(kind, id, schema.Whole)
 		}
 	}
-	for _, port := range PortOrder(ports) {
+	for _, port := range ports {
 		first := allocation.Ports[port.Name]
 		grant.ports = append(grant.ports, schema.PortSpan{First: first, Last: first + schema.Port(port.Count-1)})
 	}

@@ -26,7 +26,8 @@ type bound struct {
 	free vector.Vector
 	// leastFreed is the least that a plan frees if it has a task and a victim here. It is nil if nothing may go.
 	leastFreed vector.Vector
-	// largest is no less than the GPUs of any victim here. It is vector.Unlimited if one counts in no account of the partition.
+	// largest is no less than the GPUs of any victim here. It is vector.Unlimited if one has roles, or
+	// counts in no account of the partition.
 	largest schema.Quantity
 }
 
@@ -89,7 +90,7 @@ func fullnessOf(free vector.Vector, packing schema.Packing) [3]schema.Quantity {
 
 func largestOf(victims []rankedNeed, p *cluster.Partition) (gpus schema.Quantity) {
 	for _, v := range victims {
-		if v.of.Partition != p || v.of.Account == nil {
+		if v.of.Partition != p || v.of.Account == nil || v.of.Class.HasRoles() {
 			return vector.Unlimited
 		}
 		gpus = max(gpus, v.need[vector.GPU]*schema.Quantity(v.of.Class.Tasks))

@@ -42,7 +42,7 @@ func (l level) precision() precision { return [...]precision{anyAmount, withinFi
 // relax returns a stand-in that asks no more of a node than a class does.
 func (l level) relax(c *cluster.Cluster, class *cluster.Class) *cluster.Class {
 	relaxed := &cluster.Class{
-		Partition: class.Partition, Filter: class.Filter, Tasks: class.Tasks,
+		Partition: class.Partition, Filter: class.Filter, Tasks: class.Tasks, IsRole: class.IsRole,
 		Request: machine.Request{Need: l.precision().rounded(class.Need()), Packing: c.Spec.Cluster.Packing},
 	}
 	if l == byShape {
@@ -61,7 +61,7 @@ type boundsKey struct {
 }
 
 func (l level) key(class *cluster.Class, scopes []schema.AttributeName, terms Terms) boundsKey {
-	key := boundsKey{partition: class.Partition, need: l.precision().key(class.Need()), filter: class.Filter.Key, isGang: class.Tasks > 1, terms: terms.Key()}
+	key := boundsKey{partition: class.Partition, need: l.precision().key(class.Need()), filter: class.Filter.Key, isGang: class.IsInGang(), terms: terms.Key()}
 	if l == byShape {
 		key.filter = filter.Key{Pool: class.Filter.Key.Pool}
 	}

@@ -11,9 +11,9 @@ import (
 // They are the fullest, or under spread the emptiest.
 const enoughFreeNodes = 32
 
-// candidates yields the nodes of a proposal's domain, in the order of the class's own bounds.
+// candidates yields the nodes of a part's domain, in the order of the class's own bounds.
 type candidates struct {
-	*proposal
+	*part
 	// unread is the shared bounds that it has not come to, and waiting the class's own for the others.
 	unread  []*bound
 	waiting heap.Heap[*candidate]
@@ -59,6 +59,21 @@ func (c *candidates) update(n *cluster.Node) {
 		c.best.Put(c.options[n])
 	} else {
 		c.best.Remove(c.options[n])
+	}
+}
+
+// followChange evaluates a node whose tasks the plan has changed, if the role may use it.
+func (c *candidates) followChange(n *cluster.Node) {
+	if c.mayUse(n) {
+		c.update(n)
+	}
+}
+
+func (c *candidates) followVictims(gone []*Victim) {
+	for _, v := range gone {
+		for _, a := range v.Attempts {
+			c.followChange(a.Node)
+		}
 	}
 }
 
@@ -113,7 +128,7 @@ func (c *candidates) readOne() {
 
 // leastGangSize returns the size of the smallest victim of a bound's last rank, if the node has a gang, and else 0.
 // A bound counts only a gang's task on that node, since the others may end while the node stays as it is.
-func (d *proposal) leastGangSize(b *bound) (least float64) {
+func (d *part) leastGangSize(b *bound) (least float64) {
 	if b.cost.last == noVictim || !slices.ContainsFunc(b.node.Attempts, (*cluster.Attempt).IsInGang) {
 		return 0
 	}

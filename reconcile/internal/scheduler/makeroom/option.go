@@ -59,8 +59,8 @@ func (d *proposal) costOf(victims []*Victim) cost {
 }
 
 // evaluate works out an option's victims and cost, and reports whether a task fits on its node at all.
-func (d *proposal) evaluate(result *option) bool {
-	n, class := result.node, d.job.Class
+func (d *part) evaluate(result *option) bool {
+	n, class := result.node, d.role.Class
 	victims, fits := d.vacate(n)
 	if fits {
 		result.victims = victims
@@ -78,7 +78,7 @@ func (d *proposal) evaluate(result *option) bool {
 
 // vacate removes a node's victims until a task fits, and then puts back each one that need not go.
 // It returns those that are gone, also if the task does not fit.
-func (d *proposal) vacate(n *cluster.Node) (gone []*Victim, fits bool) {
+func (d *part) vacate(n *cluster.Node) (gone []*Victim, fits bool) {
 	if d.fitsOn(n) {
 		return nil, true
 	}
@@ -100,7 +100,7 @@ func (d *proposal) vacate(n *cluster.Node) (gone []*Victim, fits bool) {
 
 // removeInOrder removes victims until a task fits. It passes over one whose going would
 // keep the last of its queue, if that has one, from going.
-func (d *proposal) removeInOrder(n *cluster.Node, victims []*Victim, last map[*cluster.Queue]*Victim) (gone []*Victim, fits bool) {
+func (d *part) removeInOrder(n *cluster.Node, victims []*Victim, last map[*cluster.Queue]*Victim) (gone []*Victim, fits bool) {
 	for _, v := range victims {
 		if v.IsGone || !d.allows(v) || !d.relieves(v, n) {
 			continue
@@ -120,7 +120,7 @@ func (d *proposal) removeInOrder(n *cluster.Node, victims []*Victim, last map[*c
 
 // removeMost takes as much as each queue can be asked for, whatever the ranks. A queue gives
 // only while it is above its guarantee, so its largest victim must be its last.
-func (d *proposal) removeMost(n *cluster.Node) (gone []*Victim, fits bool) {
+func (d *part) removeMost(n *cluster.Node) (gone []*Victim, fits bool) {
 	tree, bySize := d.job.Partition.Tree, slices.Clone(d.victimsOn(n))
 	slices.SortStableFunc(bySize, func(a, b *Victim) int { return cmp.Compare(tree.Share(b.Need), tree.Share(a.Need)) })
 	var others, largest []*Victim
@@ -138,15 +138,15 @@ func (d *proposal) removeMost(n *cluster.Node) (gone []*Victim, fits bool) {
 
 // relieves reports whether a victim has something that a task lacks on a node. Removing one
 // that does not would use up what its queue can be asked to give back.
-func (d *proposal) relieves(v *Victim, n *cluster.Node) bool {
+func (d *part) relieves(v *Victim, n *cluster.Node) bool {
 	if v.Job.Neighbour != nil && d.terms.RemovesNeighbours() {
-		objection, objects := policy.Objection(d.cluster, d.job, n, vector.Later)
+		objection, objects := policy.Objection(d.cluster, d.role, n, vector.Later)
 		if objects && objection.Crowded && (objection.Of == v.Job.ID || slices.Contains(v.Job.Spec.Tags, objection.Rule.Tag)) {
 			return true
 		}
 	}
 	load, room := d.view(n)
 	return slices.ContainsFunc(v.Attempts, func(a *cluster.Attempt) bool {
-		return a.Node == n && n.Relieves(a.Grant, &d.job.Class.Request, load, &room)
+		return a.Node == n && n.Relieves(a.Grant, &d.role.Class.Request, load, &room)
 	})
 }

@@ -88,39 +88,71 @@ func NewPlanner(c *cluster.Cluster) *Planner { return &Planner{cluster: c} }
 
 // Plan returns the cheapest plan in any domain, or nil. It stays clear of the binding holds.
 func (p *Planner) Plan(clock *policy.Clock, j *cluster.Job, terms Terms, binding Binding) *Plan {
-	s := p.cachedSearch(clock, j, terms)
-	defer p.noteWaste(s)
-	if !s.known.hasDomainFor(j.Class.Tasks) {
-		return nil
+	var searches []*search
+	defer func() {
+		for _, s := range searches {
+			p.noteWaste(s)
+		}
+	}()
+	for role := range j.Roles() {
+		s := p.cachedSearch(clock, role, terms)
+		searches = append(searches, s)
+		if !s.known.hasDomainFor(role.Class.Tasks) {
+			return nil
+		}
 	}
-	s.binding = holdSet{}
-	s.binding.add(p.cluster.Reservations(j.Partition, schema.Hold), binding)
-	return p.cheapest(clock, j, s)
+	holds := holdSet{}
+	holds.add(p.cluster.Reservations(j.Partition, schema.Hold), binding)
+	return p.cheapest(clock, j, searches, holds)
 }
 
 // PlanOn is Plan on a few nodes, each listed once. It looks at no other, unless it must free a limit.
 func (p *Planner) PlanOn(nodes []*cluster.Node, clock *policy.Clock, j *cluster.Job, terms Terms, binding Binding) *Plan {
 	p.dropOutdated()
-	s := p.newSearch(j, terms)
-	s.level, s.binding = byClass, holdSet{}
-	s.read(newBounds(j.Class, s.scopes))
-	s.known.update(slices.Values(nodes), terms)
-	s.known.markSeen(p.cluster, clock, terms)
-	for _, n := range nodes {
-		s.binding.add(n.Holds, binding)
+	var searches []*search
+	for role := range j.Roles() {
+		s := p.newSearch(role, terms)
+		s.level = byClass
+		s.read(newBounds(role.Class, s.scopes))
+		s.known.update(slices.Values(nodes), terms)
+		s.known.markSeen(p.cluster, clock, terms)
+		searches = append(searches, s)
 	}
-	return p.cheapest(clock, j, s)
+	holds := holdSet{}
+	for _, n := range nodes {
+		holds.add(n.Holds, binding)
+	}
+	return p.cheapest(clock, j, searches, holds)
 }
 
-// cheapest tries the domains until none that is left could do better.
-func (p *Planner) cheapest(clock *policy.Clock, j *cluster.Job, s *search) (best *Plan) {
+// cheapest takes a search for each role, and returns the plan of the first order of the roles that has one.
+func (p *Planner) cheapest(clock *policy.Clock, j *cluster.Job, searches []*search, binding holdSet) *Plan {
+	terms := searches[0].terms
 	d := &proposal{
-		cluster: p.cluster, job: j, terms: s.terms, search: s,
+		cluster: p.cluster, job: j, terms: terms, binding: binding,
 		trial:      p.cluster.NewTrial(cluster.LoadsAndQueues, vector.OnlyLater),
-		allVictims: func() *victimIndex { return p.victimsIn(j.Partition, clock, s.terms) },
+		allVictims: func() *victimIndex { return p.victimsIn(j.Partition, clock, terms) },
 		onNode:     map[*cluster.Node][]*Victim{},
 		victims:    map[victimKey]*Victim{},
 	}
+	for _, s := range searches {
+		s.binding = binding
+		d.parts = append(d.parts, &part{proposal: d, role: s.role, search: s})
+	}
+	if j.Class.HasRoles() && !d.surveyRoles() {
+		return nil
+	}
+	for _, order := range policy.RoleOrders(j.Class) {
+		if found := d.cheapestIn(order); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// cheapestIn tries the domains of the first role until none that is left could do better.
+func (d *proposal) cheapestIn(order []int) (best *Plan) {
+	s := d.parts[order[0]].search
 	for _, least := range s.domains() {
 		if best != nil && compareDomainCosts(best.domainCost, least) < 0 {
 			break
@@ -128,7 +160,7 @@ func (p *Planner) cheapest(clock *policy.Clock, j *cluster.Job, s *search) (best
 		if !s.hasSlots(least.domain, s.slotsOn) {
 			continue
 		}
-		if found := d.planIn(least.domain); found != nil && (best == nil || compareDomainCosts(found.domainCost, best.domainCost) < 0) {
+		if found := d.planIn(least.domain, order); found != nil && (best == nil || compareDomainCosts(found.domainCost, best.domainCost) < 0) {
 			best = found
 		}
 	}

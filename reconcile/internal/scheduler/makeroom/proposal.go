@@ -6,8 +6,8 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/place"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 // proposal is a plan in the making. Its trial counts the tasks that are placed, and not the victims that are gone.
@@ -15,9 +15,10 @@ type proposal struct {
 	cluster *cluster.Cluster
 	job     *cluster.Job
 	terms   Terms
-	search  *search
-	// domain is the one that is being tried.
-	domain     *domain
+	binding holdSet
+	// parts has one for each role. scopes keep several roles together.
+	parts      []*part
+	scopes     []schema.AttributeName
 	allVictims func() *victimIndex
 	trial      *cluster.Trial
 	// onNode caches the possible victims on each node, in the order in which they go.
@@ -40,20 +41,31 @@ func keyOf(a *cluster.Attempt) victimKey {
 	return victimKey{a.Job, a.Index}
 }
 
-func (d *proposal) planIn(where *domain) *Plan {
-	d.domain = where
+// planIn places the roles in some order, and the first in a given domain.
+func (d *proposal) planIn(where *domain, order []int) *Plan {
 	defer d.reset()
-	if !d.placeAll() || !d.meetLimits() {
+	if !d.parts[order[0]].placeIn(where) {
+		return nil
+	}
+	for _, index := range order[1:] {
+		if !d.parts[index].placeInCheapest() {
+			return nil
+		}
+	}
+	if !d.meetLimits() {
 		return nil
 	}
 	d.spare()
-	if !d.addMasterPort() {
-		return nil
+	slices.SortStableFunc(d.placed, func(a, b *cluster.Occupant) int { return cluster.CompareRoles(a.Spot, b.Spot) })
+	for role := range d.job.Roles() {
+		if role.Class.IsInGang() && !d.addMasterPort(d.placed[role.First():][:role.Class.Tasks]) {
+			return nil
+		}
 	}
 	found := &Plan{Victims: slices.Clone(d.chosen), domainCost: domainCost{where, d.costOf(d.chosen)}}
 	for _, task := range d.placed {
 		found.Spots = append(found.Spots, task.Spot)
-		found.cost.misses += d.job.Class.AnswerOf(task.Node).Misses
+		found.cost.misses += task.TaskRole().Class.AnswerOf(task.Node).Misses
 		d.trial.Remove(task)
 	}
 	// Rules about neighbours must also hold in the order in which the tasks have ended up.
@@ -94,65 +106,16 @@ func (d *proposal) choose(v *Victim) {
 
 func (d *proposal) allows(v *Victim) bool { return d.terms.Allows(v.Job, v.Need) }
 
-// placeAll gives each task in turn the node where the least must go.
-func (d *proposal) placeAll() bool {
-	nodes := candidates{proposal: d, unread: d.domain.bounds, options: map[*cluster.Node]*option{}}
-	for {
-		next := nodes.cheapest()
-		if next == nil {
-			return false
-		}
-		victims := next.victims
-		for _, v := range victims {
-			d.choose(v)
-		}
-		d.placed = append(d.placed, d.place(next.node))
-		if len(d.placed) == d.job.Class.Tasks {
-			return true
-		}
-		// A gang that goes makes its other nodes cheaper.
-		for _, v := range victims {
-			for _, a := range v.Attempts {
-				if d.mayUse(a.Node) {
-					nodes.update(a.Node)
-				}
-			}
-		}
-	}
-}
-
-// mayUse reports whether a node is in the domain, and could take a task.
-func (d *proposal) mayUse(n *cluster.Node) bool {
-	known := d.search.known.byNode[n]
-	return known != nil && known.domain == d.domain && policy.CouldUse(d.job.Class, n)
-}
-
-// place adds a task to the trial, on a node that takes it.
-func (d *proposal) place(n *cluster.Node) *cluster.Occupant {
-	load, room := d.view(n)
-	task := d.job.At(cluster.Spot{Node: n, Grant: n.Choose(&d.job.Class.Request, load, &room, n.ForeignPorts())})
-	d.trial.Add(task)
-	return task
-}
-
 // view returns what stays on a node under the plan so far, with the holds that bind the job.
 func (d *proposal) view(n *cluster.Node) (*machine.Load, machine.Room) {
 	load := &n.Loads[vector.Later]
 	for _, hold := range n.Holds {
-		if d.search.binding[hold] {
+		if d.binding[hold] {
 			load = load.Clone()
 			hold.AddTo(load, n)
 		}
 	}
 	return load, n.Room(load)
-}
-
-// fitsOn reports whether one more task fits on a node under the plan so far.
-func (d *proposal) fitsOn(n *cluster.Node) bool {
-	request := &d.job.Class.Request
-	load, room := d.view(n)
-	return room.Fits(request.Need) && (request.IsPlain() || n.Choose(request, load, &room, n.ForeignPorts()) != nil) &&
-		policy.Admits(d.cluster, d.job, n, vector.Later)
 }
 
 // victimsOn returns what may go from a node, in order.
@@ -179,30 +142,30 @@ func (d *proposal) victimOf(a *cluster.Attempt, rank Rank) *Victim {
 	if d.victims[key] == nil {
 		v := &Victim{Job: a.Job, Attempts: a.Together(), Need: a.Need, Rank: rank, task: key.task}
 		if a.IsInGang() {
-			v.Need = a.Need.Scaled(len(v.Attempts))
+			v.Need = d.cluster.Axes.Zero()
+			for _, member := range v.Attempts {
+				v.Need.Add(member.Need, 1)
+			}
 		}
 		d.victims[key] = v
 	}
 	return d.victims[key]
 }
 
-// addMasterPort makes the first task whose node has one more port the gang's task 0.
-func (d *proposal) addMasterPort() bool {
-	if d.job.Class.Tasks == 1 {
-		return true
-	}
-	for index, task := range d.placed {
+// addMasterPort makes the first task whose node has one more port the first of a role's.
+func (d *proposal) addMasterPort(tasks []*cluster.Occupant) bool {
+	for index, task := range tasks {
 		n := task.Node
 		load, _ := d.view(n)
 		grant := n.WithMasterPort(task.Grant, load, n.ForeignPorts())
 		if grant == nil {
 			continue
 		}
-		master := d.job.At(cluster.Spot{Node: n, Grant: grant})
+		master := d.job.At(cluster.Spot{Node: n, Grant: grant, Role: task.Role})
 		d.trial.Remove(task)
 		d.trial.Add(master)
-		d.placed[index] = d.placed[0]
-		d.placed[0] = master
+		tasks[index] = tasks[0]
+		tasks[0] = master
 		return true
 	}
 	return false

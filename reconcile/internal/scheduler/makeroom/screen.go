@@ -21,18 +21,27 @@ type EvictionTerms interface {
 // CouldEvict returns false only if no job that is at least that large has a plan that MayFree
 // allows. It goes by amounts alone, and ignores holds and limits.
 func (p *Planner) CouldEvict(clock *policy.Clock, j *cluster.Job, terms EvictionTerms) bool {
-	s := p.cachedSearch(clock, j, terms)
+	for role := range j.Roles() {
+		if !p.couldEvictFor(clock, role, terms) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *Planner) couldEvictFor(clock *policy.Clock, role cluster.Role, terms EvictionTerms) bool {
+	class, s := role.Class, p.cachedSearch(clock, role, terms)
 	defer p.noteWaste(s)
-	if !s.known.hasDomainFor(j.Class.Tasks) {
+	if !s.known.hasDomainFor(class.Tasks) {
 		return false
 	}
 	usable := func(counted slots) int { return counted.most }
 	// Which level a search has reached must not sway the answer.
-	if isTight := j.Class.Tasks > 1 || slices.Max(j.Partition.InGrace) > 0; isTight && !p.boundsAt(byShape, clock, s).couldFree(j.Class, terms) {
+	if isTight := class.Tasks > 1 || slices.Max(class.Partition.InGrace) > 0; isTight && !p.boundsAt(byShape, clock, s).couldFree(class, terms) {
 		usable = func(counted slots) int { return counted.free }
 	}
 	for _, d := range s.known.domains {
-		if usable(d.slots) >= j.Class.Tasks && s.hasSlots(d, func(b *bound) int { return usable(b.slots) }) {
+		if usable(d.slots) >= class.Tasks && s.hasSlots(d, func(b *bound) int { return usable(b.slots) }) {
 			return true
 		}
 	}

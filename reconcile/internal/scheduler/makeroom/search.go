@@ -14,6 +14,7 @@ import (
 // it comes to, so nothing that it yields depends on their level.
 type search struct {
 	bounder
+	role    cluster.Role
 	scopes  []schema.AttributeName
 	level   level
 	known   *bounds
@@ -32,14 +33,14 @@ func (h holdSet) add(holds []*cluster.Reservation, binds Binding) {
 	}
 }
 
-func (p *Planner) newSearch(j *cluster.Job, terms Terms) *search {
-	return &search{bounder: bounder{class: j.Class, terms: terms}, scopes: policy.GangScopes(p.cluster, j, vector.Later)}
+func (p *Planner) newSearch(role cluster.Role, terms Terms) *search {
+	return &search{bounder: bounder{class: role.Class, terms: terms}, role: role, scopes: policy.GangScopes(p.cluster, role, vector.Later)}
 }
 
 // cachedSearch returns one over the whole partition. End it with noteWaste.
-func (p *Planner) cachedSearch(clock *policy.Clock, j *cluster.Job, terms Terms) *search {
+func (p *Planner) cachedSearch(clock *policy.Clock, role cluster.Role, terms Terms) *search {
 	p.dropOutdated()
-	s := p.newSearch(j, terms)
+	s := p.newSearch(role, terms)
 	s.level = p.levelFor(s)
 	s.read(p.boundsAt(s.level, clock, s))
 	return s

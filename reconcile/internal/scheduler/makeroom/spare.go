@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -49,7 +47,7 @@ func (d *proposal) newSparing() *sparing {
 	seen := map[*cluster.Node]bool{}
 	for _, v := range d.chosen {
 		for _, a := range v.Attempts {
-			if n := a.Node; !seen[n] && d.mayUse(n) && d.hasRoomOn(n) {
+			if n := a.Node; !seen[n] && d.takesTask(n) {
 				s.vacated = append(s.vacated, n)
 			}
 			seen[a.Node] = true
@@ -58,13 +56,9 @@ func (d *proposal) newSparing() *sparing {
 	return s
 }
 
-// hasRoomOn is fitsOn as far as that does not depend on other nodes.
-func (d *proposal) hasRoomOn(n *cluster.Node) bool {
-	if _, room := d.view(n); !room.Fits(d.job.Class.Need()) {
-		return false
-	}
-	objection, objects := policy.Crowding(d.cluster, d.job, n, vector.Later)
-	return !objects || objection.Rule.Scope != schema.NameAttribute
+// takesTask reports whether a node has room for one more task of some role.
+func (d *proposal) takesTask(n *cluster.Node) bool {
+	return slices.ContainsFunc(d.parts, func(p *part) bool { return p.mayUse(n) && p.hasRoomOn(n) })
 }
 
 // moveAside places anew the tasks that a victim which is back may be in the way of: on their own
@@ -76,11 +70,12 @@ func (s *sparing) moveAside(back *Victim) bool {
 	}
 	var moved []*cluster.Occupant
 	for _, position := range displaced {
-		n := s.nodeInPlaceOf(s.placed[position].Node)
+		p := s.parts[s.placed[position].Role]
+		n := s.nodeInPlaceOf(s.placed[position].Node, p)
 		if n == nil {
 			break
 		}
-		moved = append(moved, s.place(n))
+		moved = append(moved, p.place(n))
 	}
 	if len(moved) < len(displaced) {
 		for _, task := range moved {
@@ -107,7 +102,7 @@ func (s *sparing) moveAside(back *Victim) bool {
 }
 
 func (s *sparing) dropIfFull(n *cluster.Node) {
-	if index := slices.Index(s.vacated, n); index >= 0 && !s.hasRoomOn(n) {
+	if index := slices.Index(s.vacated, n); index >= 0 && !s.takesTask(n) {
 		s.vacated = slices.Delete(s.vacated, index, index+1)
 	}
 }
@@ -122,7 +117,7 @@ func (s *sparing) displacedBy(back *Victim) (displaced []int) {
 	seen := map[cell]bool{}
 	for _, a := range back.Attempts {
 		displaced = append(displaced, s.positions[a.Node]...)
-		for _, scope := range s.cluster.Census.ScopesOfConflict(s.job.Neighbour, back.Job.Neighbour, a.Node.Attributes) {
+		for _, scope := range s.scopesOfConflict(a) {
 			at := cell{scope, a.Node.Attributes[scope]}
 			if seen[at] {
 				continue
@@ -135,6 +130,13 @@ func (s *sparing) displacedBy(back *Victim) (displaced []int) {
 	}
 	slices.Sort(displaced)
 	return slices.Compact(displaced)
+}
+
+func (s *sparing) scopesOfConflict(a *cluster.Attempt) (scopes []schema.AttributeName) {
+	for _, p := range s.parts {
+		scopes = append(scopes, s.cluster.Census.ScopesOfConflict(p.role.Neighbour, a.Job.Neighbour, a.Node.Attributes)...)
+	}
+	return scopes
 }
 
 func (s *sparing) nodesWith(scope schema.AttributeName, value string) []*cluster.Node {
@@ -151,12 +153,12 @@ func (s *sparing) nodesWith(scope schema.AttributeName, value string) []*cluster
 	return s.cells[scope][value]
 }
 
-// nodeInPlaceOf returns a node if a task still fits there, or else a vacated one, or nil.
-func (s *sparing) nodeInPlaceOf(n *cluster.Node) *cluster.Node {
-	if s.fitsOn(n) {
+// nodeInPlaceOf returns a node if a task of a part still fits there, or else a vacated one, or nil.
+func (s *sparing) nodeInPlaceOf(n *cluster.Node, p *part) *cluster.Node {
+	if p.fitsOn(n) {
 		return n
 	}
-	if index := slices.IndexFunc(s.vacated, s.fitsOn); index >= 0 {
+	if index := slices.IndexFunc(s.vacated, func(other *cluster.Node) bool { return p.mayUse(other) && p.fitsOn(other) }); index >= 0 {
 		return s.vacated[index]
 	}
 	return nil

@@ -29,7 +29,7 @@ func (c *Census) Anchors(job *Job) (schema.AttributeName, []string) {
 		}
 		counted := cell{tag: rule.Tag, scope: rule.Scope}
 		if rule.CountsOnlyOwn() {
-			counted = cell{job: job.ID, scope: rule.Scope}
+			counted = cell{job: job.ID, role: rule.Role, scope: rule.Scope}
 		}
 		if values := c.values[counted]; len(values) <= fewAnchors {
 			return rule.Scope, slices.Collect(maps.Keys(values))
@@ -40,5 +40,5 @@ func (c *Census) Anchors(job *Job) (schema.AttributeName, []string) {
 
 // excuses reports whether the job's next task is its first, under a rule that only its own could meet.
 func (c *Census) excuses(job *Job, rule *Rule, moment vector.Moment) bool {
-	return c.Gathers(job, rule, moment) && c.counts[cell{job: job.ID}][moment] == 0
+	return c.Gathers(job, rule, moment) && c.counts[cell{job: job.ID, role: rule.Role}][moment] == 0
 }

@@ -29,7 +29,7 @@ func (c *Census) ScopesOfConflict(job, other *Job, attributes schema.Attributes)
 		isCounted := slices.Contains(other.Tags, tag)
 		for _, scope := range c.scopes {
 			for guard := range c.guards[cell{tag: tag, scope: scope, value: attributes[scope]}] {
-				if guard.job == other || isCounted && guard.job != job {
+				if guard.job.ID == other.ID || isCounted && guard.job.ID != job.ID {
 					scopes = append(scopes, scope)
 					break
 				}

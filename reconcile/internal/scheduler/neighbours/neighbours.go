@@ -21,6 +21,8 @@ type Rule struct {
 	Min, Max int
 	// Text is the rule as users write it.
 	Text string
+	// Role, unless it is 0, narrows the job's own tasks to those of one role. See Job.Role.
+	Role int
 }
 
 // NoMax is the Max of a rule that has none.
@@ -59,7 +61,7 @@ func newRule(block string, counted schema.Neighbours, least, most int, bounds st
 	if counted.Among != schema.AmongAll {
 		text += ", among = " + schema.Quote(string(counted.Among))
 	}
-	return Rule{counted.Tag, attributeOf(counted.Scope), counted.Among, least, most, block + " { " + text + bounds + " }"}
+	return Rule{Tag: counted.Tag, Scope: attributeOf(counted.Scope), Among: counted.Among, Min: least, Max: most, Text: block + " { " + text + bounds + " }"}
 }
 
 func attributeOf(scope schema.AttributeName) schema.AttributeName {
@@ -79,9 +81,13 @@ func (r *Rule) CountsAnyJob() bool { return r.Tag != "" && r.Among == schema.Amo
 
 // Job is a job that has tags or rules. Other jobs are not counted.
 type Job struct {
-	ID    schema.JobID
+	ID schema.JobID
+	// Role numbers a job's roles from 1. It is 0 for a whole job.
+	Role  int
 	Tags  []schema.Tag
 	Rules []Rule
+	// Roles has one for each role of a job with roles, whose tasks are counted under those.
+	Roles []*Job
 }
 
 // Census counts the tasks of jobs. The zero value is empty.
@@ -98,10 +104,11 @@ type Census struct {
 	members map[member]membership
 }
 
-// cell is the tasks of one tag or of one job: in one scope, or everywhere if that is empty.
+// cell is the tasks of one tag, one job or one of its roles: in one scope, or everywhere if that is empty.
 type cell struct {
 	tag   schema.Tag
 	job   schema.JobID
+	role  int
 	scope schema.AttributeName
 	value string
 }
@@ -126,6 +133,9 @@ func (c *Census) Watch(job *Job) {
 	if c.counts == nil {
 		c.counts, c.guards, c.members = map[cell]vector.Times{}, map[cell]map[guard]vector.Times{}, map[member]membership{}
 		c.values, c.wideGuards = map[cell]map[string]struct{}{}, map[schema.Tag]vector.Times{}
+	}
+	for _, role := range job.Roles {
+		c.Watch(role)
 	}
 	for _, rule := range job.Rules {
 		if slices.Contains(c.scopes, rule.Scope) {
@@ -173,13 +183,16 @@ func (c *Census) Count(job *Job, attributes schema.Attributes, times vector.Time
 
 func (c *Census) countIn(job *Job, scope schema.AttributeName, value string, times vector.Times) {
 	c.countCell(cell{job: job.ID, scope: scope, value: value}, times)
+	if job.Role != 0 {
+		c.countCell(cell{job: job.ID, role: job.Role, scope: scope, value: value}, times)
+	}
 	for _, tag := range job.Tags {
 		c.countCell(cell{tag: tag, scope: scope, value: value}, times)
 	}
 }
 
 func (c *Census) countCell(at cell, times vector.Times) {
-	before, anywhere := len(c.counts), cell{tag: at.tag, job: at.job, scope: at.scope}
+	before, anywhere := len(c.counts), cell{tag: at.tag, job: at.job, role: at.role, scope: at.scope}
 	switch add(c.counts, at, times); {
 	case at.scope == "" || len(c.counts) == before:
 	case len(c.counts) < before:
@@ -206,6 +219,9 @@ func (c *Census) counted(job *Job, rule *Rule, scope schema.AttributeName, value
 	tasks := c.counts[cell{job: job.ID, scope: scope, value: value}][moment]
 	if rule.CountsOwn(job.Tags) {
 		own = tasks
+		if rule.Role != 0 {
+			own = c.counts[cell{job: job.ID, role: rule.Role, scope: scope, value: value}][moment]
+		}
 	}
 	if rule.Tag != "" && rule.Among != schema.AmongJob {
 		others = c.counts[cell{tag: rule.Tag, scope: scope, value: value}][moment]
@@ -266,7 +282,7 @@ func (c *Census) guarded(job *Job, attributes schema.Attributes, moment vector.M
 		value, inScope := attributes[scope]
 		for _, tag := range job.Tags {
 			for guard, times := range c.guards[cell{tag: tag, scope: scope, value: value}] {
-				if !inScope || guard.job == job || times[moment] == 0 || !c.isFull(guard, value, moment) {
+				if !inScope || guard.job.ID == job.ID || times[moment] == 0 || !c.isFull(guard, value, moment) {
 					continue
 				}
 				if !objects || guard.job.ID < found.Of || guard.job.ID == found.Of && guard.rule.Text < found.Rule.Text {

@@ -53,6 +53,8 @@ type Result struct {
 	Spots []cluster.Spot
 	// HasMetHold says that a node with room had a hold, so that a failure tells nothing about other jobs.
 	HasMetHold bool
+	// Stranded is, after a failure, the index of a role that had no room beside those that were placed before it.
+	Stranded int
 }
 
 // NewFinder returns a finder that has cached nothing.
@@ -71,11 +73,12 @@ func (f *Finder) Find(j *cluster.Job, held HeldLoad) Result {
 		s.tolerated++
 		spots = s.run()
 	}
-	if spots == nil && !s.hasMetHold && !s.hasMetVeto && j.Neighbour == nil && f.isCaching() {
+	// Roles are placed one after another, so even a node that fills up may lead them to a place.
+	if spots == nil && !s.hasMetHold && !s.hasMetVeto && j.Neighbour == nil && !j.Class.HasRoles() && f.isCaching() {
 		f.cache.failedAt[j.Class] = f.cluster.Revision()
 		f.cache.items++
 	}
-	return Result{spots, s.hasMetHold}
+	return Result{spots, s.hasMetHold, s.stranded}
 }
 
 func (f *Finder) isCaching() bool { return f.cluster.CacheLimit != cluster.NoCaches }

@@ -18,7 +18,7 @@ func FitsNow(c *cluster.Cluster, j *cluster.Job, spots []cluster.Spot, held Held
 		if holds := held(n); holds != nil {
 			load.Widen(holds)
 		}
-		return n.TakesWork() && n.Fits(spot.Grant, load, n.Node.BusyPorts) && policy.Admits(c, j, n, policy.BothMoments...)
+		return n.TakesWork() && n.Fits(spot.Grant, load, n.Node.BusyPorts) && policy.Admits(c, j.Role(spot.Role), n, policy.BothMoments...)
 	})
 }
 
@@ -29,7 +29,7 @@ func NoHolds(*cluster.Node) *machine.Load { return nil }
 func FitsLater(c *cluster.Cluster, j *cluster.Job, spots []cluster.Spot) bool {
 	return FitInTurn(c, j, spots, vector.OnlyLater, func(spot cluster.Spot) bool {
 		n := spot.Node
-		return n.Fits(spot.Grant, &n.Loads[vector.Later], n.ForeignPorts()) && policy.Admits(c, j, n, vector.Later)
+		return n.Fits(spot.Grant, &n.Loads[vector.Later], n.ForeignPorts()) && policy.Admits(c, j.Role(spot.Role), n, vector.Later)
 	})
 }
 
@@ -48,11 +48,11 @@ func FitInTurn(c *cluster.Cluster, j *cluster.Job, spots []cluster.Spot, times v
 
 // StillSuits reports whether a reservation's spots are still ones that its job may have.
 func StillSuits(r *cluster.Reservation) bool {
-	class := r.Job.Class
 	for position, task := range r.Tasks {
-		n := task.Node
-		isOfOneModel := policy.GPUModelFor(class, n) == policy.GPUModelFor(class, r.Tasks[0].Node)
-		if policy.BarsOn(class, n, policy.Lasting) != 0 || !n.Suits(class.RequestOf(position), task.Grant) || !isOfOneModel || policy.VetoOn(r.Job, n) != (policy.Veto{}) {
+		n, role := task.Node, task.TaskRole()
+		class := role.Class
+		isOfOneModel := policy.GPUModelFor(class, n) == policy.GPUModelFor(class, r.Tasks[role.First()].Node)
+		if policy.BarsOn(class, n, policy.Lasting) != 0 || !n.Suits(role.RequestOf(position), task.Grant) || !isOfOneModel || policy.VetoOn(r.Job, n) != (policy.Veto{}) {
 			return false
 		}
 	}

@@ -12,22 +12,30 @@ type gangSearch struct {
 	scopes  []schema.AttributeName
 	hasRoom map[area]bool
 	failed  map[policy.Domain]bool
+	// others is set for the role that is placed first.
+	others *otherRoles
 }
 
 // findForGang takes the domain of the best node among those domains that the whole gang fits in.
-func (s *search) findForGang() []cluster.Spot {
-	class := s.job.Class
-	gang := &gangSearch{scopes: policy.GangScopes(s.cluster, s.job, policy.BothMoments...), hasRoom: map[area]bool{}, failed: map[policy.Domain]bool{}}
+// It places one role, and then the others beside it, if it is given any.
+func (s *search) findForGang(role cluster.Role, others *otherRoles) []cluster.Spot {
+	class := role.Class
+	gang := &gangSearch{scopes: policy.GangScopes(s.cluster, role, policy.BothMoments...), hasRoom: map[area]bool{}, failed: map[policy.Domain]bool{}, others: others}
 	for {
+		s.role = role
 		first, isFound := s.bestSpot(&task{request: class.RequestOf(0), gang: gang})
 		if !isFound {
 			return nil
 		}
 		s.restore()
-		if spots := s.fill(first); spots != nil {
+		spots := s.fill(first)
+		s.restore()
+		if spots != nil && others != nil {
+			spots = others.placeBeside(spots)
+		}
+		if spots != nil {
 			return spots
 		}
-		s.restore()
 		gang.failed[policy.DomainOf(class, first.Node, gang.scopes)] = true
 	}
 }
@@ -39,20 +47,20 @@ func likeGPUs(class *cluster.Class, n *cluster.Node) area {
 
 // dropForDomain takes a ranking's first node out if the gang cannot fit in its domain, and reports whether it did.
 func (s *search) dropForDomain(r *ranking, n *cluster.Node, gang *gangSearch) bool {
-	class := s.job.Class
+	class := s.role.Class
 	around := likeGPUs(class, n)
 	if len(gang.scopes) > 0 {
 		around.cell = cellOf(n, gang.scopes[0])
 	}
 	hasRoom, isKnown := gang.hasRoom[around]
 	if !isKnown {
-		hasRoom = s.hasRoomIn(around)
+		hasRoom = s.hasRoomIn(class, around)
 		gang.hasRoom[around] = hasRoom
 	}
 	switch {
 	case !hasRoom && around.scope != "" && !r.gathersByTag:
 		r.parkFirst(&r.parked, around.scope)
-	case !hasRoom || gang.failed[policy.DomainOf(class, n, gang.scopes)]:
+	case !hasRoom || gang.failed[policy.DomainOf(class, n, gang.scopes)] || gang.others != nil && !gang.others.haveRoomNear(n):
 		s.setFirstAside(r)
 	default:
 		return false
@@ -61,8 +69,8 @@ func (s *search) dropForDomain(r *ranking, n *cluster.Node, gang *gangSearch) bo
 }
 
 // hasRoomIn goes by amounts alone.
-func (s *search) hasRoomIn(around area) bool {
-	class, count := s.job.Class, 0
+func (s *search) hasRoomIn(class *cluster.Class, around area) bool {
+	count := 0
 	suffice := func(nodes []*cluster.Node) bool {
 		for _, n := range nodes {
 			if around.has(n) && policy.IsEligible(class, n) {
@@ -92,7 +100,7 @@ func (s *search) hasRoomIn(around area) bool {
 func (s *search) fill(first cluster.Spot) []cluster.Spot {
 	trial := s.cluster.NewTrial(cluster.LoadsAndRoom, vector.Always)
 	defer trial.Rollback()
-	class, spots := s.job.Class, []cluster.Spot{first}
+	class, spots := s.role.Class, []cluster.Spot{first}
 	rest := &task{request: &class.Request, area: likeGPUs(class, first.Node)}
 	for len(spots) < class.Tasks {
 		trial.Add(s.job.At(spots[len(spots)-1]))

@@ -12,8 +12,11 @@ import (
 // search is one call of Find.
 type search struct {
 	*Finder
-	job  *cluster.Job
-	held HeldLoad
+	job *cluster.Job
+	// role is the one whose tasks it is placing, and stranded is for the Result.
+	role     cluster.Role
+	stranded int
+	held     HeldLoad
 	// It passes over the nodes that the job avoids more than is tolerated, and those with a veto.
 	avoidance              policy.Avoidance
 	tolerated              policy.Reluctance
@@ -39,8 +42,12 @@ type task struct {
 // run returns a spot for each task, or nil.
 func (s *search) run() []cluster.Spot {
 	defer s.restore()
+	if s.job.Class.HasRoles() {
+		return s.findForRoles()
+	}
+	s.role = s.job.Role(0)
 	if s.job.Class.Tasks > 1 {
-		return s.findForGang()
+		return s.findForGang(s.role, nil)
 	}
 	if best, isFound := s.bestSpot(&task{request: &s.job.Class.Request}); isFound {
 		return []cluster.Spot{best}
@@ -61,35 +68,36 @@ func (s *search) restore() {
 
 // bestSpot looks only where the neighbours are that a rule demands, if those are in few cells.
 func (s *search) bestSpot(t *task) (best cluster.Spot, isFound bool) {
-	j := s.job
-	key := rankingKey{class: j.Class.Untagged(), area: t.area, gathersByTag: s.gathersByTag()}
-	scope, values := s.cluster.Census.Anchors(j.Neighbour)
+	role := s.role
+	key := rankingKey{class: role.Class.Untagged(), area: t.area, gathersByTag: s.gathersByTag()}
+	scope, values := s.cluster.Census.Anchors(role.Neighbour)
 	var first candidate
 	for _, value := range values {
 		key.cell = cell{scope, value}
-		r := s.ranking(j.Class, key)
+		r := s.ranking(role.Class, key)
 		if grant := s.bestIn(r, t); grant != nil && (!isFound || r.candidates[0].before(&first)) {
 			first = r.candidates[0]
-			best, isFound = cluster.Spot{Node: first.node, Grant: grant}, true
+			best, isFound = cluster.Spot{Node: first.node, Grant: grant, Role: role.Index}, true
 		}
 	}
 	return best, isFound
 }
 
 func (s *search) gathersByTag() bool {
-	return slices.ContainsFunc(s.job.Class.Rules, func(rule neighbours.Rule) bool {
-		return rule.CountsAnyJob() && policy.Gathers(s.cluster, s.job, &rule, policy.BothMoments...)
+	return slices.ContainsFunc(s.role.Class.Rules, func(rule neighbours.Rule) bool {
+		return rule.CountsAnyJob() && policy.Gathers(s.cluster, s.role, &rule, policy.BothMoments...)
 	})
 }
 
 // bestIn takes each node that will not do out of a ranking, for as long as the reason holds.
 // It returns the grant on the node that is then first, or nil if none is left.
 func (s *search) bestIn(r *ranking, t *task) *machine.Grant {
-	j, plain := s.job, &s.job.Class.Request
+	j, class := s.job, s.role.Class
+	plain := &class.Request
 	if j.Neighbour != nil && s.cluster.Census.HasTasks(j.Neighbour) {
-		r.passTo(owner{j.Class, j})
+		r.passTo(owner{class, j})
 	} else {
-		r.passTo(owner{class: j.Class})
+		r.passTo(owner{class: class})
 	}
 	for n := s.first(r); n != nil; n = s.first(r) {
 		if s.passesOver(n) {
@@ -137,12 +145,12 @@ func (s *search) passesOver(n *cluster.Node) bool {
 
 // dropForNeighbours takes a ranking's first node out if a rule about neighbours objects to it, and reports whether it did.
 func (s *search) dropForNeighbours(r *ranking, n *cluster.Node) bool {
-	objection, objects := policy.Objection(s.cluster, s.job, n, policy.BothMoments...)
+	objection, objects := policy.Objection(s.cluster, s.role, n, policy.BothMoments...)
 	switch rule := objection.Rule; {
 	case !objects:
-	case !objection.Crowded && (r.gathersByTag || policy.Gathers(s.cluster, s.job, rule, policy.BothMoments...)):
+	case !objection.Crowded && (r.gathersByTag || policy.Gathers(s.cluster, s.role, rule, policy.BothMoments...)):
 		s.setFirstAside(r) // This also depends on the tasks in other cells.
-	case rule.CountsAnyJob() && objection.Of == s.job.ID:
+	case rule.CountsAnyJob() && rule.Role == 0 && objection.Of == s.job.ID:
 		r.parkFirst(&r.parked, rule.Scope)
 	default:
 		r.parkFirst(&r.parkedForOwner, rule.Scope)

@@ -106,11 +106,15 @@ func (v Survey) WithOwnRules() Survey {
 	return v
 }
 
-// Fits reports whether all of the class's tasks fit in one domain.
-func (v Survey) Fits() bool { return v.count(v.Class.Request) == v.Class.Tasks }
+// Fits reports whether all of the class's tasks fit in one domain. With roles, it errs towards yes.
+func (v Survey) Fits() bool {
+	return v.count(v.Class.Request) == v.Class.Tasks && v.rolesFit(Survey.Fits)
+}
 
 // FitsButForPorts is Fits for tasks that need no port.
-func (v Survey) FitsButForPorts() bool { return v.CountButForPorts() == v.Class.Tasks }
+func (v Survey) FitsButForPorts() bool {
+	return v.CountButForPorts() == v.Class.Tasks && v.rolesFit(Survey.FitsButForPorts)
+}
 
 // CountButForPorts returns how many of the class's tasks fit at most in one domain, if they need no port.
 func (v Survey) CountButForPorts() int {

@@ -34,11 +34,12 @@ func hasTaskOnTrial(n *cluster.Node, user schema.UserName) bool {
 }
 
 // waitsForBetterNodes is false for a service, which loses nothing by failing and must return as soon
-// as it can. It is also false for a gang with rules about its own tasks, which fitsBetterNodes does not heed.
+// as it can. It is also false for a gang with roles or with rules about its own tasks,
+// which fitsBetterNodes does not heed.
 func waitsForBetterNodes(j *cluster.Job) bool {
 	class := j.Class
 	tiesGang := func(rule neighbours.Rule) bool { return class.Tasks > 1 && rule.CountsOwn(class.Tags) }
-	return !j.IsService && !slices.ContainsFunc(class.Rules, tiesGang)
+	return !j.IsService && !class.HasRoles() && !slices.ContainsFunc(class.Rules, tiesGang)
 }
 
 // fitsBetterNodes reports whether a job's next placement would fit on the nodes that hinder it less, if they were empty.

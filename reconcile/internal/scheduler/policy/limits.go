@@ -46,7 +46,7 @@ func overflows(j *cluster.Job, need vector.Vector, isCounted bool, moments []vec
 					over.Used -= quantity
 				}
 				if isSoft {
-					quantity -= SoftMargin(j.Class.Need()[axis])
+					quantity -= SoftMargin(j.Class.Largest()[axis])
 				}
 				over.Excess = quantity - (over.Limit - over.Used)
 				if over.Excess > 0 && !yield(over) {

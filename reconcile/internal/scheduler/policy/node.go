@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"slices"
+
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
@@ -72,12 +74,16 @@ func IsEligible(class *cluster.Class, n *cluster.Node) bool { return BarsOn(clas
 
 // CouldUse reports whether a task of a class could start on a node if that were empty.
 func CouldUse(class *cluster.Class, n *cluster.Node) bool {
+	if class.HasRoles() {
+		return slices.ContainsFunc(class.Roles, func(role cluster.RoleClass) bool { return CouldUse(role.Class, n) })
+	}
 	return n.FreeIdle.Fits(class.Need()) && IsEligible(class, n)
 }
 
 // GPUModelFor returns the GPU model that a gang's other tasks must have if one goes to a node, or "" if any will do.
+// Each role has a model of its own.
 func GPUModelFor(class *cluster.Class, n *cluster.Node) string {
-	if class.Tasks == 1 || class.Need()[vector.GPU] == 0 {
+	if !class.IsInGang() || class.HasRoles() || class.Need()[vector.GPU] == 0 {
 		return ""
 	}
 	return n.Attributes[schema.GPUModelAttribute]

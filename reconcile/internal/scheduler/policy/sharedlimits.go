@@ -75,7 +75,7 @@ func TakesLastPlace(j, waiting *cluster.Job) *cluster.Queue {
 func IsNearLimit(j *cluster.Job, most vector.Vector) bool {
 	both := slices.Clone(most)
 	for axis, quantity := range j.Class.Total {
-		both[axis] += quantity + SoftMargin(j.Class.Need()[axis])
+		both[axis] += quantity + SoftMargin(j.Class.Largest()[axis])
 	}
 	_, overflows := OverflowOf(j, both, vector.Later)
 	return overflows || j.Queue.Nearest(func(q *cluster.Queue) bool { return placesLeft(q, j) <= 1 }) != nil

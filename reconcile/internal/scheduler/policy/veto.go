@@ -31,8 +31,8 @@ func (a *Avoidance) VetoOn(n *cluster.Node) Veto {
 	return Veto{}
 }
 
-// Admits reports whether no veto and no rule about neighbours keeps one more task of a job off a node.
-func Admits(c *cluster.Cluster, j *cluster.Job, n *cluster.Node, moments ...vector.Moment) bool {
-	_, objects := Objection(c, j, n, moments...)
-	return !objects && VetoOn(j, n) == Veto{}
+// Admits reports whether no veto and no rule about neighbours keeps one more task of a role off a node.
+func Admits(c *cluster.Cluster, role cluster.Role, n *cluster.Node, moments ...vector.Moment) bool {
+	_, objects := Objection(c, role, n, moments...)
+	return !objects && VetoOn(role.Job, n) == Veto{}
 }

@@ -62,7 +62,7 @@ func (p Preemptor) watchlistOf(partition *cluster.Partition) *watchlist {
 func (p Preemptor) judge(now time.Time, claim *cluster.Reservation) (found verdict) {
 	c := p.Cluster
 	held := p.Holds.HeldFrom(now, claim.Job) // Holds cannot be asked during a trial.
-	if policy.MayShun(c, claim.Job) || slices.ContainsFunc(claim.Tasks, hasRoomNow) {
+	if policy.MayShun(c, claim.Job) || claim.Job.Class.HasRoles() || slices.ContainsFunc(claim.Tasks, hasRoomNow) {
 		c.WithoutClaim(claim, func() { found = p.judgeUncounted(claim, held) })
 		return found
 	}
@@ -92,7 +92,7 @@ func (p Preemptor) judgeUncounted(claim *cluster.Reservation, held place.HeldLoa
 		return verdict{stands: true, spots: own}
 	}
 	waitsFor := aNode
-	if j.Class.Tasks > 1 && len(j.Class.Rules) > 0 || c.Census.IsGuardedFromAfar(j.Neighbour) {
+	if j.Class.HasRoles() || j.Class.Tasks > 1 && len(j.Class.Rules) > 0 || c.Census.IsGuardedFromAfar(j.Neighbour) {
 		waitsFor = anything
 	}
 	found := p.Finder.Find(j, func(n *cluster.Node) *machine.Load {

@@ -54,7 +54,7 @@ func leastToFree(j *cluster.Job, over policy.Overflow) vector.Vector {
 	least := make(vector.Vector, len(j.Class.Total))
 	least[over.Axis] = over.Used + j.Class.Total[over.Axis] - over.Limit
 	if over.Queue != nil && over.Queue.SoftUserLimit {
-		least[over.Axis] -= policy.SoftMargin(j.Class.Need()[over.Axis])
+		least[over.Axis] -= policy.SoftMargin(j.Class.Largest()[over.Axis])
 	}
 	return least
 }

@@ -13,23 +13,26 @@ const largeGang = 16
 
 // slotCount is no less than the tasks of a claim's gang that could start now, if the claim did not count.
 type slotCount struct {
-	claim  *cluster.Reservation
+	claim *cluster.Reservation
+	// class is that of the role with the most tasks. The others are not counted.
+	class  *cluster.Class
 	byNode map[*cluster.Node]int
 	total  int
 }
 
 func countSlots(claim *cluster.Reservation) *slotCount {
-	count := &slotCount{claim: claim, byNode: map[*cluster.Node]int{}}
+	class := slices.MaxFunc(slices.Collect(claim.Job.Class.Parts()), func(a, b *cluster.Class) int { return a.Tasks - b.Tasks })
+	count := &slotCount{claim: claim, class: class, byNode: map[*cluster.Node]int{}}
 	for _, n := range claim.Job.Partition.Nodes {
 		count.update(n)
 	}
 	return count
 }
 
-func (s *slotCount) isEnough() bool { return s.total >= len(s.claim.Tasks) }
+func (s *slotCount) isEnough() bool { return s.total >= s.class.Tasks }
 
 func (s *slotCount) update(n *cluster.Node) {
-	class, room := s.claim.Job.Class, n.Free
+	class, room := s.class, n.Free
 	slots := 0
 	if slices.Contains(n.Claims, s.claim) {
 		room = n.Room(&n.Loads[vector.Now])

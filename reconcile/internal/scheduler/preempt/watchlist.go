@@ -167,9 +167,11 @@ func (l *watchlist) putOff(w *watched, waitsFor trigger) {
 
 // standsAlone reports whether a job's claims stand whatever starts or ends on other nodes.
 func standsAlone(j *cluster.Job) bool {
-	for _, rule := range j.Class.Rules {
-		if isWithinGang := j.Class.Tasks > 1 && rule.CountsOnlyOwn(); !isWithinGang && !rule.IsLocal() {
-			return false
+	for class := range j.Class.Parts() {
+		for _, rule := range class.Rules {
+			if isWithinGang := class.IsInGang() && rule.CountsOnlyOwn(); !isWithinGang && !rule.IsLocal() {
+				return false
+			}
 		}
 	}
 	return j.Queue.Nearest(func(q *cluster.Queue) bool { return q.SoftUserLimit && q.PerUser != nil }) == nil

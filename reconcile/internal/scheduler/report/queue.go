@@ -72,11 +72,12 @@ func backlog(c *cluster.Cluster) (map[*cluster.Queue]jobCounts, map[*shares.Acco
 		if j.Account == nil {
 			continue
 		}
+		need, times := j.Class.NeedOf(j.WaitingTasks())
 		for account := j.Account.Account; account != nil; account = account.Parent {
 			if needs[account] == nil {
 				needs[account] = c.Axes.Zero()
 			}
-			needs[account].AddCapped(j.Class.Need().Scaled(j.WaitingTasks()))
+			needs[account].AddCapped(need.Scaled(times))
 		}
 	}
 	return jobs, needs

@@ -2,6 +2,7 @@ package reserve
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -163,23 +164,29 @@ func (h *Holds) FindRoom(now time.Time, j *cluster.Job) []cluster.Spot {
 // MayFindRoom is false if FindRoom would fail for a subqueue's floor, and so for all of its jobs. It
 // goes by amounts, and takes about constant time. It heeds the conditions of the class where.
 func (h *Holds) MayFindRoom(now time.Time, floor *cluster.Job, where *cluster.Class) bool {
-	b, class := h.bindingOf(now, floor, true), floor.Class
-	missing := class.Tasks - b.tasksInHolds(where)
+	b := h.bindingOf(now, floor, true)
+	if !floor.Class.HasRoles() {
+		return h.mayFindRoom(b, floor.Class, where)
+	}
+	return !slices.ContainsFunc(floor.Class.Roles, func(role cluster.RoleClass) bool { return !h.mayFindRoom(b, role.Class, role.Class) })
+}
+
+func (h *Holds) mayFindRoom(b binding, class, where *cluster.Class) bool {
+	missing := class.Tasks - b.tasksInHolds(class, where)
 	switch {
 	case missing <= 0:
 		return true
 	case h.vacancies.OfShape(class) < missing:
 		return false
-	case floor.ID != 0 && len(b.waits.all) == 0: // For one real job, a search costs no more than a count.
+	case b.job.ID != 0 && !class.IsRole && len(b.waits.all) == 0: // For one real job, a search costs no more than a count.
 		return true
 	default:
 		return h.vacancies.OfSize(class, where) >= missing
 	}
 }
 
-// tasksInHolds counts the job's tasks that fit, at most, on the nodes of the holds that do not bind it.
-func (b binding) tasksInHolds(where *cluster.Class) (count int) {
-	class := b.job.Class
+// tasksInHolds counts the tasks of a class that fit, at most, on the nodes of the holds that do not bind the job.
+func (b binding) tasksInHolds(class, where *cluster.Class) (count int) {
 	if len(b.waits.all) == 0 || b.job.Reservation != schema.Hold && b.endsAt.After(b.waits.lastNeededAt) && !b.mayHaveRights() {
 		return 0
 	}

@@ -192,7 +192,12 @@ func takesLimit(c *cluster.Cluster, j, waiting *cluster.Job) bool {
 // takesRoom reports whether a job in some spots would take room from a waiting job that lacks nothing else.
 func takesRoom(j *cluster.Job, spots []cluster.Spot, waiting *cluster.Job) bool {
 	competes := func(spot cluster.Spot) bool {
-		return competeOn(spot.Node, j.Class, waiting.Class) && policy.CouldUse(waiting.Class, spot.Node)
+		for class := range waiting.Class.Parts() {
+			if competeOn(spot.Node, j.Role(spot.Role).Class, class) && policy.CouldUse(class, spot.Node) {
+				return true
+			}
+		}
+		return false
 	}
 	return slices.ContainsFunc(spots, competes) && policy.WithinLimits(waiting, vector.Later)
 }

@@ -15,8 +15,10 @@ func (h *Holds) moveOnto(clock *policy.Clock, j *cluster.Job, spots []cluster.Sp
 	for _, w := range x.all {
 		var free []*cluster.Node
 		for _, spot := range spots {
-			if n := spot.Node; w.couldMoveTo(n) && x.unheldRoom(n).Fits(w.Job.Class.Need()) {
-				free = append(free, n)
+			for role := range w.Job.Roles() {
+				if n := spot.Node; w.couldMoveTo(n, role) && x.unheldRoom(n).Fits(role.Class.Need()) {
+					free = append(free, n)
+				}
 			}
 		}
 		if free == nil {
@@ -29,11 +31,11 @@ func (h *Holds) moveOnto(clock *policy.Clock, j *cluster.Job, spots []cluster.Sp
 	return false
 }
 
-// couldMoveTo goes by amounts, and by the GPU model that a gang's tasks share.
-func (w *wait) couldMoveTo(n *cluster.Node) bool {
-	class := w.Job.Class
+// couldMoveTo goes by amounts, and by the GPU model that a role's tasks share.
+func (w *wait) couldMoveTo(n *cluster.Node, role cluster.Role) bool {
+	class := role.Class
 	return n.Free.Fits(class.Need()) && len(w.Tasks) > 0 && len(w.blockers) > len(w.underLimits) &&
-		policy.IsEligible(class, n) && policy.GPUModelFor(class, n) == policy.GPUModelFor(class, w.nodes[0])
+		policy.IsEligible(class, n) && policy.GPUModelFor(class, n) == policy.GPUModelFor(class, w.Tasks[role.First()].Node)
 }
 
 // mostBlockersAfterMove says how much a move must gain to be worth a job's room. It is negative if none is.
@@ -42,7 +44,7 @@ func (w *wait) couldMoveTo(n *cluster.Node) bool {
 func (w *wait) mostBlockersAfterMove(j *cluster.Job) int {
 	holder := w.Job
 	switch axis := holder.Partition.Tree.DominantAxis(holder.Class.Total); {
-	case j.Reservation != schema.Hold && holder.Class.Need()[axis] > j.Class.Need()[axis]:
+	case j.Reservation != schema.Hold && holder.Class.Largest()[axis] > j.Class.Largest()[axis]:
 		return len(w.blockers) - 1
 	case policy.IsLarger(holder, j):
 		return 0

@@ -68,3 +68,11 @@ func InPool(pool schema.PoolName) string {
 
 // User returns a job's user, or what stands in for a job that names none.
 func User(name schema.UserName) string { return cmp.Or(string(name), "(default)") }
+
+// OfRole says which role some words are about, if they are about one.
+func OfRole(role schema.RoleName, text string) string {
+	if role == "" {
+		return text
+	}
+	return "role " + string(role) + ": " + text
+}
