@@ -233,6 +233,7 @@ func decodeJob(b *body, spec *schema.Spec) {
 	argument(b, "on_lost", &job.OnLost, asText)
 	argument(b, "restart", &job.Restart, asText)
 	argument(b, "max_restarts", &job.MaxRestarts, asWhole)
+	argument(b, "can_submit", &job.CanSubmit, asBool)
 	job.Ports, job.Constraints = readPorts(b), repeated(b, "constraint", readPlacement)
 	put(b, &spec.Jobs, job)
 }

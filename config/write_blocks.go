@@ -244,6 +244,7 @@ func (d *draft) job(job schema.JobSpec) {
 	set(d, "on_lost", job.OnLost, usual.OnLost, ofText)
 	set(d, "restart", job.Restart, usual.Restart, ofText)
 	set(d, "max_restarts", job.MaxRestarts, usual.MaxRestarts, ofWhole)
+	set(d, "can_submit", job.CanSubmit, false, ofBool)
 	labelled(d, "port", job.Ports, func(d *draft, port schema.PortRequest) {
 		d.description(port.Description)
 		set(d, "number", port.Number, 0, ofWhole)

@@ -15,6 +15,7 @@ const (
 	FeatureEnvReferences Feature = "env_references"
 	FeatureFrameworks    Feature = "frameworks"
 	FeatureContainment   Feature = "containment"
+	FeatureTaskToken     Feature = "task_token"
 	FeatureStreams       Feature = "streams"
 	FeatureOutputFiles   Feature = "output_files"
 )
@@ -32,6 +33,7 @@ var features = []featureInfo{
 	{FeatureEnvReferences, "a job with $(NAME) in its env is not placed here"},
 	{FeatureFrameworks, "CUDA_VISIBLE_DEVICES holds UUIDs, a job of one task gets no MASTER_PORT, and a gang's tasks cannot open each other's GPUs"},
 	{FeatureContainment, "a task can use up the node's processes or disk"},
+	{FeatureTaskToken, "a task gets no token, and a job with can_submit is not placed here"},
 	{FeatureStreams, "exec and forward cannot reach a task"},
 }
 
@@ -75,6 +77,9 @@ func (j *JobSpec) Needs() []Need {
 	}
 	if j.OnLost == FreezeOnLost {
 		needs = append(needs, Need{FeatureLeases, `on_lost = "freeze"`})
+	}
+	if j.CanSubmit {
+		needs = append(needs, Need{FeatureTaskToken, "can_submit"})
 	}
 	if j.HasEnvReferences() {
 		needs = append(needs, Need{FeatureEnvReferences, "$(NAME) in env"})

@@ -55,6 +55,8 @@ type Job struct {
 	Declared bool `json:"declared,omitempty"`
 	// ByAdmin says that an admin submitted or applied it.
 	ByAdmin bool `json:"by_admin,omitempty"`
+	// Origin is nil for a declared job, and for one that an older release took in.
+	Origin *Origin `json:"origin,omitempty"`
 	// Spec is canonical, so it names its queue.
 	Spec        JobSpec   `json:"spec"`
 	SubmittedAt time.Time `json:"submitted_at"`

@@ -61,6 +61,7 @@ var jobTraits = map[string]JobTraits{
 	"after_failure": 0,
 	"after_task":    ReplacesJob,
 	"begin":         0,
+	"can_submit":    SwaysPlacement,
 	"max_wait":      0,
 	"grace":         0,
 	"on_evict":      0,

@@ -48,6 +48,8 @@ type JobSpec struct {
 	OnLost      OnLost  `json:"on_lost,omitempty"`
 	Restart     Restart `json:"restart"`
 	MaxRestarts int     `json:"max_restarts"`
+	// CanSubmit lets its tasks submit jobs as its user, and manage those.
+	CanSubmit bool `json:"can_submit,omitempty"`
 	// Nodes, unless it is 0, puts one task on each of that many nodes. Replicas follows from it.
 	Nodes int `json:"nodes,omitempty"`
 	// Launcher has only task 0 run the command. The others keep their room for what it starts there.

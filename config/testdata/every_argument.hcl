@@ -161,6 +161,7 @@ job "train" {
   on_lost      = "continue"
   restart      = "on_failure"
   max_restarts = 0
+  can_submit   = true
   port "http" {
     description = "h"
     number      = 8080

@@ -32,6 +32,7 @@ func (a *agent) runClaimed(ctx context.Context, attempt *attempt, assignment pro
 // startAndFollow adds to an assignment what only the node knows, and runs it.
 func (a *agent) startAndFollow(ctx context.Context, attempt *attempt, assignment protocol.Assignment, user account.Account, equipment inventory.Equipment) {
 	assignment.Variables, assignment.Defaults = copyOf(assignment.Variables), copyOf(assignment.Defaults)
+	a.addAccess(&assignment)
 	var peers []schema.DeviceID
 	if gang := assignment.Gang; gang != nil {
 		peers = gang.GPUs

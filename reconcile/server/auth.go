@@ -21,18 +21,24 @@ var (
 	planners   = audience{api.AdminRole, api.OperatorRole, api.PlannerRole, api.ViewerRole}
 	submitters = audience{api.AdminRole, api.OperatorRole, api.UserRole}
 	readers    = audience{api.AdminRole, api.OperatorRole, api.PlannerRole, api.ViewerRole, api.UserRole}
+	// jobReaders and jobOwners add tasks to readers and submitters. They are for the routes that
+	// show or change only the jobs that their caller reaches.
+	jobReaders = append(slices.Clip(readers), api.TaskRole)
+	jobOwners  = append(slices.Clip(submitters), api.TaskRole)
 	agents     = audience{api.AdminRole, api.NodeRole}
 	joiners    = audience{api.AdminRole, api.NodeRole, api.JoinRole}
-	holders    = audience{api.AdminRole, api.OperatorRole, api.PlannerRole, api.ViewerRole, api.UserRole, api.NodeRole, api.JoinRole}
+	holders    = audience{api.AdminRole, api.OperatorRole, api.PlannerRole, api.ViewerRole, api.UserRole, api.NodeRole, api.JoinRole, api.TaskRole}
 )
 
 // maxUserRequestBytes bounds a user's body on any route.
 const maxUserRequestBytes = 16 << 20
 
 func (a audience) String() string {
-	names := make([]string, len(a))
-	for index, role := range a {
-		names[index] = string(role)
+	var names []string
+	for _, role := range a {
+		if role != api.TaskRole { // No one can get a token of that role.
+			names = append(names, string(role))
+		}
 	}
 	last := len(names) - 1
 	if last < 1 {
@@ -50,7 +56,9 @@ func (s *Server) authorize(request *http.Request, needs audience, current *leade
 	switch {
 	case err != nil:
 		return caller, err
-	case !slices.Contains(needs, caller.Role):
+	case caller.IsTask() && !slices.Contains(needs, api.TaskRole):
+		return caller, api.Errorf(api.Forbidden, "this takes the role %s, and a task's token reaches only its own job", needs)
+	case !slices.Contains(needs, caller.RouteRole()):
 		return caller, api.Errorf(api.Forbidden, "this takes the role %s, and the token of %s has the role %s", needs, caller.Name, caller.Role)
 	case caller.Role == api.NodeRole && request.PathValue("node") != "" && request.PathValue("node") != string(caller.Name):
 		return caller, api.Errorf(api.Forbidden, "this token is the credential of node %s, and speaks for no other", caller.Name)
@@ -68,7 +76,7 @@ func (s *Server) identify(request *http.Request, current *leader.Leader) (auth.C
 	case current == nil: // Only a leader knows the tokens.
 		return auth.Caller{}, s.whyNotLeading()
 	default:
-		return current.Identify(secret)
+		return current.Identify(request.Context(), secret)
 	}
 }
 

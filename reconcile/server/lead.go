@@ -9,6 +9,7 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/auth"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/certs"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/nodes"
@@ -31,6 +32,7 @@ func (s *Server) join(ctx context.Context, fleet simulated.Fleet) (err error) {
 	if s.own, err = certs.NewOwn(authority, s.place.names); err != nil {
 		return err
 	}
+	s.taskKey = auth.NewTaskKey(authority.Key)
 	s.peers = newPeerTransport(certs.Forwarding(s.own))
 	s.streamPeers = newStreamTransport(certs.Forwarding(s.own))
 	s.workers.Go(func() {
@@ -98,7 +100,7 @@ func (s *Server) serveTerm(fleet simulated.Fleet, announce func()) error {
 	defer term.Resign()
 	s.isElected.Store(true)
 	defer s.isElected.Store(false)
-	current, err := leader.New(term, leader.Options{Scheduling: s.options.Listen != "", Fleet: fleet, Logger: s.options.Logger})
+	current, err := leader.New(term, leader.Options{Scheduling: s.options.Listen != "", Fleet: fleet, Logger: s.options.Logger, TaskKey: s.taskKey})
 	if err != nil {
 		return err
 	}

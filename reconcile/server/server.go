@@ -14,6 +14,7 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/auth"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/certs"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/relay"
@@ -54,6 +55,7 @@ type Server struct {
 	handler http.Handler
 	http    *http.Server
 	own     *certs.Own
+	taskKey auth.TaskKey
 	// operator is nil unless the operator has given a certificate.
 	operator    *certs.Operator
 	peers       *http.Transport

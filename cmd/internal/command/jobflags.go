@@ -55,6 +55,7 @@ func (j *jobFlags) registerIdentity() {
 	j.flags.StringVar((*string)(&j.spec.User), "user", "", "the `USER` to run as [the token's]")
 	j.flags.Var(decimal(&j.spec.Priority), "priority", "a higher `NUMBER` goes first in its queue")
 	j.flags.Func("tag", "a `NAME` that other tasks' placement rules can count (repeatable)", addNames(&j.spec.Tags))
+	j.flags.BoolVar(&j.spec.CanSubmit, "can-submit", false, "let its tasks submit jobs as its user, and manage those")
 	j.flags.StringVar(&j.spec.Description, "description", "", "`TEXT` to keep with the job")
 }
 

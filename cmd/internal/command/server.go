@@ -203,7 +203,8 @@ func (s *serverCommand) serve(ctx context.Context, running *server.Server, post 
 	if s.withAgent {
 		node.BesideServer, node.Ready = true, func() { close(ready) }
 		node.HoldsStore = len(s.options.Etcd.Endpoints) == 0
-		node.Client, err = client.New(client.Options{Server: running.URL(), Token: s.options.AdminToken, Transport: running.Transport()})
+		_, own := running.CA() // The agent has no use for it, but passes it on to its tasks.
+		node.Client, err = client.New(client.Options{Server: running.URL(), Token: s.options.AdminToken.Trusting(own), Transport: running.Transport()})
 		if err != nil {
 			return err
 		}

@@ -48,6 +48,8 @@ type Assignment struct {
 	Env     schema.Environment `json:"env,omitempty"`
 	EnvFile string             `json:"env_file,omitempty"`
 	Workdir string             `json:"workdir,omitempty"`
+	// Token is the task's own, with no fingerprint.
+	Token api.Token `json:"token,omitempty"`
 	// Variables and Defaults are those that the server sets. The job may override only the Defaults.
 	// CUDA_VISIBLE_DEVICES holds UUIDs, since only the node knows when integers are safe.
 	Variables schema.Environment `json:"variables,omitempty"`

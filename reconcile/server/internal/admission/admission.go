@@ -42,6 +42,9 @@ type Submission struct {
 
 // NewRequest makes the checks that need no configuration, and does the hashing.
 func NewRequest(caller auth.Caller, jobs []api.Submission, inherited *schema.Inheritance) (*Request, error) {
+	if err := caller.CheckMaySubmit(); err != nil {
+		return nil, err
+	}
 	if len(jobs) == 0 {
 		return nil, api.Errorf(api.Invalid, "the request has no job")
 	}
@@ -97,7 +100,8 @@ func admit(spec *schema.Spec, caller auth.Caller, submissions []Submission) ([]s
 	for index, submission := range submissions {
 		problems = append(problems, validate(submission.Name, &submission.Spec)...)
 		if len(problems) == 0 {
-			jobs[index] = schema.Job{Name: submission.Name, ByAdmin: caller.IsAdmin(), Spec: spec.CanonicalJob(submission.Spec)}
+			jobs[index] = schema.Job{Name: submission.Name, Spec: spec.CanonicalJob(submission.Spec)}
+			caller.Sign(&jobs[index])
 		}
 	}
 	if err := Refuse(problems); err != nil {
@@ -113,7 +117,7 @@ func admit(spec *schema.Spec, caller auth.Caller, submissions []Submission) ([]s
 
 // checkQueue answers with a conflict where the job itself is sound, and may be taken later.
 func checkQueue(spec *schema.Spec, caller auth.Caller, job *schema.JobSpec) error {
-	if !caller.Manages() {
+	if !caller.MayUseAnyQueue() {
 		if err := spec.CheckSubmitter(job.Queue, caller.Name, caller.Groups()); err != nil {
 			return api.Errorf(api.Forbidden, "%v", err)
 		}

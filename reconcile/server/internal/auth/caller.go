@@ -16,39 +16,47 @@ import (
 type Caller struct {
 	Role api.Role
 	Name schema.UserName
-	// token is nil for that of a data directory, which never ends.
+	// token is nil for that of a data directory, which never ends. A task has its submitter's.
 	token *token
+	// task is nil unless the caller is one.
+	task *task
 }
 
 // Check refuses a caller whose token has expired, or whose revocation is durable.
 func (c Caller) Check() error {
 	switch {
+	case c.IsTask() && c.task.life.Err() != nil:
+		return c.task.errEnded()
 	case c.token == nil:
 		return nil
 	case c.token.life.Err() != nil:
 		return c.token.errRevoked()
 	case !c.token.ExpiresAt.IsZero() && c.token.isExpired(c.token.clock.Now()):
-		return api.Errorf(api.Unauthorized, "the token of %s expired at %s", c.Name, c.token.ExpiresAt.Format(time.RFC3339))
+		return api.Errorf(api.Unauthorized, "the token of %s expired at %s", c.token.Name, c.token.ExpiresAt.Format(time.RFC3339))
 	}
 	return nil
 }
 
 // WhileValid returns a context that also ends once Check fails.
 func (c Caller) WhileValid(ctx context.Context) (context.Context, context.CancelFunc) {
-	if c.token == nil {
-		return ctx, func() {}
+	var lives []context.Context
+	if c.token != nil {
+		lives = append(lives, c.token.life)
+	}
+	if c.IsTask() {
+		lives = append(lives, c.task.life)
 	}
 	var cancel context.CancelFunc
-	if c.token.ExpiresAt.IsZero() {
+	if c.token == nil || c.token.ExpiresAt.IsZero() {
 		ctx, cancel = context.WithCancel(ctx)
 	} else {
 		ctx, cancel = context.WithTimeout(ctx, c.token.ExpiresAt.Sub(c.token.clock.Now()))
 	}
-	stop := context.AfterFunc(c.token.life, cancel)
-	return ctx, func() {
-		stop()
-		cancel()
+	for _, life := range lives {
+		stop := context.AfterFunc(life, cancel)
+		context.AfterFunc(ctx, func() { stop() })
 	}
+	return ctx, cancel
 }
 
 // CheckInLoop is Check, and also knows of a revocation earlier in the same round.
@@ -79,6 +87,9 @@ func (c Caller) Groups() []schema.GroupName {
 // Cancellation returns the message that a job gets if the caller cancels it, or refuses the caller.
 func (c Caller) Cancellation(spec *schema.Spec, job *schema.Job) (string, error) {
 	message := "cancelled by " + cmp.Or(string(c.Name), "an admin")
+	if c.IsTask() {
+		message = "cancelled by a task of job " + c.task.ID.Job.String()
+	}
 	if c.Manages() || c.Owns(job) {
 		return message, nil
 	}

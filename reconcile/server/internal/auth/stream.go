@@ -14,4 +14,4 @@ func (c Caller) CheckMayEnter(job *schema.Job) error {
 }
 
 // MayEnterServerAccount reports whether the caller may enter such a job even where it runs as the server's account.
-func (c Caller) MayEnterServerAccount() bool { return c.IsAdmin() }
+func (c Caller) MayEnterServerAccount() bool { return c.SubmitsAsAdmin() }

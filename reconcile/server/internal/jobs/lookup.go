@@ -29,13 +29,17 @@ func (x *Index) Get(id schema.JobID) *schema.Job {
 }
 
 // Find returns the job that an id or a name refers to. Anyone can pick a name,
-// so it means other users' jobs only if the caller has none of that name.
+// so it means other users' jobs only if the caller has none of that name. A task finds only the jobs that it reaches.
 func (x *Index) Find(caller auth.Caller, reference string) (*schema.Job, error) {
 	if id, err := schema.ParseJobID(reference); err == nil && x.entries[id] != nil {
+		if err := caller.CheckReaches(x.Get(id)); err != nil {
+			return nil, err
+		}
 		return x.Get(id), nil
 	}
 	name := schema.JobName(reference)
 	ids := slices.Sorted(maps.Keys(x.named[name]))
+	ids = slices.DeleteFunc(ids, func(id schema.JobID) bool { return !caller.Reaches(x.Get(id)) })
 	if len(ids) == 0 {
 		return nil, api.Errorf(api.NotFound, "there is no job %.300q", reference)
 	}

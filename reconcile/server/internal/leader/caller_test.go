@@ -17,7 +17,7 @@ func TestARequestBehindItsRevocationDoesNotAct(t *testing.T) {
 		return s.tokens.Create(s.live.Spec, ada, api.CreateTokenRequest{TokenGrant: api.TokenGrant{Name: "ann", Role: api.UserRole}, Hash: secret.Hash()})
 	})
 	roundErr := leader.round([]*request{create})
-	ann, err := leader.Identify(secret)
+	ann, err := leader.Identify(t.Context(), secret)
 	if err := errors.Join(roundErr, create.err, err); err != nil {
 		t.Fatal(err)
 	}

@@ -33,6 +33,8 @@ type Options struct {
 	Logger     *slog.Logger
 	// Alone says that the store can have no other server.
 	Alone bool
+	// TaskKey signs tasks' tokens.
+	TaskKey auth.TaskKey
 }
 
 // Leader answers requests for as long as its term lasts. It is safe for concurrent use.

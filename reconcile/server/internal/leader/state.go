@@ -30,6 +30,7 @@ type state struct {
 	jobs      *jobs.Index
 	nodes     *nodes.Registry
 	tokens    *auth.Tokens
+	tasks     *auth.Tasks
 	receipts  *receipts.Log
 	accounts  accounts
 	meter     metrics.Meter
@@ -56,9 +57,10 @@ func newState(stored *store.State, term int64, source *clock.Clock, options Opti
 	}
 	s.jobs = jobs.NewIndex(stored, s.scheduler, s.round)
 	s.tokens = auth.NewTokens(stored.Tokens, source, s.round, s.Logger)
+	s.tasks = auth.NewTasks(s.tokens)
 	s.receipts = receipts.NewLog(stored.Receipts, s.round)
 	s.nodes = nodes.NewRegistry(stored.Nodes, nodes.Config{
-		Scheduler: s.scheduler, Round: s.round, Tokens: s.tokens,
+		Scheduler: s.scheduler, Round: s.round, Tokens: s.tokens, TaskKey: s.TaskKey,
 		Fleet: s.Fleet, Logger: s.Logger, Scheduling: s.Scheduling, Origin: api.ClusterID(stored.Origin),
 	})
 	s.meter = metrics.Meter{Since: s.round.Now, NextJob: stored.NextJob}
@@ -124,6 +126,7 @@ func (s *state) collect() { s.passOn(s.scheduler.TakeChanges()) }
 func (s *state) passOn(changes []scheduler.Change, events []scheduler.Event) {
 	for _, change := range changes {
 		justFinished := s.jobs.Record(change)
+		s.tasks.Changed(change.Job, change.Tasks)
 		s.meter.JobChanged(change.Job, justFinished)
 	}
 	for _, event := range events {
@@ -138,6 +141,7 @@ func (s *state) passOn(changes []scheduler.Change, events []scheduler.Event) {
 // publish wakes those who wait for what has just been committed.
 func (s *state) publish() {
 	s.tokens.Publish()
+	s.tasks.Publish()
 	if s.durableSpec.Load() != s.live.Spec {
 		s.meter.KeepOnly(s.live.Spec)
 	}

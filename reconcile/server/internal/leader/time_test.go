@@ -118,7 +118,7 @@ func (c *timedCluster) expectGone(passed, offset time.Duration, want string) {
 func TestAJumpOfTheClockEndsAndDeletesNothing(t *testing.T) {
 	t.Parallel()
 	c := newTimedCluster(t)
-	ann, err := c.leader.Identify(annsToken)
+	ann, err := c.leader.Identify(t.Context(), annsToken)
 	if err != nil {
 		t.Fatal(err)
 	}

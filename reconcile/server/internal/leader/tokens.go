@@ -8,9 +8,16 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/auth"
 )
 
-// Identify returns the holder of a secret, without a visit to the loop.
-func (l *Leader) Identify(secret api.Token) (auth.Caller, error) {
-	return l.state.tokens.Identify(secret)
+// Identify returns the holder of a secret. Only a task's token with a valid signature costs a visit to the loop.
+func (l *Leader) Identify(ctx context.Context, secret api.Token) (auth.Caller, error) {
+	if !secret.IsTasks() {
+		return l.state.tokens.Identify(secret)
+	}
+	placement, err := l.state.TaskKey.Verify(secret)
+	if err != nil {
+		return auth.Caller{}, err
+	}
+	return visit(ctx, l, nil, func(s *state) (auth.Caller, error) { return s.tasks.Identify(placement, s.jobs.Get(placement.ID.Job)) })
 }
 
 // CreateToken stores a new token.

@@ -50,6 +50,7 @@ type Config struct {
 	Scheduler  *scheduler.Scheduler
 	Round      *round.Round
 	Tokens     *auth.Tokens
+	TaskKey    auth.TaskKey
 	Fleet      simulated.Fleet
 	Logger     *slog.Logger
 	Scheduling bool

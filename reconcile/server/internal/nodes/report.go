@@ -175,6 +175,11 @@ func (r *Registry) Orders(name schema.NodeName, agent protocol.Identity, term in
 	answer.Lease = leaseWithin(granted)
 	answer.Cleared = convertMarks[protocol.FaultMark](node.Cleared)
 	answer.Assignments = orders.Assignments(r.Scheduler, &node.Node, r.addressOf)
+	for index := range answer.Assignments {
+		if assignment := &answer.Assignments[index]; !assignment.Started && !assignment.Stop && node.Has(schema.FeatureTaskToken) {
+			assignment.Token = r.TaskKey.Token(assignment.ID, assignment.PlacedAt)
+		}
+	}
 	return answer, node.orders.Next(), heartbeatInterval(time.Duration(granted))
 }
 

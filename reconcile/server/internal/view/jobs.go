@@ -93,7 +93,7 @@ func (m Model) Jobs(ctx context.Context, caller auth.Caller, all bool) ([]api.Jo
 		page := ids[:min(len(ids), jobsPerVisit)]
 		ids = ids[len(page):]
 		for _, id := range page {
-			if job := r.Jobs.Get(id); job != nil && (all || !job.Finished()) {
+			if job := r.Jobs.Get(id); job != nil && caller.Reaches(job) && (all || !job.Finished()) {
 				views = append(views, r.Job(caller, job))
 			}
 		}
