@@ -33,6 +33,7 @@ type streamHandler func(a *agent, ctx context.Context, target streamTarget, acce
 
 var streamHandlers = map[api.StreamKind]streamHandler{
 	api.PortStream: (*agent).servePort,
+	api.PortCheck:  (*agent).checkPort,
 }
 
 // serveStream takes or refuses the stream that a request asks for.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -28,9 +29,10 @@ type Stream struct {
 //
 // A later call may succeed if IsTemporary holds for the error, or if its code is api.NotReady.
 // api.Ended says that the task is over, and any other error is a refusal.
-func (c *Client) OpenStream(ctx context.Context, job string, query api.StreamQuery) (*Stream, error) {
-	request := Request{Route: api.StreamRoute, Name: job, Query: url.Values{
-		"kind": {string(query.Kind)}, "task": {strconv.Itoa(query.Task)}, "attempt": {strconv.Itoa(query.Attempt)}, "port": {strconv.Itoa(int(query.Port))},
+func (c *Client) OpenStream(ctx context.Context, job JobRef, query api.StreamQuery) (*Stream, error) {
+	request := Request{Route: api.StreamRoute, Name: string(job), Query: url.Values{
+		"kind": {string(query.Kind)}, "task": {strconv.Itoa(query.Task)}, "attempt": {strconv.Itoa(query.Attempt)},
+		"port": {cmp.Or(string(query.PortName), strconv.Itoa(int(query.Port)))},
 	}}
 	var connection io.ReadWriteCloser
 	var header http.Header

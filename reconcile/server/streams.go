@@ -43,15 +43,20 @@ func openStream(c *call) (none struct{}, _ error) {
 func (c *call) streamQuery() (api.StreamQuery, error) {
 	task, taskErr := c.number("task", 31)
 	attempt, attemptErr := c.number("attempt", 31)
-	port, portErr := c.number("port", 16)
-	query := api.StreamQuery{Kind: api.StreamKind(c.query.Get("kind")), Task: int(task), Attempt: int(attempt), Port: schema.Port(port)}
-	switch err := errors.Join(taskErr, attemptErr, portErr); {
+	query := api.StreamQuery{Kind: api.StreamKind(c.query.Get("kind")), Task: int(task), Attempt: int(attempt)}
+	if port, err := c.number("port", 16); err == nil {
+		query.Port = schema.Port(port)
+	} else {
+		query.PortName = schema.PortName(c.query.Get("port"))
+	}
+	isForPort := query.Kind == api.PortStream || query.Kind == api.PortCheck
+	switch err := errors.Join(taskErr, attemptErr); {
 	case err != nil:
 		return query, err
 	case !slices.Contains(api.StreamKinds, query.Kind):
 		return query, api.Errorf(api.Invalid, "kind is one of %q, not %.40q", api.StreamKinds, query.Kind)
-	case (query.Kind == api.PortStream) != (port > 0):
-		return query, api.Errorf(api.Invalid, "a stream of the kind %s needs a port, and no other takes one", api.PortStream)
+	case isForPort != (query.Port > 0 || query.PortName != ""):
+		return query, api.Errorf(api.Invalid, "the kinds %s and %s need a port, and no other takes one", api.PortStream, api.PortCheck)
 	case !asksForStream(c.Request):
 		return query, errNoUpgrade
 	}

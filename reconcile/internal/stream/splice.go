@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -10,6 +11,9 @@ import (
 
 // maxSilence is longer than the ends bear with, so that they are the ones to say what happened.
 const maxSilence = (maxSilentPings + 2) * pingEvery
+
+// lastBytesTimeout is how long a socket may take for what is left of a stream that was closed.
+const lastBytesTimeout = 10 * time.Minute
 
 // Splice copies between two connections that lead to the ends of a stream. It closes both once
 // one fails or falls silent, or ctx ends.
@@ -39,9 +43,16 @@ func Bridge(ctx context.Context, conn *Conn, socket *net.TCPConn) {
 		_ = socket.Close()
 	}
 	defer context.AfterFunc(ctx, abort)()
+	// The socket may have stopped reading, and nothing else would then end the wait for it.
+	defer context.AfterFunc(conn.life, func() {
+		patience := lastBytesTimeout
+		if errors.Is(context.Cause(conn.life), ErrBroken) {
+			patience = linger
+		}
+		_ = socket.SetWriteDeadline(time.Now().Add(patience))
+	})()
 	var outward sync.WaitGroup
 	outward.Go(func() {
-		// A socket that has failed may have been answered first, as an upload that was refused is.
 		if copyAll(conn, socket) == nil {
 			_ = conn.CloseWrite()
 		} else if conn.life.Err() == nil {

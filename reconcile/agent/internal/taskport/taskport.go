@@ -41,34 +41,61 @@ type listener struct {
 	inode   uint64
 }
 
-// Dial connects to the task's socket on a port, at whichever address that listens.
-func Dial(ctx context.Context, task Task, port schema.Port) (*net.TCPConn, error) {
-	all, err := listenersOn(port)
+// Port is one that a task was found to listen on.
+type Port struct {
+	number schema.Port
+	uid    int
+	// addresses lead to the task, and listeners are all that the port then had.
+	addresses []netip.Addr
+	listeners []listener
+}
+
+// Find looks for the task's sockets on a port, at whichever address they listen.
+func Find(task Task, number schema.Port) (Port, error) {
+	all, err := listenersOn(number)
 	if err != nil {
-		return nil, err
+		return Port{}, err
 	}
 	if len(all) == 0 {
-		return nil, fmt.Errorf("the task does not listen on port %d", port)
+		return Port{}, fmt.Errorf("the task does not listen on port %d", number)
 	}
 	own, err := task.heldOf(all)
 	if err != nil {
+		return Port{}, err
+	}
+	addresses := addressesOf(own, all)
+	if len(addresses) == 0 {
+		return Port{}, fmt.Errorf("the task does not listen on port %d, and a program outside it does", number)
+	}
+	return Port{number: number, uid: task.UID, addresses: addresses, listeners: all}, nil
+}
+
+// Dial connects to the port.
+func (p Port) Dial(ctx context.Context) (socket *net.TCPConn, err error) {
+	dialer := net.Dialer{Timeout: dialTimeout}
+	for _, address := range p.addresses {
+		socket, err = dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, netip.AddrPortFrom(address, uint16(p.number)))
+		if err == nil {
+			break
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the task takes no connection on port %d: %w", p.number, err)
+	}
+	if err := p.checkNoStranger(); err != nil {
+		_ = socket.Close()
 		return nil, err
 	}
-	failure := fmt.Errorf("the task does not listen on port %d: a program outside it does", port)
-	for _, address := range addressesOf(own, all) {
-		socket, err := (&net.Dialer{Timeout: dialTimeout}).DialTCP(ctx, "tcp", netip.AddrPort{}, netip.AddrPortFrom(address, uint16(port)))
-		if err != nil {
-			failure = fmt.Errorf("the task takes no connection on port %d: %w", port, err)
-			continue
-		}
-		// The port may have changed hands since the first look.
-		now, err := listenersOn(port)
-		if err == nil && !slices.ContainsFunc(now, func(l listener) bool { return l.uid != task.UID && !slices.Contains(all, l) }) {
-			return socket, nil
-		}
-		_ = socket.Close()
+	return socket, nil
+}
+
+// checkNoStranger fails if another user has taken the port since it was found.
+func (p Port) checkNoStranger() error {
+	now, err := listenersOn(p.number)
+	if slices.ContainsFunc(now, func(l listener) bool { return l.uid != p.uid && !slices.Contains(p.listeners, l) }) {
+		return fmt.Errorf("port %d has just passed to a program outside the task", p.number)
 	}
-	return nil, failure
+	return err
 }
 
 func listenersOn(port schema.Port) ([]listener, error) {
@@ -123,7 +150,7 @@ func addressesOf(own, all []listener) []netip.Addr {
 	}
 	for _, other := range all {
 		if !slices.Contains(own, other) {
-			addresses = slices.DeleteFunc(addresses, func(address netip.Addr) bool { return other.covers(address) })
+			addresses = slices.DeleteFunc(addresses, other.covers)
 		}
 	}
 	return addresses

@@ -1,7 +1,10 @@
 package leader
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
@@ -24,18 +27,42 @@ func (l *Leader) LocateStream(ctx context.Context, caller auth.Caller, reference
 		if err := caller.CheckMayEnter(job); err != nil {
 			return none, err
 		}
+		if err := checkPortName(job, query.PortName); err != nil {
+			return none, err
+		}
 		attempt, err := attemptToEnter(job, query)
 		if err != nil {
 			return none, err
+		}
+		port := cmp.Or(query.Port, attempt.Ports[query.PortName])
+		if port == 0 && query.PortName != "" {
+			return none, api.Errorf(api.NotFound, "task %d of job %s has no port named %s: name another task", query.Task, job.Label(), query.PortName)
 		}
 		if err := s.checkTakesStreams(attempt); err != nil {
 			return none, err
 		}
 		return relay.Destination{Node: attempt.Node, Request: protocol.StreamRequest{
-			Kind: query.Kind, Port: query.Port, Attempt: schema.AttemptID{Job: job.ID, Task: query.Task, Number: attempt.Number},
+			Kind: query.Kind, Port: port, Attempt: schema.AttemptID{Job: job.ID, Task: query.Task, Number: attempt.Number},
 			PlacedAt: attempt.PlacedAt, User: job.Spec.User, Ended: attempt.Exit != nil, MayEnterServerAccount: caller.MayEnterServerAccount(),
 		}}, nil
 	})
+}
+
+// checkPortName spares a caller who has mistyped a name the wait for the job's start.
+func checkPortName(job *schema.Job, name schema.PortName) error {
+	names := slices.Collect(maps.Keys(job.Spec.Ports))
+	for _, role := range job.Spec.Roles {
+		names = slices.AppendSeq(names, maps.Keys(role.Ports))
+	}
+	slices.Sort(names)
+	switch {
+	case name == "", slices.Contains(names, name):
+		return nil
+	case len(names) == 0:
+		return api.Errorf(api.NotFound, "job %s has no port named %.80q, nor any other: give the port's number", job.Label(), name)
+	default:
+		return api.Errorf(api.NotFound, "job %s has no port named %.80q: it has %q", job.Label(), name, slices.Compact(names))
+	}
 }
 
 // attemptToEnter returns an attempt that has ended only if the query names it.
