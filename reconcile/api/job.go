@@ -39,6 +39,12 @@ type Job struct {
 	Declared bool              `json:"declared"`
 	Priority int               `json:"priority"`
 	Replicas int               `json:"replicas"`
+	// Indexes are those of its tasks, if they are not 0 to Replicas-1.
+	Indexes schema.IndexSet `json:"indexes,omitempty"`
+	// Paused says that none of its tasks starts.
+	Paused bool `json:"paused,omitempty"`
+	// RetryOf is the job that it runs again.
+	RetryOf schema.JobID `json:"retry_of,omitzero"`
 	// Command holds only the program's name for a caller who may not read the job's output.
 	// ArgumentsHidden then says that there is more.
 	Command         []string `json:"command"`

@@ -64,7 +64,7 @@ func (s *simulation) emit(kind EventKind, j *job, a *attempt, message string) {
 func (a *attempt) describe() *Task {
 	room := &a.allocation
 	task := &Task{
-		Index: a.id.Task, Node: room.Node, GPUs: make([]int, len(room.GPUs)),
+		Index: a.job.Spec.IndexAt(a.id.Task), Node: room.Node, GPUs: make([]int, len(room.GPUs)),
 		Ports: make(map[schema.PortName]schema.Port, len(room.Ports)), Devices: maps.Clone(room.Devices),
 	}
 	for position, gpu := range room.GPUs {

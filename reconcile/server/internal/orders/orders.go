@@ -88,9 +88,9 @@ func taskVariables(job *schema.Job, id schema.AttemptID) schema.Environment {
 	set := schema.Environment{
 		"CLUSTERCTL_JOB":       job.Label(),
 		"CLUSTERCTL_JOB_ID":    job.ID.String(),
-		"CLUSTERCTL_TASK":      strconv.Itoa(id.Task),
+		"CLUSTERCTL_TASK":      strconv.Itoa(job.Spec.IndexAt(id.Task)),
 		"CLUSTERCTL_ATTEMPT":   strconv.Itoa(id.Number),
-		"CLUSTERCTL_REPLICAS":  strconv.Itoa(job.Spec.Replicas),
+		"CLUSTERCTL_REPLICAS":  strconv.Itoa(max(job.Spec.Replicas, job.SweepSize)),
 		"CLUSTERCTL_NODE":      string(allocation.Node),
 		"CLUSTERCTL_GPU_IDS":   gpus,
 		"CUDA_VISIBLE_DEVICES": gpus,

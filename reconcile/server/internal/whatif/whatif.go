@@ -72,18 +72,19 @@ func (s *Sandbox) previewJob(job *schema.Job) api.Preview {
 	preview := api.Preview{
 		Name: job.Name, Queue: job.Spec.Queue, User: job.Spec.User, Replicas: job.Spec.Replicas,
 		Resources: s.scheduler.Spec().Cluster.Charge(job.Spec.Resources), State: job.State(), Message: job.Message,
-		Tasks: view.All(job.Tasks, s.viewTask), Victims: []api.Victim{},
+		Tasks: view.All(job.Tasks, func(task schema.Task) api.Task { return s.viewTask(job, task) }), Victims: []api.Victim{},
 	}
 	if job.Reservation == schema.Claim {
 		for _, allocation := range job.Reserved {
 			task := schema.Task{Index: len(preview.Tasks), State: schema.TaskPending, Attempt: schema.Attempt{Number: 1, Allocation: allocation}}
-			preview.Tasks = append(preview.Tasks, s.viewTask(task))
+			preview.Tasks = append(preview.Tasks, s.viewTask(job, task))
 		}
 	}
 	return preview
 }
 
-func (s *Sandbox) viewTask(task schema.Task) api.Task {
+func (s *Sandbox) viewTask(job *schema.Job, task schema.Task) api.Task {
+	task.Index = job.Spec.IndexAt(task.Index)
 	return view.TaskOn(s.nodes[task.Attempt.Node], &task)
 }
 
@@ -103,7 +104,7 @@ func (s *Sandbox) addVictim(previews []api.Preview, job *schema.Job) {
 		if task.Attempt.StartedAt.IsZero() {
 			task.State = schema.TaskStarting
 		}
-		(*victims)[at].Tasks = append((*victims)[at].Tasks, s.viewTask(task))
+		(*victims)[at].Tasks = append((*victims)[at].Tasks, s.viewTask(job, task))
 	}
 }
 
@@ -162,6 +163,8 @@ func (s *Sandbox) estimate(id schema.JobID, reason schema.ReasonCode, spare func
 	switch {
 	case reason == schema.ReasonNeverFits:
 		return api.Estimate{Message: "it waits for the nodes or the configuration to change"}
+	case reason == schema.ReasonPaused:
+		return api.Estimate{Message: "it waits to be unpaused"}
 	case reason == schema.ReasonQueuePaused:
 		return api.Estimate{Message: "it waits for its queue to be opened"}
 	case s.outOfTime():
