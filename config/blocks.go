@@ -235,6 +235,7 @@ func decodeJob(b *body, spec *schema.Spec) {
 	argument(b, "max_restarts", &job.MaxRestarts, asWhole)
 	argument(b, "can_submit", &job.CanSubmit, asBool)
 	job.Ports, job.Constraints = readPorts(b), repeated(b, "constraint", readPlacement)
+	readLayout(b, &job)
 	put(b, &spec.Jobs, job)
 }
 

@@ -14,6 +14,8 @@ import (
 
 // body reads one block of one object. What is asked of it defines what the block may hold.
 type body struct {
+	// isRole marks the body of a role block, whose env and command are treated like a job's.
+	isRole bool
 	*module
 	object *object
 	block  *hclsyntax.Block
@@ -62,7 +64,7 @@ func argument[Value any](b *body, name string, target *Value, convert func(given
 	path := b.pathTo(name)
 	sensitive := b.evaluator.Watch(func() {
 		value, failure := b.evaluator.Evaluate(attribute.Expr, b.scope)
-		if path == envPath {
+		if b.ownPath(path) == envPath {
 			failure = withoutValues(failure)
 		}
 		if b.accepts(path, failure) && !value.IsNull() {

@@ -25,6 +25,7 @@ func variablesInEnv(definitions []*definition) map[string]bool {
 	for _, defined := range definitions {
 		for _, block := range defined.blocks {
 			t.argument(defined, block.Body, envPath)
+			t.roleEnvs(defined, block.Body)
 		}
 	}
 	return t.found

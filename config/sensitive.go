@@ -24,10 +24,10 @@ func refuseSensitive(expression hclsyntax.Expression, what string) *eval.Failure
 
 // admitsSensitive notes that an argument was made from a sensitive value, or refuses that.
 func (b *body) admitsSensitive(path string, expression hclsyntax.Expression) bool {
-	argument, ofKind := schema.SensitiveArgument(path), b.registry.kinds[b.object.address.Type]
-	canBeHidden := argument == schema.SensitiveCommand || argument == schema.SensitiveDescription && ofKind != nil && !ofKind.instruction
+	argument, ofKind := schema.SensitiveArgument(b.ownPath(path)), b.registry.kinds[b.object.address.Type]
+	canBeHidden := argument == schema.SensitiveCommand || argument == schema.SensitiveDescription && !b.isRole && ofKind != nil && !ofKind.instruction
 	switch {
-	case path == envPath:
+	case b.ownPath(path) == envPath:
 		return true
 	case b.object.hasFailed(path):
 		return false
@@ -42,7 +42,7 @@ func (b *body) admitsSensitive(path string, expression hclsyntax.Expression) boo
 
 // checkProgram refuses a command whose first word is sensitive.
 func (b *body) checkProgram(path string, command cty.Value, expression hclsyntax.Expression) {
-	if path != string(schema.SensitiveCommand) || !eval.IsSequence(command) {
+	if b.ownPath(path) != string(schema.SensitiveCommand) || !eval.IsSequence(command) {
 		return
 	}
 	if command.IsMarked() || command.LengthInt() > 0 && command.AsValueSlice()[0].IsMarked() {
@@ -52,6 +52,7 @@ func (b *body) checkProgram(path string, command cty.Value, expression hclsyntax
 }
 
 func (o *object) isSensitive(path string) bool {
+	_, path = schema.CutRole(path)
 	return slices.ContainsFunc(o.sensitive, func(argument schema.SensitiveArgument) bool { return isWithin(path, string(argument)) })
 }
 

@@ -228,7 +228,12 @@ func (d *draft) job(job schema.JobSpec) {
 	set(d, "indexes", job.Indexes.String(), "", ofText)
 	usual.SetIndexes(job.Indexes)
 	set(d, "paused", job.Paused, false, ofBool)
+	if len(job.Roles) > 0 || job.Nodes > 0 {
+		usual.Replicas = job.TaskCount()
+	}
 	set(d, "replicas", job.Replicas, usual.Replicas, ofWhole)
+	set(d, "nodes", job.Nodes, 0, ofWhole)
+	set(d, "launcher", job.Launcher, false, ofBool)
 	set(d, "gang", job.Gang, usual.Gang, ofBool)
 	set(d, "max_parallel", job.MaxParallel, 0, ofWhole)
 	d.amount("resources", resources)
@@ -245,10 +250,15 @@ func (d *draft) job(job schema.JobSpec) {
 	set(d, "restart", job.Restart, usual.Restart, ofText)
 	set(d, "max_restarts", job.MaxRestarts, usual.MaxRestarts, ofWhole)
 	set(d, "can_submit", job.CanSubmit, false, ofBool)
-	labelled(d, "port", job.Ports, func(d *draft, port schema.PortRequest) {
+	d.ports(job.Ports)
+	unlabelled(d, "constraint", job.Constraints, (*draft).placement)
+	d.roles(job.Roles)
+}
+
+func (d *draft) ports(ports map[schema.PortName]schema.PortRequest) {
+	labelled(d, "port", ports, func(d *draft, port schema.PortRequest) {
 		d.description(port.Description)
 		set(d, "number", port.Number, 0, ofWhole)
 		set(d, "count", port.Count, 1, ofWhole)
 	})
-	unlabelled(d, "constraint", job.Constraints, (*draft).placement)
 }

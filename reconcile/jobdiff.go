@@ -37,12 +37,13 @@ func (c jobComparer) diff(name schema.JobName) []argumentChange {
 	if c.sameDefaults && reflect.DeepEqual(before, after) {
 		return nil
 	}
+	before, after = withResourcesInRoles(before), withResourcesInRoles(after)
 	if tasksInParallel(before.MaxParallel, after.Replicas) == tasksInParallel(after.MaxParallel, after.Replicas) {
 		before.MaxParallel = after.MaxParallel
 	}
 	changes := diffValues(c.live.EffectiveJob(before), c.desired.EffectiveJob(after))
-	isLimited := c.changesMemoryLimit(before, after)
-	if len(changes) == 0 && !isLimited {
+	limited := c.newMemoryLimits(before, after)
+	if len(changes) == 0 && len(limited) == 0 {
 		return nil
 	}
 	written := byPath(diffValues(c.live.CanonicalJob(before), c.desired.CanonicalJob(after)))
@@ -61,13 +62,40 @@ func (c jobComparer) diff(name schema.JobName) []argumentChange {
 			changes[index].isInherited = true
 		}
 	}
-	if isLimited && !slices.ContainsFunc(changes, func(a argumentChange) bool { return a.Path == memoryPath }) {
-		changes = append(changes, written[memoryPath])
+	for _, path := range limited {
+		if !slices.ContainsFunc(changes, func(a argumentChange) bool { return a.Path == path }) {
+			changes = append(changes, written[path])
+		}
 	}
 	return changes
 }
 
-const memoryPath = "resources.memory"
+// withResourcesInRoles moves what a job asks for into its roles, since only that is what a task gets.
+func withResourcesInRoles(job schema.JobSpec) schema.JobSpec {
+	if len(job.Roles) == 0 {
+		return job
+	}
+	requests := map[schema.RoleName]schema.Amount{}
+	for _, group := range job.TaskGroups() {
+		requests[group.Role] = group.Spec.Resources
+	}
+	job.Resources = nil
+	return job.WithRoles(func(name schema.RoleName, role *schema.Role) { role.Resources = requests[name] })
+}
+
+// newMemoryLimits returns the path of each memory for which changesMemoryLimit holds.
+func (c jobComparer) newMemoryLimits(before, after schema.JobSpec) (paths []string) {
+	for _, group := range after.TaskGroups() {
+		earlier, stays := before.Roles[group.Role]
+		if group.Role == "" {
+			earlier.Resources, stays = before.Resources, len(before.Roles) == 0
+		}
+		if stays && c.changesMemoryLimit(schema.JobSpec{Resources: earlier.Resources}, *group.Spec) {
+			paths = append(paths, group.Role.Path("resources.memory"))
+		}
+	}
+	return paths
+}
 
 // changesMemoryLimit covers memory that is written out at its default, or no longer is. The
 // charge stays, but only memory that a job names is always its limit.

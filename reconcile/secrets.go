@@ -50,21 +50,38 @@ func (a assumption) note(address schema.Address, path string, isEqual bool) {
 }
 
 func (a assumption) assumeJob(address schema.Address, job, wanted schema.JobSpec) schema.JobSpec {
-	// Every reader sees a job's program, and whether there is more to its command.
-	program := schema.ProgramName(job.Command)
-	hasArguments := func(command []string) bool { return !slices.Equal(command, []string{program}) }
-	if schema.ProgramName(wanted.Command) == program && hasArguments(job.Command) && hasArguments(wanted.Command) {
-		a.note(address, "command", slices.Equal(job.Command, wanted.Command))
-		job.Command = wanted.Command
-	}
-	job.Env = maps.Clone(job.Env)
-	for _, variable := range slices.Sorted(maps.Keys(job.Env)) {
-		if value, stays := wanted.Env[variable]; stays {
-			a.note(address, argument{path: "env"}.key(variable).path, job.Env[variable] == value)
-			job.Env[variable] = value
-		}
+	job.Command = a.assumeCommand(address, "command", job.Command, wanted.Command)
+	job.Env = a.assumeEnv(address, "env", job.Env, wanted.Env)
+	job.Roles = maps.Clone(job.Roles)
+	for _, name := range job.RoleNames() {
+		role := job.Roles[name]
+		role.Command = a.assumeCommand(address, name.Path("command"), role.Command, wanted.Roles[name].Command)
+		role.Env = a.assumeEnv(address, name.Path("env"), role.Env, wanted.Roles[name].Env)
+		job.Roles[name] = role
 	}
 	return job
+}
+
+func (a assumption) assumeCommand(address schema.Address, path string, live, wanted []string) []string {
+	// Every reader sees a job's program, and whether there is more to its command.
+	program := schema.ProgramName(live)
+	hasArguments := func(command []string) bool { return len(command) > 0 && !slices.Equal(command, []string{program}) }
+	if schema.ProgramName(wanted) != program || !hasArguments(live) || !hasArguments(wanted) {
+		return live
+	}
+	a.note(address, path, slices.Equal(live, wanted))
+	return wanted
+}
+
+func (a assumption) assumeEnv(address schema.Address, path string, live, wanted schema.Environment) schema.Environment {
+	assumed := maps.Clone(live)
+	for _, variable := range slices.Sorted(maps.Keys(live)) {
+		if value, stays := wanted[variable]; stays {
+			a.note(address, argument{path: path}.key(variable).path, live[variable] == value)
+			assumed[variable] = value
+		}
+	}
+	return assumed
 }
 
 func (a assumption) assumeDescriptions(desired *schema.Spec) {

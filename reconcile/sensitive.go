@@ -58,17 +58,19 @@ func (c change) hidden(live, desired *schema.Spec) change {
 	c.arguments = slices.Clone(c.arguments)
 	for index := range c.arguments {
 		argument := &c.arguments[index]
-		if name := schema.SensitiveArgument(argument.Path); slices.Contains(sensitive, name) {
-			argument.Before = textIf(argument.Before != "", hiddenText(c.before, name))
-			argument.After = textIf(argument.After != "", hiddenText(c.after, name))
+		role, within := schema.CutRole(argument.Path)
+		name := schema.SensitiveArgument(within)
+		if slices.Contains(sensitive, name) && (role == "" || name == schema.SensitiveCommand) {
+			argument.Before = textIf(argument.Before != "", hiddenText(c.before, role, name))
+			argument.After = textIf(argument.After != "", hiddenText(c.after, role, name))
 		}
 	}
 	return c
 }
 
-func hiddenText(object schema.Object, argument schema.SensitiveArgument) string {
+func hiddenText(object schema.Object, role schema.RoleName, argument schema.SensitiveArgument) string {
 	if job, isJob := object.(schema.JobSpec); isJob && argument == schema.SensitiveCommand {
-		return "[" + schema.Quote(schema.ProgramName(job.Command)) + ", " + schema.Hidden + "]"
+		return "[" + schema.Quote(schema.ProgramName(job.WrittenCommand(role))) + ", " + schema.Hidden + "]"
 	}
 	return schema.Hidden
 }

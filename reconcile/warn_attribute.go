@@ -38,7 +38,12 @@ func unknownAttributes(trial *trial) []api.Warning {
 		check.note(addressOf(schema.PlacementBlock, name), usedBy(desired.Placements[name]), check.known)
 	}
 	for _, name := range slices.Sorted(maps.Keys(desired.Jobs)) {
-		check.note(jobAddress(name), usedBy(desired.Jobs[name].Constraints...), check.known)
+		job := desired.Jobs[name]
+		constraints := job.Constraints
+		for _, role := range job.RoleNames() {
+			constraints = slices.Concat(constraints, job.Roles[role].Constraints)
+		}
+		check.note(jobAddress(name), usedBy(constraints...), check.known)
 	}
 	var found []api.Warning
 	own := min(len(check.unknown), maxAttributeWarnings)

@@ -39,6 +39,10 @@ func (j JobSpec) canonical() JobSpec {
 	j.Tags, j.Placements, j.GPUIndexes = sortedSet(j.Tags), sortedSet(j.Placements), sortedSet(j.GPUIndexes)
 	j.Env, j.Resources = nilIfEmpty(j.Env), j.request()
 	j.Ports, j.Replicas = canonicalPorts(j.Ports), j.TaskCount()
+	j.Launcher = j.Launcher || j.Nodes > 0 && startsRanks(j.Command)
+	if len(j.Command) == 0 {
+		j.Command = nil
+	}
 	j.Roles = mapValues(j.Roles, func(role Role) Role { return role.canonical(&j) })
 	j.Constraints = canonicalConstraints(j.Constraints)
 	j.DependsOn, j.AfterAny = sortedSet(j.DependsOn), sortedSet(j.AfterAny)

@@ -12,7 +12,15 @@ func (s *Spec) EffectiveJob(job JobSpec) JobSpec {
 	job.Pool = s.PoolOf(&job)
 	job.TimeLimit = s.TimeLimitOf(&job)
 	job.Grace = new(s.GraceOf(&job))
-	job.Resources = s.Cluster.Charge(job.Resources)
+	if len(job.Roles) == 0 {
+		job.Resources = s.Cluster.Charge(job.Resources)
+		return job
+	}
+	shared := job.Resources
+	job = job.WithRoles(func(_ RoleName, role *Role) {
+		role.Resources = s.Cluster.Charge(overlay(shared, role.Resources).withoutZeros())
+	})
+	job.Resources = nil
 	return job
 }
 

@@ -14,6 +14,7 @@ const (
 	FeatureInheritance   Feature = "inheritance"
 	FeatureEnvReferences Feature = "env_references"
 	FeatureFrameworks    Feature = "frameworks"
+	FeatureRoles         Feature = "roles"
 	FeatureContainment   Feature = "containment"
 	FeatureTaskToken     Feature = "task_token"
 	FeatureStreams       Feature = "streams"
@@ -32,6 +33,7 @@ var features = []featureInfo{
 	{FeatureInheritance, "a job gets neither the umask nor the copy of its script from the submit, and with an env_file only its PATH"},
 	{FeatureEnvReferences, "a job with $(NAME) in its env is not placed here"},
 	{FeatureFrameworks, "CUDA_VISIBLE_DEVICES holds UUIDs, a job of one task gets no MASTER_PORT, and a gang's tasks cannot open each other's GPUs"},
+	{FeatureRoles, "a job with roles or nodes is not placed here"},
 	{FeatureContainment, "a task can use up the node's processes or disk"},
 	{FeatureTaskToken, "a task gets no token, and a job with can_submit is not placed here"},
 	{FeatureStreams, "exec and forward cannot reach a task"},
@@ -80,6 +82,9 @@ func (j *JobSpec) Needs() []Need {
 	}
 	if j.CanSubmit {
 		needs = append(needs, Need{FeatureTaskToken, "can_submit"})
+	}
+	if len(j.Roles) > 0 || j.Nodes > 0 {
+		needs = append(needs, Need{FeatureRoles, "role or nodes"})
 	}
 	if j.HasEnvReferences() {
 		needs = append(needs, Need{FeatureEnvReferences, "$(NAME) in env"})

@@ -71,7 +71,12 @@ var jobTraits = map[string]JobTraits{
 }
 
 // TraitsOf returns the traits of a job's argument, or of a part of it such as "port.http.number".
-func TraitsOf(path string) JobTraits { return jobTraits[ArgumentOf(path)] }
+func TraitsOf(path string) JobTraits {
+	if role, within := CutRole(path); role != "" {
+		return jobTraits["role"] | jobTraits[ArgumentOf(within)]
+	}
+	return jobTraits[ArgumentOf(path)]
+}
 
 // ArgumentOf returns the name of the object's own argument or block that a path leads into.
 func ArgumentOf(path string) string {
@@ -111,10 +116,16 @@ func (j *JobSpec) Fields(trait JobTraits) iter.Seq[reflect.Value] {
 	}
 }
 
-// Without returns the job less the arguments that have a trait.
+// Without returns the job, and its roles, less the arguments that have a trait.
 func (j JobSpec) Without(trait JobTraits) JobSpec {
 	for field := range j.Fields(trait) {
 		field.SetZero()
 	}
-	return j
+	return j.WithRoles(func(_ RoleName, role *Role) {
+		for field, value := range reflect.ValueOf(role).Elem().Fields() {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); jobTraits[name].Has(trait) {
+				value.SetZero()
+			}
+		}
+	})
 }

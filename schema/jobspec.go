@@ -8,7 +8,7 @@ type JobSpec struct {
 	User        UserName    `json:"user,omitempty"`
 	Priority    int         `json:"priority,omitempty"`
 	Tags        []Tag       `json:"tags,omitempty"`
-	Command     []string    `json:"command"`
+	Command     []string    `json:"command,omitzero"`
 	Env         Environment `json:"env,omitempty"`
 	EnvFile     string      `json:"env_file,omitempty"`
 	Workdir     string      `json:"workdir,omitempty"`

@@ -2,7 +2,9 @@ package schema
 
 import (
 	"maps"
+	"path"
 	"slices"
+	"strings"
 )
 
 // RoleName names a role within its job.
@@ -158,4 +160,65 @@ func (r Role) canonical(job *JobSpec) Role {
 	r.Env, r.Resources = nilIfEmpty(r.Env), nilIfEmpty(r.Resources)
 	r.Ports, r.Constraints = canonicalPorts(r.Ports), canonicalConstraints(r.Constraints)
 	return r
+}
+
+// startsRanks reports whether a command is MPI's launcher, of which a job wants one and not one to a node.
+func startsRanks(command []string) bool {
+	program := path.Base(ProgramName(command))
+	return program == "mpirun" || program == "mpiexec"
+}
+
+// WithRoles returns a copy of the job in which change has been made to each role.
+func (j JobSpec) WithRoles(change func(RoleName, *Role)) JobSpec {
+	j.Roles = maps.Clone(j.Roles)
+	for name, role := range j.Roles {
+		change(name, &role)
+		j.Roles[name] = role
+	}
+	return j
+}
+
+// CutRole splits an argument's path, such as "role.worker.env.KEY", into the role and the path
+// within it. Any other path is returned whole.
+func CutRole(argument string) (role RoleName, within string) {
+	rest, isInRole := strings.CutPrefix(argument, "role.")
+	name, within, _ := strings.Cut(rest, ".")
+	if !isInRole || within == "" {
+		return "", argument
+	}
+	return RoleName(name), within
+}
+
+// Variable returns the name of a variable that tells every task of a job about this role, such as
+// CLUSTERCTL_ROLE_HEAD_HOST for "HOST". A port's name may follow, as in "PORT", "http".
+func (n RoleName) Variable(what string, port ...PortName) string {
+	name := "CLUSTERCTL_ROLE_" + string(n) + "_" + what
+	for _, each := range port {
+		name += "_" + string(each)
+	}
+	return strings.ToUpper(portSeparators.Replace(name))
+}
+
+func (g TaskGroup) addressVariables() []string {
+	names := []string{g.Role.Variable("HOST"), g.Role.Variable("HOSTS")}
+	for _, port := range slices.Sorted(maps.Keys(g.Spec.Ports)) {
+		names = append(names, g.Role.Variable("PORT", port), g.Role.Variable("PORTS", port))
+	}
+	return names
+}
+
+// Path undoes CutRole. The empty name is that of the job itself.
+func (n RoleName) Path(argument string) string {
+	if n == "" {
+		return argument
+	}
+	return "role." + string(n) + "." + argument
+}
+
+// WrittenCommand returns a role's own command, or with an empty name the job's.
+func (j *JobSpec) WrittenCommand(role RoleName) []string {
+	if role == "" {
+		return j.Command
+	}
+	return j.Roles[role].Command
 }

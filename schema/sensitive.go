@@ -15,7 +15,7 @@ type SensitiveArgument string
 
 // The arguments that can be marked.
 const (
-	// SensitiveCommand is for a job. The program's name still shows: see ProgramName.
+	// SensitiveCommand is for a job, with all its roles. The program's name still shows: see ProgramName.
 	SensitiveCommand SensitiveArgument = "command"
 	// SensitiveDescription is for an object's own description, not that of a nested block.
 	SensitiveDescription SensitiveArgument = "description"
@@ -37,11 +37,14 @@ func (s *Spec) MarkSensitive(address Address, argument SensitiveArgument) {
 // Hide returns a copy of an object, with Hidden in place of these arguments and of the values of its env.
 func Hide(object Object, arguments []SensitiveArgument) Object {
 	if job, isJob := object.(JobSpec); isJob {
-		job.Env = mapValues(job.Env, func(string) string { return Hidden })
-		if slices.Contains(arguments, SensitiveCommand) {
-			job.Command = []string{ProgramName(job.Command), Hidden}
+		hide := func(command *[]string, env *Environment) {
+			*env = mapValues(*env, func(string) string { return Hidden })
+			if len(*command) > 0 && slices.Contains(arguments, SensitiveCommand) {
+				*command = []string{ProgramName(*command), Hidden}
+			}
 		}
-		object = job
+		hide(&job.Command, &job.Env)
+		object = job.WithRoles(func(_ RoleName, role *Role) { hide(&role.Command, &role.Env) })
 	}
 	if object == nil || !slices.Contains(arguments, SensitiveDescription) {
 		return object

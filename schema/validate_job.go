@@ -12,6 +12,7 @@ import (
 
 func (at place) job(job *JobSpec) {
 	before := len(at.problems)
+	job = at.counted(job)
 	at.in("description").text(job.Description)
 	if job.User != "" {
 		at.in("user").check("Invalid user", CheckUserName(job.User))
@@ -27,7 +28,6 @@ func (at place) job(job *JobSpec) {
 	at.tasks(job)
 	at.in("indexes").indexes(job)
 	at.order(job)
-	at.roles(job)
 	at.jobRequest(job, lineage)
 	at.ports(job.Ports)
 	if job.Pool != "" && refers(at.in("pool"), NodePoolBlock, job.Pool, at.spec.NodePools) {
@@ -38,6 +38,7 @@ func (at place) job(job *JobSpec) {
 		at.in("constraint").in(strconv.Itoa(index)).placement(&job.Constraints[index])
 	}
 	at.in("time_limit").timeLimit(job.TimeLimit, lineage)
+	at.roles(job, lineage, len(at.problems) == before)
 	if len(at.problems) == before {
 		at.jobSize(job)
 	}
@@ -64,12 +65,18 @@ func (at place) jobSize(job *JobSpec) {
 	}
 }
 
-func (at place) process(job *JobSpec) {
-	if len(job.Command) == 0 || job.Command[0] == "" {
+func (at place) command(words []string) {
+	if len(words) == 0 || words[0] == "" {
 		at.in("command").report("Missing command", `A job needs a program to run, as in command = ["python", "train.py"].`)
 	}
-	for _, word := range job.Command {
+	for _, word := range words {
 		at.in("command").check("Invalid text", checkText(word, maxJobBytes))
+	}
+}
+
+func (at place) process(job *JobSpec) {
+	if len(job.Command) > 0 || len(job.Roles) == 0 {
+		at.command(job.Command)
 	}
 	if at.in("workdir").text(job.Workdir) && job.Workdir != "" && !path.IsAbs(job.Workdir) {
 		at.in("workdir").report("Relative path", `workdir is a folder on the node, so it starts with "/", and %.80q does not.`, job.Workdir)
@@ -138,7 +145,7 @@ func (at place) jobRequest(job *JobSpec, lineage []QueueName) {
 	if asked := job.Resources[GPU]; valid && len(indexes) > 0 && asked != 0 && asked != Quantity(len(indexes))*Whole {
 		at.in("gpu_indexes").report("GPUs do not match", "gpu_indexes names %d, but resources asks for %s. Leave gpu out of resources, or make them agree.",
 			len(indexes), GPU.describe(asked))
-	} else if valid {
+	} else if valid && len(job.Roles) == 0 {
 		at.charge(job, lineage)
 	}
 }

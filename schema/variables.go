@@ -24,10 +24,18 @@ var (
 	}
 )
 
+// The variables in which Open MPI 4 and 5 find the hosts of a job with nodes, and the program that
+// takes the place of ssh.
+var (
+	MPIHostsVariables = []string{"OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile"}
+	MPIShellVariables = []string{"OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent"}
+)
+
 // IsTaskVariable reports whether clusterctl sets a variable for tasks. Its value describes one task
 // on one node, so no job inherits it. PATH is not among them: a task's is only a default.
 func IsTaskVariable(name string) bool {
-	return strings.HasPrefix(name, "CLUSTERCTL_") || slices.Contains(taskVariables, name) || slices.Contains(gangVariables, name)
+	return strings.HasPrefix(name, "CLUSTERCTL_") || slices.Contains(MPIHostsVariables, name) || slices.Contains(MPIShellVariables, name) ||
+		slices.Contains(taskVariables, name) || slices.Contains(gangVariables, name)
 }
 
 var portSeparators = strings.NewReplacer(".", "_", "-", "_")

@@ -16,9 +16,12 @@ type PrivateCommand struct {
 	owner owner
 }
 
-// CommandOf returns a job's command.
-func CommandOf(job *schema.Job) PrivateCommand {
-	return PrivateCommand{job.Spec.Command, ownerOf(job)}
+// CommandOf returns the command of a job's first task.
+func CommandOf(job *schema.Job) PrivateCommand { return CommandOfGroup(job, job.Spec.GroupOf(0)) }
+
+// CommandOfGroup returns the command of some of a job's tasks.
+func CommandOfGroup(job *schema.Job, group schema.TaskGroup) PrivateCommand {
+	return PrivateCommand{group.Spec.Command, ownerOf(job)}
 }
 
 // ShownTo returns the whole command, or else the program's name alone.
@@ -38,30 +41,40 @@ func hideLiveCommands(plan *api.Plan, known map[schema.JobName]schema.JobSpec) e
 		if resource.Type != schema.JobBlock || slices.Equal(resource.Change.Actions, []api.Action{api.Create}) {
 			continue
 		}
-		if err := hideBefore(&resource.Change, known[schema.JobName(resource.Name)].Command); err != nil {
+		if err := hideBefore(&resource.Change, known[schema.JobName(resource.Name)]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func hideBefore(change *api.Change, desiredCommand []string) (err error) {
+func hideBefore(change *api.Change, desired schema.JobSpec) (err error) {
 	var live schema.JobSpec
 	if err := json.Unmarshal(change.Before, &live); err != nil {
 		return err
 	}
-	shown := live.Without(schema.Secret)
-	shown.Command, shown.Env = live.Command, live.Env // No plan holds the values of env.
-	program := schema.ProgramName(live.Command)
-	isCut := !slices.Equal(live.Command, desiredCommand) && !slices.Equal(live.Command, []string{program})
-	if isCut {
-		shown.Command = []string{program, schema.Hidden}
+	shownCommand := func(role schema.RoleName) (words []string, isCut bool) {
+		words = live.WrittenCommand(role)
+		program := schema.ProgramName(words)
+		if len(words) == 0 || slices.Equal(words, desired.WrittenCommand(role)) || slices.Equal(words, []string{program}) {
+			return words, false
+		}
+		return []string{program, schema.Hidden}, true
 	}
+	// No plan holds the values of env.
+	shown := live.Without(schema.Secret).WithRoles(func(name schema.RoleName, role *schema.Role) {
+		role.Command, _ = shownCommand(name)
+		role.Env = live.Roles[name].Env
+	})
+	shown.Command, _ = shownCommand("")
+	shown.Env = live.Env
 	for index := range change.Arguments {
-		switch argument := &change.Arguments[index]; {
-		case argument.Path == "command" && isCut:
-			argument.Before = "[" + schema.Quote(program) + ", " + schema.Hidden + "]"
-		case argument.Path != "command" && argument.Before != "" && schema.TraitsOf(argument.Path).Has(schema.Secret):
+		argument := &change.Arguments[index]
+		role, within := schema.CutRole(argument.Path)
+		switch words, isCut := shownCommand(role); {
+		case within == "command" && isCut:
+			argument.Before = "[" + schema.Quote(words[0]) + ", " + schema.Hidden + "]"
+		case within != "command" && argument.Before != "" && schema.TraitsOf(argument.Path).Has(schema.Secret):
 			argument.Before = schema.Hidden
 		}
 	}
