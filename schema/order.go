@@ -65,7 +65,10 @@ func (j *JobSpec) CountAwaited() int {
 
 // MatchingTask returns the position of the job's task that has the same index as another job's task, if it has one.
 func (j *JobSpec) MatchingTask(other *JobSpec, position int) (int, bool) {
-	return position, position < j.Replicas && position < other.Replicas
+	if position >= other.Replicas {
+		return 0, false
+	}
+	return j.PositionOf(other.IndexAt(position))
 }
 
 // Dependency is one of a job's references, resolved to a run. It keeps that run's outcome, so the run's record may expire.
@@ -75,6 +78,10 @@ type Dependency struct {
 	Name     JobName     `json:"name,omitempty"`
 	// Outcome is empty until the run has finished.
 	Outcome JobState `json:"outcome,omitempty"`
+	// Cause is set if the run was itself cancelled for a dependency. It says which job began that, and how.
+	Cause string `json:"cause,omitempty"`
+	// Ended hands the scheduler the record of a run that had finished when it was named. It is not kept.
+	Ended *Job `json:"-"`
 }
 
 // IsMet reports whether the run has ended as required.
@@ -111,6 +118,51 @@ func (d Dependency) Goal() string {
 	default:
 		return d.Label() + " to succeed"
 	}
+}
+
+// End says how the run has ended, as in "job 7 (prepare) has failed".
+func (d Dependency) End() string { return d.Label() + " " + d.Outcome.Happened() }
+
+// WhyBroken says why a job with this broken dependency is cancelled.
+func (d Dependency) WhyBroken() string {
+	why := fmt.Sprintf("waited for %s, but that %s", d.Goal(), d.Outcome.Happened())
+	if d.Cause != "" {
+		why += ", since " + d.Cause
+	}
+	return why
+}
+
+// Happened words a verdict to follow its job, as in "has failed".
+func (s JobState) Happened() string {
+	switch s {
+	case JobCancelled:
+		return "was cancelled"
+	case JobTimedOut:
+		return "has timed out"
+	default:
+		return "has " + string(s)
+	}
+}
+
+// BrokenDependency returns the dependency for which the job, or the first of its tasks, can never start.
+func (j *Job) BrokenDependency() (Dependency, bool) {
+	at := slices.IndexFunc(j.Dependencies, Dependency.IsBroken)
+	for position := 0; at < 0 && len(j.Spec.AfterTask) > 0 && position < len(j.Tasks); position++ {
+		at = slices.IndexFunc(j.Dependencies, func(d Dependency) bool { return d.Requires == AfterTask && d.Job == j.Tasks[position].Missed })
+	}
+	if at < 0 {
+		return Dependency{}, false
+	}
+	return j.Dependencies[at], true
+}
+
+// DependencyOn returns a dependency on the job, for the scheduler to fill in.
+func (j *Job) DependencyOn(requirement Requirement) Dependency {
+	dependency := Dependency{Requires: requirement, Job: j.ID, Name: j.Name}
+	if j.Finished() {
+		dependency.Ended = j
+	}
+	return dependency
 }
 
 // HasStarted reports whether any task has ever been placed.

@@ -43,9 +43,9 @@ func (j *JobSpec) CheckAwaitable(requirement Requirement, other *JobSpec) error 
 	if requirement != AfterTask {
 		return nil
 	}
-	for position := range min(j.Replicas, maxReplicas) {
+	for position := range min(j.TaskIndexes().Len(), maxReplicas) {
 		if _, isMatched := other.MatchingTask(j, position); !isMatched {
-			return fmt.Errorf("it has no task %d, and each task waits for the one with its own index", position)
+			return fmt.Errorf("it has no task %d, and each task waits for the one with its own index", j.IndexAt(position))
 		}
 	}
 	return nil

@@ -9,10 +9,14 @@ import (
 
 // These tell the scheduler what has happened. One about a job, an attempt or a node that is gone is ignored.
 
-// Submit adds a job that has its id, a canonical spec and its time of submission.
+// Submit adds a job that has its id, a canonical spec and its time of submission, and a dependency for each of its references.
 // A declared job waits until the older declared jobs of its name have ended.
 func (s *Scheduler) Submit(record schema.Job) {
-	s.cluster.Submit(record)
+	dependencies := record.Dependencies
+	record.Dependencies = nil
+	if j := s.cluster.Submit(record); len(dependencies) > 0 || j.Spec.Begin != 0 {
+		lifecycle.Await(s.cluster, record.SubmittedAt, j, dependencies)
+	}
 	s.cluster.Failures.Submitted(record.Spec.User)
 }
 

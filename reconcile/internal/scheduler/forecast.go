@@ -51,7 +51,7 @@ func (s *Scheduler) Forecast(stopped func() bool, now time.Time, id schema.JobID
 		if next.After(now) {
 			now = next
 		}
-		s.endStopped(now, stopping)
+		s.endStopped(now, stopping, id)
 	}
 	return time.Time{}, false
 }
@@ -67,7 +67,7 @@ func noteStopping(stopping map[schema.AttemptID]time.Time, a *cluster.Attempt) {
 	}
 }
 
-func (s *Scheduler) endStopped(now time.Time, stopping map[schema.AttemptID]time.Time) {
+func (s *Scheduler) endStopped(now time.Time, stopping map[schema.AttemptID]time.Time, waiting schema.JobID) {
 	var due []*cluster.Attempt
 	for id, at := range stopping {
 		if !at.After(now) {
@@ -77,6 +77,20 @@ func (s *Scheduler) endStopped(now time.Time, stopping map[schema.AttemptID]time
 	}
 	slices.SortFunc(due, cluster.CompareAttempts)
 	for _, a := range due {
-		lifecycle.End(s.cluster, now, a, schema.Exit{Kind: schema.ExitStopped, At: now})
+		exit := schema.Exit{Kind: schema.ExitStopped, At: now}
+		if s.succeedsJustInTime(a, waiting) {
+			exit.Kind = schema.ExitOwn
+		}
+		lifecycle.End(s.cluster, now, a, exit)
 	}
+}
+
+// succeedsJustInTime is true of a task at its time limit whose job others wait for, unless the job
+// of the forecast waits for it to fail.
+func (s *Scheduler) succeedsJustInTime(a *cluster.Attempt, waiting schema.JobID) bool {
+	if a.Record().Stop.Cause != schema.StopTimeLimit || a.Job.IsService || !s.cluster.HasDependants(a.JobID) {
+		return false
+	}
+	j := s.cluster.Jobs[waiting]
+	return j == nil || !slices.ContainsFunc(j.Dependencies, func(d schema.Dependency) bool { return d.Job == a.JobID && d.Requires == schema.AfterFailure })
 }

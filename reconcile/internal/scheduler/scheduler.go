@@ -45,38 +45,63 @@ func over(c *cluster.Cluster) *Scheduler {
 	}
 }
 
-// Place fires the timers that are due and places all that can be placed. It lets no job expire.
-func (s *Scheduler) Place(now time.Time) {
+// Place fires the timers that are due, cancels the jobs whose conditions can no longer be met, and
+// places all that can be placed. It lets no job expire.
+func (s *Scheduler) Place(now time.Time) { s.place(now, math.MaxInt) }
+
+// place reviews at most so many jobs for their conditions, and returns how many it did.
+func (s *Scheduler) place(now time.Time, most int) (reviewed int) {
 	c := s.cluster
 	c.ReviewFailures(now)
 	for timer := range c.DueTimers(now) {
-		if timer.Kind == cluster.BackoffTimer {
+		switch timer.Kind {
+		case cluster.BackoffTimer:
 			c.Requeue(timer.Job, timer.Task, time.Time{})
-			continue
+		case cluster.BeginTimer:
+			lifecycle.Reconsider(c, now, timer.Job)
+		default:
+			a := timer.Job.Attempts[timer.Task]
+			c.Stop(now, a, schema.Stop{Cause: schema.StopTimeLimit, Message: fmt.Sprintf("ran for its time limit of %s", a.Record().TimeLimit)})
 		}
-		a := timer.Job.Attempts[timer.Task]
-		c.Stop(now, a, schema.Stop{Cause: schema.StopTimeLimit, Message: fmt.Sprintf("ran for its time limit of %s", a.Record().TimeLimit)})
 	}
+	reviewed = lifecycle.Review(c, now, most)
 	s.settle(now)
+	return reviewed
 }
 
 // Schedule is Place, after which the jobs whose max_wait has ended expire.
 func (s *Scheduler) Schedule(now time.Time) { s.ScheduleExpiring(now, math.MaxInt) }
 
-// ScheduleExpiring is Schedule, and lets at most so many jobs expire. NextTimer then says that the rest are due.
+// ScheduleExpiring is Schedule, and lets at most so many jobs expire or be cancelled for their
+// conditions. NextTimer then says that the rest are due.
 func (s *Scheduler) ScheduleExpiring(now time.Time, most int) {
-	s.Place(now)
+	for {
+		most -= s.place(now, most)
+		// An expiry can make other jobs eligible, which must have a pass before they may expire too.
+		overdue := s.takeOverdue(now, most)
+		if len(overdue) == 0 {
+			return
+		}
+		most -= len(overdue)
+		for _, j := range overdue {
+			message := fmt.Sprintf("did not start within its max_wait of %s: %s", *j.Spec.MaxWait, s.explanations.WhyExpired(now, j))
+			lifecycle.Conclude(s.cluster, now, j, schema.JobExpired, message)
+		}
+	}
+}
+
+// takeOverdue returns at most so many of the jobs whose max_wait has ended.
+func (s *Scheduler) takeOverdue(now time.Time, most int) (overdue []*cluster.Job) {
+	if most <= 0 {
+		return nil
+	}
 	for deadline := range s.cluster.DueDeadlines(now) {
-		j := deadline.Job
-		message := fmt.Sprintf("did not start within its max_wait of %s: %s", *j.Spec.MaxWait, s.explanations.WhyExpired(now, j))
-		lifecycle.Conclude(s.cluster, now, j, schema.JobExpired, message)
-		most--
-		if most == 0 {
+		overdue = append(overdue, deadline.Job)
+		if len(overdue) == most {
 			break
 		}
 	}
-	// Others may have waited for a job that has just expired.
-	s.settle(now)
+	return overdue
 }
 
 // NextTimer returns when Schedule is next needed, if nothing else changes.

@@ -54,6 +54,7 @@ type Cluster struct {
 	evictors map[*Job]struct{}
 	// timers fire before a pass, and deadlines after it.
 	timers, deadlines heap.Heap[*Timer]
+	order             order
 	changes           changeLog
 	journal           journal
 	mark              Mark
@@ -80,6 +81,7 @@ func load(spec *schema.Spec, nodes []schema.Node, jobs []*schema.Job, requests m
 		declared:    map[schema.JobName][]*Job{},
 		reserving:   map[schema.Reservation][]*Job{},
 		evictors:    map[*Job]struct{}{},
+		order:       order{dependants: dependants{}, taskDependants: dependants{}},
 		onJobChange: func(*Job) {},
 		isLoading:   true,
 	}

@@ -32,6 +32,7 @@ type Job struct {
 	// CountsAsRunning says that it has a task on a node, or a claim.
 	CountsAsRunning bool
 
+	order jobOrder
 	// changedAt is the last change to its record that has been taken.
 	changedAt Mark
 	hasEnded  bool
@@ -45,11 +46,14 @@ func (j *Job) ReadyTasks() int {
 	if j.Verdict != "" {
 		return 0
 	}
+	if len(j.Spec.AfterTask) > 0 { // Each gets its record as it is released.
+		return len(j.Requeued)
+	}
 	return len(j.Requeued) + max(j.Spec.Replicas-len(j.Tasks), 0)
 }
 
-// WaitingTasks also counts those in back-off.
-func (j *Job) WaitingTasks() int { return j.ReadyTasks() + len(j.Backoffs) }
+// WaitingTasks also counts those in back-off, and those that wait for another job's.
+func (j *Job) WaitingTasks() int { return j.ReadyTasks() + len(j.Backoffs) + j.AwaitingTasks() }
 
 // ClaimedTasks counts the ready tasks that have a claim.
 func (j *Job) ClaimedTasks() int {
@@ -114,12 +118,12 @@ func (c *Cluster) Predecessor(j *Job) *Job {
 }
 
 // Submit adds a new job, and lets the mix learn of it.
-func (c *Cluster) Submit(record schema.Job) {
+func (c *Cluster) Submit(record schema.Job) *Job {
 	j := c.Add(record)
-	if !c.Mix.IsOutdatedBy(j.Job, j.Class.Largest()) {
-		return
+	if c.Mix.IsOutdatedBy(j.Job, j.Class.Largest()) {
+		c.setMix(c.Mix.Sample(c.classes.requests(), j.ID, len(c.Jobs)))
 	}
-	c.setMix(c.Mix.Sample(c.classes.requests(), j.ID, len(c.Jobs)))
+	return j
 }
 
 // setMix is told whether packing may prefer other nodes under the next mix.
@@ -177,10 +181,7 @@ func (c *Cluster) indexJob(record *schema.Job) *Job {
 	if j.HoldsOnlyLimit {
 		c.indexReservation(j, nil)
 	}
-	if j.Spec.MaxWait != nil && len(j.Tasks) == 0 {
-		j.Deadline = &Timer{At: j.Spec.MaxWait.After(j.SubmittedAt), Kind: MaxWaitTimer, Job: j}
-		c.deadlines.Put(j.Deadline)
-	}
+	c.indexOrder(j)
 	return j
 }
 
@@ -197,6 +198,7 @@ func (c *Cluster) Finish(now time.Time, j *Job) {
 	j.EndedAt = now
 	c.journal.jobChanged(j.Job)
 	c.clearDeadline(j)
+	c.unindexOrder(j)
 	c.classes.removeJob(j)
 	delete(c.Jobs, j.ID)
 	c.byID.remove(j)

@@ -32,6 +32,9 @@ func (c *Cluster) SetFinal(j *Job, index int, state schema.TaskState) {
 }
 
 func (c *Cluster) indexPending(j *Job, index int) {
+	if j.indexAwaiting(index) {
+		return
+	}
 	notBefore := j.Tasks[index].NotBefore
 	if notBefore.IsZero() {
 		position, _ := slices.BinarySearch(j.Requeued, index)
@@ -47,6 +50,7 @@ func (c *Cluster) indexPending(j *Job, index int) {
 }
 
 func (c *Cluster) unindexPending(j *Job, index int) {
+	delete(j.order.awaiting, index)
 	if backoff := j.Backoffs[index]; backoff != nil {
 		c.timers.Remove(backoff)
 		delete(j.Backoffs, index)

@@ -19,6 +19,8 @@ const (
 	TimeLimitTimer TimerKind = iota
 	BackoffTimer
 	MaxWaitTimer
+	BeginTimer
+	ReviewTimer
 )
 
 // Timer is a moment in the life of a job or of one task. It is removed as soon as it no longer applies.
@@ -43,6 +45,9 @@ func (c *Cluster) NextTimer() (at time.Time) {
 	if c.deadlines.Len() > 0 {
 		at = Sooner(at, c.deadlines.Top().At)
 	}
+	if c.order.reviews.Len() > 0 {
+		at = Sooner(at, c.order.reviews.Top().At)
+	}
 	if len(c.Jobs) > 0 {
 		at = Sooner(at, c.Failures.NextTimer())
 	}
@@ -57,7 +62,7 @@ func Sooner(a, b time.Time) time.Time {
 	return a
 }
 
-// DueTimers takes and yields, in order, the time limits and back-offs that have ended.
+// DueTimers takes and yields, in order, the time limits and back-offs that have ended, and the begins that have come.
 func (c *Cluster) DueTimers(now time.Time) iter.Seq[*Timer] { return due(now, &c.timers) }
 
 // DueDeadlines does the same for max_wait.

@@ -136,9 +136,10 @@ type Cohort struct {
 
 // CohortKey is all that an Explainer looks at.
 type CohortKey struct {
-	Class   *cluster.Class
-	queue   *cluster.Queue
-	refusal string
+	Class    *cluster.Class
+	queue    *cluster.Queue
+	refusal  string
+	deferral schema.ReasonCode
 	// These say who may use a part of a limit that is held, and are set only under a limit.
 	timeLimit schema.Duration
 	priority  int
@@ -149,7 +150,7 @@ type CohortKey struct {
 
 // CohortOf returns a key that is equal for the jobs of one cohort.
 func CohortOf(c *cluster.Cluster, j *cluster.Job) CohortKey {
-	key := CohortKey{Class: j.Class, queue: j.Queue, refusal: j.Refusal, asker: askerOf(j)}
+	key := CohortKey{Class: j.Class, queue: j.Queue, refusal: j.Refusal, deferral: deferralOf(j), asker: askerOf(j)}
 	if policy.OutermostLimit(j) != nil {
 		key.timeLimit, key.priority = j.TimeLimit, j.Spec.Priority
 	}

@@ -92,7 +92,7 @@ func limitsOf(c *cluster.Cluster, j *cluster.Job) (limits []Limit) {
 func placeInQueue(c *cluster.Cluster, j *cluster.Job) (place, waiting int) {
 	turn := policy.TurnOf(j, policy.UserShare(j))
 	for _, other := range c.Jobs {
-		if other.Spec.Queue != j.Spec.Queue || other.Partition != j.Partition || other.WaitingTasks() == 0 {
+		if other.Spec.Queue != j.Spec.Queue || other.Partition != j.Partition || other.WaitingTasks() == 0 || other.Deferred && other != j {
 			continue
 		}
 		waiting++

@@ -42,6 +42,8 @@ func (e *Explainer) reasonBeforeRoom(j *cluster.Job) schema.Reason {
 	switch {
 	case gates&policy.Replacing != 0:
 		return because(schema.ReasonReplacing, "waits for job %s, which it replaces, to stop", c.Predecessor(j).ID)
+	case deferralOf(j) != "":
+		return e.deferralReason(j)
 	case gates&policy.NoTaskReady != 0:
 		return e.backoffReason(j)
 	case j.Reservation == schema.Claim: // Also for an array that has claimed room for only some tasks.

@@ -55,6 +55,9 @@ func (e ending) state() schema.TaskState {
 func worstTask(tasks []schema.Task) (worst *schema.Task, highest ending) {
 	for index := range tasks {
 		task := &tasks[index]
+		if task.Attempt.Number == 0 { // It was cancelled before its first placement.
+			continue
+		}
 		ending := endingOf(&task.Attempt)
 		if worst == nil || ending > highest || ending == highest && task.Attempt.Exit.At.Before(worst.Attempt.Exit.At) {
 			worst, highest = task, ending
@@ -76,13 +79,15 @@ func verdictOf(j *cluster.Job) (schema.JobState, string) {
 			}
 		}
 	}
-	switch {
+	switch missed := describeMissed(j); {
 	case highest == timedOut:
 		return schema.JobTimedOut, DescribeEnd(j, worst)
 	case failures > 1:
 		return schema.JobFailed, fmt.Sprintf("%d of %d tasks failed; %s", failures, len(tasks), DescribeEnd(j, worst))
 	case highest >= failed:
 		return schema.JobFailed, DescribeEnd(j, worst)
+	case missed != "":
+		return schema.JobCancelled, missed
 	default:
 		return schema.JobSucceeded, ""
 	}

@@ -53,6 +53,7 @@ func Resize(c *cluster.Cluster, now time.Time, j *cluster.Job) {
 			c.Stop(now, j.Attempts[index], schema.Stop{Cause: schema.StopSurplus, Message: fmt.Sprintf("replicas was lowered to %d", j.Spec.Replicas)})
 		case isSurplus && state == schema.TaskPending:
 			c.SetFinal(j, index, schema.TaskCancelled)
+		case !isSurplus && j.Tasks[index].Missed != 0:
 		case !isSurplus && state == schema.TaskCancelled:
 			c.Requeue(j, index, time.Time{})
 		}
@@ -83,7 +84,7 @@ func End(c *cluster.Cluster, now time.Time, a *cluster.Attempt, exit schema.Exit
 	case ending != released && (ending != succeeded || j.IsService):
 		stopAll(c, now, j, schema.StopGang, DescribeEnd(j, task))
 	}
-	finishIfDone(c, now, j)
+	TaskEnded(c, now, j, a.Index)
 }
 
 // finishIfDone ends a job if no task of it runs or waits.
@@ -96,4 +97,5 @@ func finishIfDone(c *cluster.Cluster, now time.Time, j *cluster.Job) {
 		c.SetVerdict(j, verdict, message)
 	}
 	c.Finish(now, j)
+	Announce(c, now, j.Job)
 }

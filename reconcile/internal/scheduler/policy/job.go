@@ -18,7 +18,9 @@ type Gates uint8
 const (
 	// Replacing is an older run of a declared job that has not ended.
 	Replacing Gates = 1 << iota
-	// NoTaskReady is a job whose tasks all run, have ended, or wait out a back-off.
+	// Deferred is a job that waits for others to end, or for its begin.
+	Deferred
+	// NoTaskReady is a job whose tasks all run, have ended, or wait for a back-off or another job's task.
 	NoTaskReady
 	// Claimed is a job whose ready tasks all have a claim.
 	Claimed
@@ -36,6 +38,9 @@ const (
 func GatesOf(c *cluster.Cluster, j *cluster.Job) (closed Gates) {
 	if c.Predecessor(j) != nil {
 		closed |= Replacing
+	}
+	if j.Deferred {
+		closed |= Deferred
 	}
 	if PausedBy(j) != nil {
 		closed |= Paused

@@ -47,7 +47,7 @@ type jobFacts struct {
 	*cluster.Settings
 	job          *cluster.Job
 	id           schema.JobID
-	submittedAt  time.Time
+	waitingSince time.Time
 	waitingTasks int
 	isRunning    bool
 }
@@ -63,7 +63,7 @@ func jobsInBatches(c *cluster.Cluster) iter.Seq[*jobFacts] {
 			}
 			for index, j := range jobs {
 				facts := &batch[index]
-				facts.submittedAt, facts.waitingTasks, facts.isRunning = j.SubmittedAt, j.WaitingTasks(), len(j.Attempts) > 0
+				facts.waitingSince, facts.waitingTasks, facts.isRunning = j.WaitingSince(), j.WaitingTasks(), len(j.Attempts) > 0
 			}
 			for index := range jobs {
 				if !yield(&batch[index]) {
@@ -79,13 +79,16 @@ func (q *QueueReading) count(j *jobFacts) {
 		q.RunningJobs++
 		return
 	}
-	since := j.submittedAt
+	q.PendingJobs++
+	if j.job.Deferred { // It is not the cluster that keeps it waiting.
+		return
+	}
+	since := j.waitingSince
 	for index := range j.job.Tasks {
 		if exit := j.job.Tasks[index].Attempt.Exit; exit != nil && exit.At.After(since) {
 			since = exit.At
 		}
 	}
-	q.PendingJobs++
 	q.PendingSince = cluster.Sooner(q.PendingSince, since)
 }
 

@@ -100,7 +100,7 @@ func (g *Guard) wasSetBack(j *cluster.Job) bool {
 // isDue reports whether a job has waited for reserve_after, and is not about to expire.
 func (g *Guard) isDue(j *cluster.Job) bool {
 	now := g.clock.Now
-	return !g.holds.cluster.Spec.Cluster.ReserveAfter.After(j.SubmittedAt).After(now) && (j.Deadline == nil || j.Deadline.At.After(now))
+	return !g.holds.cluster.Spec.Cluster.ReserveAfter.After(j.WaitingSince()).After(now) && (j.Deadline == nil || j.Deadline.At.After(now))
 }
 
 // Protect is told of the spots that a job is about to take. It moves a hold onto them, or gives one
