@@ -46,6 +46,7 @@ has a credential of its own, and needs no token any more.`,
 }
 
 func runAgent(ctx context.Context, target *connect.Target, streams *console.Console, flags *agentFlags) error {
+	target.IgnoreLogin()
 	dir, err := target.Dir()
 	if err != nil {
 		return err

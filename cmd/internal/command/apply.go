@@ -53,6 +53,9 @@ func applyConfiguration(ctx context.Context, flow *applyFlow, flags planFlags, p
 	if err != nil {
 		return err
 	}
+	if err := checkUnattendedLogin(files.request.Spec, flow); err != nil {
+		return err
+	}
 	commit := flags.commitOf(ctx, path, files)
 	exists, err := flow.target.Exists()
 	if err != nil {

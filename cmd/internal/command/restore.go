@@ -60,6 +60,7 @@ func checkRestoreTarget(command *cobra.Command, target *connect.Target, etcd ser
 	if len(etcd.Endpoints) > 0 {
 		return refuseFlags(command, "with --etcd-endpoints", "data-dir")
 	}
+	target.IgnoreLogin()
 	if target.Server() != "" && !command.Flags().Changed("data-dir") {
 		return errors.New("CLUSTERCTL_SERVER is set, but a restore does not go through a server: say where it goes with --data-dir or --etcd-endpoints")
 	}

@@ -62,7 +62,7 @@ func report(streams *console.Console, err error) {
 		return
 	}
 	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.Unauthorized {
-		err = fmt.Errorf("%w\nCheck CLUSTERCTL_TOKEN and --token-file. `clusterctl token create` makes tokens, and the first admin's is the file `token` in a server's data directory", err)
+		err = fmt.Errorf("%w\nCheck CLUSTERCTL_TOKEN and --token-file, or your login. `clusterctl token create` makes tokens, and the first admin's is the file `token` in a server's data directory", err)
 	}
 	streams.Fail(err)
 }
@@ -75,7 +75,7 @@ func newRoot(streams *console.Console) *cobra.Command {
 
 Commands use the server that --server names. With none named, they use the local data
 directory: through the server that runs there, or else by opening it themselves. Only apply,
-server and restore make a cluster there.`,
+server and restore make a cluster there. Where there is no such directory, they use your login.`,
 		Example: `  clusterctl server --with-agent &
   clusterctl apply examples/quickstart
   clusterctl run --cpu 1 -- hostname`,
@@ -96,7 +96,7 @@ server and restore make a cluster there.`,
 		newExport(target, streams), newOutput(target, streams), newSync(target, streams), withNoCluster(streams, newSimulate), withNoCluster(streams, newImport))
 	addGroup(root, "Jobs:", newRun(target, streams), newSubmit(target, streams), newJobs(target, streams),
 		newExplain(target, streams), newLogs(target, streams), newForward(target, streams), newWait(target, streams), newCancel(target, streams))
-	addGroup(root, "Cluster:", newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
+	addGroup(root, "Cluster:", newLogin(target, streams), withNoCluster(streams, newLogout), newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
 		newUsage(target, streams), newServer(target, streams), newAgent(target, streams), withNoCluster(streams, newDiscover))
 	addGroup(root, "Administration:", newToken(target, streams), newBackup(target, streams), newRestore(target, streams))
 	root.AddCommand(newVersion(streams))

@@ -59,6 +59,7 @@ and status says why. What is applied by hand is undone. SIGINT and SIGTERM end t
 			if err := s.checkFlags(); err != nil {
 				return usageError(command, err.Error())
 			}
+			target.IgnoreLogin()
 			return s.run(command.Context())
 		},
 	}

@@ -38,6 +38,7 @@ func (t *Target) Use(ctx context.Context, streams *console.Console, use func(Clu
 
 // UseOrMake is Use that makes a cluster in the data directory if there is none.
 func (t *Target) UseOrMake(ctx context.Context, streams *console.Console, use func(Cluster) error) error {
+	t.noteUnusedLogin(streams)
 	if t.Server() != "" {
 		cluster, err := t.Dial(ctx, streams)
 		if err != nil {
@@ -72,6 +73,7 @@ func (t *Target) UseOrMake(ctx context.Context, streams *console.Console, use fu
 // UseAfter calls prepare, and then Use. If that would open a cluster that exists, and need not wait
 // for it, the opening goes on while prepare works.
 func (t *Target) UseAfter(ctx context.Context, streams *console.Console, prepare func() error, use func(Cluster) error) error {
+	t.noteUnusedLogin(streams)
 	if dir, token, err := t.local(); err == nil && t.Server() == "" && dir.HasCluster() {
 		if _, err := dir.Endpoint(); errors.Is(err, datadir.ErrNoServer) {
 			if store, err := lockEmbedded(dir); err == nil {
@@ -90,6 +92,7 @@ func (t *Target) Dial(ctx context.Context, streams *console.Console) (Cluster, e
 	if t.Server() != "" && t.dataDir != "" {
 		streams.Warnf("--data-dir is not used, since a server is named")
 	}
+	t.noteUnusedLogin(streams)
 	return t.DialKeepingState(ctx, streams)
 }
 
@@ -124,12 +127,13 @@ func noteTo(streams *console.Console) func(string) {
 
 func (t *Target) local() (datadir.Dir, api.Token, error) {
 	dir, dirErr := t.Dir()
-	token, tokenErr := t.token()
-	return dir, token, errors.Join(dirErr, tokenErr)
+	token, tokenErr := t.GivenToken()
+	_, loginErr := t.chosenLogin()
+	return dir, token, errors.Join(dirErr, tokenErr, loginErr)
 }
 
 func (t *Target) dialNamed() (Cluster, error) {
-	token, err := t.token()
+	token, err := t.serverToken()
 	if err != nil {
 		return Cluster{}, err
 	}

@@ -6,13 +6,14 @@ import (
 	"os"
 
 	"github.com/clusterctl/clusterctl/cmd/internal/datadir"
+	"github.com/clusterctl/clusterctl/reconcile/api"
 )
 
 // Exists reports whether there is a cluster to ask: a server is named, or the data directory
 // holds a cluster, or its server is just making one. It makes nothing.
 func (t *Target) Exists() (bool, error) {
-	if t.Server() != "" {
-		return true, nil
+	if _, err := t.chosenLogin(); err != nil || t.Server() != "" {
+		return err == nil, err
 	}
 	dir, err := t.Dir()
 	if err != nil {
@@ -28,8 +29,8 @@ func (t *Target) Exists() (bool, error) {
 // errNoCluster is for a command that has found nothing in the data directory, and no server named.
 func errNoCluster(dir datadir.Dir) error {
 	advice := "To start a new cluster there, run `clusterctl server --with-agent`, or `clusterctl apply`"
-	if os.Getenv("CLUSTERCTL_JOB_ID") != "" {
-		advice = "A job inherits neither CLUSTERCTL_SERVER nor CLUSTERCTL_TOKEN: set both in its script, or in its env_file"
+	if os.Getenv("CLUSTERCTL_JOB_ID") != "" && os.Getenv(api.TokenVariable) == "" {
+		advice = "This task has no CLUSTERCTL_TOKEN, as on a node whose agent is of an older release: set that and CLUSTERCTL_SERVER in the job's env_file"
 	}
 	return fmt.Errorf("there is no cluster in %s, and no server is running there: name a server with CLUSTERCTL_SERVER or --server, or another directory with --data-dir\n%s", dir, advice)
 }

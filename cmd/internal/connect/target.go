@@ -1,5 +1,5 @@
 // Package connect finds the cluster that a command is for: a named server, the server of the
-// local data directory, or that directory's own store.
+// local data directory, that directory's own store, or the user's login.
 package connect
 
 import (
@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/text/encoding/unicode"
@@ -22,13 +23,20 @@ const maxTokenBytes = 8 << 10
 
 // Target is what the flags and the environment say about which cluster is meant.
 type Target struct {
-	server, tokenFile, dataDir string
-	toldOfNoServer             bool
+	server, tokenFile, dataDir   string
+	toldOfNoServer, ignoresLogin bool
+	// choice is what chosenLogin has found. passedOver is the server of a login that a local cluster wins over.
+	choice struct {
+		once       sync.Once
+		login      Login
+		err        error
+		passedOver string
+	}
 }
 
 // Register adds the flags that name a cluster.
 func (t *Target) Register(flags *pflag.FlagSet) {
-	flags.Func("server", "the server's `URL`, or several with commas between them [$CLUSTERCTL_SERVER, else the data directory's cluster]", notEmpty(&t.server))
+	flags.Func("server", "the server's `URL`, or several with commas between them [$CLUSTERCTL_SERVER, else the data directory's cluster, else your login]", notEmpty(&t.server))
 	flags.Func("token-file", "`FILE` that holds the token [$CLUSTERCTL_TOKEN]", notEmpty(&t.tokenFile))
 	flags.Func("data-dir", "the local data `DIRECTORY` [$CLUSTERCTL_DATA_DIR, else .clusterctl]", notEmpty(&t.dataDir))
 }
@@ -43,20 +51,51 @@ func notEmpty(target *string) func(string) error {
 	}
 }
 
-// Server returns the URL of the server that was named, or "" for the local data directory.
+// Server returns the URL of the server that was named or logged in to, or "" for the local data directory.
 func (t *Target) Server() string {
-	return strings.TrimSpace(cmp.Or(t.server, os.Getenv("CLUSTERCTL_SERVER")))
+	login, _ := t.chosenLogin() // Its error stops the use of the data directory.
+	return cmp.Or(t.namedServer(), login.Server)
+}
+
+func (t *Target) namedServer() string {
+	if t.leavesTask() {
+		return ""
+	}
+	return strings.TrimSpace(cmp.Or(t.server, os.Getenv(api.ServerVariable)))
+}
+
+func (t *Target) namedDir() string { return cmp.Or(t.dataDir, os.Getenv("CLUSTERCTL_DATA_DIR")) }
+
+// leavesTask reports whether a command in a task names a data directory. That is its user's own
+// word, so it wins over the two variables that every task is given.
+func (t *Target) leavesTask() bool {
+	return t.server == "" && t.namedDir() != "" && api.Token(os.Getenv(api.TokenVariable)).IsTasks()
 }
 
 // Dir returns the local data directory.
-func (t *Target) Dir() (datadir.Dir, error) {
-	return datadir.At(cmp.Or(t.dataDir, os.Getenv("CLUSTERCTL_DATA_DIR"), ".clusterctl"))
+func (t *Target) Dir() (datadir.Dir, error) { return datadir.At(cmp.Or(t.namedDir(), ".clusterctl")) }
+
+// serverToken returns the token for a server. That of a login goes to no other than its own.
+func (t *Target) serverToken() (api.Token, error) {
+	token, err := t.GivenToken()
+	if token != "" || err != nil {
+		return token, err
+	}
+	login, err := t.login()
+	if strings.TrimRight(t.Server(), "/") != strings.TrimRight(login.Server, "/") {
+		return "", err
+	}
+	return login.Token, err
 }
 
-// token returns the token that was given, or "" if none was.
-func (t *Target) token() (api.Token, error) {
-	if t.tokenFile == "" {
-		return api.Token(strings.TrimSpace(os.Getenv("CLUSTERCTL_TOKEN"))), nil
+// GivenToken returns the token of --token-file or the environment, or "" if there is none.
+func (t *Target) GivenToken() (api.Token, error) {
+	switch {
+	case t.tokenFile != "":
+	case t.leavesTask():
+		return "", nil
+	default:
+		return api.Token(strings.TrimSpace(os.Getenv(api.TokenVariable))), nil
 	}
 	file, err := os.Open(t.tokenFile)
 	if err != nil && strings.HasPrefix(t.tokenFile, api.TokenPrefix) { // The error would repeat the secret.
@@ -66,13 +105,22 @@ func (t *Target) token() (api.Token, error) {
 		return "", fmt.Errorf("--token-file: %w", err)
 	}
 	defer func() { _ = file.Close() }()
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxTokenBytes+1))
+	token, err := ReadToken(file, t.tokenFile)
 	if err != nil {
 		return "", fmt.Errorf("--token-file: %w", err)
 	}
+	return token, nil
+}
+
+// ReadToken returns the one word that a source holds.
+func ReadToken(source io.Reader, name string) (api.Token, error) {
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxTokenBytes+1))
+	if err != nil {
+		return "", err
+	}
 	words := strings.Fields(string(content))
 	if len(words) != 1 || len(content) > maxTokenBytes {
-		return "", fmt.Errorf("--token-file: %s must hold one token and nothing else", t.tokenFile)
+		return "", fmt.Errorf("%s must hold one token and nothing else", name)
 	}
 	return api.Token(words[0]), nil
 }
