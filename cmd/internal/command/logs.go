@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/follow"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
-	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/client"
 )
 
@@ -45,7 +43,7 @@ Where there are several tasks, each line starts with its task's index.`,
 		},
 	}
 	command.Flags().BoolVarP(&logs.follow, "follow", "f", false, "keep printing, through restarts, until the end")
-	command.Flags().Var(decimal(&logs.task), "task", "print only task `N`, counted from 0 [all]")
+	command.Flags().Var(decimal(&logs.task), "task", "print only the task with index `N` [all]")
 	command.Flags().Var(decimal(&logs.attempt), "attempt", "print only attempt `N` of a task, counted from 1 [the newest]")
 	return command
 }
@@ -55,7 +53,13 @@ func (l *logsCommand) run(ctx context.Context, cluster connect.Cluster, referenc
 	if err != nil {
 		return err
 	}
-	if l.task >= job.Replicas && !slices.ContainsFunc(job.Tasks, func(task api.Task) bool { return task.Index == l.task }) {
+	if !l.oneTask {
+		l.task = job.FirstTask()
+	}
+	if !job.HasTask(l.task) && len(job.Indexes) > 0 {
+		return fmt.Errorf("job %s has no task %d: its indexes are %.200s", job.ID, l.task, job.Indexes)
+	}
+	if !job.HasTask(l.task) {
 		return fmt.Errorf("job %s has no task %d: it has %s, counted from 0", job.ID, l.task, render.Count(job.Replicas, "task"))
 	}
 	if l.attempt != 0 && !l.oneTask && job.Replicas > 1 {

@@ -148,6 +148,9 @@ func Job(job api.Job) string {
 	if job.Declared {
 		origin = "declared in the configuration"
 	}
+	if job.RetryOf != 0 {
+		origin = "a retry of job " + job.RetryOf.String()
+	}
 	var fields table
 	fields.field("Job", JobLabel(job)+", "+origin)
 	fields.field("State", joinSet(": ", string(job.State), why(job)))
@@ -157,6 +160,10 @@ func Job(job api.Job) string {
 	fields.field("Priority", strconv.Itoa(job.Priority))
 	fields.field("Command", commandOf(job))
 	fields.field("Tasks", joinSet(", each with ", strconv.Itoa(job.Replicas), amount(job.Resources)))
+	fields.field("Indexes", job.Indexes.String())
+	if job.Paused && !job.State.Finished() {
+		fields.field("Paused", "it starts no task")
+	}
 	fields.field("Submitted", moment(job.SubmittedAt))
 	fields.field("Ended", moment(job.EndedAt))
 	return joinSet("\n", fields.String(), tasks(job.Tasks), folders(job.Tasks))

@@ -38,6 +38,8 @@ type Request struct {
 type Submission struct {
 	api.Submission
 	Attachments []store.Attachment
+	// retried is the finished job that it runs again, or nil.
+	retried *schema.Job
 }
 
 // NewRequest makes the checks that need no configuration, and does the hashing.
@@ -73,7 +75,7 @@ func NewRequest(caller auth.Caller, jobs []api.Submission, inherited *schema.Inh
 			return nil, err
 		}
 		job.Spec.User = cmp.Or(job.Spec.User, caller.Name)
-		submissions[index] = Submission{job, attachments}
+		submissions[index] = Submission{Submission: job, Attachments: attachments}
 		encoded = strconv.AppendQuote(encoded, string(job.Name))
 		for _, attachment := range attachments {
 			encoded = append(encoded, attachment.Digest...)
@@ -102,6 +104,7 @@ func admit(spec *schema.Spec, caller auth.Caller, submissions []Submission) ([]s
 		if len(problems) == 0 {
 			jobs[index] = schema.Job{Name: submission.Name, Spec: spec.CanonicalJob(submission.Spec)}
 			caller.Sign(&jobs[index])
+			submission.markRetry(&jobs[index])
 		}
 	}
 	if err := Refuse(problems); err != nil {
@@ -122,6 +125,10 @@ func checkQueue(spec *schema.Spec, caller auth.Caller, job *schema.JobSpec) erro
 			return api.Errorf(api.Forbidden, "%v", err)
 		}
 	}
+	return checkAdmitted(spec, job)
+}
+
+func checkAdmitted(spec *schema.Spec, job *schema.JobSpec) error {
 	err := spec.Admit(job)
 	switch {
 	case err == nil:

@@ -86,17 +86,23 @@ func (c Caller) Groups() []schema.GroupName {
 
 // Cancellation returns the message that a job gets if the caller cancels it, or refuses the caller.
 func (c Caller) Cancellation(spec *schema.Spec, job *schema.Job) (string, error) {
-	message := "cancelled by " + cmp.Or(string(c.Name), "an admin")
+	who, err := c.Authority(spec, job, "cancels")
+	return "cancelled by " + who, err
+}
+
+// Authority names the caller as one who may stop or change a job, or refuses the caller. The verb is as in "cancels".
+func (c Caller) Authority(spec *schema.Spec, job *schema.Job, verb string) (who string, err error) {
+	who = cmp.Or(string(c.Name), "an admin")
 	if c.IsTask() {
-		message = "cancelled by a task of job " + c.task.ID.Job.String()
+		who = "a task of job " + c.task.ID.Job.String()
 	}
 	if c.Manages() || c.Owns(job) {
-		return message, nil
+		return who, nil
 	}
 	if queue, isAdmin := spec.AdministeredBy(schema.User{Name: c.Name, TokenGroups: c.Groups()}, job.Spec.Queue); isAdmin {
-		return fmt.Sprintf("%s, an admin of queue %s", message, queue), nil
+		return fmt.Sprintf("%s, an admin of queue %s", who, queue), nil
 	}
-	return "", api.Errorf(api.Forbidden, "job %s is not %s's, and a user cancels only their own jobs, and those in a queue whose admins they are among", job.Label(), c.Name)
+	return "", api.Errorf(api.Forbidden, "job %s is not %s's, and a user %s only their own jobs, and those in a queue whose admins they are among", job.Label(), c.Name, verb)
 }
 
 // owner is what decides who may look into a job.

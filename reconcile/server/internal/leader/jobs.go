@@ -135,7 +135,11 @@ func (s *state) locateLogs(caller auth.Caller, reference string, query api.LogQu
 	if err != nil {
 		return logSource{}, err
 	}
-	attempt, err := findAttempt(job, query)
+	position, err := jobs.TaskPosition(job, query.Task)
+	if err != nil {
+		return logSource{}, err
+	}
+	attempt, err := findAttempt(job, position, query)
 	if err != nil {
 		return logSource{}, err
 	}
@@ -150,19 +154,16 @@ func (s *state) locateLogs(caller auth.Caller, reference string, query api.LogQu
 		return logSource{}, api.Errorf(api.Conflict, "the output is on node %s, and no server is running to fetch it", attempt.Node)
 	}
 	return logSource{
-		attempt: schema.AttemptID{Job: job.ID, Task: query.Task, Number: attempt.Number},
+		attempt: schema.AttemptID{Job: job.ID, Task: position, Number: attempt.Number},
 		node:    attempt.Node, simulated: node.Simulated, ended: attempt.Exit != nil, news: s.jobs.Changes(job.ID).Next(),
 	}, nil
 }
 
-func findAttempt(job *schema.Job, query api.LogQuery) (*schema.Attempt, error) {
-	if count := max(job.Spec.Replicas, len(job.Tasks)); query.Task >= count {
-		return nil, api.Errorf(api.NotFound, "job %s has no task %d: its last is %d", job.Label(), query.Task, count-1)
-	}
-	if query.Task >= len(job.Tasks) {
+func findAttempt(job *schema.Job, position int, query api.LogQuery) (*schema.Attempt, error) {
+	if position >= len(job.Tasks) || job.Tasks[position].Attempt.Number == 0 {
 		return nil, api.Errorf(api.Conflict, "task %d of job %s has never been placed, so it has no output", query.Task, job.Label())
 	}
-	task := &job.Tasks[query.Task]
+	task := &job.Tasks[position]
 	if attempt := jobs.AttemptNumbered(task, cmp.Or(query.Attempt, task.Attempt.Number)); attempt != nil {
 		return attempt, nil
 	}

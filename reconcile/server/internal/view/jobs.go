@@ -71,9 +71,10 @@ func (r *Reader) Job(caller auth.Caller, job *schema.Job) api.Job {
 	summary := summarizeJob(job, r.roundExplainer)
 	view := api.Job{
 		ID: job.ID, Name: job.Name, Queue: summary.Queue, User: summary.User, State: summary.State, Reason: summary.Reason, Message: summary.Message,
+		Indexes: job.Spec.Indexes, Paused: job.Spec.Paused, RetryOf: job.RetryOf,
 		Declared: job.Declared, Priority: summary.Priority, Replicas: summary.Replicas,
 		Resources: r.Live.Spec.Cluster.Charge(summary.Request), SubmittedAt: job.SubmittedAt, EndedAt: job.EndedAt,
-		Tasks:    r.tasks(job.ID, job.Tasks),
+		Tasks:    r.tasks(job, job.Tasks),
 		Revision: api.Revision(fmt.Sprintf("%d.%d.%d", r.Term, job.ID, r.Jobs.Changes(job.ID).Count)),
 	}
 	view.Command, view.ArgumentsHidden = summary.Command.ShownTo(caller)
@@ -125,7 +126,7 @@ func (m Model) JobDetail(ctx context.Context, caller auth.Caller, reference stri
 	return readJob(ctx, m, caller, reference, func(r *Reader, job *schema.Job) (JobDetail, error) {
 		return JobDetail{
 			JobSummary: summarizeJob(job, r.roundExplainer), Charge: r.Live.Spec.Cluster.Charge(job.Spec.Resources), Placed: len(job.Tasks),
-			Tasks: r.tasks(job.ID, job.Tasks[:min(len(job.Tasks), maxDetailedTasks)]),
+			Tasks: r.tasks(job, job.Tasks[:min(len(job.Tasks), maxDetailedTasks)]),
 		}, nil
 	})
 }
@@ -157,7 +158,7 @@ func (r *Reader) Explanation(caller auth.Caller, job *schema.Job) api.Explanatio
 	for _, task := range job.Tasks {
 		for _, attempt := range append(slices.Clip(task.Earlier), task.Attempt) {
 			if attempt.Exit != nil {
-				explanation.Attempts = append(explanation.Attempts, viewEndedAttempt(task.Index, &attempt))
+				explanation.Attempts = append(explanation.Attempts, viewEndedAttempt(job.Spec.IndexAt(task.Index), &attempt))
 			}
 		}
 	}
@@ -182,15 +183,17 @@ func viewEndedAttempt(task int, attempt *schema.Attempt) api.EndedAttempt {
 	return view
 }
 
-func (r *Reader) tasks(job schema.JobID, tasks []schema.Task) []api.Task {
+func (r *Reader) tasks(job *schema.Job, tasks []schema.Task) []api.Task {
 	return All(tasks, func(task schema.Task) api.Task {
+		id := schema.AttemptID{Job: job.ID, Task: task.Index, Number: task.Attempt.Number}
+		task.Index = job.Spec.IndexAt(task.Index)
 		node := r.Nodes.Get(task.Attempt.Node)
 		if node == nil {
 			return TaskOn(schema.Node{}, &task)
 		}
 		view := TaskOn(node.Node, &task)
 		if task.State.HoldsRoom() {
-			view.Usage = node.Usage.Attempt(schema.AttemptID{Job: job, Task: task.Index, Number: task.Attempt.Number})
+			view.Usage = node.Usage.Attempt(id)
 		}
 		return view
 	})
