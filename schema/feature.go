@@ -19,6 +19,7 @@ const (
 	FeatureTaskToken     Feature = "task_token"
 	FeatureStreams       Feature = "streams"
 	FeatureOutputFiles   Feature = "output_files"
+	FeatureLogOptions    Feature = "log_options"
 )
 
 // featureInfo describes a feature by what happens on a node that lacks it.
@@ -36,6 +37,8 @@ var features = []featureInfo{
 	{FeatureRoles, "a job with roles or nodes is not placed here"},
 	{FeatureContainment, "a task can use up the node's processes or disk"},
 	{FeatureTaskToken, "a task gets no token, and a job with can_submit is not placed here"},
+	{FeatureOutputFiles, "a job with an output or error file is not placed here"},
+	{FeatureLogOptions, "logs takes neither --tail nor --timestamps"},
 	{FeatureStreams, "exec and forward cannot reach a task"},
 }
 

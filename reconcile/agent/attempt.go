@@ -41,6 +41,7 @@ type attempt struct {
 	room     *schema.Allocation
 	lease    lease
 	measured atomic.Pointer[schema.Amount]
+	tally    atomic.Pointer[tally]
 	// isAssigned belongs to the goroutine that syncs.
 	isAssigned bool
 }
@@ -166,7 +167,7 @@ func (a *agent) follow(ctx context.Context, attempt *attempt, handle *supervisor
 			hasStarted = !record.StartedAt.IsZero()
 			if hasStarted {
 				attempt.lease.catchUp()
-				go attempt.measure(ctx, record)
+				go a.measure(ctx, attempt, attempt.room, record)
 			}
 		}
 		a.readers.wake(attempt.id)
@@ -210,6 +211,9 @@ func (a *agent) publishStart(attempt *attempt) supervisor.Record {
 
 func (a *agent) publish(attempt *attempt, record supervisor.Record) {
 	record.Exit = a.judgeEnd(record)
+	if record.Exit != nil && !record.StartedAt.IsZero() {
+		record.Exit.Used = attempt.tallySoFar().consumption(record)
+	}
 	attempt.status.Store(&protocol.AttemptReport{
 		ID: attempt.id, PlacedAt: attempt.placedAt, StartedAt: record.StartedAt,
 		Folder: record.Folder.Path, Frozen: schema.Duration(record.Frozen), Exit: record.Exit,

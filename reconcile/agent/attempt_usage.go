@@ -24,8 +24,9 @@ func (t *attempt) usage() schema.Amount {
 	return nil
 }
 
-// measure keeps the usage of a started attempt current until ctx ends.
-func (t *attempt) measure(ctx context.Context, record supervisor.Record) {
+// measure keeps the usage and the tally of a started attempt current until ctx ends. room is nil if it has no devices.
+func (a *agent) measure(ctx context.Context, t *attempt, room *schema.Allocation, record supervisor.Record) {
+	sum := t.tallySoFar()
 	last := supervisor.Sample{At: record.StartedAt}
 	due := time.After(min(time.Until(last.At.Add(firstSamplePause)), firstSamplePause))
 	for pause := firstSamplePause; ; pause = min(2*pause, longestSamplePause) {
@@ -41,7 +42,14 @@ func (t *attempt) measure(ctx context.Context, record supervisor.Record) {
 			cores := max(sample.CPUTime-last.CPUTime, 0).Seconds() / sample.At.Sub(last.At).Seconds()
 			t.measured.Store(&schema.Amount{schema.CPU: schema.Quantity(cores * float64(schema.Whole)), schema.Memory: sample.Memory})
 			last = sample
+			sum.PeakMemory = max(sum.PeakMemory, sample.Memory)
 		}
+		// Devices are read no more often than this, so an earlier reading may be of the task before.
+		if room != nil && time.Since(record.StartedAt) > longestSamplePause {
+			_, readings := a.inventory.Usage()
+			sum.addGPUs(room, readings)
+		}
+		t.keepTally(sum)
 		due = time.After(pause)
 	}
 }

@@ -38,8 +38,15 @@ func TestADirectoryOfFormat1OpensWhole(t *testing.T) {
 		t.Errorf("the report is %+v of %+v", report, report.Node)
 	}
 	for job, want := range map[schema.JobID]string{1: "[{stdout settled\n}]", 2: "[{stdout out\n} {stderr err\n}]", 3: "[{stdout partial\n}]"} {
-		answer := n.read(protocol.LogRequest{Attempt: schema.AttemptID{Job: job, Number: 1}, Ended: true})
-		if got := fmt.Sprintf("%s", answer.Page.Chunks); got != want || answer.Error != "" {
+		answer := n.read(protocol.LogRequest{Attempt: schema.AttemptID{Job: job, Number: 1}, Ended: true, Tail: new(2), Timestamps: true})
+		var chunks []string
+		for _, chunk := range answer.Page.Chunks {
+			chunks = append(chunks, fmt.Sprintf("{%s %s}", chunk.Stream, chunk.Data))
+			if !chunk.Time.IsZero() {
+				t.Errorf("output that was stored with no time has %s", chunk.Time)
+			}
+		}
+		if got := fmt.Sprint(chunks); got != want || answer.Error != "" {
 			t.Errorf("the output of job %d is %q: %s", job, got, answer.Error)
 		}
 	}

@@ -65,6 +65,7 @@ func (a *agent) awaitPage(ctx context.Context, request protocol.LogRequest) (api
 	defer leave()
 	for {
 		page, err := a.readPage(request)
+		request.Offset, request.Tail = page.NextOffset, nil
 		if err != nil || page.Done || len(page.Chunks) > 0 {
 			return page, err
 		}
@@ -81,7 +82,7 @@ func (a *agent) readPage(request protocol.LogRequest) (api.LogPage, error) {
 	dir := a.directory.AttemptDir(request.Attempt)
 	// The record is read first: once it has an exit, the output is whole.
 	record := supervisor.ReadRecord(dir)
-	stored, err := output.Read(dir, max(0, request.Offset), record.OutputEnd)
+	stored, err := readOutput(dir, request, record.OutputEnd)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && request.Ended:
 		return page, errors.New("the attempt left no output here: it never started, keep_finished has passed, or the node needed the room")
@@ -91,11 +92,29 @@ func (a *agent) readPage(request protocol.LogRequest) (api.LogPage, error) {
 		return page, fmt.Errorf("cannot read the output: %w", err)
 	}
 	for _, chunk := range stored.Chunks {
-		page.Chunks = append(page.Chunks, api.LogChunk{Stream: api.Stream(chunk.Stream), Data: chunk.Data})
+		switch stream, last := api.Stream(chunk.Stream), len(page.Chunks)-1; {
+		case request.Timestamps:
+			page.Chunks = append(page.Chunks, api.LogChunk{Stream: stream, Data: chunk.Data, Time: chunk.Time})
+		case last >= 0 && page.Chunks[last].Stream == stream:
+			page.Chunks[last].Data = append(page.Chunks[last].Data, chunk.Data...)
+		default:
+			page.Chunks = append(page.Chunks, api.LogChunk{Stream: stream, Data: chunk.Data})
+		}
 	}
 	page.NextOffset = stored.Next
 	page.Done = !stored.More && (record.Exit != nil || request.Ended)
 	return page, nil
+}
+
+func readOutput(dir string, request protocol.LogRequest, end int64) (output.Page, error) {
+	if request.Tail == nil {
+		return output.Read(dir, max(0, request.Offset), end)
+	}
+	offset, err := output.TailOffset(dir, *request.Tail)
+	if err != nil {
+		return output.Page{}, err
+	}
+	return output.Read(dir, offset, end)
 }
 
 // logReaders are the requests that wait for an attempt's output or end.

@@ -53,6 +53,12 @@ type Job struct {
 	Resources   schema.Amount `json:"resources"`
 	SubmittedAt time.Time     `json:"submitted_at"`
 	EndedAt     time.Time     `json:"ended_at,omitzero"`
+	// TimeLimit is that of its tasks, or 0 for none.
+	TimeLimit schema.Duration `json:"time_limit,omitempty"`
+	// Workdir, Output and Error are as the job names them, for a caller who may read its output.
+	Workdir string `json:"workdir,omitempty"`
+	Output  string `json:"output,omitempty"`
+	Error   string `json:"error,omitempty"`
 	// Tasks holds each task that has ever been placed, by index.
 	Tasks []Task `json:"tasks"`
 	// Revision is another whenever the job or one of its tasks has changed. The reason
@@ -88,6 +94,12 @@ type Task struct {
 	Message   string        `json:"message"`
 	StartedAt time.Time     `json:"started_at,omitzero"`
 	EndedAt   time.Time     `json:"ended_at,omitzero"`
+	// Deadline is when an attempt that holds room reaches its time limit, if it has one.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Used is what an ended attempt was measured to use. With its peak of GPU memory comes
+	// GPUMemory, which is what each GPU of its node has.
+	Used      schema.Consumption `json:"used,omitzero"`
+	GPUMemory schema.Quantity    `json:"gpu_memory,omitempty"`
 	// Eviction is the last on record, of this attempt or of an earlier one.
 	Eviction *Eviction `json:"eviction,omitempty"`
 	// Frozen is how long its node has kept the attempt frozen, for want of contact with the cluster.
@@ -121,6 +133,10 @@ type LogQuery struct {
 	Attempt int
 	// Offset is 0 or the NextOffset of an earlier page.
 	Offset int64
+	// Tail, if not nil, starts the page at the last so many lines, and the Offset must then be 0.
+	Tail *int
+	// Timestamps asks for the Time of each chunk.
+	Timestamps bool
 	// Wait holds the answer, for at most LongPoll, until there is output or the attempt ends.
 	Wait bool
 }
@@ -138,6 +154,8 @@ type LogPage struct {
 type LogChunk struct {
 	Stream Stream `json:"stream"`
 	Data   []byte `json:"data"`
+	// Time is when they were written, by the node's clock, if Timestamps were asked for and it is known.
+	Time time.Time `json:"time,omitzero"`
 }
 
 // Stream is one of a task's two outputs.

@@ -50,6 +50,9 @@ type Assignment struct {
 	Workdir string             `json:"workdir,omitempty"`
 	// Token is the task's own, with no fingerprint.
 	Token api.Token `json:"token,omitempty"`
+	// Output and Error are the job's files, with $(NAME) still in them.
+	Output string `json:"output,omitempty"`
+	Error  string `json:"error,omitempty"`
 	// Variables and Defaults are those that the server sets. The job may override only the Defaults.
 	// CUDA_VISIBLE_DEVICES holds UUIDs, since only the node knows when integers are safe.
 	Variables schema.Environment `json:"variables,omitempty"`

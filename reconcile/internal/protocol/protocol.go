@@ -134,6 +134,9 @@ type LogRequest struct {
 	ID      LogRequestID     `json:"id"`
 	Attempt schema.AttemptID `json:"attempt"`
 	Offset  int64            `json:"offset"`
+	// Tail and Timestamps need schema.FeatureLogOptions.
+	Tail       *int `json:"tail,omitempty"`
+	Timestamps bool `json:"timestamps,omitempty"`
 	// Wait is how long the agent may wait for output or for the attempt's end.
 	Wait schema.Duration `json:"wait"`
 	// Ended says that the attempt's end is stored. If not, an attempt that the agent does

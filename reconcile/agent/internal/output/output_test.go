@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/agenttest"
 )
@@ -37,7 +38,7 @@ func transcript(t *testing.T, dir string, offset, end int64) string {
 }
 
 func notice(dropped int64) string {
-	return fmt.Sprintf("<stderr>[clusterctl: %d bytes of output were dropped here: a node keeps the newest 64 MiB of a task, and less when it needs the room]\n", dropped)
+	return fmt.Sprintf("<stderr>[clusterctl: %d bytes of output were dropped here: a node keeps 64 MiB of a task, from its beginning and its end, and less when it needs the room]\n", dropped)
 }
 
 func TestAnyOffsetCanBeRead(t *testing.T) {
@@ -54,7 +55,7 @@ func TestAnyOffsetCanBeRead(t *testing.T) {
 	}
 }
 
-func TestTheNewestIsKeptAndTheRestAccountedFor(t *testing.T) {
+func TestTheBeginningAndTheEndAreKeptAndTheRestAccountedFor(t *testing.T) {
 	dir := t.TempDir()
 	writer := NewWriter(dir)
 	var all []byte
@@ -66,11 +67,66 @@ func TestTheNewestIsKeptAndTheRestAccountedFor(t *testing.T) {
 	end := writer.Close()
 	starts, err := segmentStarts(dir)
 	agenttest.Must(t, err)
-	if kept := end - starts[0]; kept > MaxStoredBytes || kept < MaxStoredBytes*9/10 {
+	if kept := StoredBytes(dir); kept > MaxStoredBytes || kept < MaxStoredBytes*9/10 {
 		t.Errorf("%d bytes are kept", kept)
 	}
-	if got := transcript(t, dir, 0, end); got != notice(starts[0])+"<stdout>"+string(all[starts[0]:]) {
-		t.Errorf("got %d bytes that start with %.150q", len(got), got)
+	const head = segmentBytes - MaxWriteBytes
+	expectFrom := func(beginning, rest int64) {
+		t.Helper()
+		want := notice(rest-beginning) + "<stdout>" + string(all[rest:])
+		if beginning > 0 {
+			want = "<stdout>" + string(all[:beginning]) + want
+		}
+		if got := transcript(t, dir, 0, end); got != want {
+			t.Errorf("got %d bytes that start with %.150q, want %d", len(got), got, len(want))
+		}
+	}
+	expectFrom(head, starts[1])
+	newest := starts[len(starts)-1]
+	Trim(dir, segmentSize(dir, newest)+segmentBytes)
+	expectFrom(head, newest)
+	Trim(dir, 0)
+	expectFrom(0, newest)
+}
+
+func TestTheTailCountsTheLinesOfBothStreams(t *testing.T) {
+	dir := t.TempDir()
+	writer := NewWriter(dir)
+	writer.Write(Stdout, []byte("one\ntw"))
+	writer.closeSegment()
+	writer.Write(Stdout, []byte("o\n"))
+	writer.Write(Stderr, []byte("\nfour\n"))
+	expectTails := func(tails ...string) {
+		t.Helper()
+		for lines, want := range tails {
+			offset, err := TailOffset(dir, lines)
+			agenttest.Must(t, err)
+			if got := transcript(t, dir, offset, 0); got != want {
+				t.Errorf("the last %d lines are %q, want %q", lines, got, want)
+			}
+		}
+	}
+	const all = "<stdout>one\ntwo\n<stderr>\nfour\n"
+	expectTails("", "<stderr>four\n", "<stderr>\nfour\n", "<stdout>two\n<stderr>\nfour\n", all, all)
+	writer.Write(Stdout, []byte("unfinished"))
+	writer.Close()
+	expectTails("", "<stdout>unfinished", "<stderr>four\n<stdout>unfinished")
+}
+
+func TestEachSegmentKnowsItsTimes(t *testing.T) {
+	dir := t.TempDir()
+	writer := NewWriter(dir)
+	before := time.Now().Truncate(time.Millisecond)
+	writer.Write(Stdout, []byte("a"))
+	writer.closeSegment()
+	writer.Write(Stdout, []byte("b"))
+	between := time.Now()
+	agenttest.Eventually(t, "another millisecond", func() bool { return time.Since(between) > time.Millisecond })
+	writer.Write(Stdout, []byte("c"))
+	page, err := Read(dir, 1, writer.Close())
+	agenttest.Must(t, err)
+	if got := page.Chunks; len(got) != 2 || got[0].Time.Before(before) || got[0].Time.After(between) || !got[1].Time.After(between) {
+		t.Errorf("between %s and %s, the chunks are %v", before, between, got)
 	}
 }
 
@@ -97,7 +153,7 @@ func TestAFrameCutShortIsNotRead(t *testing.T) {
 	writer.Write(Stdout, []byte("whole"))
 	writer.Write(Stdout, []byte("torn"))
 	writer.Close()
-	agenttest.Must(t, os.Truncate(segmentPath(dir, 0), 2*headerBytes+7))
+	agenttest.Must(t, os.Truncate(segmentPath(dir, 0), segmentSize(dir, 0)-2))
 	if got := transcript(t, dir, 0, 0); got != "<stdout>whole" {
 		t.Errorf("got %q", got)
 	}

@@ -11,12 +11,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Chunk is a run of bytes on one stream.
 type Chunk struct {
 	Stream Stream
 	Data   []byte
+	// Time is when the task wrote it, or zero if that is not known.
+	Time time.Time
 }
 
 // Page is a part of the output, of at most about 1 MiB.
@@ -75,34 +78,43 @@ func segmentStarts(dir string) ([]int64, error) {
 
 // addSegment adds the whole frames that lie beyond p.Next.
 func (p *Page) addSegment(position int64, segment []byte) {
+	var at time.Time
 	for len(segment) >= headerBytes {
 		header := binary.BigEndian.Uint32(segment)
-		stream, length := streamOf[header>>lengthBits], int(header&(1<<lengthBits-1))
-		if stream == "" || length > len(segment)-headerBytes {
+		kind, length := header>>lengthBits, int(header&(1<<lengthBits-1))
+		if length > len(segment)-headerBytes {
 			return
 		}
 		data := segment[headerBytes:][:length]
+		segment = segment[headerBytes+length:]
+		if kind == timeFrame && length == timeBytes {
+			at = time.UnixMilli(int64(binary.BigEndian.Uint64(data))).UTC()
+			continue
+		}
+		if streamOf[kind] == "" {
+			return
+		}
 		p.skipTo(position)
 		if seen := p.Next - position; seen < int64(length) {
-			p.add(stream, data[seen:])
+			p.add(streamOf[kind], data[seen:], at)
 			p.Next = position + int64(length)
 		}
-		position, segment = position+int64(length), segment[headerBytes+length:]
+		position += int64(length)
 	}
 }
 
 func (p *Page) skipTo(offset int64) {
 	if offset > p.Next {
 		p.add(Stderr, fmt.Appendf(nil,
-			"[clusterctl: %d bytes of output were dropped here: a node keeps the newest %d MiB of a task, and less when it needs the room]\n",
-			offset-p.Next, MaxStoredBytes>>20))
+			"[clusterctl: %d bytes of output were dropped here: a node keeps %d MiB of a task, from its beginning and its end, and less when it needs the room]\n",
+			offset-p.Next, MaxStoredBytes>>20), time.Time{})
 		p.Next = offset
 	}
 }
 
-func (p *Page) add(stream Stream, data []byte) {
-	if len(p.Chunks) == 0 || p.Chunks[len(p.Chunks)-1].Stream != stream {
-		p.Chunks = append(p.Chunks, Chunk{Stream: stream})
+func (p *Page) add(stream Stream, data []byte, at time.Time) {
+	if last := len(p.Chunks) - 1; last < 0 || p.Chunks[last].Stream != stream || !p.Chunks[last].Time.Equal(at) {
+		p.Chunks = append(p.Chunks, Chunk{Stream: stream, Time: at})
 	}
 	last := &p.Chunks[len(p.Chunks)-1]
 	last.Data = append(last.Data, data...)

@@ -2,7 +2,10 @@
 
 package output
 
-import "os"
+import (
+	"os"
+	"slices"
+)
 
 // StoredBytes returns the size of the output in dir.
 func StoredBytes(dir string) (sum int64) {
@@ -21,15 +24,19 @@ func segmentSize(dir string, start int64) int64 {
 	return info.Size()
 }
 
-// Trim drops the oldest output in dir until at most keep bytes are left. It spares the newest
-// segment, which a Writer may have open.
+// Trim drops the oldest output in dir until at most keep bytes are left, and its beginning last.
+// It spares the newest segment, which a Writer may have open.
 func Trim(dir string, keep int64) {
 	starts, _ := segmentStarts(dir)
+	slices.Reverse(starts)
+	if last := len(starts) - 1; last > 0 && starts[last] == 0 {
+		starts = slices.Insert(starts[:last], 1, 0)
+	}
 	var kept int64
-	for index := len(starts) - 1; index >= 0; index-- {
-		kept += segmentSize(dir, starts[index])
-		if kept > keep && index < len(starts)-1 {
-			_ = os.Remove(segmentPath(dir, starts[index]))
+	for rank, start := range starts {
+		kept += segmentSize(dir, start)
+		if kept > keep && rank > 0 {
+			_ = os.Remove(segmentPath(dir, start))
 		}
 	}
 }

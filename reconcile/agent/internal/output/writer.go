@@ -5,14 +5,17 @@
 // An offset counts the bytes that the task wrote before it, on both streams, stored or not.
 // The output lies in segment files, each named by its first offset, so what was dropped shows
 // as a gap. A segment is a run of frames: the stream's descriptor number in one byte, the
-// data's length in three, and the data.
+// data's length in three, and the data. A frame with the number 3 holds no output, but the time of the
+// frames after it, in Unix milliseconds. Segments of format 1 have none of those.
 package output
 
 import (
 	"encoding/binary"
 	"os"
 	"path"
+	"slices"
 	"strconv"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/disk"
 )
@@ -29,7 +32,7 @@ const (
 const (
 	// MaxWriteBytes is the most that one Write takes.
 	MaxWriteBytes = 64 << 10
-	// MaxStoredBytes is the most that an attempt's output takes on disk. The newest is kept.
+	// MaxStoredBytes is the most that an attempt's output takes on disk. The first segment and the newest are kept.
 	MaxStoredBytes = 64 << 20
 
 	// Output leaves a fiftieth of its disk free, within these bounds.
@@ -40,6 +43,9 @@ const (
 	segmentPrefix = "output-"
 	headerBytes   = 4
 	lengthBits    = 24
+
+	timeFrame = 3
+	timeBytes = 8
 )
 
 var (
@@ -60,6 +66,8 @@ type Writer struct {
 	open     *os.File
 	openSize int
 	frame    []byte
+	// stamped is the time in the open segment's last time frame.
+	stamped int64
 	// allowance is how many bytes may be stored before the disk is measured again.
 	allowance int
 }
@@ -70,12 +78,18 @@ func NewWriter(dir string) *Writer { return &Writer{dir: dir, allowance: MaxWrit
 
 // Write stores data. What the disk has no room for is dropped, and readers are told so.
 func (w *Writer) Write(stream Stream, data []byte) {
-	w.frame = binary.BigEndian.AppendUint32(w.frame[:0], descriptorOf[stream]<<lengthBits|uint32(len(data)))
-	w.frame = append(w.frame, data...)
 	// Nothing may follow a frame that is missing or cut short, so a failure ends the segment.
-	if w.openSize+len(w.frame) > segmentBytes {
+	if w.openSize+2*headerBytes+timeBytes+len(data) > segmentBytes {
 		w.closeSegment()
 	}
+	w.frame = w.frame[:0]
+	if now := time.Now().UnixMilli(); now != w.stamped || w.open == nil {
+		w.frame = binary.BigEndian.AppendUint32(w.frame, timeFrame<<lengthBits|timeBytes)
+		w.frame = binary.BigEndian.AppendUint64(w.frame, uint64(now))
+		w.stamped = now
+	}
+	w.frame = binary.BigEndian.AppendUint32(w.frame, descriptorOf[stream]<<lengthBits|uint32(len(data)))
+	w.frame = append(w.frame, data...)
 	if w.allowance <= 0 {
 		w.allowance = w.findRoom()
 	}
@@ -103,10 +117,15 @@ func (w *Writer) findRoom() int {
 	return 0
 }
 
-// dropOldest returns the size of the segment, or 0 if the agent has dropped it already.
+// dropOldest returns the size of the segment, or 0 if the agent has dropped it already. It spares
+// the output's beginning, which says how the task was set up, while there is another to drop.
 func (w *Writer) dropOldest() (freed int) {
-	oldest := w.segments[0]
-	w.segments = w.segments[1:]
+	index := 0
+	if len(w.segments) > 2 && w.segments[0] == segmentPath(w.dir, 0) {
+		index = 1
+	}
+	oldest := w.segments[index]
+	w.segments = slices.Delete(w.segments, index, index+1)
 	if info, err := os.Stat(oldest); err == nil && os.Remove(oldest) == nil {
 		return int(info.Size())
 	}

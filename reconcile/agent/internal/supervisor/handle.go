@@ -121,6 +121,8 @@ func (h *Handle) Wait(ctx context.Context, news func()) (Record, error) {
 	}
 	if h.child != nil {
 		_ = h.child.Wait()
+		h.child = nil
+		reapCopiers(ReadRecord(h.dir))
 	}
 	content, err := os.ReadFile(filepath.Join(h.dir, role.RecordFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -131,6 +133,13 @@ func (h *Handle) Wait(ctx context.Context, news func()) (Record, error) {
 		return record, nil
 	}
 	return h.recoverLost(ctx, record)
+}
+
+// reapCopiers waits for none of them, since one may hang on a file server.
+func reapCopiers(record Record) {
+	for _, pid := range record.Copiers {
+		go func() { _, _ = syscall.Wait4(pid, nil, 0, nil) }()
+	}
 }
 
 func (h *Handle) awaitSupervisor(ctx context.Context, news func()) error {

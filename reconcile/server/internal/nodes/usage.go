@@ -51,6 +51,9 @@ func checkUsage(report protocol.Report) error {
 	amounts := []schema.Amount{report.Usage}
 	for _, attempt := range report.Attempts {
 		amounts = append(amounts, attempt.Usage)
+		if attempt.Exit != nil && !attempt.Exit.Used.IsPossible() {
+			return api.Errorf(api.Invalid, "attempt %s has used a negative amount, or a utilization above 1", attempt.ID)
+		}
 	}
 	for _, amount := range amounts {
 		for resource := range amount {

@@ -50,6 +50,7 @@ func assign(spec *schema.Spec, job *schema.Job, id schema.AttemptID) protocol.As
 func addLaunch(assignment *protocol.Assignment, job *schema.Job, gang *protocol.Gang) {
 	assignment.Command, assignment.Script, assignment.Workdir = job.Spec.Command, job.Script, job.Spec.Workdir
 	assignment.Inherited, assignment.EnvFile, assignment.Env = job.Inherited, job.Spec.EnvFile, job.Spec.Env
+	assignment.Output, assignment.Error = job.Spec.Output, job.Spec.Error
 	assignment.Variables = taskVariables(job, assignment.ID)
 	if gang != nil {
 		assignment.Gang, assignment.Defaults = gang, gangVariables(job, assignment.ID, gang)

@@ -25,6 +25,16 @@ func (g Group) MemoryInUse() (bytes int64, isKnown bool) {
 	return int64(total - min(idle, total)), totalErr == nil && idleErr == nil
 }
 
+// PeakMemory returns the most that the group has held, with its file cache. Under v2 that takes Linux 5.19.
+func (g Group) PeakMemory() (bytes int64, isKnown bool) {
+	file := "memory.max_usage_in_bytes"
+	if g.IsV2 {
+		file = "memory.peak"
+	}
+	peak, err := readNumber(g.Memory, file)
+	return int64(peak), err == nil
+}
+
 // MemoryKills reports whether the kernel has killed a process of the group for lack of memory,
 // and if so whether the group had reached its own limit. If not, the machine ran out.
 func (g Group) MemoryKills() (wasKilled, atLimit bool) {

@@ -17,7 +17,7 @@ import (
 // pipe can still write. It empties two pipes of the largest size that a user may set.
 const lastReads = 2 * (1 << 20 / output.MaxWriteBytes)
 
-// capture copies a task's two pipes to the disk. It uses epoll, which alone tells which of
+// capture copies a task's two pipes to its outputs. It uses epoll, which alone tells which of
 // them had data first.
 type capture struct {
 	// stdout and stderr are the task's ends.
@@ -26,15 +26,17 @@ type capture struct {
 	streams        map[int32]output.Stream
 	// ending is closed to wake the copy when the task is gone.
 	ending *os.File
-	end    chan int64
+	// done is closed when the copy has ended.
+	done chan struct{}
+	to   *outputs
 }
 
-func startCapture(dir string, owner User) (*capture, error) {
+func startCapture(to *outputs, owner User) (*capture, error) {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}
-	c := &capture{epoll: epoll, streams: map[int32]output.Stream{}, end: make(chan int64)}
+	c := &capture{epoll: epoll, streams: map[int32]output.Stream{}, done: make(chan struct{}), to: to}
 	for stream, file := range map[output.Stream]**os.File{output.Stdout: &c.stdout, output.Stderr: &c.stderr, "": &c.ending} {
 		if *file, err = c.addPipe(stream); err != nil {
 			return nil, err
@@ -55,7 +57,7 @@ func startCapture(dir string, owner User) (*capture, error) {
 	if err := errors.Join(err, watched.SetReadDeadline(time.Time{})); err != nil {
 		return nil, err
 	}
-	go c.copy(poller, output.NewWriter(dir))
+	go c.copy(poller)
 	return c, nil
 }
 
@@ -74,7 +76,7 @@ func (c *capture) arm(operation, pipe int) error {
 }
 
 // copy waits on poller, which is c.epoll as Go's own poller watches it.
-func (c *capture) copy(poller syscall.RawConn, writer *output.Writer) {
+func (c *capture) copy(poller syscall.RawConn) {
 	buffer, events := make([]byte, output.MaxWriteBytes), make([]unix.EpollEvent, 1)
 	for isEnding, readsLeft := false, lastReads+len(c.streams); readsLeft > 0; {
 		var ready int
@@ -91,19 +93,20 @@ func (c *capture) copy(poller syscall.RawConn, writer *output.Writer) {
 		} else if length, _ := unix.Read(pipe, buffer); length != 0 {
 			_ = c.arm(unix.EPOLL_CTL_MOD, pipe)
 			if length > 0 {
-				writer.Write(stream, buffer[:length])
-				announce()
+				c.to.write(stream, buffer[:length])
 			}
 		}
 		if isEnding {
 			readsLeft--
 		}
 	}
-	c.end <- writer.Close()
+	close(c.done)
 }
 
 // finish stores what is left in the pipes, and returns the offset of the output's end.
-func (c *capture) finish() int64 {
+func (c *capture) finish(exit *Exit, hasStarted bool) int64 {
+	close(c.to.ending)
 	closeAll(c.ending)
-	return <-c.end
+	<-c.done
+	return c.to.close(exit, hasStarted)
 }

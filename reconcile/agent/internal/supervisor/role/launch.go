@@ -40,7 +40,7 @@ func (o launchOrder) send(pid int, orders, reports *os.File) (last launchReport)
 	if !awaitClose(reports, o.StartTimeout) {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 		return launchReport{Code: CodeCannotRun, Failure: fmt.Sprintf(
-			"not started after %s: see that its workdir, env_file and program can be read on the node without waiting", o.StartTimeout)}
+			"not started after %s: see that its workdir, env_file, output files and program can be reached on the node without waiting", o.StartTimeout)}
 	}
 	for decoder := json.NewDecoder(reports); ; {
 		var report launchReport
@@ -110,6 +110,8 @@ func launch() {
 	environment := l.Env.merge(l.User, l.Workdir, fromFile)
 	if l.Exec != nil {
 		l.applyExec(environment)
+	} else {
+		l.openFiles(environment)
 	}
 	l.execute(l.Env.expandCommand(l.Command, environment), environment)
 }

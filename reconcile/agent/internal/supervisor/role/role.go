@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package role is what a program does when it is started as an attempt's supervisor or launcher.
+// Package role is what a program does when it is started as an attempt's supervisor, launcher or copier.
 //
 // It takes over during its own initialisation, so that neither process pays for that of the
 // whole program, which is most of the cost of a short task. Go initialises packages in the order
@@ -24,6 +24,7 @@ import (
 const (
 	Supervisor = "clusterctl-supervisor"
 	launcher   = "clusterctl-launcher"
+	copier     = "clusterctl-output"
 )
 
 // Program is this very program, even if its file has since been replaced.
@@ -55,12 +56,14 @@ type Order struct {
 	// With no Workdir, the task gets a folder of its own in Folders.
 	Workdir, Folders string
 	Env              Layers
+	// Output and Error are the job's files for its output, if any.
+	Output, Error string
 	// Group has been made, and is removed before the end is recorded.
 	Group group.Group
 	// MemoryLimit is the group's, as users read it. MemoryBound is the schema.MemoryBound that it comes from.
 	MemoryLimit, MemoryBound string
 	Grace                    time.Duration
-	// StartTimeout bounds the way from the launcher's start to the command's.
+	// StartTimeout bounds the way from the launcher's start to the command's, and each wait for an output file.
 	StartTimeout time.Duration
 	// Lease is the first; renewals come on the LeasePipe.
 	Lease Lease
@@ -89,6 +92,11 @@ func init() {
 			syscall.Exit(0) // Under the race detector, os.Exit(0) would hold up the task's end for a second.
 		}()
 		select {}
+	case os.Args[0] == copier:
+		if copyToFile() != nil {
+			os.Exit(1)
+		}
+		syscall.Exit(0)
 	case os.Args[0] == launcher:
 		launch() // Initialisation is locked to the main thread.
 	}

@@ -49,9 +49,10 @@ func supervise(dir string) error {
 	} else {
 		s.record.Exit = s.await(verdict, readLines[StopRequest](stops), terminations)
 		s.explainLimits(s.record.Exit)
+		s.record.Used = measureUsed(s.order.Group)
 		s.destroyGroup()
 		s.sessions.finish(s.record.Exit)
-		s.record.OutputEnd = output.finish()
+		s.record.OutputEnd = output.finish(s.record.Exit, !s.record.StartedAt.IsZero())
 	}
 	s.record.Folder.RemoveIfEmpty()
 	// Only a full copy-on-write file system refuses this write. The exit is worth the wait.
@@ -85,7 +86,12 @@ func (s *supervision) start() (*capture, <-chan launchReport, error) {
 		}
 		order.Workdir = s.record.Folder.Path
 	}
-	output, outputErr := startCapture(s.dir, s.order.User)
+	destinations, err := openOutputs(s.dir, s.order)
+	s.record.Copiers = destinations.copiers()
+	if err != nil {
+		return nil, nil, err
+	}
+	output, outputErr := startCapture(destinations, s.order.User)
 	ordersIn, ordersOut, ordersErr := os.Pipe()
 	reportsIn, reportsOut, reportsErr := os.Pipe()
 	if err := cmp.Or(outputErr, ordersErr, reportsErr); err != nil {
@@ -95,7 +101,7 @@ func (s *supervision) start() (*capture, <-chan launchReport, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("opening the task's input: %w", err)
 	}
-	pid, err := startLauncher(s.dir, files.theirs, ordersIn, reportsOut)
+	pid, err := startLauncher(s.dir, files.theirs, ordersIn, reportsOut, destinations.sockets()...)
 	closeAll(ordersIn, reportsOut)
 	files.theirs.close()
 	if err != nil {
@@ -124,10 +130,10 @@ func (s *supervision) start() (*capture, <-chan launchReport, error) {
 }
 
 // startLauncher gives it a session of its own.
-func startLauncher(dir string, files stdio, orders, reports *os.File) (pid int, _ error) {
+func startLauncher(dir string, files stdio, orders, reports *os.File, copiers ...uintptr) (pid int, _ error) {
 	return syscall.ForkExec(Program, []string{launcher, dir}, &syscall.ProcAttr{
 		Env:   Environment(),
-		Files: []uintptr{files.input.Fd(), files.output.Fd(), files.errors.Fd(), fromParent: orders.Fd(), toParent: reports.Fd()},
+		Files: append([]uintptr{files.input.Fd(), files.output.Fd(), files.errors.Fd(), fromParent: orders.Fd(), toParent: reports.Fd()}, copiers...),
 		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: files.isTerminal},
 	})
 }
