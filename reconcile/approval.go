@@ -13,7 +13,9 @@ import (
 // foresight is what a change does once tasks have stopped and timers fall due.
 type foresight struct {
 	// evictedLater leaves out the jobs that are evicted as the apply commits.
-	evicted, evictedLater, expired []schema.JobID
+	evicted, evictedLater []schema.JobID
+	// ended holds the waiting jobs that expire, or are cancelled for a job that the change ends.
+	ended []schema.JobID
 	// stoppedAnyway holds the attempts that are stopped without the change.
 	stoppedAnyway []projected
 	// evictedSoon is as in a comparison.
@@ -27,7 +29,7 @@ func foresee(live Live, desired *schema.Spec, actions Actions) foresight {
 	for _, claims := range claimingQueues(desired) {
 		mayEvict = mayEvict || claims
 	}
-	if !mayEvict && !slices.ContainsFunc(live.Snapshot.Jobs, func(job schema.Job) bool { return mayExpire(&job) }) {
+	if !mayEvict && !slices.ContainsFunc(live.Snapshot.Jobs, func(job schema.Job) bool { return mayExpire(&job) || len(job.Dependencies) > 0 }) {
 		return foresight{}
 	}
 	c := compare(live, desired, actions)
@@ -35,12 +37,15 @@ func foresee(live Live, desired *schema.Spec, actions Actions) foresight {
 	for _, attempt := range c.after.stoppedFor(schema.StopEvicted) {
 		evictedSoon[attempt.id] = true
 	}
+	lost, _ := c.lossesAtOnce()
 	c.wakeRestingNodes()
 	c.followTimers()
+	expiries := c.expiries()
 	isAtOnce := func(attempt projected) bool { return attempt.awaits == "" && !attempt.Stop.At.After(live.Now) }
 	return foresight{
 		evicted: jobsOf(c.evicted()), evictedLater: jobsOf(slices.DeleteFunc(c.evicted(), isAtOnce)),
-		expired: needingApproval(c.expiries()), stoppedAnyway: c.before.stopped, evictedSoon: evictedSoon,
+		ended:         needingApproval(slices.Concat(expiries, c.lostDependants(lost, expiries))),
+		stoppedAnyway: c.before.stopped, evictedSoon: evictedSoon,
 	}
 }
 
@@ -63,7 +68,7 @@ func needingApproval(stops []api.JobImpact) (ids []schema.JobID) {
 // checkApproval refuses an apply that would stop or evict more jobs than it may. The comparison
 // has got as far as the commit, and current is the scheduler without the change.
 func checkApproval(c comparison, current *scheduler.Scheduler, request api.ApplyRequest, foreseen foresight) error {
-	stopped := unapproved(current, slices.Concat(needingApproval(c.stops()), foreseen.expired), request.MayStop)
+	stopped := unapproved(current, slices.Concat(needingApproval(c.stops()), foreseen.ended), request.MayStop)
 	if len(stopped) > request.MaxStops {
 		return refusal(tooManyStops(stopped, request.MaxStops))
 	}

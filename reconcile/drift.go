@@ -62,7 +62,11 @@ var badEnds = map[schema.JobState]string{
 }
 
 // HasDrifted reports whether a declared job's newest run has ended, or is ending, in anything but success.
-func (r Run) HasDrifted() bool { return badEnds[r.Verdict] != "" }
+// One that waited for a failure that never came has not.
+func (r Run) HasDrifted() bool {
+	other, isCancelled := r.cancelledFor()
+	return badEnds[r.Verdict] != "" && (!isCancelled || !other.IsBrokenBySuccess())
+}
 
 // jobDrift finds the declared jobs that have drifted. An apply mends one by a new run, or by removing it.
 func jobDrift(live Live, desired *schema.Spec, actions Actions) (left, mended []deviation) {
@@ -76,11 +80,19 @@ func jobDrift(live Live, desired *schema.Spec, actions Actions) (left, mended []
 			found.message += ": " + run.Message
 		}
 		if _, stays := desired.Jobs[name]; stays && !starts[name] {
-			found.message += fmt.Sprintf(". Run it again with --replace %s, or remove its block", jobAddress(name))
+			found.message += remedyFor(name, run, desired)
 			left = append(left, found)
 		} else {
 			mended = append(mended, found)
 		}
 	}
 	return left, mended
+}
+
+// remedyFor says how a declared job that has drifted runs again.
+func remedyFor(name schema.JobName, run Run, desired *schema.Spec) string {
+	if other, isCancelled := run.cancelledFor(); isCancelled && awaits(desired, name, other.Name) {
+		return fmt.Sprintf(". It runs again when %s does", jobAddress(other.Name))
+	}
+	return fmt.Sprintf(". Run it again with --replace %s, or remove its block", jobAddress(name))
 }

@@ -57,12 +57,14 @@ func impactOf(live Live, desired *schema.Spec, actions Actions) (api.Impact, []a
 	impact.Stranded = append(impact.Stranded, c.stranded()...)
 	impact.Violations = append(impact.Violations, c.violations()...)
 	warnings, stops := c.ignoredArguments(), c.stops()
+	lost, doomed := c.lossesAtOnce()
 	// What follows plays both futures on, so nothing can be read of the present afterwards.
 	c.wakeRestingNodes()
 	warnings = append(warnings, c.waitingReplacements()...)
 	impact.LooksAhead = c.followTimers()
 	impact.Evictions = c.describe(c.evicted())
-	impact.Stops = c.byID(append(stops, c.expiries()...))
+	expiries := c.expiries()
+	impact.Stops = c.byID(append(stops, slices.Concat(expiries, doomed, c.lostDependants(lost, expiries))...))
 	return impact, warnings
 }
 
@@ -166,7 +168,7 @@ func (c comparison) waitingReplacements() []api.Warning {
 	for index, name := range c.actions.Start {
 		old, next := c.live.job(c.live.Runs[name].ID), c.after.Job(c.live.NextJob+schema.JobID(index))
 		wasRunning := old != nil && old.Verdict == "" && slices.ContainsFunc(old.Tasks, func(task schema.Task) bool { return task.State.HoldsRoom() })
-		if !wasRunning || next == nil || len(next.Tasks) > 0 {
+		if !wasRunning || next == nil || next.HasStarted() || next.Deferred {
 			continue
 		}
 		if _, why := c.after.Hopeless(next.ID); why == "" {

@@ -119,8 +119,8 @@ func earlier(a, b time.Time) time.Time {
 func (p *projection) endOfBudget() time.Time {
 	var ends []time.Time
 	for _, job := range p.Jobs() {
-		if mayExpire(job) {
-			ends = append(ends, job.Spec.MaxWait.After(job.SubmittedAt))
+		if at, isSet := job.WaitEnds(); isSet {
+			ends = append(ends, at)
 		}
 		for index := range job.Tasks {
 			if task := &job.Tasks[index]; task.State.HoldsRoom() && task.Attempt.TimeLimit != 0 {
@@ -211,7 +211,7 @@ func (c comparison) isFromBefore(task *schema.Task) bool {
 	return task.State.HoldsRoom() && !task.Attempt.PlacedAt.After(c.live.Now)
 }
 
-func mayExpire(job *schema.Job) bool { return job.Spec.MaxWait != nil && len(job.Tasks) == 0 }
+func mayExpire(job *schema.Job) bool { return job.Spec.MaxWait != nil && !job.HasStarted() }
 
 // claimingQueues returns the queues whose jobs could ever evict: those at or below a guarantee or preempt_by_priority.
 func claimingQueues(spec *schema.Spec) map[schema.QueueName]bool {

@@ -27,7 +27,7 @@ func (c comparison) stops() []api.JobImpact {
 	}
 	entries := c.describe(append(stopped, c.cutShort()...))
 	for _, cancellation := range c.actions.Cancel {
-		if job := c.live.job(cancellation.ID); job != nil && job.Verdict == "" && len(job.Tasks) > 0 && !isRunning[job.ID] {
+		if job := c.live.job(cancellation.ID); job != nil && job.Verdict == "" && job.HasStarted() && !isRunning[job.ID] {
 			entry := c.unfinished(job, cancellation.Message)
 			entry.NeedsApproval = hasMerelyGone(job)
 			entries = append(entries, entry)
@@ -45,7 +45,7 @@ func (c comparison) stops() []api.JobImpact {
 func (c comparison) waitingSurplus(job *schema.Job) api.JobImpact {
 	entry, replicas := c.entry(job), c.actions.Update[job.ID].Replicas
 	for _, task := range job.Tasks[min(replicas, len(job.Tasks)):] {
-		if task.State == schema.TaskPending {
+		if task.State == schema.TaskPending && task.Attempt.Number > 0 {
 			entry.Tasks++
 			entry.Resources = task.Attempt.Resources
 			entry.Message = fmt.Sprintf("replicas was lowered to %d before it could resume", replicas)
@@ -63,13 +63,15 @@ func (c comparison) unfinished(job *schema.Job, why string) api.JobImpact {
 		}
 	}
 	entry := c.entry(job)
-	entry.Tasks, entry.Resources = job.Spec.Replicas-ended, job.Tasks[0].Attempt.Resources
+	entry.Tasks, entry.Resources = job.Spec.Replicas-ended, job.Tasks[slices.IndexFunc(job.Tasks, wasPlaced)].Attempt.Resources
 	entry.Message = why + " before it could resume"
 	if ended > 0 {
 		entry.Message = fmt.Sprintf("%s after %d of its %d tasks", why, ended, job.Spec.Replicas)
 	}
 	return entry
 }
+
+func wasPlaced(task schema.Task) bool { return task.Attempt.Number > 0 }
 
 // cutShort returns the running attempts that get a shorter time limit, each with the stop that it is in for.
 func (c comparison) cutShort() (attempts []projected) {
@@ -147,8 +149,8 @@ func (p *projection) expiring() map[schema.JobID]expiry {
 		}
 	}
 	for _, job := range p.Jobs() {
-		if mayExpire(job) && p.cannotStart(job) {
-			found[job.ID] = expiry{job, job.Spec.MaxWait.After(job.SubmittedAt)}
+		if at, isSet := job.WaitEnds(); isSet && p.cannotStart(job) {
+			found[job.ID] = expiry{job, at}
 		}
 	}
 	return found

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -9,8 +10,21 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
+// decideRuns returns the changes to objects, and what they do to runs.
+func decideRuns(live Live, request api.PlanRequest) ([]change, Actions) {
+	changes := diffSpecs(live.Snapshot.Spec, request.Spec, request.Replace)
+	actions := decideJobs(live, request, changes, nil)
+	reruns := rerunsOf(live, request.Spec, actions.Start)
+	if len(reruns) == 0 {
+		return changes, actions
+	}
+	request.Replace = slices.AppendSeq(slices.Clone(request.Replace), maps.Keys(reruns))
+	changes = diffSpecs(live.Snapshot.Spec, request.Spec, request.Replace)
+	return changes, decideJobs(live, request, changes, reruns)
+}
+
 // decideJobs marks the changes that replace a job, and returns what they all do to runs.
-func decideJobs(live Live, request api.PlanRequest, changes []change) Actions {
+func decideJobs(live Live, request api.PlanRequest, changes []change, reruns map[schema.JobName]schema.JobName) Actions {
 	actions := Actions{Changed: len(changes) > 0, Update: updatedRuns(live, request.Spec)}
 	asked := setOf(request.Replace)
 	for index := range changes {
@@ -28,7 +42,9 @@ func decideJobs(live Live, request api.PlanRequest, changes []change) Actions {
 			actions.Cancel = append(actions.Cancel, Cancellation{ID: run.ID, Message: "removed from the configuration"})
 		case isForced || asked[name]:
 			change.replaced = true
-			if !isForced {
+			if other, isRerun := reruns[name]; isRerun {
+				change.addReason("it was cancelled for " + jobAddress(other).String() + ", which runs again")
+			} else if !isForced {
 				change.addReason("--replace names it")
 			}
 			delete(actions.Update, run.ID)

@@ -114,8 +114,7 @@ func resolve(live Live, request api.PlanRequest, trial *trial) ([]change, Action
 	if err := checkRequest(live.Snapshot.Spec, request); err != nil {
 		return nil, Actions{}, err
 	}
-	changes := diffSpecs(live.Snapshot.Spec, request.Spec, request.Replace)
-	actions := decideJobs(live, request, changes)
+	changes, actions := decideRuns(live, request)
 	// Under on_violation = "evict", any apply enforces the rules.
 	actions.swaysScheduling = slices.ContainsFunc(changes, change.swaysScheduling) || request.Spec.Cluster.OnViolation == schema.EvictViolators
 	if err := checkProtection(live.Snapshot.Spec, request.Spec, changes); err != nil {

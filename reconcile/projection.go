@@ -133,11 +133,14 @@ func startRuns(s *scheduler.Scheduler, live Live, actions Actions, byAdmin bool)
 		job.ByAdmin = job.ByAdmin && byAdmin
 		s.Reopen(live.Now, job)
 	}
+	runs := newestRunsOf(live, actions)
+	runs.relink(s, live, actions)
 	for index, name := range actions.Start {
 		job := schema.Job{
 			ID: live.NextJob + schema.JobID(index), Name: name, Declared: true, ByAdmin: byAdmin,
 			Spec: s.Spec().CanonicalJob(s.Spec().Jobs[name]), SubmittedAt: live.Now,
 		}
+		job.Dependencies = runs.dependenciesOf(&job.Spec)
 		s.Submit(job)
 		created = append(created, job)
 	}

@@ -1,9 +1,11 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -97,6 +99,11 @@ func (d Dependency) Blocks() bool { return d.Requires != AfterTask && !d.IsMet()
 
 // IsBroken reports whether it blocks for good.
 func (d Dependency) IsBroken() bool { return d.Outcome != "" && d.Blocks() }
+
+// IsBrokenBySuccess reports whether what began it was a job that was to fail, and has succeeded.
+func (d Dependency) IsBrokenBySuccess() bool {
+	return d.IsBroken() && strings.HasSuffix(cmp.Or(d.Cause, d.End()), JobSucceeded.Happened())
+}
 
 // Label names the run in a sentence, as in "job 7 (prepare)".
 func (d Dependency) Label() string {

@@ -49,6 +49,11 @@ var jobColumns = map[string]cellReader{
 	},
 	"task_durations": readTaskDurations,
 	"cancel_after":   func(w *workload, job *Job, cell string) error { return w.setDuration(&job.CancelAfter, cell) },
+	"begin":          func(w *workload, job *Job, cell string) error { return w.setDuration(&job.BeginAfter, cell) },
+	"depends_on":     readReferences(schema.AfterSuccess),
+	"after_any":      readReferences(schema.AfterAny),
+	"after_failure":  readReferences(schema.AfterFailure),
+	"after_task":     readReferences(schema.AfterTask),
 	"declared":       readDeclared,
 }
 

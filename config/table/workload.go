@@ -28,6 +28,8 @@ type Job struct {
 	TaskDurations []*schema.Duration
 	// CancelAfter, if set, is how long after its arrival the job is cancelled.
 	CancelAfter *schema.Duration
+	// BeginAfter, if set, is how long after its arrival the job may begin.
+	BeginAfter *schema.Duration
 	// Declared is a run of a declared job, and Former one that has since been replaced or removed.
 	Declared, Former bool
 	// Spec has no command, and is not validated: that takes a configuration.

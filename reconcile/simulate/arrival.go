@@ -16,7 +16,7 @@ func (j *Job) isCurrent() bool { return j.Declared && !j.Former }
 
 func (j *Job) hasNegativeTime() bool {
 	isNegative := func(time *schema.Duration) bool { return time != nil && *time < 0 }
-	return j.Submit < 0 || isNegative(j.Duration) || isNegative(j.CancelAfter) || slices.ContainsFunc(j.TaskDurations, isNegative)
+	return j.Submit < 0 || isNegative(j.Duration) || isNegative(j.CancelAfter) || isNegative(j.BeginAfter) || slices.ContainsFunc(j.TaskDurations, isNegative)
 }
 
 // sortedArrivals returns the workload and the declared jobs that it lacks, in the order of arrival.
@@ -85,9 +85,14 @@ func (s *simulation) admit(next *Job) (schema.JobSpec, error) {
 	return spec, s.Spec.Admit(&spec)
 }
 
-// withoutFreeText leaves out the user and the tags, which a trace spells as its own system did.
+// withoutFreeText leaves out the user, the tags and the names of other jobs, which a trace spells as its own system did.
 // Like a job's name, they only tell things apart here, so any text will do.
 func withoutFreeText(spec schema.JobSpec) *schema.JobSpec {
 	spec.User, spec.Tags = "", nil
+	for _, requirement := range schema.Requirements() {
+		if references := spec.References(requirement); len(*references) > 0 {
+			*references = []schema.JobRef{schema.JobRef(requirement)}
+		}
+	}
 	return &spec
 }

@@ -53,6 +53,9 @@ func (s *simulation) arrive(next *Job) {
 		}
 		s.ledger.reject(j.label(), spec.Queue, err.Error())
 		s.emit(Reject, j, nil, err.Error())
+		rejected := &schema.Job{ID: j.id, Name: j.Name, Verdict: schema.JobCancelled, EndedAt: s.now}
+		s.order.keep(rejected)
+		s.scheduler.Announce(s.now, rejected)
 		return
 	}
 	s.jobs[j.id], j.queue = j, s.ledger.queues[spec.Queue]
@@ -64,7 +67,13 @@ func (s *simulation) arrive(next *Job) {
 		j.cancelledAt = j.CancelAfter.After(s.now)
 		s.cancellations.Put(j)
 	}
-	s.scheduler.Submit(schema.Job{ID: j.id, Name: j.Name, Declared: j.isCurrent(), ByAdmin: true, Spec: spec, SubmittedAt: s.now})
+	spec.Begin = 0
+	if j.BeginAfter != nil {
+		spec.Begin = schema.MomentOf(j.BeginAfter.After(s.now))
+	}
+	s.scheduler.Submit(schema.Job{
+		ID: j.id, Name: j.Name, Declared: j.isCurrent(), ByAdmin: true, Spec: spec, SubmittedAt: s.now, Dependencies: s.order.dependenciesOf(j.id),
+	})
 }
 
 // cancel spares a job that has ended in this instant.
@@ -80,6 +89,7 @@ func (s *simulation) cancel(j *job) {
 func (s *simulation) retire(record *schema.Job) {
 	j, counts := s.jobs[record.ID], &s.ledger.jobs
 	delete(s.jobs, record.ID)
+	s.order.keep(record)
 	s.cancellations.Remove(j)
 	switch {
 	case record.Verdict == schema.JobExpired:
@@ -89,6 +99,9 @@ func (s *simulation) retire(record *schema.Job) {
 		return
 	case record.Verdict == schema.JobCancelled:
 		counts.Cancelled++
+		if _, isBroken := record.BrokenDependency(); isBroken {
+			s.emit(Cancel, j, nil, record.Message)
+		}
 	case record.Verdict == schema.JobFailed:
 		counts.Failed++
 	case j.timedOut || record.Verdict == schema.JobTimedOut:

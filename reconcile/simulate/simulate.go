@@ -25,6 +25,8 @@ type Job struct {
 	TaskDurations []*schema.Duration
 	// CancelAfter, if set, is how long after its arrival the job is cancelled.
 	CancelAfter *schema.Duration
+	// BeginAfter, if set, is how long after its arrival the job may begin. A simulation has no calendar, so Spec.Begin does not count.
+	BeginAfter *schema.Duration
 	// Declared gives these times to the configuration's job of this name, whose own spec counts.
 	// With Former, it is instead a run that has since been replaced or removed: it keeps Spec,
 	// and is free of the rules for submitted jobs.
@@ -83,6 +85,7 @@ type simulation struct {
 	validate func(schema.JobName, *schema.JobSpec) []schema.Problem
 	moves    map[schema.QueueName]schema.QueueName
 	ledger   *ledger
+	order    order
 	// failure is the first error from Event.
 	failure error
 	// afterPass lets tests see the scheduler each time that it has run, and what it did.
@@ -101,10 +104,14 @@ func newSimulation(options Options) (*simulation, error) {
 	if err != nil {
 		return nil, err
 	}
+	order, err := newOrder(options.Spec, arrivals)
+	if err != nil {
+		return nil, err
+	}
 	return &simulation{
 		Options: options, scheduler: scheduler.New(schema.Snapshot{Spec: options.Spec, Nodes: nodes}), now: origin, lastEvent: origin,
 		jobs: make(map[schema.JobID]*job), attempts: make(map[schema.AttemptID]*attempt), ledger: newLedger(options.Spec),
-		arrivals: arrivals, validate: options.Spec.JobValidator(), moves: movesOf(options.Spec),
+		arrivals: arrivals, validate: options.Spec.JobValidator(), moves: movesOf(options.Spec), order: order,
 	}, nil
 }
 

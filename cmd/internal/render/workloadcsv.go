@@ -19,7 +19,8 @@ var (
 	workloadColumns     = []string{"name", "submit", "duration", "queue", "user", "priority", "replicas", "gang", "cpu", "memory", "gpu"}
 	rareWorkloadColumns = []string{
 		"indexes", "paused", "max_parallel", "gpu_indexes", "gpu_link", "pool", "require", "placement", "tags", "ports", "time_limit", "max_wait",
-		"grace", "on_evict", "cancel_after", "declared", "constraints", "task_durations",
+		"grace", "on_evict", "depends_on", "after_any", "after_failure", "after_task", "begin",
+		"cancel_after", "declared", "constraints", "task_durations",
 	}
 )
 
@@ -28,8 +29,10 @@ func WorkloadCSV(workload api.Workload) (content string, warnings []string) {
 	var sheet csvSheet
 	var estimated, unknown []string
 	typical, readable := typicalDurations(workload.Jobs), make(map[string]bool)
+	names := rowNames(workload.Jobs)
 	for index, job := range workload.Jobs {
-		cells, name := requestCells(&job.Spec, readable), cmp.Or(string(job.Name), job.ID.String())
+		cells, name := requestCells(&job.Spec, readable), names[schema.JobRef(job.ID.String())]
+		addOrderCells(cells, &job, names)
 		addTimeCells(cells, &job)
 		cells["name"] = csvName(name)
 		place := fmt.Sprintf("%s in row %d", name, index+2) // Names repeat, and the header is row 1.

@@ -35,7 +35,7 @@ func (e *Explainer) deferralReason(j *cluster.Job) schema.Reason {
 		if dependency.IsBroken() {
 			return because(schema.ReasonDependency, "is about to be cancelled: %s", dependency.WhyBroken())
 		}
-		if dependency.Outcome == "" {
+		if dependency.Outcome == "" || dependency.Requires == schema.AfterTask && e.source.cluster.Jobs[dependency.Job] != nil {
 			goals = append(goals, dependency.Goal())
 		}
 	}
