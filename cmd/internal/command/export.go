@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +48,7 @@ func printSpec(streams *console.Console, spec *schema.Spec) error {
 	}
 	withEnv := 0
 	for _, job := range spec.Jobs {
-		if len(job.Env) > 0 {
+		if slices.ContainsFunc(job.TaskGroups(), func(group schema.TaskGroup) bool { return len(group.Spec.Env) > 0 }) {
 			withEnv++
 		}
 	}

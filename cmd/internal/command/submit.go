@@ -95,6 +95,11 @@ func loadSubmissions(file string, surroundings *surroundingFlags, variables vari
 		maps.Copy(env, job.Spec.Env)
 		maps.Copy(env, surroundings.env)
 		job.Spec.Env = env
+		for _, role := range job.Spec.Roles {
+			for name := range surroundings.env {
+				delete(role.Env, name)
+			}
+		}
 		submissions[index] = api.Submission{Name: job.Name, Spec: job.Spec}
 	}
 	return submissions, err

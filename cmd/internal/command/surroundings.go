@@ -85,8 +85,10 @@ func notSetByAll(names []string, jobs []api.Submission) string {
 	var missing []string
 	for _, name := range names {
 		lacksIt := func(job api.Submission) bool {
-			_, isSet := job.Spec.Env[name]
-			return !isSet
+			return slices.ContainsFunc(job.Spec.TaskGroups(), func(group schema.TaskGroup) bool {
+				_, isSet := group.Spec.Env[name]
+				return !isSet
+			})
 		}
 		if slices.ContainsFunc(jobs, lacksIt) {
 			missing = append(missing, name)

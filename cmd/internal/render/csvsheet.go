@@ -71,7 +71,7 @@ func csvName[Name ~string](name Name) string {
 }
 
 // csvJSON returns a value as one line, which is safe for a terminal.
-func csvJSON[Value []schema.Placement | schema.Attributes](value Value) string {
+func csvJSON[Value []schema.Placement | schema.Attributes | map[schema.RoleName]schema.Role](value Value) string {
 	var encoded, safe strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)

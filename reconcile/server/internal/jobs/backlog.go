@@ -24,6 +24,9 @@ func loadOf(spec *schema.JobSpec, attachedBytes int) load {
 	for name, value := range spec.Env {
 		one.bytes += len(name) + len(value)
 	}
+	for _, role := range spec.Roles {
+		one.bytes += loadOf(&schema.JobSpec{Command: role.Command, Env: role.Env}, 0).bytes
+	}
 	return one
 }
 

@@ -55,15 +55,23 @@ func Bygone(job *schema.Job) api.WorkloadJob {
 func outline(job *schema.Job) api.WorkloadJob {
 	spec := &job.Spec
 	view := api.WorkloadJob{ID: job.ID, Name: job.Name, State: job.State(), Declared: job.Declared, Durations: []*schema.Duration{}, Spec: spec.Without(schema.Private)}
-	view.Spec.Command, view.Spec.Constraints = []string{}, nil
-	view.Spec.Ports = map[schema.PortName]schema.PortRequest{}
-	for name, port := range spec.Ports {
-		view.Spec.Ports[name] = schema.PortRequest{Number: port.Number, Count: port.Count}
-	}
-	for _, constraint := range spec.Constraints {
-		view.Spec.Constraints = append(view.Spec.Constraints, undescribed(constraint))
-	}
+	view.Spec.Command = []string{}
+	view.Spec.Ports, view.Spec.Constraints = undescribedBlocks(spec.Ports, spec.Constraints)
+	view.Spec = view.Spec.WithRoles(func(_ schema.RoleName, role *schema.Role) {
+		role.Ports, role.Constraints = undescribedBlocks(role.Ports, role.Constraints)
+	})
 	return view
+}
+
+func undescribedBlocks(ports map[schema.PortName]schema.PortRequest, rules []schema.Placement) (map[schema.PortName]schema.PortRequest, []schema.Placement) {
+	plainPorts, plainRules := map[schema.PortName]schema.PortRequest{}, []schema.Placement(nil)
+	for name, port := range ports {
+		plainPorts[name] = schema.PortRequest{Number: port.Number, Count: port.Count}
+	}
+	for _, rule := range rules {
+		plainRules = append(plainRules, undescribed(rule))
+	}
+	return plainPorts, plainRules
 }
 
 func undescribed(rule schema.Placement) schema.Placement {
