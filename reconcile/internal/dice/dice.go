@@ -53,6 +53,7 @@ func (d Dice) Node() schema.Node {
 		Resources:  schema.Amount{schema.CPU: Pick[schema.Quantity](d, 8, 16, 32) * schema.Whole, schema.Memory: 64 << 30},
 		Attributes: schema.Attributes{schema.GPUModelAttribute: Pick(d, "A100", "A100", "V100")},
 		Devices:    Devices(schema.GPU, count),
+		Features:   []schema.Feature{schema.FeatureRoles},
 		BusyPorts:  Sometimes(d, 20, schema.PortSet{{First: 20001, Last: 20002}}),
 	}
 	if d.Chance(85) {

@@ -152,9 +152,9 @@ func (c *cluster) userLimit(name schema.QueueName, resource schema.Resource) (sc
 	return portion.Of(whole), true
 }
 
-// rules returns every rule that binds a job.
-func (c *cluster) rules(job *schema.Job) []schema.Placement {
-	rules := slices.Clone(job.Spec.Constraints)
+// rules returns every rule that binds some of a job's tasks. Those of their role are last.
+func (c *cluster) rules(job *schema.Job, group schema.TaskGroup) []schema.Placement {
+	var rules []schema.Placement
 	for _, name := range job.Spec.Placements {
 		rules = append(rules, c.Spec.Placements[name])
 	}
@@ -163,5 +163,5 @@ func (c *cluster) rules(job *schema.Job) []schema.Placement {
 			rules = append(rules, c.Spec.Placements[name])
 		}
 	}
-	return rules
+	return append(rules, group.Spec.Constraints...)
 }

@@ -41,11 +41,11 @@ func (c *cluster) checkEviction(t task) {
 		if _, parent := c.declaredGuarantee(name, partition); parent != "" && !slices.Contains(mine, parent) {
 			guarantee = c.backedGuarantee(name, partition)
 		}
-		if !c.queue(name).Preemptible || c.admits(t.job.Spec.Queue, partition) && covers(guarantee, t.Attempt.Resources) && !exceeds(use[0], 1, guarantee) {
+		if !c.queue(name).Preemptible || c.admits(t.job.Spec.Queue, partition) && covers(guarantee, t.Attempt.Resources) && !exceeds(use[0], guarantee) {
 			c.violated("%s is evicted, though queue %s is not preemptible or not above its guarantee", t.id(), name)
 		}
 	}
-	charge, tasks := c.Spec.Cluster.Charge(claimant.Spec.Resources), 1
+	tasks := 1
 	if claimant.Spec.IsGang() {
 		tasks = claimant.Spec.Replicas
 	}
@@ -57,7 +57,7 @@ func (c *cluster) checkEviction(t task) {
 			branch = c.guarantee(name, partition, c.installed(partition))
 		}
 	}
-	if !covers(branch, charge) || exceeds(charge, tasks, branch) {
+	if total := c.demandOf(claimant, tasks).total; !covers(branch, total) || exceeds(total, branch) {
 		c.violated("%s is evicted for job %s, which is not within a guarantee", t.id(), claimant.ID)
 	}
 }
@@ -78,9 +78,9 @@ func covers(guarantee, amount schema.Amount) bool {
 	return slices.ContainsFunc(guarantee.Resources(), func(resource schema.Resource) bool { return amount[resource] > 0 })
 }
 
-func exceeds(amount schema.Amount, times int, guarantee schema.Amount) bool {
+func exceeds(amount, guarantee schema.Amount) bool {
 	return slices.ContainsFunc(guarantee.Resources(), func(resource schema.Resource) bool {
-		return amount[resource]*schema.Quantity(times) > guarantee[resource]
+		return amount[resource] > guarantee[resource]
 	})
 }
 

@@ -27,7 +27,7 @@ func (c *cluster) checkHost(when string, h *host) {
 }
 
 func (c *cluster) checkComplete(t task) {
-	counts := map[schema.Resource]schema.Quantity{}
+	group, counts := t.group(), map[schema.Resource]schema.Quantity{}
 	for _, key := range devicesOf(&t.Attempt.Allocation) {
 		counts[key.kind]++
 	}
@@ -41,17 +41,17 @@ func (c *cluster) checkComplete(t task) {
 			c.violated("%s has %+d %s beside what it is charged", t.id(), extra, resource)
 		}
 	}
-	for resource, asked := range t.job.Spec.Resources {
+	for resource, asked := range group.Spec.Resources {
 		if t.Attempt.Resources[resource] < asked {
 			c.violated("%s is charged less %s than it asked for", t.id(), resource)
 		}
 	}
-	for name, port := range t.job.Spec.Ports {
+	for name, port := range group.Spec.Ports {
 		if got := t.Attempt.Ports[name]; got == 0 || port.Number != 0 && got != port.Number {
 			c.violated("%s has port %d for %s", t.id(), got, name)
 		}
 	}
-	if isMaster := t.job.Spec.IsGang() && t.Index == 0; isMaster != (t.Attempt.MasterPort != 0) {
+	if isMaster := t.job.Spec.IsGang() && t.Index == group.First; isMaster != (t.Attempt.MasterPort != 0) {
 		c.violated("%s has the master port %d", t.id(), t.Attempt.MasterPort)
 	}
 }

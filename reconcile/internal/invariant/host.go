@@ -156,7 +156,7 @@ func (h *host) take(t task) {
 			h.shares[key] += schema.Whole
 		}
 	}
-	for _, port := range portsOf(t.job, &t.Attempt.Allocation) {
+	for _, port := range t.ports() {
 		h.ports[port]++
 	}
 }
@@ -174,10 +174,11 @@ func devicesOf(allocation *schema.Allocation) []deviceKey {
 	return keys
 }
 
-func portsOf(job *schema.Job, allocation *schema.Allocation) []schema.Port {
+func (t task) ports() []schema.Port {
+	allocation := &t.Attempt.Allocation
 	var ports []schema.Port
 	for name, first := range allocation.Ports {
-		for offset := range job.Spec.Ports[name].Count {
+		for offset := range t.group().Spec.Ports[name].Count {
 			ports = append(ports, first+schema.Port(offset))
 		}
 	}

@@ -44,6 +44,7 @@ func Check(snapshot schema.Snapshot, scope Scope) error {
 	c := newCluster(snapshot)
 	c.checkExclusive()
 	c.checkGangs()
+	c.checkLeaders()
 	c.checkReserved()
 	c.checkFailures()
 	for _, t := range c.tasks {

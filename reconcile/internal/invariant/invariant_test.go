@@ -31,6 +31,12 @@ func sound() schema.Snapshot {
 	return schema.Snapshot{Spec: spec, Nodes: []schema.Node{node}, Jobs: []schema.Job{gang, waiting}}
 }
 
+// twoRoles has a leader for task 0, and a worker for task 1.
+func twoRoles(worker schema.Role) map[schema.RoleName]schema.Role {
+	worker.Replicas = 1
+	return map[schema.RoleName]schema.Role{"head": {Replicas: 1, Leader: true}, "worker": worker}
+}
+
 func TestSoundClusterPasses(t *testing.T) {
 	if err := invariant.Check(sound(), invariant.Everything()); err != nil {
 		t.Fatal(err)
@@ -90,6 +96,19 @@ func TestEachViolationIsFound(t *testing.T) {
 		},
 		"is paused for user ada": func(s schema.Snapshot) {
 			s.Nodes[0].Failures = []schema.Failures{{User: "ada", Count: 1, Until: time.Unix(1, 0)}}
+		},
+		"has the master port 0": func(s schema.Snapshot) { s.Jobs[0].Spec.Roles = twoRoles(schema.Role{}) },
+		"charged less cpu": func(s schema.Snapshot) {
+			s.Jobs[0].Spec.Roles = twoRoles(schema.Role{Resources: schema.Amount{schema.CPU: 4000}})
+		},
+		"the node does not meet a require": func(s schema.Snapshot) {
+			s.Jobs[0].Spec.Roles = twoRoles(schema.Role{Constraints: []schema.Placement{{Require: &schema.Condition{Operator: schema.Or}}}})
+		},
+		"goes on after its leaders": func(s schema.Snapshot) {
+			s.Jobs[0].Spec.Roles, s.Jobs[0].Tasks[0].State = twoRoles(schema.Role{}), schema.TaskSucceeded
+		},
+		"its leaders have not": func(s schema.Snapshot) {
+			s.Jobs[0].Spec.Roles, s.Jobs[0].Verdict = twoRoles(schema.Role{}), schema.JobSucceeded
 		},
 		"job 2 waits, though it could start": func(s schema.Snapshot) { s.Jobs[1].Spec.Resources[schema.GPU] = 500 },
 	} {

@@ -50,7 +50,8 @@ func (c *cluster) checkReinstated(t task) {
 	for _, h := range c.hosts {
 		add(whole.capacity, h.partition, h.offers)
 	}
-	if passed := whole.overLimit(t.job, t.Attempt.Resources, 0); passed != "" && c.overLimit(t.job, t.Attempt.Resources, 0) != "" {
+	held := demand{largest: t.Attempt.Resources}
+	if passed := whole.overLimit(t.job, held); passed != "" && c.overLimit(t.job, held) != "" {
 		c.violated("%s is reinstated, though %s", t.id(), passed)
 	}
 }

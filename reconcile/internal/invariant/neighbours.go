@@ -7,25 +7,42 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// bounds returns a job's rules about other tasks, each as a cardinality.
-func (c *cluster) bounds(job *schema.Job) []schema.Cardinality {
-	var bounds []schema.Cardinality
-	for _, rule := range c.rules(job) {
-		bounds = append(bounds, rule.Cardinality...)
-		if rule.Same != "" {
-			bounds = append(bounds, schema.Cardinality{Neighbours: schema.Neighbours{Scope: rule.Same, Among: schema.AmongJob}, Min: 1})
+// bound is a rule about other tasks. If it is a role's, it counts no task of the job's other roles.
+type bound struct {
+	schema.Cardinality
+	role schema.RoleName
+}
+
+// bounds returns the rules about other tasks that bind some of a job's.
+func (c *cluster) bounds(job *schema.Job, group schema.TaskGroup) (bounds []bound) {
+	rules := c.rules(job, group)
+	for index, rule := range rules {
+		var role schema.RoleName
+		if index >= len(rules)-len(job.Spec.Roles[group.Role].Constraints) {
+			role = group.Role
 		}
-		for _, counted := range rule.Affinity {
-			bounds = append(bounds, schema.Cardinality{Neighbours: counted, Min: 1})
-		}
-		for _, counted := range rule.AntiAffinity {
-			bounds = append(bounds, schema.Cardinality{Neighbours: counted, Max: new(0)})
+		for _, cardinality := range cardinalitiesOf(rule) {
+			bounds = append(bounds, bound{cardinality, role})
 		}
 	}
 	return bounds
 }
 
-func (h *host) scope(bound schema.Cardinality) (value string, inScope bool) {
+func cardinalitiesOf(rule schema.Placement) []schema.Cardinality {
+	all := slices.Clone(rule.Cardinality)
+	if rule.Same != "" {
+		all = append(all, schema.Cardinality{Neighbours: schema.Neighbours{Scope: rule.Same, Among: schema.AmongJob}, Min: 1})
+	}
+	for _, counted := range rule.Affinity {
+		all = append(all, schema.Cardinality{Neighbours: counted, Min: 1})
+	}
+	for _, counted := range rule.AntiAffinity {
+		all = append(all, schema.Cardinality{Neighbours: counted, Max: new(0)})
+	}
+	return all
+}
+
+func (h *host) scope(bound bound) (value string, inScope bool) {
 	if bound.Scope == schema.NodeScope {
 		return string(h.Name), true
 	}
@@ -33,28 +50,30 @@ func (h *host) scope(bound schema.Cardinality) (value string, inScope bool) {
 	return value, inScope
 }
 
-func sameScope(bound schema.Cardinality, a, b *host) bool {
+func sameScope(bound bound, a, b *host) bool {
 	first, aIsIn := a.scope(bound)
 	second, bIsIn := b.scope(bound)
 	return aIsIn && bIsIn && first == second
 }
 
-// counts reports whether a rule of owner counts the tasks of other.
-func counts(bound schema.Cardinality, owner, other *schema.Job) bool {
-	switch isOwn := owner.ID == other.ID; {
+// counts reports whether a rule of owner counts a task.
+func counts(bound bound, owner *schema.Job, other task) bool {
+	switch isOwn := owner.ID == other.job.ID; {
+	case isOwn && bound.role != "" && bound.role != other.group().Role:
+		return false
 	case bound.Tag == "":
 		return isOwn
 	case bound.Among == schema.AmongJob && !isOwn, bound.Among == schema.AmongOthers && isOwn:
 		return false
 	default:
-		return slices.Contains(other.Spec.Tags, bound.Tag)
+		return slices.Contains(other.job.Spec.Tags, bound.Tag)
 	}
 }
 
 // neighbours counts the tasks that a rule of t counts, beside t: in its scope, and anywhere.
-func neighbours(bound schema.Cardinality, t task, among []task) (near, anywhere int) {
+func neighbours(bound bound, t task, among []task) (near, anywhere int) {
 	for _, other := range among {
-		if other.Task != t.Task && counts(bound, t.job, other.job) {
+		if other.Task != t.Task && counts(bound, t.job, other) {
 			if anywhere++; sameScope(bound, t.host, other.host) {
 				near++
 			}
@@ -63,7 +82,7 @@ func neighbours(bound schema.Cardinality, t task, among []task) (near, anywhere 
 	return near, anywhere
 }
 
-func most(bound schema.Cardinality) int {
+func most(bound bound) int {
 	if bound.Max == nil {
 		return math.MaxInt
 	}
@@ -77,8 +96,8 @@ func (c *cluster) crowds(t task, among []task) bool {
 		if owner.Task != t.Task && len(t.job.Spec.Tags) == 0 {
 			continue
 		}
-		for _, bound := range c.bounds(owner.job) {
-			if owner.Task != t.Task && (!counts(bound, owner.job, t.job) || !sameScope(bound, owner.host, t.host)) {
+		for _, bound := range c.bounds(owner.job, owner.group()) {
+			if owner.Task != t.Task && (!counts(bound, owner.job, t) || !sameScope(bound, owner.host, t.host)) {
 				continue
 			}
 			if near, _ := neighbours(bound, owner, among); near > most(bound) {
@@ -91,7 +110,7 @@ func (c *cluster) crowds(t task, among []task) bool {
 
 // checkNeighbours finds the rules about other tasks that a placement breaks.
 func (c *cluster) checkNeighbours(t task) {
-	bounds := c.bounds(t.job)
+	bounds := c.bounds(t.job, t.group())
 	if len(bounds)+len(t.job.Spec.Tags) > 0 && c.crowds(t, c.tasks) {
 		c.violated("%s on node %s has too many neighbours, or is one too many", t.id(), t.host.Name)
 	}
@@ -99,7 +118,7 @@ func (c *cluster) checkNeighbours(t task) {
 		near, anywhere := neighbours(bound, t, c.tasks)
 		switch {
 		case near >= bound.Min:
-		case !counts(bound, t.job, t.job):
+		case !counts(bound, t.job, t):
 			c.violated("%s on node %s has too few neighbours", t.id(), t.host.Name)
 		// With a tag of its own, it may have been the first to carry it.
 		case near < anywhere && (bound.Tag == "" || bound.Among == schema.AmongJob):
@@ -110,8 +129,8 @@ func (c *cluster) checkNeighbours(t task) {
 
 // surelyWelcome reports whether one more task of a job breaks no rule on a host, whether or
 // not the stopping tasks are gone and the claims met.
-func (c *cluster) surelyWelcome(job *schema.Job, h *host) bool {
-	bounds, t := c.bounds(job), task{new(schema.Task), job, h}
+func (c *cluster) surelyWelcome(job *schema.Job, group schema.TaskGroup, h *host) bool {
+	bounds, t := c.bounds(job, group), task{&schema.Task{Index: group.First}, job, h}
 	if len(bounds)+len(job.Spec.Tags) == 0 {
 		return true
 	}
@@ -120,7 +139,7 @@ func (c *cluster) surelyWelcome(job *schema.Job, h *host) bool {
 	for _, bound := range bounds {
 		near, _ := neighbours(bound, t, staying)
 		_, anywhere := neighbours(bound, t, all)
-		if near < bound.Min && (anywhere > 0 || !counts(bound, job, job)) {
+		if near < bound.Min && (anywhere > 0 || !counts(bound, job, t)) {
 			return false
 		}
 	}

@@ -8,8 +8,8 @@ import (
 
 // addReserved takes in the room that is kept for a job.
 func (c *cluster) addReserved(job *schema.Job) {
-	for _, allocation := range job.Reserved {
-		t := task{&schema.Task{Attempt: schema.Attempt{Allocation: allocation}}, job, c.byName[allocation.Node]}
+	for index, allocation := range job.Reserved {
+		t := task{&schema.Task{Index: index, Attempt: schema.Attempt{Allocation: allocation}}, job, c.byName[allocation.Node]}
 		if t.host == nil {
 			c.violated("job %s has reserved room on the unknown node %s", job.ID, allocation.Node)
 			continue
@@ -63,12 +63,12 @@ func (c *cluster) lacksRoomForBoth(name schema.QueueName, job, holder *schema.Jo
 	if most := c.queue(name).MaxRunningJobs; most != nil && len(c.running[name])+2 > *most {
 		return true
 	}
-	partition, theirs := c.partitionOf(job), c.Spec.Cluster.Charge(holder.Spec.Resources)
-	for resource, each := range c.Spec.Cluster.Charge(job.Spec.Resources) {
-		if theirs[resource] == 0 {
+	partition, theirs := c.partitionOf(job), c.demandOf(holder, nextTasks(holder))
+	for resource, mine := range c.demandOf(job, nextTasks(job)).total {
+		if theirs.largest[resource] == 0 {
 			continue
 		}
-		both := each*schema.Quantity(nextTasks(job)) + theirs[resource]*schema.Quantity(nextTasks(holder))
+		both := mine + theirs.total[resource]
 		limit, isLimited := c.limit(name, partition, resource)
 		if isLimited && c.partitionOf(holder) == partition && c.queueUse[queueInPartition{name, partition}][resource]+both > limit {
 			return true

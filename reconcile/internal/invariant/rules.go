@@ -10,14 +10,14 @@ import (
 
 // checkPlacement finds the limits and rules that one task's placement breaks.
 func (c *cluster) checkPlacement(t task) {
-	h, charge := t.host, t.Attempt.Resources
+	h, charge, group := t.host, t.Attempt.Resources, t.group()
 	broken := func(format string, arguments ...any) {
 		c.violated("%s on node %s: %s", t.id(), h.Name, fmt.Sprintf(format, arguments...))
 	}
-	if !maps.Equal(charge, c.Spec.Cluster.Charge(t.job.Spec.Resources)) {
+	if !maps.Equal(charge, c.Spec.Cluster.Charge(group.Spec.Resources)) {
 		broken("is charged %s", charge)
 	}
-	for _, objection := range []string{c.barred(t.job, charge), c.overLimit(t.job, charge, 0), c.unfit(t.job, c.rules(t.job), h)} {
+	for _, objection := range []string{c.barred(t.job, charge), c.overLimit(t.job, demand{largest: charge}), c.unfit(t.job, group, h)} {
 		if objection != "" {
 			broken("%s", objection)
 		}
@@ -47,18 +47,18 @@ func (c *cluster) checkPlacement(t task) {
 	if h.sharesExclusiveGPU(t) {
 		broken("it shares a GPU that is in exclusive compute mode")
 	}
-	for _, port := range portsOf(t.job, &t.Attempt.Allocation) {
-		if !h.mayUse(port, isFixed(t.job, port)) {
+	for _, port := range t.ports() {
+		if !h.mayUse(port, isFixed(group.Spec, port)) {
 			broken("port %d may not be handed out", port)
 		}
 	}
-	if first := c.byName[t.job.Tasks[0].Attempt.Node]; t.job.Spec.IsGang() && gangModel(charge, first) != gangModel(charge, h) {
+	if first := c.byName[t.job.Tasks[group.First].Attempt.Node]; t.job.Spec.IsGang() && gangModel(charge, first) != gangModel(charge, h) {
 		broken("its gang has another GPU model on node %s", first.Name)
 	}
 }
 
-func isFixed(job *schema.Job, port schema.Port) bool {
-	for _, block := range job.Spec.Ports {
+func isFixed(spec *schema.JobSpec, port schema.Port) bool {
+	for _, block := range spec.Ports {
 		if block.Number != 0 && block.Number <= port && port < block.Number+schema.Port(block.Count) {
 			return true
 		}
@@ -66,7 +66,7 @@ func isFixed(job *schema.Job, port schema.Port) bool {
 	return false
 }
 
-// gangModel returns the GPU model that a gang's tasks must share.
+// gangModel returns the GPU model that the tasks of a gang's role must share.
 func gangModel(charge schema.Amount, h *host) string {
 	if charge[schema.GPU] == 0 {
 		return ""
@@ -104,15 +104,15 @@ func (c *cluster) barred(job *schema.Job, charge schema.Amount) string {
 	return ""
 }
 
-// overLimit names a limit that a job is past, with so many more of its tasks.
-func (c *cluster) overLimit(job *schema.Job, charge schema.Amount, more int) string {
+// overLimit names a limit that a job is past, with some more of its tasks.
+func (c *cluster) overLimit(job *schema.Job, more demand) string {
 	partition, holding := c.partitionOf(job), 0
 	for _, t := range job.Tasks {
 		if t.State.HoldsRoom() {
 			holding++
 		}
 	}
-	if job.Spec.MaxParallel > 0 && holding+more > job.Spec.MaxParallel {
+	if job.Spec.MaxParallel > 0 && holding+more.tasks > job.Spec.MaxParallel {
 		return "the job is past its max_parallel"
 	}
 	for _, name := range c.Spec.Lineage(job.Spec.Queue) {
@@ -121,16 +121,15 @@ func (c *cluster) overLimit(job *schema.Job, charge schema.Amount, more int) str
 			jobs++
 		}
 		// A job that ran before the limit was lowered may go on placing tasks.
-		isStarting := holding == 0 || more == 0 && (job.Spec.IsGang() || job.Spec.Replicas == 1 && holding == 1)
+		isStarting := holding == 0 || more.tasks == 0 && (job.Spec.IsGang() || job.Spec.Replicas == 1 && holding == 1)
 		if most := c.queue(name).MaxRunningJobs; most != nil && jobs > *most && isStarting {
 			return fmt.Sprintf("queue %s is past its max_running_jobs", name)
 		}
-		for resource, each := range charge {
-			extra := each * schema.Quantity(more)
-			if limit, limited := c.limit(name, partition, resource); limited && c.queueUse[queueInPartition{name, partition}][resource]+extra > limit {
+		for resource := range more.largest {
+			if limit, limited := c.limit(name, partition, resource); limited && c.queueUse[queueInPartition{name, partition}][resource]+more.total[resource] > limit {
 				return fmt.Sprintf("queue %s is past its limit of %s", name, resource)
 			}
-			if c.isPastUserLimit(userInQueue{job.Spec.User, name}, resource, each, more) {
+			if c.isPastUserLimit(userInQueue{job.Spec.User, name}, resource, more) {
 				return fmt.Sprintf("its user is past queue %s's user_limit of %s", name, resource)
 			}
 		}
@@ -138,16 +137,16 @@ func (c *cluster) overLimit(job *schema.Job, charge schema.Amount, more int) str
 	return ""
 }
 
-// isPastUserLimit reports whether a user is past a queue's user_limit, with so many more tasks that each take some.
+// isPastUserLimit reports whether a user is past a queue's user_limit, with some more tasks.
 // A soft one asks only that the user was below it before the last task, which may have been their largest.
-func (c *cluster) isPastUserLimit(who userInQueue, resource schema.Resource, each schema.Quantity, more int) bool {
+func (c *cluster) isPastUserLimit(who userInQueue, resource schema.Resource, more demand) bool {
 	limit, limited := c.userLimit(who.queue, resource)
-	use := c.userUse[who][resource] + each*schema.Quantity(more)
+	use := c.userUse[who][resource] + more.total[resource]
 	if !limited || use <= limit || !c.queue(who.queue).SoftUserLimit {
 		return limited && use > limit
 	}
-	last := each
-	if more == 0 {
+	last := more.largest[resource]
+	if more.tasks == 0 {
 		for _, t := range c.tasks {
 			if t.job.Spec.User == who.user && slices.Contains(c.Spec.Lineage(t.job.Spec.Queue), who.queue) {
 				last = max(last, t.Attempt.Resources[resource])
@@ -157,8 +156,8 @@ func (c *cluster) isPastUserLimit(who userInQueue, resource schema.Resource, eac
 	return use-last >= limit
 }
 
-// unfit says why a host takes no task of a job, however much room it has.
-func (c *cluster) unfit(job *schema.Job, rules []schema.Placement, h *host) string {
+// unfit says why a host takes no task of a job's group, however much room it has.
+func (c *cluster) unfit(job *schema.Job, group schema.TaskGroup, h *host) string {
 	if !h.inService || h.Unavailable != "" {
 		return "the node takes no work"
 	}
@@ -170,12 +169,12 @@ func (c *cluster) unfit(job *schema.Job, rules []schema.Placement, h *host) stri
 			return "the node's agent would ignore " + need.Argument
 		}
 	}
-	for _, bound := range c.bounds(job) {
+	for _, bound := range c.bounds(job, group) {
 		if _, inScope := h.scope(bound); !inScope {
 			return "the node lacks the scope of a rule"
 		}
 	}
-	for _, rule := range rules {
+	for _, rule := range c.rules(job, group) {
 		if rule.Require != nil && !rule.Require.Holds(h.attributes) {
 			return "the node does not meet a require"
 		}

@@ -19,23 +19,41 @@ func (c *cluster) checkNoneCouldStart() {
 		if tasks == 0 || job.Reservation == schema.Claim {
 			continue
 		}
-		charge := c.Spec.Cluster.Charge(job.Spec.Resources)
-		if c.barred(job, charge) != "" || c.overLimit(job, charge, tasks) != "" || c.leavesLimitToAHolder(job) {
+		next := c.demandOf(job, tasks)
+		if c.barred(job, next.largest) != "" || c.overLimit(job, next) != "" || c.leavesLimitToAHolder(job) {
 			continue
 		}
-		rules, fitting := c.rules(job), map[string]int{}
-		for _, h := range c.hosts {
-			count := h.fitting(job, charge, tasks)
-			if count == 0 || h.isReserved || c.unfit(job, rules, h) != "" || !c.surelyWelcome(job, h) || c.mayShun(job, h) {
-				continue
-			}
-			model := gangModel(charge, h)
-			if fitting[model] += count; fitting[model] >= tasks {
-				c.violated("job %s waits, though it could start, on node %s", job.ID, h.Name)
-				break
-			}
+		lacksRoom := func(group schema.TaskGroup) bool {
+			own := min(tasks, group.Count)
+			return !c.surelyFits(job, group, own, tasks-own)
+		}
+		if !slices.ContainsFunc(job.Spec.TaskGroups(), lacksRoom) {
+			c.violated("job %s waits, though it could start", job.ID)
 		}
 	}
+}
+
+// surelyFits reports whether some of a group's tasks fit, even if each of some other tasks takes one of their best hosts.
+func (c *cluster) surelyFits(job *schema.Job, group schema.TaskGroup, tasks, others int) bool {
+	charge, byModel := c.Spec.Cluster.Charge(group.Spec.Resources), map[string][]int{}
+	for _, h := range c.hosts {
+		count := h.fitting(group.Spec, charge, tasks)
+		if count > 0 && !h.isReserved && c.unfit(job, group, h) == "" && c.surelyWelcome(job, group, h) && !c.mayShun(job, h) {
+			model := gangModel(charge, h)
+			byModel[model] = append(byModel[model], count)
+		}
+	}
+	for _, counts := range byModel {
+		slices.Sort(counts)
+		fitting := 0
+		for _, count := range counts[:max(len(counts)-others, 0)] {
+			fitting += count
+		}
+		if fitting >= tasks {
+			return true
+		}
+	}
+	return false
 }
 
 // nextTasks returns how many tasks a job would place next, which is 0 if none waits but in back-off.
@@ -64,26 +82,26 @@ func nextTasks(job *schema.Job) int {
 }
 
 // fitting returns how many of a job's tasks surely fit on the host, up to most.
-func (h *host) fitting(job *schema.Job, charge schema.Amount, most int) int {
+func (h *host) fitting(spec *schema.JobSpec, charge schema.Amount, most int) int {
 	for resource, each := range charge {
 		if resource != schema.GPU {
 			most = min(most, int(h.spare(resource)/each))
 		}
 	}
 	if most > 0 && charge[schema.GPU] > 0 {
-		most = min(most, h.fittingGPUs(job, charge[schema.GPU]))
+		most = min(most, h.fittingGPUs(spec, charge[schema.GPU]))
 	}
-	if most > 0 && (len(job.Spec.Ports) > 0 || job.Spec.IsGang()) {
-		most = h.fittingPorts(job, most)
+	if most > 0 && (len(spec.Ports) > 0 || spec.IsGang()) {
+		most = h.fittingPorts(spec, most)
 	}
 	return max(most, 0)
 }
 
-func (h *host) fittingGPUs(job *schema.Job, each schema.Quantity) int {
+func (h *host) fittingGPUs(spec *schema.JobSpec, each schema.Quantity) int {
 	var idle []schema.DeviceID
 	fractions, shareable, spare := 0, 0, h.spare(schema.GPU)
 	for _, gpu := range h.usable {
-		if gpu.Type != schema.GPU || job.Spec.GPUIndexes != nil && !slices.Contains(job.Spec.GPUIndexes, gpu.Index) {
+		if gpu.Type != schema.GPU || spec.GPUIndexes != nil && !slices.Contains(spec.GPUIndexes, gpu.Index) {
 			continue
 		}
 		switch share := h.shares[deviceKey{schema.GPU, gpu.ID}]; {
@@ -102,20 +120,20 @@ func (h *host) fittingGPUs(job *schema.Job, each schema.Quantity) int {
 	case count == 0:
 		shareable = min(shareable, whole)
 		return fractions + shareable*int(schema.Whole/each) + whole - shareable
-	case count == 1 || job.Spec.GPULink == schema.AnyLink:
+	case count == 1 || spec.GPULink == schema.AnyLink:
 		return whole / count
 	default:
 		// How many more fit on an island depends on which GPUs its first task gets.
-		large := slices.DeleteFunc(h.islands(idle, job.Spec.GPULink), func(size int) bool { return size < count })
+		large := slices.DeleteFunc(h.islands(idle, spec.GPULink), func(size int) bool { return size < count })
 		return min(len(large), whole/count)
 	}
 }
 
 // fittingPorts gives each task its fixed ports, and then one run that is long enough for all
 // its free ones. It leaves a gang's master port on every host.
-func (h *host) fittingPorts(job *schema.Job, most int) int {
+func (h *host) fittingPorts(spec *schema.JobSpec, most int) int {
 	taken, run := maps.Clone(h.ports), 0
-	for _, block := range job.Spec.Ports {
+	for _, block := range spec.Ports {
 		if block.Number == 0 {
 			run += block.Count
 			continue
@@ -128,7 +146,7 @@ func (h *host) fittingPorts(job *schema.Job, most int) int {
 		}
 	}
 	master, longest := 0, 0
-	if job.Spec.IsGang() {
+	if spec.IsGang() {
 		master = 1
 	}
 	for _, span := range h.freePorts() {
