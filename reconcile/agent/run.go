@@ -53,6 +53,8 @@ type agent struct {
 	isReady  bool
 	// granted is the lease of the last orders.
 	granted role.Lease
+	// absencesCountedAt is when the supervisors were last told that a minute has passed.
+	absencesCountedAt time.Time
 }
 
 // signal wakes one goroutine. Raising it never blocks, and twice is as good as once.

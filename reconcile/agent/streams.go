@@ -32,6 +32,7 @@ type streamTarget struct {
 type streamHandler func(a *agent, ctx context.Context, target streamTarget, accept func() (*stream.Conn, error)) error
 
 var streamHandlers = map[api.StreamKind]streamHandler{
+	api.ExecStream: (*agent).serveSession,
 	api.PortStream: (*agent).servePort,
 	api.PortCheck:  (*agent).checkPort,
 }
@@ -112,8 +113,10 @@ func (a *agent) awaitStart(ctx context.Context, target streamTarget) (supervisor
 		record := supervisor.ReadRecord(target.dir)
 		// After a restore, the id may have been that of another user's job.
 		isOther := isOtherPlacement(target.PlacedAt, readPlacedAt(target.dir))
+		// A task with a terminal waits for its client before it starts.
+		takesSessions := target.Kind == api.ExecStream && record.Process.PID != 0
 		switch {
-		case !isOther && (!record.StartedAt.IsZero() || record.Exit != nil):
+		case !isOther && (takesSessions || !record.StartedAt.IsZero() || record.Exit != nil):
 			return record, nil
 		case target.Ended:
 			return record, api.Errorf(api.Ended, "the task has ended, and node %s has no record of it", a.Name)

@@ -65,6 +65,7 @@ func (a *agent) syncForever(ctx context.Context) error {
 				return err
 			}
 			a.standing.renew(orders.LostAfter.After(sent))
+			a.countAbsences()
 			if report.Node != nil && !a.isReady {
 				a.becomeReady()
 			}

@@ -25,9 +25,9 @@ func completions(target *connect.Target) map[string]cobra.CompletionFunc {
 	jobs, liveJobs, nodes := names(target, api.JobNames), names(target, api.LiveJobNames), names(target, api.NodeNames)
 	table := map[string]cobra.CompletionFunc{
 		"jobs": onlyFirst(jobs), "explain": onlyFirst(jobs), "logs": onlyFirst(jobs), "wait": eachOnce(jobs), "cancel": eachOnce(liveJobs),
-		"forward": onlyFirst(liveJobs),
-		"output":  onlyFirst(names(target, api.OutputNames)),
-		"nodes":   onlyFirst(nodes), "node clear": onlyFirst(nodes),
+		"exec": onlyFirst(liveJobs), "forward": onlyFirst(liveJobs),
+		"output": onlyFirst(names(target, api.OutputNames)),
+		"nodes":  onlyFirst(nodes), "node clear": onlyFirst(nodes),
 		"node drain": eachOnce(nodes), "node resume": eachOnce(nodes), "node remove": eachOnce(nodes),
 		"import yarn":   cobra.FixedCompletions([]cobra.Completion{"xml"}, cobra.ShellCompDirectiveFilterFileExt),
 		"usage --queue": names(target, api.QueueNames), "usage --job": jobs,

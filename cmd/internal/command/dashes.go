@@ -15,7 +15,8 @@ func withDoubleDashes(root *cobra.Command, arguments []string) []string {
 	arguments = append([]string{}, arguments...)
 	command := root
 	for index := 0; index < len(arguments) && arguments[index] != "--"; index++ {
-		if singleDashFlag.MatchString(arguments[index]) {
+		isTerminalFlags := arguments[index] == "-it" || arguments[index] == "-ti"
+		if !isTerminalFlags && singleDashFlag.MatchString(arguments[index]) {
 			arguments[index] = "-" + arguments[index]
 		}
 		word := arguments[index]

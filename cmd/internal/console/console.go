@@ -98,6 +98,7 @@ func (c *Console) Ask(question string) (string, error) {
 // code for it is 2, which scripts read as "there are changes".
 func ExitOnPanic() {
 	if cause := recover(); cause != nil {
+		Restore()
 		fmt.Fprintf(os.Stderr, "clusterctl crashed, which is a bug: %s\n\n%s", Safe(fmt.Sprint(cause)), debug.Stack())
 		os.Exit(1)
 	}

@@ -34,7 +34,7 @@ const (
 	KindExit Kind = 'x'
 
 	// These take effect on arrival, even if the command is not reading its input.
-	// KindResize holds a Size as JSON, and KindSignal a name such as INT.
+	// KindResize holds a Size as JSON, and KindSignal a Signal.
 	KindResize Kind = 'w'
 	KindSignal Kind = 's'
 	// KindLeave says that the client will not be back.

@@ -63,6 +63,9 @@ type Size struct {
 	Columns uint16 `json:"columns"`
 }
 
+// Signal is the name that Linux has for one, without SIG, such as INT.
+type Signal string
+
 // Exit is how a command ended.
 type Exit struct {
 	// Code is 128 plus the number of a signal that ended it, and 126 or 127 if it could not be started.
@@ -76,6 +79,8 @@ type Refusal struct {
 	Message string `json:"message"`
 	// IsTemporary says that the same request may succeed later.
 	IsTemporary bool `json:"temporary,omitempty"`
+	// HasEnded says that the task has ended, or is about to.
+	HasEnded bool `json:"ended,omitempty"`
 }
 
 // Error implements error.

@@ -60,7 +60,7 @@ func replay(file string, client io.ReadWriter) error {
 	var rest session.Rest
 	content, err := os.ReadFile(file)
 	if err != nil || json.Unmarshal(content, &rest) != nil {
-		session.Refusal{Message: "the task has ended"}.Send(client)
+		session.Refusal{Message: "the task has ended", HasEnded: true}.Send(client)
 		return nil
 	}
 	if err := rest.Replay(client); err != nil {

@@ -158,7 +158,7 @@ func (s *sessions) claimOwn(request session.Request) (*openSession, session.Refu
 func (s *sessions) start(request session.Request) (*openSession, session.Refusal) {
 	switch {
 	case s.isEnding:
-		return nil, session.Refusal{Message: "the task is ending, so no command can start in it"}
+		return nil, session.Refusal{Message: "the task is ending, so no command can start in it", HasEnded: true}
 	case s.isFrozen:
 		return nil, session.Refusal{Message: "the task is frozen, since its node has lost contact with the cluster", IsTemporary: true}
 	case len(s.open) >= maxSessions:
