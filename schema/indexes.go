@@ -45,9 +45,6 @@ func (j *JobSpec) SetIndexes(indexes IndexSet) {
 }
 
 func (at place) indexes(job *JobSpec) {
-	if len(job.Indexes) > 0 || job.Paused {
-		at.report("Not supported yet", "indexes and paused are not honoured yet.")
-	}
 	if count := job.Indexes.Len(); count > 0 && (job.Gang || job.Replicas != count) {
 		at.report("Indexes do not match", "indexes makes the job an array of one task for each index, so replicas is %d and gang is false.", count)
 	}

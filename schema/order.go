@@ -192,7 +192,7 @@ func (j *Job) WaitingSince() time.Time {
 
 // WaitEnds returns when the job's max_wait ends, if that is running.
 func (j *Job) WaitEnds() (time.Time, bool) {
-	if j.Spec.MaxWait == nil || j.Deferred || j.HasStarted() {
+	if j.Spec.MaxWait == nil || j.Spec.Paused || j.Deferred || j.HasStarted() {
 		return time.Time{}, false
 	}
 	return j.Spec.MaxWait.After(j.WaitingSince()), true

@@ -87,6 +87,9 @@ func (c *cluster) barred(job *schema.Job, charge schema.Amount) string {
 	if job.Declared && slices.ContainsFunc(c.Jobs, func(other schema.Job) bool { return other.ID < job.ID && other.Declared && other.Name == job.Name }) {
 		return "the job that it replaces is live"
 	}
+	if job.Spec.Paused {
+		return "it is paused"
+	}
 	maxima := []schema.Amount{c.Spec.Cluster.MaxRequest}
 	for _, name := range c.Spec.Lineage(job.Spec.Queue) {
 		if c.queue(name).State == schema.QueuePaused {

@@ -23,7 +23,7 @@ type Mark = cluster.Mark
 // Reconfigure makes a valid configuration live. Updates holds the live jobs that change in
 // place. Running tasks that it does not allow are left alone, or evicted, as on_violation says.
 func (s *Scheduler) Reconfigure(now time.Time, spec *schema.Spec, updates map[schema.JobID]schema.JobSpec) {
-	c := s.cluster.Reconfigured(now, spec, cluster.Edits{Updates: updates})
+	c := s.cluster.Reconfigured(now, spec, cluster.Edits{At: now, Updates: updates})
 	enforceOn(c, now, updates)
 	s.Become(over(c))
 }
@@ -69,7 +69,7 @@ func (d *Draft) CatchUp(live *Scheduler, now time.Time, updates map[schema.JobID
 func (s *Scheduler) Become(next *Scheduler) { *s = *next }
 
 func editsOf(now time.Time, updates map[schema.JobID]schema.JobSpec, cancel []Cancellation) cluster.Edits {
-	return cluster.Edits{Updates: updates, Cancel: func(c *cluster.Cluster) {
+	return cluster.Edits{At: now, Updates: updates, Cancel: func(c *cluster.Cluster) {
 		for _, cancellation := range cancel {
 			(&Scheduler{cluster: c}).Cancel(now, cancellation.ID, cancellation.Message)
 		}

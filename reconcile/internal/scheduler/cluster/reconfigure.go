@@ -12,6 +12,8 @@ import (
 type Edits struct {
 	// Updates holds the jobs that change in place.
 	Updates map[schema.JobID]schema.JobSpec
+	// At is when they do.
+	At time.Time
 	// Cancel, if not nil, ends the jobs that go. It sees the previous configuration, whose grace they get.
 	Cancel func(*Cluster)
 }
@@ -68,7 +70,7 @@ func (r *reconfiguration) edit(record *schema.Job) {
 		r.journal.reservedChanged(record)
 		record.Reservation, record.Reserved, record.HoldsOnlyLimit = "", nil, false
 	}
-	record.Spec = spec
+	record.ChangeSpec(r.At, spec)
 	r.journal.jobChanged(record)
 }
 

@@ -154,7 +154,7 @@ func CohortOf(c *cluster.Cluster, j *cluster.Job) CohortKey {
 	if policy.OutermostLimit(j) != nil {
 		key.timeLimit, key.priority = j.TimeLimit, j.Spec.Priority
 	}
-	if len(j.Tasks) > 0 || j.Reservation != "" || c.Predecessor(j) != nil {
+	if len(j.Tasks) > 0 || j.Reservation != "" || j.Spec.Paused || c.Predecessor(j) != nil {
 		key.job = j
 	}
 	return key

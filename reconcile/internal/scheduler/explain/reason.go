@@ -40,6 +40,8 @@ func (e *Explainer) reasonBeforeRoom(j *cluster.Job) schema.Reason {
 	c := e.source.cluster
 	gates := policy.GatesOf(c, j)
 	switch {
+	case gates&policy.JobPaused != 0:
+		return pausedReason(j)
 	case gates&policy.Replacing != 0:
 		return because(schema.ReasonReplacing, "waits for job %s, which it replaces, to stop", c.Predecessor(j).ID)
 	case deferralOf(j) != "":
@@ -177,4 +179,11 @@ func (e *Explainer) roomReason(j *cluster.Job) schema.Reason {
 		reason.Message += e.remarkOnEviction(j)
 	}
 	return reason
+}
+
+func pausedReason(j *cluster.Job) schema.Reason {
+	if j.Declared {
+		return because(schema.ReasonPaused, "its block has paused = true")
+	}
+	return because(schema.ReasonPaused, "it is paused, until `clusterctl update %s --paused=false`", j.ID)
 }

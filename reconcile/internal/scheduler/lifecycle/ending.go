@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/words"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -20,6 +21,8 @@ const (
 	// misplaced is an attempt that its node could not start. It follows failed, since the
 	// rest of a gang may fail for want of it.
 	misplaced
+	// requeued is an attempt that was stopped in order to run again. It follows failed for the same reason.
+	requeued
 	// interrupted is an attempt that lost its room through no fault of its own.
 	interrupted
 	timedOut
@@ -34,8 +37,10 @@ func endingOf(attempt *schema.Attempt) ending {
 		return failed
 	case exit.Kind == schema.ExitMisplaced:
 		return misplaced
-	case stop == nil || stop.Cause == schema.StopEvicted || exit.Kind == schema.ExitLost && stop.Cause == schema.StopGang:
+	case stop == nil || stop.Cause == schema.StopEvicted || exit.Kind == schema.ExitLost && (stop.Cause == schema.StopGang || stop.Cause == schema.StopRequeued):
 		return interrupted
+	case stop.Cause == schema.StopRequeued:
+		return requeued
 	case stop.Cause == schema.StopTimeLimit:
 		return timedOut
 	default:
@@ -46,7 +51,7 @@ func endingOf(attempt *schema.Attempt) ending {
 // state returns the state of a task that does not run again after this ending.
 func (e ending) state() schema.TaskState {
 	return [...]schema.TaskState{
-		released: schema.TaskCancelled, succeeded: schema.TaskSucceeded, failed: schema.TaskFailed,
+		released: schema.TaskCancelled, requeued: schema.TaskCancelled, succeeded: schema.TaskSucceeded, failed: schema.TaskFailed,
 		misplaced: schema.TaskFailed, interrupted: schema.TaskFailed, timedOut: schema.TaskTimedOut,
 	}[e]
 }
@@ -68,7 +73,7 @@ func worstTask(tasks []schema.Task) (worst *schema.Task, highest ending) {
 
 // verdictOf judges a job whose tasks have all ended. An array has failed if any task did.
 func verdictOf(j *cluster.Job) (schema.JobState, string) {
-	tasks := j.Tasks[:j.Spec.Replicas]
+	tasks := uncancelledTasks(j)
 	worst, highest := worstTask(tasks)
 	failures := 0
 	for index := range tasks {
@@ -83,9 +88,11 @@ func verdictOf(j *cluster.Job) (schema.JobState, string) {
 	case highest == timedOut:
 		return schema.JobTimedOut, DescribeEnd(j, worst)
 	case failures > 1:
-		return schema.JobFailed, fmt.Sprintf("%d of %d tasks failed; %s", failures, len(tasks), DescribeEnd(j, worst))
+		return schema.JobFailed, fmt.Sprintf("%d of %d tasks failed; %s", failures, j.Spec.Replicas, DescribeEnd(j, worst))
 	case highest >= failed:
 		return schema.JobFailed, DescribeEnd(j, worst)
+	case len(tasks) < j.Spec.Replicas:
+		return schema.JobCancelled, fmt.Sprintf("%d of %s cancelled, and none failed", j.Spec.Replicas-len(tasks), words.Count(j.Spec.Replicas, "task"))
 	case missed != "":
 		return schema.JobCancelled, missed
 	default:
@@ -103,8 +110,8 @@ func DescribeEnd(j *cluster.Job, task *schema.Task) string {
 	if role, _ := j.Spec.RoleOf(task.Index); role != "" {
 		return fmt.Sprintf("task %d (role %s): %s", task.Index, role, message)
 	}
-	if j.Spec.Replicas > 1 {
-		return fmt.Sprintf("task %d: %s", task.Index, message)
+	if j.Spec.Replicas > 1 || len(j.Spec.Indexes) > 0 {
+		return fmt.Sprintf("task %d: %s", j.Spec.IndexAt(task.Index), message)
 	}
 	return message
 }

@@ -53,7 +53,7 @@ func Resize(c *cluster.Cluster, now time.Time, j *cluster.Job) {
 			c.Stop(now, j.Attempts[index], schema.Stop{Cause: schema.StopSurplus, Message: fmt.Sprintf("replicas was lowered to %d", j.Spec.Replicas)})
 		case isSurplus && state == schema.TaskPending:
 			c.SetFinal(j, index, schema.TaskCancelled)
-		case !isSurplus && j.Tasks[index].Missed != 0:
+		case !isSurplus && (j.Tasks[index].Missed != 0 || j.CancelledTasks.Has(index)):
 		case !isSurplus && state == schema.TaskCancelled:
 			c.Requeue(j, index, time.Time{})
 		}
@@ -71,7 +71,7 @@ func End(c *cluster.Cluster, now time.Time, a *cluster.Attempt, exit schema.Exit
 	judgeNode(c, now, a)
 	switch stop := task.Attempt.Stop; {
 	case j.Verdict != "":
-	case a.Index >= j.Spec.Replicas:
+	case a.Index >= j.Spec.Replicas || j.CancelledTasks.Has(a.Index):
 		if ending != succeeded || j.IsService {
 			c.SetFinal(j, a.Index, schema.TaskCancelled)
 		}

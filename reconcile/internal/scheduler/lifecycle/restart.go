@@ -55,7 +55,7 @@ func applyPolicies(c *cluster.Cluster, now time.Time, j *cluster.Job, task *sche
 	case ending == interrupted && j.Spec.OnEvict == schema.FailOnEvict:
 	case ending == interrupted:
 		c.Requeue(j, task.Index, yieldEnd)
-	case ending == released && !j.Spec.IsGang():
+	case ending == requeued, ending == released && !j.Spec.IsGang():
 		c.Requeue(j, task.Index, time.Time{})
 	case j.IsService || mayRetry && (ending == failed || ending == misplaced):
 		task = c.EditTask(j, task.Index)

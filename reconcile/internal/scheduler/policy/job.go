@@ -24,6 +24,8 @@ const (
 	NoTaskReady
 	// Claimed is a job whose ready tasks all have a claim.
 	Claimed
+	// JobPaused is a job that is paused itself.
+	JobPaused
 	// Paused is a queue, at or above the job's, that starts nothing.
 	Paused
 	// Refused is a job that the configuration no longer allows. Its Refusal says why.
@@ -41,6 +43,9 @@ func GatesOf(c *cluster.Cluster, j *cluster.Job) (closed Gates) {
 	}
 	if j.Deferred {
 		closed |= Deferred
+	}
+	if j.Spec.Paused {
+		closed |= JobPaused
 	}
 	if PausedBy(j) != nil {
 		closed |= Paused
