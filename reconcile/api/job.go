@@ -59,6 +59,11 @@ type Job struct {
 	Workdir string `json:"workdir,omitempty"`
 	Output  string `json:"output,omitempty"`
 	Error   string `json:"error,omitempty"`
+	// Dependencies are the jobs that it waits or has waited for, and Begin is its earliest start.
+	// EligibleAt is when it ceased to wait for these.
+	Dependencies []schema.Dependency `json:"dependencies,omitempty"`
+	Begin        time.Time           `json:"begin,omitzero"`
+	EligibleAt   time.Time           `json:"eligible_at,omitzero"`
 	// Tasks holds each task that has ever been placed, by index.
 	Tasks []Task `json:"tasks"`
 	// Revision is another whenever the job or one of its tasks has changed. The reason

@@ -33,7 +33,7 @@ type WorkloadJob struct {
 	// Declared jobs come from a configuration. Former ones have since been replaced or removed.
 	Declared bool `json:"declared"`
 	Former   bool `json:"former"`
-	// Spec has no command, env, env_file, workdir or description.
+	// Spec has no command, env, env_file, workdir or description. It names the jobs that it waits for by their ids.
 	Spec schema.JobSpec `json:"spec"`
 	// SubmittedAt is no earlier than the start of the workload. It is zero for a declared job that
 	// had ended by then, which is listed only so that it is not taken for one that still runs.

@@ -165,6 +165,7 @@ func Job(job api.Job) string {
 		fields.field("Paused", "it starts no task")
 	}
 	fields.field("Submitted", moment(job.SubmittedAt))
+	fields.addOrder(job)
 	fields.field("Ended", moment(job.EndedAt))
 	return joinSet("\n", fields.String(), tasks(job.Tasks), folders(job.Tasks))
 }

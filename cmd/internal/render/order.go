@@ -47,3 +47,18 @@ func addOrderCells(cells csvCells, job *api.WorkloadJob, names map[schema.JobRef
 		cells["begin"] = csvDuration(new(schema.Duration(job.Spec.Begin.Time().Sub(job.SubmittedAt))))
 	}
 }
+
+// addOrder adds what a job waits or has waited for.
+func (t *table) addOrder(job api.Job) {
+	var conditions []string
+	for _, dependency := range job.Dependencies {
+		condition := dependency.Goal()
+		if dependency.Outcome != "" {
+			condition += " (it " + dependency.Outcome.Happened() + ")"
+		}
+		conditions = append(conditions, condition)
+	}
+	t.field("Waits for", strings.Join(conditions, ", "))
+	t.field("Begin", moment(job.Begin))
+	t.field("Eligible", moment(job.EligibleAt))
+}

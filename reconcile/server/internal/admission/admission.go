@@ -85,6 +85,9 @@ func NewRequest(caller auth.Caller, jobs []api.Submission, inherited *schema.Inh
 	return &Request{Submissions: submissions, Digest: digest.Sum(nil), caller: caller}, nil
 }
 
+// Caller returns who has made the request.
+func (r *Request) Caller() auth.Caller { return r.caller }
+
 // Admit returns the jobs that the request becomes under a configuration, with no ids yet. Asking again
 // with the same one costs nothing, so the work can be done before the request enters the loop.
 func (r *Request) Admit(spec *schema.Spec) ([]schema.Job, error) {

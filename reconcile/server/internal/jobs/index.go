@@ -71,6 +71,9 @@ func (x *Index) Submit(request *admission.Request) error {
 	if err := cmp.Or(x.CheckBacklog(request), refusal); err != nil {
 		return err
 	}
+	if err := x.Link(request); err != nil {
+		return err
+	}
 	for index, job := range admitted {
 		x.Create(job, request.Submissions[index].Attachments...)
 	}

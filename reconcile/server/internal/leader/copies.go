@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"time"
@@ -72,7 +73,8 @@ func (l *Leader) DryRun(ctx context.Context, caller auth.Caller, request api.Dry
 	if err != nil {
 		return nil, err
 	}
-	check := ifValid(caller, func(s *state) error { return s.jobs.CheckBacklog(submitted) })
+	_, _ = submitted.Admit(l.state.durableSpec.Load()) // This spares the loop the work, as in Submit.
+	check := ifValid(caller, func(s *state) error { return cmp.Or(s.jobs.CheckBacklog(submitted), s.jobs.Link(submitted)) })
 	err = l.inSandbox(ctx, check, func(sandbox *whatif.Sandbox) (err error) {
 		previews, err = sandbox.Submit(submitted)
 		return err

@@ -28,6 +28,7 @@ func (l *Leader) Submit(ctx context.Context, caller auth.Caller, request api.Sub
 	_, _ = submitted.Admit(l.state.durableSpec.Load())
 	write := func(s *state) error {
 		return s.receipts.Once(receipt, func() error {
+			s.collect() // The new jobs may name one that has ended in this round.
 			receipt.FirstJob = s.jobs.NextID()
 			return s.jobs.Submit(submitted)
 		})

@@ -27,7 +27,7 @@ type timekeeping struct {
 	isSkewed    bool
 }
 
-// deadline is the first time at which a time limit or max_wait ends something of a job.
+// deadline is the first time at which a time limit or max_wait ends something of a job, or its begin lets it start.
 type deadline struct {
 	job schema.JobID
 	at  time.Time
@@ -44,10 +44,13 @@ func newTimekeeping(source *clock.Clock, jobs []schema.Job) timekeeping {
 	return t
 }
 
-// endsOf returns when a job's max_wait and the time limits of its running tasks are up.
+// endsOf returns when a job's max_wait and the time limits of its running tasks are up, and its begin.
 func endsOf(job *schema.Job) (ends []time.Time) {
-	if job.Spec.MaxWait != nil && len(job.Tasks) == 0 && !job.Finished() {
-		ends = append(ends, job.Spec.MaxWait.After(job.SubmittedAt))
+	if at, isSet := job.WaitEnds(); isSet && !job.Finished() {
+		ends = append(ends, at)
+	}
+	if job.Deferred && job.Spec.Begin != 0 && !job.Finished() {
+		ends = append(ends, job.Spec.Begin.Time())
 	}
 	for index := range job.Tasks {
 		if task := &job.Tasks[index]; task.State.HoldsRoom() && task.Attempt.TimeLimit != 0 {

@@ -78,7 +78,7 @@ func (m *Meter) JobChanged(job *schema.Job, justFinished bool) {
 func (m *Meter) Happened(event scheduler.Event, job *schema.Job, now time.Time) {
 	switch id := event.Attempt; {
 	case event.Kind == scheduler.Placed && id.Task == 0 && id.Number == 1:
-		m.queue(job.Spec.Queue).waits.observe(&waitBounds, now.Sub(job.SubmittedAt))
+		m.queue(job.Spec.Queue).waits.observe(&waitBounds, now.Sub(job.WaitingSince()))
 	case event.Kind == scheduler.Ended && event.Record.Exit.Kind == schema.ExitLost:
 		m.queue(job.Spec.Queue).lost++
 	case event.Kind == scheduler.StopAsked:

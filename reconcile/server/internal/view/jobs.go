@@ -77,6 +77,10 @@ func (r *Reader) Job(caller auth.Caller, job *schema.Job) api.Job {
 		Tasks:    r.tasks(job, job.Tasks),
 		Revision: api.Revision(fmt.Sprintf("%d.%d.%d", r.Term, job.ID, r.Jobs.Changes(job.ID).Count)),
 	}
+	view.Dependencies, view.EligibleAt = job.Dependencies, job.EligibleAt
+	if job.Spec.Begin != 0 {
+		view.Begin = job.Spec.Begin.Time()
+	}
 	view.Command, view.ArgumentsHidden = summary.Command.ShownTo(caller)
 	if view.Reason == schema.ReasonNoServer && r.ClockWait != 0 {
 		view.Message = fmt.Sprintf("the server's clock is far from the cluster's last write, so scheduling waits for at most %s in case it is wrong", schema.Duration(r.ClockWait))
@@ -184,7 +188,7 @@ func viewEndedAttempt(task int, attempt *schema.Attempt) api.EndedAttempt {
 }
 
 func (r *Reader) tasks(job *schema.Job, tasks []schema.Task) []api.Task {
-	return All(tasks, func(task schema.Task) api.Task {
+	return All(Placed(tasks), func(task schema.Task) api.Task {
 		id := schema.AttemptID{Job: job.ID, Task: task.Index, Number: task.Attempt.Number}
 		task.Index = job.Spec.IndexAt(task.Index)
 		node := r.Nodes.Get(task.Attempt.Node)
@@ -197,6 +201,15 @@ func (r *Reader) tasks(job *schema.Job, tasks []schema.Task) []api.Task {
 		}
 		return view
 	})
+}
+
+// Placed leaves out the tasks that have had no attempt, as those that wait for another job's.
+func Placed(tasks []schema.Task) []schema.Task {
+	isUnplaced := func(task schema.Task) bool { return task.Attempt.Number == 0 }
+	if !slices.ContainsFunc(tasks, isUnplaced) {
+		return tasks
+	}
+	return slices.DeleteFunc(slices.Clone(tasks), isUnplaced)
 }
 
 // TaskOn returns a task without what its node has measured.

@@ -72,7 +72,7 @@ func (s *Sandbox) previewJob(job *schema.Job) api.Preview {
 	preview := api.Preview{
 		Name: job.Name, Queue: job.Spec.Queue, User: job.Spec.User, Replicas: job.Spec.Replicas,
 		Resources: s.scheduler.Spec().Cluster.Charge(job.Spec.Resources), State: job.State(), Message: job.Message,
-		Tasks: view.All(job.Tasks, func(task schema.Task) api.Task { return s.viewTask(job, task) }), Victims: []api.Victim{},
+		Tasks: view.All(view.Placed(job.Tasks), func(task schema.Task) api.Task { return s.viewTask(job, task) }), Victims: []api.Victim{},
 	}
 	if job.Reservation == schema.Claim {
 		for _, allocation := range job.Reserved {
@@ -174,18 +174,25 @@ func (s *Sandbox) estimate(id schema.JobID, reason schema.ReasonCode, spare func
 	at, known := future.Forecast(s.outOfTime, s.now, id)
 	switch {
 	case known:
-		return api.Estimate{At: at, Seconds: new(int64(at.Sub(s.now).Round(time.Second) / time.Second)), Message: s.assumptions()}
+		return api.Estimate{At: at, Seconds: new(int64(at.Sub(s.now).Round(time.Second) / time.Second)), Message: s.assumptions(reason)}
+	case future.Job(id) == nil && reason == schema.ReasonDependency:
+		return api.Estimate{Message: "it is cancelled or expires first, if the jobs before it run for their whole time limits"}
 	case future.Job(id) == nil:
 		return api.Estimate{Message: "its max_wait ends before time limits make room for it"}
 	case s.outOfTime():
 		return tooSlow
+	case reason == schema.ReasonDependency:
+		return api.Estimate{Message: "no time limit tells when the jobs before it end, or when there is room after that"}
 	default:
 		return api.Estimate{Message: "no time limit in sight makes room for it, so it waits for a task to end or for the cluster to change"}
 	}
 }
 
-func (s *Sandbox) assumptions() string {
-	const always = "no other job arrives, the nodes stay as they are, tasks run for their whole time limits, and evicted ones use their whole grace"
+func (s *Sandbox) assumptions(reason schema.ReasonCode) string {
+	always := "no other job arrives, the nodes stay as they are, tasks run for their whole time limits, and evicted ones use their whole grace"
+	if reason == schema.ReasonDependency {
+		always = "the jobs before it end as it requires, " + always
+	}
 	if s.scheduling {
 		return "assumes that " + always
 	}
