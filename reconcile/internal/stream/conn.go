@@ -53,7 +53,7 @@ type Conn struct {
 
 // New starts one end of a stream on a connection, which it then owns.
 func New(connection io.ReadWriteCloser) *Conn {
-	c := &Conn{wire: &frameWriter{to: connection}, credit: window}
+	c := &Conn{wire: &frameWriter{to: connection, turn: make(chan struct{}, 1)}, credit: window}
 	c.changed = sync.NewCond(&c.mutex)
 	c.life, c.end = context.WithCancelCause(context.Background())
 	context.AfterFunc(c.life, func() {

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"sync"
 )
 
 // A frame is a byte for its kind and three for a count, most significant first.
@@ -61,14 +60,15 @@ func consume(from *bufio.Reader, count int) ([]byte, error) {
 
 // frameWriter sends each frame in one write.
 type frameWriter struct {
-	to     io.Writer
-	mutex  sync.Mutex
+	to io.Writer
+	// turn has room for one, who may write.
+	turn   chan struct{}
 	buffer []byte
 }
 
 func (w *frameWriter) write(kind frameKind, count int, payload []byte) error {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
+	w.turn <- struct{}{}
+	defer func() { <-w.turn }()
 	w.buffer = binary.BigEndian.AppendUint32(w.buffer[:0], uint32(kind)<<24|uint32(count))
 	w.buffer = append(w.buffer, payload...)
 	_, err := w.to.Write(w.buffer)
