@@ -20,7 +20,7 @@ import (
 // It breaks with a failover, a restart of the task's agent, the end of the token, or 20 seconds
 // without a sign of life from the other end. IsTemporary holds for the error that says so.
 type Stream struct {
-	// Attempt is the one that the stream leads to.
+	// Attempt is the one that the stream leads to. Its Task is that of the query.
 	Attempt schema.AttemptID
 	conn    *stream.Conn
 }

@@ -37,7 +37,9 @@ func openStream(c *call) (none struct{}, _ error) {
 	}
 	ctx, end := c.whileEntitled()
 	defer end()
-	return none, spliceCaller(ctx, c.writer, destination.Request.Attempt.String(), agent)
+	reached := destination.Request.Attempt
+	reached.Task = query.Task // Users know a task by its index, and agents by its position.
+	return none, spliceCaller(ctx, c.writer, reached.String(), agent)
 }
 
 func (c *call) streamQuery() (api.StreamQuery, error) {

@@ -64,6 +64,9 @@ local address, and goes on until the task ends or you press Ctrl-C.`,
 			if err != nil {
 				return err
 			}
+			if !command.Flags().Changed("task") {
+				f.query.Task = job.FirstTask()
+			}
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			if err := f.run(ctx, job); ctx.Err() == nil {

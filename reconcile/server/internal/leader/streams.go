@@ -30,7 +30,11 @@ func (l *Leader) LocateStream(ctx context.Context, caller auth.Caller, reference
 		if err := checkPortName(job, query.PortName); err != nil {
 			return none, err
 		}
-		attempt, err := attemptToEnter(job, query)
+		position, err := jobs.TaskPosition(job, query.Task)
+		if err != nil {
+			return none, err
+		}
+		attempt, err := attemptToEnter(job, position, query)
 		if err != nil {
 			return none, err
 		}
@@ -42,7 +46,7 @@ func (l *Leader) LocateStream(ctx context.Context, caller auth.Caller, reference
 			return none, err
 		}
 		return relay.Destination{Node: attempt.Node, Request: protocol.StreamRequest{
-			Kind: query.Kind, Port: port, Attempt: schema.AttemptID{Job: job.ID, Task: query.Task, Number: attempt.Number},
+			Kind: query.Kind, Port: port, Attempt: schema.AttemptID{Job: job.ID, Task: position, Number: attempt.Number},
 			PlacedAt: attempt.PlacedAt, User: job.Spec.User, Ended: attempt.Exit != nil, MayEnterServerAccount: caller.MayEnterServerAccount(),
 		}}, nil
 	})
@@ -66,13 +70,10 @@ func checkPortName(job *schema.Job, name schema.PortName) error {
 }
 
 // attemptToEnter returns an attempt that has ended only if the query names it.
-func attemptToEnter(job *schema.Job, query api.StreamQuery) (*schema.Attempt, error) {
-	if count := max(job.Spec.Replicas, len(job.Tasks)); query.Task >= count {
-		return nil, api.Errorf(api.NotFound, "job %s has no task %d: its last is %d", job.Label(), query.Task, count-1)
-	}
+func attemptToEnter(job *schema.Job, position int, query api.StreamQuery) (*schema.Attempt, error) {
 	task := &schema.Task{State: schema.TaskPending}
-	if query.Task < len(job.Tasks) {
-		task = &job.Tasks[query.Task]
+	if position < len(job.Tasks) {
+		task = &job.Tasks[position]
 	}
 	switch {
 	case query.Attempt == 0 && task.State.HoldsRoom():
@@ -84,7 +85,7 @@ func attemptToEnter(job *schema.Job, query api.StreamQuery) (*schema.Attempt, er
 		return nil, api.Errorf(api.Ended, "attempt %d of task %d of job %s has ended", query.Attempt, query.Task, job.Label())
 	case job.Finished():
 		return nil, api.Errorf(api.Ended, "job %s has ended", job.Label())
-	case task.State != schema.TaskPending && !task.State.HoldsRoom():
+	case task.State != schema.TaskPending && !task.State.HoldsRoom(), job.CancelledTasks.Has(position):
 		return nil, api.Errorf(api.Ended, "task %d of job %s has ended", query.Task, job.Label())
 	default:
 		return nil, api.Errorf(api.NotReady, "task %d of job %s has not started", query.Task, job.Label())
