@@ -73,9 +73,16 @@ linters:
           allow:
             - github.com/clusterctl/clusterctl/schema
             - github.com/clusterctl/clusterctl/reconcile/api
+            - github.com/clusterctl/clusterctl/reconcile/internal/stream
           deny:
             - pkg: github.com/clusterctl/clusterctl
               desc: the client knows only the wire types
+        stream:
+          list-mode: lax
+          files: ["${config-path}/reconcile/internal/stream/**", "!$test"]
+          deny:
+            - pkg: github.com/clusterctl/clusterctl
+              desc: a stream knows only bytes
         server:
           list-mode: lax
           files: ["${config-path}/reconcile/server/**", "!$test"]
@@ -188,6 +195,7 @@ linters:
             - github.com/clusterctl/clusterctl/reconcile/api
             - github.com/clusterctl/clusterctl/reconcile/client
             - github.com/clusterctl/clusterctl/reconcile/internal/protocol
+            - github.com/clusterctl/clusterctl/reconcile/internal/stream
           deny:
             - pkg: github.com/clusterctl/clusterctl
               desc: an agent reaches the cluster only through the client

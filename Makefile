@@ -54,10 +54,12 @@ boot:
 # tests get a network of their own where the user may make one.
 PYTORCH ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clusterctl/pytorch
 OWN_NETWORK = $(shell unshare --net ip link set lo up 2>/dev/null && echo "unshare --net sh -c 'ip link set lo up && exec \"\$$@\"' sh")
+NOTEBOOK ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clusterctl/notebook
 INTEROP ?= Interop
 interop: build
 	test -x '$(PYTORCH)/bin/torchrun' || micromamba create --yes --prefix '$(PYTORCH)' --override-channels --channel conda-forge pytorch-cpu=2.10 numpy
-	PATH='$(PYTORCH)/bin':"$$PATH" $(OWN_NETWORK) $(GO) test $(LAZY) -tags interop -v -count 1 -timeout 0 -run '$(INTEROP)' ./reconcile/internal/e2e
+	test -x '$(NOTEBOOK)/bin/jupyter-server' || micromamba create --yes --prefix '$(NOTEBOOK)' --override-channels --channel conda-forge jupyter_server ipykernel websocket-client
+	NOTEBOOK='$(NOTEBOOK)' PATH='$(PYTORCH)/bin':"$$PATH" $(OWN_NETWORK) $(GO) test $(LAZY) -tags interop -v -count 1 -timeout 0 -run '$(INTEROP)' ./reconcile/internal/e2e
 
 # BENCH chooses benchmarks by name. Slurm and OpenTofu are measured too where they are on PATH.
 BENCH ?= .
