@@ -92,6 +92,9 @@ func (c comparison) cutShort() (attempts []projected) {
 				continue
 			}
 			attempt.Stop = c.timeLimitStop(attempt)
+			if changed.Spec.OnTimeLimit == schema.RequeueOnTimeLimit {
+				attempt.Stop.Message += ", and is requeued"
+			}
 			isNamed := c.setsOwnLimit(job.Spec, changed.Spec.TimeLimit, attempt.TimeLimit)
 			attempts = append(attempts, projected{id: id, Attempt: attempt, needsApproval: !isNamed})
 		}

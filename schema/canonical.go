@@ -36,6 +36,7 @@ func (s *Spec) CanonicalJob(job JobSpec) JobSpec {
 }
 
 func (j JobSpec) canonical() JobSpec {
+	j.canonicalizeCheckpoints()
 	j.Tags, j.Placements, j.GPUIndexes = sortedSet(j.Tags), sortedSet(j.Placements), sortedSet(j.GPUIndexes)
 	j.Env, j.Resources = nilIfEmpty(j.Env), j.request()
 	j.Ports, j.Replicas = canonicalPorts(j.Ports), j.TaskCount()

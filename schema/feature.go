@@ -16,6 +16,7 @@ const (
 	FeatureFrameworks    Feature = "frameworks"
 	FeatureRoles         Feature = "roles"
 	FeatureContainment   Feature = "containment"
+	FeatureSignals       Feature = "signals"
 	FeatureTaskToken     Feature = "task_token"
 	FeatureStreams       Feature = "streams"
 	FeatureOutputFiles   Feature = "output_files"
@@ -36,6 +37,7 @@ var features = []featureInfo{
 	{FeatureFrameworks, "CUDA_VISIBLE_DEVICES holds UUIDs, a job of one task gets no MASTER_PORT, and a gang's tasks cannot open each other's GPUs"},
 	{FeatureRoles, "a job with roles or nodes is not placed here"},
 	{FeatureContainment, "a task can use up the node's processes or disk"},
+	{FeatureSignals, "a task gets no CLUSTERCTL_DEADLINE and cannot be sent a signal, and a job with stop_signal or warn is not placed here"},
 	{FeatureTaskToken, "a task gets no token, and a job with can_submit is not placed here"},
 	{FeatureOutputFiles, "a job with an output or error file is not placed here"},
 	{FeatureLogOptions, "logs takes neither --tail nor --timestamps"},
@@ -76,7 +78,7 @@ type Need struct {
 
 // Needs returns what a node must have to run the job.
 func (j *JobSpec) Needs() []Need {
-	var needs []Need
+	needs := j.checkpointNeeds()
 	if j.Output != "" || j.Error != "" {
 		needs = append(needs, Need{FeatureOutputFiles, "output or error"})
 	}

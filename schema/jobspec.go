@@ -48,6 +48,11 @@ type JobSpec struct {
 	OnLost      OnLost  `json:"on_lost,omitempty"`
 	Restart     Restart `json:"restart"`
 	MaxRestarts int     `json:"max_restarts"`
+	// StopSignal, if empty, is TERM. Warn, if set, comes before the time limit and with an eviction.
+	StopSignal Signal  `json:"stop_signal,omitempty"`
+	Warn       Warning `json:"warn,omitempty"`
+	// OnTimeLimit, if empty, is FailOnTimeLimit.
+	OnTimeLimit OnTimeLimit `json:"on_time_limit,omitempty"`
 	// CanSubmit lets its tasks submit jobs as its user, and manage those.
 	CanSubmit bool `json:"can_submit,omitempty"`
 	// Nodes, unless it is 0, puts one task on each of that many nodes. Replicas follows from it.

@@ -37,6 +37,8 @@ type Task struct {
 	// often since it last ran for a good while.
 	Restarts int `json:"restarts,omitempty"`
 	Streak   int `json:"streak,omitempty"`
+	// TimeLimitRequeues counts how often it has been requeued after its time limit.
+	TimeLimitRequeues int `json:"time_limit_requeues,omitempty"`
 	// Misplacements counts the attempts in a row that a node could not start.
 	Misplacements int `json:"misplacements,omitempty"`
 	// FailedOn lists the last few nodes on which it has failed early, the latest last. A gang's is in its task 0.
@@ -79,6 +81,8 @@ type Attempt struct {
 	ChargedUntil time.Time `json:"charged_until,omitzero"`
 	// Folder is the working directory that its node made for it, if the job names none.
 	Folder string `json:"folder,omitempty"`
+	// Signals are the last that users have sent it, oldest first. The slice is replaced, and never changed.
+	Signals []SentSignal `json:"signals,omitempty"`
 	// Stop is set once the scheduler has asked for the attempt to be stopped.
 	Stop *Stop `json:"stop,omitempty"`
 	// Exit is set once the attempt has ended.
@@ -155,6 +159,8 @@ type Exit struct {
 	Code int `json:"code"`
 	// OutOfMemory says that the kernel killed a process of it for passing its memory limit.
 	OutOfMemory bool `json:"out_of_memory,omitempty"`
+	// Warned says that it exited by itself, and not with 0, after the warning of its time limit.
+	Warned bool `json:"warned,omitempty"`
 	// Message explains anything but a plain exit.
 	Message string    `json:"message,omitempty"`
 	At      time.Time `json:"at"`

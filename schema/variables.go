@@ -15,7 +15,7 @@ const NodeVariables = "CLUSTERCTL_NODE_VARIABLES"
 // the tasks of every job but an array.
 var (
 	taskVariables = []string{
-		"HOME", "USER", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CLUSTERCTL_GPU_IDS",
+		"HOME", "USER", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CLUSTERCTL_GPU_IDS", DeadlineVariable,
 		"CLUSTERCTL_JOB", "CLUSTERCTL_JOB_ID", "CLUSTERCTL_TASK", "CLUSTERCTL_ATTEMPT", "CLUSTERCTL_REPLICAS", "CLUSTERCTL_NODE",
 	}
 	gangVariables = []string{

@@ -44,6 +44,9 @@ var jobColumns = map[string]cellReader{
 	"constraints":  readConstraints,
 	"max_parallel": func(w *workload, job *Job, cell string) error { return w.setInteger(&job.Spec.MaxParallel, cell) },
 	"grace":        func(w *workload, job *Job, cell string) error { return w.setDuration(&job.Spec.Grace, cell) },
+	"on_time_limit": func(_ *workload, job *Job, cell string) error {
+		return setText(&job.Spec.OnTimeLimit, strings.ToLower(cell))
+	},
 	"on_evict": func(_ *workload, job *Job, cell string) error {
 		return setText(&job.Spec.OnEvict, strings.ToLower(cell))
 	},

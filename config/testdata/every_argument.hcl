@@ -162,6 +162,11 @@ job "train" {
   restart      = "on_failure"
   max_restarts = 0
   can_submit   = true
+
+  stop_signal   = "sigint"
+  warn          = "USR1@120s"
+  on_time_limit = "requeue"
+
   port "http" {
     description = "h"
     number      = 8080

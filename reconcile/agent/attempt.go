@@ -40,6 +40,7 @@ type attempt struct {
 	// room is what the inventory holds for it, if anything. It belongs to the attempt's goroutine.
 	room     *schema.Allocation
 	lease    lease
+	signals  signalling
 	measured atomic.Pointer[schema.Amount]
 	tally    atomic.Pointer[tally]
 	// isAssigned belongs to the goroutine that syncs.
@@ -68,7 +69,7 @@ func (a *agent) track(id schema.AttemptID, placedAt time.Time) *attempt {
 	tracked := &attempt{
 		id: id, placedAt: placedAt, dir: a.directory.AttemptDir(id), stopping: make(chan struct{}), ended: make(chan struct{}), isAssigned: true,
 	}
-	tracked.lease.dir = tracked.dir
+	tracked.lease.dir, tracked.signals.dir = tracked.dir, tracked.dir
 	tracked.stop = sync.OnceFunc(func() { close(tracked.stopping) })
 	tracked.status.Store(&protocol.AttemptReport{ID: id, PlacedAt: placedAt})
 	a.attempts[id] = tracked
@@ -87,6 +88,7 @@ func (a *agent) adopt(ctx context.Context, id schema.AttemptID) {
 func (a *agent) begin(ctx context.Context, assignment protocol.Assignment, granted role.Lease, strays []*attempt) {
 	attempt := a.track(assignment.ID, assignment.PlacedAt)
 	attempt.lease.granted = granted
+	attempt.signals.placedAt = role.Now() - role.Uptime(assignment.Signalling.Age)
 	attempt.hasNoPorts = len(assignment.Ports) == 0
 	a.workers.Go(func() {
 		user, exit := a.admit(ctx, attempt, assignment)
@@ -158,7 +160,11 @@ func (a *agent) follow(ctx context.Context, attempt *attempt, handle *supervisor
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go attempt.onStop(ctx, func() {
-		a.persist(ctx, attempt, func() error { return handle.Stop(attempt.grace.Load()) })
+		stop := handle.Stop
+		if attempt.signals.isEvicted() {
+			stop = handle.Evict
+		}
+		a.persist(ctx, attempt, func() error { return stop(attempt.grace.Load()) })
 	})
 	hasStarted := false
 	onNews := func() {
@@ -167,6 +173,7 @@ func (a *agent) follow(ctx context.Context, attempt *attempt, handle *supervisor
 			hasStarted = !record.StartedAt.IsZero()
 			if hasStarted {
 				attempt.lease.catchUp()
+				attempt.signals.catchUp()
 				go a.measure(ctx, attempt, attempt.room, record)
 			}
 		}

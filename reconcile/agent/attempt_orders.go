@@ -61,6 +61,7 @@ func (a *agent) followAssignments(ctx context.Context, assignments []protocol.As
 		if attempt := a.attempts[assignment.ID]; attempt.isAssigned {
 			attempt.lease.grant(a.leaseOf(assignment, granted))
 			attempt.grace.Store(new(assignment.Grace))
+			attempt.signals.follow(assignment.Signalling)
 			if assignment.Stop {
 				attempt.stop()
 			}

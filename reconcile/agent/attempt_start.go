@@ -33,6 +33,7 @@ func (a *agent) runClaimed(ctx context.Context, attempt *attempt, assignment pro
 func (a *agent) startAndFollow(ctx context.Context, attempt *attempt, assignment protocol.Assignment, user account.Account, equipment inventory.Equipment) {
 	assignment.Variables, assignment.Defaults = copyOf(assignment.Variables), copyOf(assignment.Defaults)
 	a.addAccess(&assignment)
+	attempt.signals.addDeadline(&assignment)
 	var peers []schema.DeviceID
 	if gang := assignment.Gang; gang != nil {
 		peers = gang.GPUs
@@ -54,7 +55,7 @@ func (a *agent) startAndFollow(ctx context.Context, attempt *attempt, assignment
 	handle, err := supervisor.Start(attempt.dir, supervisor.Plan{
 		Assignment: assignment, Account: user, WorkDir: a.WorkDir, StartTimeout: startTimeout,
 		DeviceEnv: equipment.Env, GPUNumbers: cuda.Numbers, Host: a.cgroups, Group: a.cgroups.Group(attempt.id),
-		Limits: limitsOf(assignment, equipment), Lease: attempt.lease.current(),
+		Limits: limitsOf(assignment, equipment), Lease: attempt.lease.current(), PlacedAt: attempt.signals.placedAt,
 	})
 	if err != nil {
 		a.endUnstarted(ctx, attempt, supervisor.Misplaced(a.cannotStartTasks(err)))

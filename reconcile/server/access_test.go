@@ -67,6 +67,7 @@ var admitted = map[api.Route]string{
 	api.CancelRoute: "operator user",
 	api.LogsRoute:   "operator user",
 	api.StreamRoute: "operator user",
+	api.SignalRoute: "operator user",
 	api.EnvRoute:    "operator user",
 
 	api.ApplyRoute:      "operator",

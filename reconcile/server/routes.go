@@ -40,6 +40,7 @@ var routes = []route{
 	{api.JobRoute, jobReaders, answer(getJob, "after")},
 	{api.ExplainRoute, jobReaders, onJob((*leader.Leader).Explain)},
 	{api.CancelRoute, jobOwners, onJob((*leader.Leader).Cancel)},
+	{api.SignalRoute, jobOwners, exchange(maxSignalBytes, signalJob)},
 	{api.LogsRoute, jobOwners, answer(getLogs, "task", "attempt", "offset", "wait")},
 	{api.StreamRoute, jobOwners, answer(openStream, "kind", "task", "attempt", "port")},
 	{api.EnvRoute, jobOwners, onJob((*leader.Leader).Env)},

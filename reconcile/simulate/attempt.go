@@ -36,7 +36,7 @@ func (a *attempt) Before(other *attempt) bool {
 
 func (s *simulation) start(id schema.AttemptID, allocation schema.Allocation) {
 	j := s.jobs[id.Job]
-	a := &attempt{id: id, job: j, allocation: allocation, startedAt: s.now, duration: j.durationOf(id.Task)}
+	a := &attempt{id: id, job: j, allocation: allocation, startedAt: s.now, duration: j.workLeft(id.Task)}
 	s.attempts[id] = a
 	s.scheduler.Started(id, s.now)
 	if !j.started {
@@ -84,7 +84,12 @@ func (s *simulation) stop(id schema.AttemptID) {
 func (s *simulation) end(a *attempt) {
 	s.ends.Remove(a)
 	delete(s.attempts, a.id)
-	s.scheduler.Ended(s.now, a.id, schema.Exit{Kind: a.exit, At: s.now})
+	exit := schema.Exit{Kind: a.exit, At: s.now}
+	if a.cause == schema.StopTimeLimit && a.job.saved != nil {
+		a.job.saved[a.id.Task] += a.job.timeLimit
+		exit.Code, exit.Warned = 1, true // As a program that saves its work does.
+	}
+	s.scheduler.Ended(s.now, a.id, exit)
 	gpus, kind := a.allocation.Resources[schema.GPU], Finish
 	a.job.queue.allocate(s.now, -gpus)
 	switch a.cause {
@@ -92,7 +97,7 @@ func (s *simulation) end(a *attempt) {
 		kind = Evict
 		a.job.queue.evict(gpus, secondsBetween(a.startedAt, s.now))
 	case schema.StopTimeLimit:
-		a.job.timedOut = true
+		a.job.timedOut = a.job.saved == nil
 	}
 	s.emit(kind, a.job, a, a.message)
 }

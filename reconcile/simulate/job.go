@@ -18,9 +18,20 @@ type job struct {
 	// A service would take an exit for a reason to restart, so it has no duration here and no
 	// timeLimit: the scheduler's own timer stops it.
 	isService bool
+	// saved is nil unless a time limit requeues its tasks. It then holds how much of its duration each has behind it.
+	saved map[int]schema.Duration
 	// timeLimit is 0 where there is none.
 	timeLimit         schema.Duration
 	started, timedOut bool
+}
+
+// workLeft is durationOf, less what the task has saved.
+func (j *job) workLeft(task int) *schema.Duration {
+	duration := j.durationOf(task)
+	if duration == nil || j.saved[task] == 0 {
+		return duration
+	}
+	return new(*duration - j.saved[task])
 }
 
 // Before implements heap.Item.
@@ -62,6 +73,9 @@ func (s *simulation) arrive(next *Job) {
 	j.queue.jobs++
 	if j.isService = spec.Restart == schema.RestartAlways; !j.isService {
 		j.timeLimit = s.Spec.TimeLimitOf(&spec)
+	}
+	if spec.OnTimeLimit == schema.RequeueOnTimeLimit {
+		j.saved = map[int]schema.Duration{}
 	}
 	if j.CancelAfter != nil {
 		j.cancelledAt = j.CancelAfter.After(s.now)

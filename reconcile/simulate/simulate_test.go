@@ -62,6 +62,11 @@ var scenarios = map[string]struct {
 		"0 start long, 10 finish long, 10 start exact, 20 finish exact, 20 start endless, 30 finish endless",
 		JobCounts{Submitted: 3, Finished: 3, TimedOut: 2},
 	},
+	"a task that its time limit requeues keeps its work, and lets another go first": {
+		oneQueue, "name,duration,gpu,time_limit,on_time_limit\nlong,25,2,10,requeue\nnext,5,2,,",
+		"0 start long, 10 finish long, 10 start next, 15 finish next, 15 start long, 25 finish long, 26 start long, 31 finish long",
+		JobCounts{Submitted: 2, Finished: 2},
+	},
 	"services arrive first, and keep no run going": {
 		`job "web" {
 			command   = ["web"]

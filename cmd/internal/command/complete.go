@@ -29,6 +29,7 @@ func completions(target *connect.Target) map[string]cobra.CompletionFunc {
 		"output": onlyFirst(names(target, api.OutputNames)),
 		"nodes":  onlyFirst(nodes), "node clear": onlyFirst(nodes),
 		"node drain": eachOnce(nodes), "node resume": eachOnce(nodes), "node remove": eachOnce(nodes),
+		"signal":        onlyFirst(liveJobs),
 		"import yarn":   cobra.FixedCompletions([]cobra.Completion{"xml"}, cobra.ShellCompDirectiveFilterFileExt),
 		"usage --queue": names(target, api.QueueNames), "usage --job": jobs,
 		"usage --by":          listOf(choices(api.ByQueue, api.ByUser, api.ByPool, api.ByJob)),
@@ -40,6 +41,8 @@ func completions(target *connect.Target) map[string]cobra.CompletionFunc {
 		table[command+" --placement"] = listOf(names(target, api.PlacementNames))
 		table[command+" --gpu-link"] = choices(schema.AnyLink, schema.NVLinkOnly, schema.SameNUMA)
 		table[command+" --on-evict"] = choices(schema.Requeue, schema.FailOnEvict)
+		table[command+" --on-time-limit"] = choices(schema.FailOnTimeLimit, schema.RequeueOnTimeLimit)
+		table[command+" --stop-signal"] = choices(schema.Signals()...)
 		table[command+" --on-lost"] = choices(schema.FreezeOnLost, schema.ContinueOnLost)
 		table[command+" --restart"] = choices(schema.RestartNever, schema.RestartOnFailure, schema.RestartAlways)
 	}

@@ -37,6 +37,7 @@ func newJobFlags() *jobFlags {
 	j.registerResources()
 	j.registerPlacement()
 	j.registerLife()
+	j.registerCheckpoints()
 	j.flags.StringVar(&j.spec.EnvFile, "env-file", "", "a `FILE` of secrets, read on the node")
 	j.flags.StringVar(&j.spec.Output, "output", "", "also append the output to this `PATH`, such as 'logs/$(CLUSTERCTL_JOB_ID).out'")
 	j.flags.StringVar(&j.spec.Error, "error", "", "append standard error to this `PATH` [that of --output]")
@@ -89,14 +90,14 @@ func (j *jobFlags) registerPlacement() {
 }
 
 func (j *jobFlags) registerLife() {
-	j.flags.Func("time-limit", "stop a task for good after this `DURATION` [the queue's]", func(text string) (err error) {
+	j.flags.Func("time-limit", "stop a task after this `DURATION` [the queue's]", func(text string) (err error) {
 		if j.spec.TimeLimit, err = schema.ParseDuration(text); err == nil && j.spec.TimeLimit == 0 {
 			return errors.New("a time limit must be above 0")
 		}
 		return err
 	})
 	j.flags.Func("max-wait", "expire if not started within this `DURATION`; 0s is now or never [forever]", setDuration(&j.spec.MaxWait))
-	j.flags.Func("grace", "the `DURATION` from SIGTERM to SIGKILL [the cluster's]", setDuration(&j.spec.Grace))
+	j.flags.Func("grace", "the `DURATION` from the stop signal to SIGKILL [the cluster's]", setDuration(&j.spec.Grace))
 	j.flags.StringVar((*string)(&j.spec.OnEvict), "on-evict", string(j.spec.OnEvict), "the `ACTION` after an eviction or a lost node: requeue or fail")
 	j.flags.StringVar((*string)(&j.spec.OnLost), "on-lost", "", "the `ACTION` of a task whose node is cut off: freeze or continue [freeze, if it would be requeued]")
 	j.flags.StringVar((*string)(&j.spec.Restart), "restart", string(j.spec.Restart), "`WHEN` a task that exits runs again: never, on_failure or always")

@@ -19,7 +19,7 @@ var (
 	workloadColumns     = []string{"name", "submit", "duration", "queue", "user", "priority", "replicas", "gang", "cpu", "memory", "gpu"}
 	rareWorkloadColumns = []string{
 		"indexes", "paused", "max_parallel", "gpu_indexes", "gpu_link", "pool", "require", "placement", "tags", "ports", "time_limit", "max_wait",
-		"grace", "on_evict", "depends_on", "after_any", "after_failure", "after_task", "begin",
+		"grace", "on_evict", "on_time_limit", "depends_on", "after_any", "after_failure", "after_task", "begin",
 		"cancel_after", "declared", "constraints", "task_durations",
 	}
 )
@@ -143,6 +143,9 @@ func requestCells(spec *schema.JobSpec, readable map[string]bool) csvCells {
 	}
 	if spec.OnEvict != schema.Requeue {
 		cells["on_evict"] = csvText(spec.OnEvict)
+	}
+	if spec.OnTimeLimit != "" {
+		cells["on_time_limit"] = csvText(spec.OnTimeLimit)
 	}
 	if spec.TimeLimit > 0 {
 		cells["time_limit"] = spec.TimeLimit.String()

@@ -13,8 +13,9 @@ func TestAWorkloadHasAColumnForEachArgumentThatIsNotPrivate(t *testing.T) {
 	elsewhere := []string{
 		"resources",               // Each resource has a column of its own.
 		"restart", "max_restarts", // A duration covers all attempts.
-		"can_submit", // What its tasks submitted has rows of its own.
-		"on_lost",    // A simulation loses no node.
+		"can_submit",          // What its tasks submitted has rows of its own.
+		"stop_signal", "warn", // A simulation runs no process.
+		"on_lost", // A simulation loses no node.
 	}
 	columns := slices.Concat(workloadColumns, rareWorkloadColumns)
 	for field := range reflect.TypeFor[schema.JobSpec]().Fields() {

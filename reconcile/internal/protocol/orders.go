@@ -36,9 +36,10 @@ type Assignment struct {
 	// Started says that the start is stored. An agent that does not know such an attempt
 	// reports it as lost.
 	Started bool `json:"started,omitempty"`
-	// Stop asks for SIGTERM now and SIGKILL after Grace. An attempt that has not started never does.
-	Stop  bool            `json:"stop,omitempty"`
-	Grace schema.Duration `json:"grace"`
+	// Stop asks for the stop signal now and SIGKILL after Grace. An attempt that has not started never does.
+	Stop       bool            `json:"stop,omitempty"`
+	Grace      schema.Duration `json:"grace"`
+	Signalling Signalling      `json:"signalling,omitzero"`
 	// HasLease says that the attempt is to be frozen whenever the Orders' Lease has run out.
 	HasLease bool `json:"has_lease,omitempty"`
 	// User is empty for the agent's default user.

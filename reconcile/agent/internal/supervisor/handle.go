@@ -95,12 +95,21 @@ func makePipe(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDWR, 0)
 }
 
-// Stop has the supervisor send SIGTERM, and SIGKILL after grace, or if that is nil after the
+// Stop has the supervisor send the stop signal, and SIGKILL after grace, or if that is nil after the
 // plan's. A later request can only bring the SIGKILL forward.
 func (h *Handle) Stop(grace *schema.Duration) error {
+	return h.request(role.StopRequest{Grace: (*time.Duration)(grace)})
+}
+
+// Evict is Stop, which begins with the task's warning if it has one.
+func (h *Handle) Evict(grace *schema.Duration) error {
+	return h.request(role.StopRequest{Grace: (*time.Duration)(grace), Warns: true})
+}
+
+func (h *Handle) request(stop role.StopRequest) error {
 	pipe, err := os.OpenFile(filepath.Join(h.dir, stopsPipe), os.O_WRONLY|syscall.O_NONBLOCK, 0)
 	if err == nil {
-		err = errors.Join(json.NewEncoder(pipe).Encode(role.StopRequest{Grace: (*time.Duration)(grace)}), pipe.Close())
+		err = errors.Join(json.NewEncoder(pipe).Encode(stop), pipe.Close())
 	}
 	if errors.Is(err, syscall.ENXIO) || errors.Is(err, syscall.EPIPE) || errors.Is(err, fs.ErrNotExist) {
 		return nil // The supervisor is gone.

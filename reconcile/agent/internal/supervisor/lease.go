@@ -14,13 +14,15 @@ import (
 
 // Renew passes a renewal to the supervisor in dir, and never waits. It fails if there is none
 // yet or any more, or if that one is paused and its pipe has filled.
-func Renew(dir string, renewal role.Renewal) error {
-	line, err := json.Marshal(renewal)
+func Renew(dir string, renewal role.Renewal) error { return tell(dir, role.LeasePipe, renewal) }
+
+func tell[News role.Renewal | role.Signals](dir, pipeName string, news News) error {
+	line, err := json.Marshal(news)
 	if err != nil {
 		return err
 	}
 	// An os.File would wait for room in the pipe.
-	pipe, err := syscall.Open(filepath.Join(dir, role.LeasePipe), os.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	pipe, err := syscall.Open(filepath.Join(dir, pipeName), os.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}

@@ -41,6 +41,8 @@ type Plan struct {
 	// StartTimeout bounds the way from the launcher's start to the command's.
 	StartTimeout time.Duration
 	Lease        role.Lease
+	// PlacedAt is when its time limit began.
+	PlacedAt role.Uptime
 }
 
 func (p Plan) order() role.Order {
@@ -56,6 +58,7 @@ func (p Plan) order() role.Order {
 		},
 		Group: p.Group, MemoryLimit: schema.Memory.Format(p.Limits.Memory), MemoryBound: string(p.Assignment.MemoryBound),
 		Grace: time.Duration(p.Assignment.Grace), StartTimeout: p.StartTimeout, Lease: p.Lease,
+		Signals: SignalsOf(p.Assignment.Signalling), PlacedAt: p.PlacedAt,
 	}
 }
 

@@ -33,6 +33,8 @@ func endingOf(attempt *schema.Attempt) ending {
 	switch {
 	case exit.Kind == schema.ExitOwn && exit.Code == 0:
 		return succeeded
+	case exit.Kind == schema.ExitOwn && exit.Warned:
+		return timedOut
 	case exit.Kind == schema.ExitOwn:
 		return failed
 	case exit.Kind == schema.ExitMisplaced:

@@ -81,6 +81,7 @@ func End(c *cluster.Cluster, now time.Time, a *cluster.Attempt, exit schema.Exit
 		_, worst := worstTask(j.Tasks)
 		runAgain(c, now, j, j.Tasks, worst)
 	case stop != nil && (stop.Cause == schema.StopEvicted || stop.Cause == schema.StopGang): // The others were stopped with it.
+	case exit.Warned: // The others may still be saving their work, and their time limit is near.
 	case ending != released && (ending != succeeded || j.IsService):
 		stopAll(c, now, j, schema.StopGang, DescribeEnd(j, task))
 	}

@@ -51,6 +51,10 @@ func runAgain(c *cluster.Cluster, now time.Time, j *cluster.Job, tasks []schema.
 func applyPolicies(c *cluster.Cluster, now time.Time, j *cluster.Job, task *schema.Task, ending ending, yieldEnd time.Time) {
 	mayRetry := j.Spec.Restart == schema.RestartOnFailure && task.Restarts < j.Spec.MaxRestarts
 	switch {
+	case ending == timedOut && j.Spec.OnTimeLimit == schema.RequeueOnTimeLimit && task.TimeLimitRequeues < schema.MaxTimeLimitRequeues:
+		// As the older job it would take its own room again at once. The pause gives those who wait their turn.
+		c.Requeue(j, task.Index, now.Add(firstBackoff))
+		task.TimeLimitRequeues++
 	case ending == timedOut:
 	case ending == interrupted && j.Spec.OnEvict == schema.FailOnEvict:
 	case ending == interrupted:

@@ -176,7 +176,8 @@ func (r *Registry) Orders(name schema.NodeName, agent protocol.Identity, term in
 	answer.Cleared = convertMarks[protocol.FaultMark](node.Cleared)
 	answer.Assignments = orders.Assignments(r.Scheduler, &node.Node, r.addressOf)
 	for index := range answer.Assignments {
-		if assignment := &answer.Assignments[index]; !assignment.Started && !assignment.Stop && node.Has(schema.FeatureTaskToken) {
+		if assignment := &answer.Assignments[index]; !assignment.Started && !assignment.Stop {
+			assignment.Signalling.Age = schema.Duration(max(r.Round.Now.Sub(assignment.PlacedAt), 0))
 			assignment.Token = r.TaskKey.Token(assignment.ID, assignment.PlacedAt)
 		}
 	}

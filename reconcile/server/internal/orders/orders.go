@@ -40,6 +40,7 @@ func assign(spec *schema.Spec, job *schema.Job, id schema.AttemptID) protocol.As
 		HasLease: job.Spec.HasLease(), Ports: allPorts(job, &attempt.Allocation),
 	}
 	assignment.MemoryLimit, assignment.MemoryBound = spec.MemoryLimitOf(&job.Spec, attempt.Resources[schema.Memory])
+	assignment.Signalling = signalling(&job.Spec, attempt)
 	if attempt.Stop != nil {
 		assignment.Stop, assignment.Grace = true, attempt.Stop.Grace
 	}

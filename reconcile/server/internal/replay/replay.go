@@ -29,6 +29,8 @@ func (w Window) Job(job *schema.Job, former bool) api.WorkloadJob {
 			continue
 		}
 		need, exact := w.need(task)
+		need += time.Duration(task.TimeLimitRequeues) * time.Duration(task.Attempt.TimeLimit)
+		exact = exact && task.TimeLimitRequeues == 0
 		if task.Attempt.PlacedAt.Before(w.Start) {
 			need -= w.Start.Sub(task.Attempt.PlacedAt)
 		}

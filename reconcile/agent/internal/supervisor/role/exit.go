@@ -12,6 +12,7 @@ type Exit struct {
 	Kind        exitKind  `json:"kind"`
 	Code        int       `json:"code"`
 	OutOfMemory bool      `json:"out_of_memory,omitempty"`
+	Warned      bool      `json:"warned,omitempty"`
 	Message     string    `json:"message,omitempty"`
 	At          time.Time `json:"at"`
 }

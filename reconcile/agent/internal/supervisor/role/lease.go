@@ -68,11 +68,7 @@ type leaseWatch struct {
 }
 
 func watchLease(dir string, lease Lease) (*leaseWatch, error) {
-	name := path.Join(dir, LeasePipe)
-	if err := unix.Mkfifo(name, 0o600); err != nil {
-		return nil, err
-	}
-	pipe, pipeErr := os.OpenFile(name, os.O_RDWR, 0)
+	pipe, pipeErr := makePipe(dir, LeasePipe)
 	timer, timerErr := unix.TimerfdCreate(unix.CLOCK_BOOTTIME, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
 	if err := errors.Join(pipeErr, timerErr); err != nil {
 		return nil, err
@@ -112,8 +108,16 @@ func (w *leaseWatch) apply(renewal Renewal) {
 	w.setAlarm()
 }
 
+// makePipe makes a named pipe for the agent to write to. Being a writer too, the supervisor never sees its end.
+func makePipe(dir, name string) (*os.File, error) {
+	if err := unix.Mkfifo(path.Join(dir, name), 0o600); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(path.Join(dir, name), os.O_RDWR, 0)
+}
+
 // readLines passes on the JSON values that arrive on a pipe.
-func readLines[Line StopRequest | Renewal](pipe *os.File) <-chan Line {
+func readLines[Line StopRequest | Renewal | Signals](pipe *os.File) <-chan Line {
 	lines := make(chan Line)
 	go func() {
 		for decoder := json.NewDecoder(pipe); ; {

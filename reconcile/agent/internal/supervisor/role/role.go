@@ -67,6 +67,9 @@ type Order struct {
 	StartTimeout time.Duration
 	// Lease is the first; renewals come on the LeasePipe.
 	Lease Lease
+	// Signals are the first; changes come on the SignalsPipe. The time limit counts from PlacedAt.
+	Signals  Signals
+	PlacedAt Uptime
 }
 
 // User is whom a task runs as.
@@ -79,6 +82,8 @@ type User struct {
 // StopRequest is a line on the pipe to a supervisor. With no grace, the order's holds.
 type StopRequest struct {
 	Grace *time.Duration `json:"grace"`
+	// Warns says that the task gets its warning first.
+	Warns bool `json:"warns,omitempty"`
 }
 
 func init() {

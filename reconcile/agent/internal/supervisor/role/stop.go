@@ -28,7 +28,7 @@ const longestDrain = 2 * time.Second
 // shells are the programs that do not pass a signal on to what they run.
 var shells = []string{"sh", "ash", "bash", "busybox", "csh", "bsd-csh", "dash", "fish", "ksh", "mksh", "tcsh", "yash", "zsh"}
 
-// stopper gives SIGTERM to a task's processes in an order that lets a program save its work.
+// stopper gives the stop signal to a task's processes in an order that lets a program save its work.
 //
 //   - It goes to the command, and down through shells to the first other program on each branch.
 //     That program's children, such as its data loaders, are left to it.
@@ -38,6 +38,7 @@ var shells = []string{"sh", "ash", "bash", "busybox", "csh", "bsd-csh", "dash", 
 // No process gets it twice. What a shell starts after its own signal, as its trap does, gets none
 // while that shell lives.
 type stopper struct {
+	signal syscall.Signal
 	// drain is how long a reader may go on after its writers, to pass on what they wrote last.
 	drain time.Duration
 	// mayBeDraining says that a reader may have lost its writers just before the first look.
@@ -56,9 +57,9 @@ type processKey struct {
 
 func (s Status) key() processKey { return processKey{s.PID, s.StartTicks} }
 
-func newStopper(grace time.Duration, hasCommandEnded bool) *stopper {
+func newStopper(signal syscall.Signal, grace time.Duration, hasCommandEnded bool) *stopper {
 	return &stopper{
-		drain: min(grace/4, longestDrain), mayBeDraining: hasCommandEnded,
+		signal: signal, drain: min(grace/4, longestDrain), mayBeDraining: hasCommandEnded,
 		signalled: map[processKey]bool{}, waiting: map[processKey]time.Time{},
 	}
 }
@@ -89,7 +90,7 @@ func (s *stopper) look() {
 			passedOver[process.PID] = true
 			keepPipesOpen(process.PID)
 		}
-		_ = syscall.Kill(process.PID, syscall.SIGTERM)
+		_ = syscall.Kill(process.PID, s.signal)
 		s.signalled[process.key()] = true
 	}
 	s.mayBeDraining = true

@@ -18,10 +18,11 @@ import (
 
 // supervision is the state of a supervisor process.
 type supervision struct {
-	dir    string
-	order  Order
-	record Record[Exit]
-	lease  *leaseWatch
+	dir     string
+	order   Order
+	record  Record[Exit]
+	lease   *leaseWatch
+	signals *signalWatch
 	// sessions is nil until the launcher has started.
 	sessions *sessions
 }
@@ -79,6 +80,9 @@ func (s *supervision) start() (*capture, <-chan launchReport, error) {
 		return nil, nil, fmt.Errorf("watching the task's lease: %w", err)
 	}
 	s.lease = lease
+	if s.signals, err = watchSignals(s.dir, s.order); err != nil {
+		return nil, nil, fmt.Errorf("watching for the task's signals: %w", err)
+	}
 	order := launchOrder{Order: s.order}
 	if order.Workdir == "" {
 		if s.record.Folder, err = makeFolder(s.order); err != nil {

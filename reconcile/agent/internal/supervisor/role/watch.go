@@ -40,6 +40,9 @@ type watch struct {
 	stopper   *stopper
 	killAt    Uptime
 	isKilling bool
+	// owesWarning says that an eviction has yet to send its warning. The stop signal then waits until signalAt.
+	owesWarning bool
+	signalAt    Uptime
 	// step fires when the stopper is to look again, or SIGKILL is to be sent.
 	step  *time.Timer
 	pause time.Duration
@@ -61,6 +64,9 @@ func (s *supervision) await(verdict <-chan launchReport, stops <-chan StopReques
 			w.noteEnd(end)
 		case request := <-stops:
 			w.cause = cmp.Or(w.cause, exitStopped)
+			if request.Warns && w.stopper == nil {
+				w.owesWarning = s.signals.Warning != 0 && !w.record.StartedAt.IsZero()
+			}
 			w.stop(*cmp.Or(request.Grace, &s.order.Grace))
 		case <-terminations:
 			isTerminated = true
@@ -72,9 +78,12 @@ func (s *supervision) await(verdict <-chan launchReport, stops <-chan StopReques
 			w.followLease()
 		case <-w.step.C:
 			w.advance()
+		case s.signals.Signals = <-s.signals.updates:
+		case <-s.signals.alarm.C:
 		case <-allGone:
 			allGone = nil
 		}
+		w.followSignals()
 	}
 	w.countFrozenTime()
 	exit := w.describeExit()
@@ -144,7 +153,7 @@ func (w *watch) shutDown() {
 func (w *watch) stop(grace time.Duration) {
 	killAt := cmp.Or(w.record.FrozenAt, Now()) + Uptime(grace)
 	if w.stopper == nil {
-		w.stopper, w.killAt = newStopper(grace, w.hasCommandEnded), killAt
+		w.stopper, w.killAt = newStopper(w.stopSignal(), grace, w.hasCommandEnded), killAt
 	}
 	w.killAt = min(w.killAt, killAt)
 	w.advance()
@@ -162,7 +171,12 @@ func (w *watch) advance() {
 		w.step.Reset(w.pause)
 		w.pause = min(2*w.pause, LongestKillPause)
 	case w.isFrozen(), w.stopper == nil:
-	case w.pause != 0 && Now() >= w.killAt: // Even with no grace, SIGTERM comes first.
+	case w.owesWarning:
+		w.warnOfEviction()
+		w.advance()
+	case Now() < min(w.signalAt, w.killAt) && !w.hasCommandEnded:
+		w.step.Reset(time.Duration(min(w.signalAt, w.killAt) - Now()))
+	case w.pause != 0 && Now() >= w.killAt: // Even with no grace, the stop signal comes first.
 		w.kill()
 	default:
 		w.stopper.look()
@@ -188,7 +202,9 @@ func (w *watch) followLease() {
 	case !hasRunOut && w.isFrozen():
 		thaw(w.order.Group)
 		w.sessions.setFrozen(false)
-		w.killAt += Uptime(w.countFrozenTime())
+		spell := Uptime(w.countFrozenTime())
+		w.killAt += spell
+		w.signalAt += spell
 		w.publish()
 		w.advance()
 	case !hasRunOut:
@@ -231,6 +247,10 @@ func (w *watch) describeExit() *Exit {
 	case status.Signaled():
 		exit.Code = signalCode(status.Signal())
 		exit.Message = fmt.Sprintf("ended by signal %d (%s)", status.Signal(), status.Signal())
+	}
+	if w.signals.wasWarned && cause == exitOwn && exit.Code != 0 {
+		exit.Warned = true
+		exit.Message = cmp.Or(exit.Message, fmt.Sprintf("exited with code %d", exit.Code)) + " after the warning of its time limit"
 	}
 	return exit
 }

@@ -1,0 +1,109 @@
+//go:build linux
+
+package role
+
+import (
+	"cmp"
+	"syscall"
+	"time"
+)
+
+// SignalsPipe is in the attempt's directory, and carries the whole Signals, one a line, to the supervisor.
+const SignalsPipe = "signals"
+
+// Signals says which signals a task gets.
+type Signals struct {
+	// Stop, if 0, is SIGTERM.
+	Stop syscall.Signal `json:"stop,omitempty"`
+	// Warning, unless 0, comes Notice before the task has run for TimeLimit, and with an eviction.
+	Warning   syscall.Signal `json:"warning,omitempty"`
+	Notice    time.Duration  `json:"notice,omitempty"`
+	TimeLimit time.Duration  `json:"time_limit,omitempty"`
+	// Sent holds users' signals in order, and may repeat those of earlier lines.
+	Sent []SentSignal `json:"sent,omitempty"`
+}
+
+// SentSignal is one that a user has sent. A later one has a higher Serial.
+type SentSignal struct {
+	Signal syscall.Signal `json:"signal"`
+	Serial int64          `json:"serial"`
+}
+
+// signalWatch is a supervisor's view of the signals that are due before, or apart from, a stop.
+type signalWatch struct {
+	Signals
+	placedAt Uptime
+	updates  <-chan Signals
+	// alarm fires when the warning is due.
+	alarm *time.Timer
+	// delivered is the Serial of the last of the users' signals that the task has had.
+	delivered int64
+	// isWarningOver says that the time for the present limit's warning has come, and wasWarned that a process caught it.
+	isWarningOver, wasWarned bool
+}
+
+func watchSignals(dir string, order Order) (*signalWatch, error) {
+	pipe, err := makePipe(dir, SignalsPipe)
+	if err != nil {
+		return nil, err
+	}
+	w := &signalWatch{Signals: order.Signals, placedAt: order.PlacedAt, updates: readLines[Signals](pipe), alarm: time.NewTimer(time.Hour)}
+	w.alarm.Stop()
+	return w, nil
+}
+
+// deliverSent sends the users' signals that the task has not had.
+func (w *signalWatch) deliverSent() {
+	for _, sent := range w.Sent {
+		if sent.Serial > w.delivered {
+			w.delivered = sent.Serial
+			signalTask(sent.Signal)
+		}
+	}
+}
+
+// warnIfDue warns once for each time that the limit draws near, so again after it was raised.
+func (w *signalWatch) warnIfDue(frozen time.Duration) {
+	notice := w.Notice
+	if notice >= w.TimeLimit { // The queue's limit is that short, and a program needs time to set its handler.
+		notice = w.TimeLimit / 2
+	}
+	switch wait := time.Duration(w.placedAt-Now()) + frozen + w.TimeLimit - notice; {
+	case w.Warning == 0 || w.TimeLimit == 0:
+		w.isWarningOver, w.wasWarned = false, false
+	case wait > 0:
+		w.isWarningOver, w.wasWarned = false, false
+		w.alarm.Reset(wait)
+	case !w.isWarningOver:
+		w.isWarningOver, w.wasWarned = true, warnTask(w.Warning)
+	}
+}
+
+// stopSignal is SIGTERM for what a command has left behind, which is not what the job's own signal was chosen for.
+func (w *watch) stopSignal() syscall.Signal {
+	if w.hasCommandEnded || w.record.StartedAt.IsZero() {
+		return syscall.SIGTERM
+	}
+	return cmp.Or(w.signals.Stop, syscall.SIGTERM)
+}
+
+// warnOfEviction gives a task that catches its warning the notice to act on it. The last quarter
+// of the grace is left to the stop signal.
+func (w *watch) warnOfEviction() {
+	w.owesWarning = false
+	if warnTask(w.signals.Warning) {
+		grace := w.killAt - Now()
+		w.signalAt = Now() + min(Uptime(w.signals.Notice), grace-grace/4)
+	}
+}
+
+// followSignals sends what is due. A task that is frozen gets it once it is thawed.
+func (w *watch) followSignals() {
+	if w.record.StartedAt.IsZero() || w.isFrozen() || w.isKilling {
+		return
+	}
+	w.signals.deliverSent()
+	if w.stopper == nil {
+		w.signals.warnIfDue(w.record.Frozen)
+	}
+}
