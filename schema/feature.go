@@ -18,6 +18,7 @@ const (
 	FeatureContainment   Feature = "containment"
 	FeatureSignals       Feature = "signals"
 	FeatureTaskToken     Feature = "task_token"
+	FeatureInput         Feature = "input"
 	FeatureStreams       Feature = "streams"
 	FeatureOutputFiles   Feature = "output_files"
 	FeatureLogOptions    Feature = "log_options"
@@ -41,6 +42,7 @@ var features = []featureInfo{
 	{FeatureTaskToken, "a task gets no token, and a job with can_submit is not placed here"},
 	{FeatureOutputFiles, "a job with an output or error file is not placed here"},
 	{FeatureLogOptions, "logs takes neither --tail nor --timestamps"},
+	{FeatureInput, "a job from run -i or run -t is not placed here"},
 	{FeatureStreams, "exec and forward cannot reach a task"},
 }
 
@@ -81,6 +83,9 @@ func (j *JobSpec) Needs() []Need {
 	needs := j.checkpointNeeds()
 	if j.Output != "" || j.Error != "" {
 		needs = append(needs, Need{FeatureOutputFiles, "output or error"})
+	}
+	if j.Input != "" {
+		needs = append(needs, Need{FeatureInput, "input"})
 	}
 	if j.OnLost == FreezeOnLost {
 		needs = append(needs, Need{FeatureLeases, `on_lost = "freeze"`})

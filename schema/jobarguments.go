@@ -37,6 +37,7 @@ var jobTraits = map[string]JobTraits{
 	"command":       ReplacesJob | Private | Secret,
 	"env":           ReplacesJob | Private | Secret,
 	"env_file":      ReplacesJob | Private,
+	"input":         ReplacesJob | SwaysPlacement | Private,
 	"workdir":       ReplacesJob | Private,
 	"output":        ReplacesJob | Private,
 	"error":         ReplacesJob | Private,

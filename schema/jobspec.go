@@ -21,6 +21,8 @@ type JobSpec struct {
 	Indexes IndexSet `json:"indexes,omitempty"`
 	// Paused keeps the job's tasks from starting. Those that run go on.
 	Paused bool `json:"paused,omitempty"`
+	// Input, if set, is given to the first task by a client that attaches. No job block has it.
+	Input Input `json:"input,omitempty"`
 	// MaxParallel, if 0, lets all tasks run at once.
 	MaxParallel int                      `json:"max_parallel,omitempty"`
 	Resources   Amount                   `json:"resources,omitempty"`

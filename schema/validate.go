@@ -23,7 +23,7 @@ func (s *Spec) Validate() []Problem {
 	validateEach(v, PlacementBlock, s.Placements, place.placement)
 	v.groups()
 	validateEach(v, QueueBlock, s.Queues, place.queue)
-	validateEach(v, JobBlock, s.Jobs, place.job)
+	validateEach(v, JobBlock, s.Jobs, place.declaredJob)
 	v.declaredOrder()
 	v.restPools()
 	v.guarantees()

@@ -26,6 +26,7 @@ func (at place) job(job *JobSpec) {
 	at.outputFiles(job)
 	at.environment(job)
 	at.tasks(job)
+	at.input(job)
 	at.checkpoints(job)
 	at.in("indexes").indexes(job)
 	at.order(job)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/attach"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/follow"
@@ -24,6 +25,7 @@ import (
 
 func newRun(target *connect.Target, streams *console.Console) *cobra.Command {
 	job := newJobFlags()
+	var mode attach.Mode
 	command := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run a command on the cluster and stream its output",
@@ -32,11 +34,13 @@ tasks, each line starts with its task's index, and the code is that of the first
 Ctrl-C cancels the job and waits for it; a second leaves at once. Closing the terminal cancels
 it too. If a task is evicted, it says so and follows the next attempt.
 
-The command runs without a shell, and reads no input. $(NAME) in it stands for a variable
-that clusterctl sets.
+The command runs without a shell. $(NAME) in it stands for a variable that clusterctl sets.
+With -i the first task reads your standard input, and with -it it gets a terminal. Such a job
+fails if it is evicted, since its input cannot be repeated.
 
 ` + surroundingsHelp,
 		Example: `  clusterctl run -- hostname
+  clusterctl run -it --gpu 1 -- bash
   clusterctl run --queue nlp --gpu 2 --memory 64GiB -- python train.py
   clusterctl run --port http -- python3 -m http.server '$(CLUSTERCTL_PORT_HTTP)'`,
 		Args: atLeastOne,
@@ -44,6 +48,10 @@ that clusterctl sets.
 			if command.Flags().Changed("gang") && command.ArgsLenAtDash() < 0 && (arguments[0] == "true" || arguments[0] == "false") {
 				return usageError(command, fmt.Sprintf("write --gang=%s, or put -- before a command of that name", arguments[0]))
 			}
+			if err := mode.Check(streams); err != nil {
+				return err
+			}
+			job.askForInput(mode)
 			submission, err := job.submission(arguments)
 			if err != nil {
 				return err
@@ -56,16 +64,17 @@ that clusterctl sets.
 			if err != nil {
 				return err
 			}
-			return runJob(command.Context(), cluster, streams, request)
+			return runJob(command.Context(), cluster, streams, mode, request)
 		},
 	}
 	command.Flags().SortFlags = false
 	command.Flags().SetInterspersed(false)
+	addModeFlags(command.Flags(), &mode)
 	job.addTo(command.Flags())
 	return command
 }
 
-func runJob(ctx context.Context, cluster connect.Cluster, streams *console.Console, request api.SubmitRequest) error {
+func runJob(ctx context.Context, cluster connect.Cluster, streams *console.Console, mode attach.Mode, request api.SubmitRequest) error {
 	// A closed pipe becomes an error, so that `run ... | head` leaves no job behind.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, interrupted, release := watchInterrupts(ctx)
@@ -75,8 +84,8 @@ func runJob(ctx context.Context, cluster connect.Cluster, streams *console.Conso
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	follower, id := follow.New(cluster.Client, streams), jobs[0].ID
-	go cancelWhen(ctx, interrupted, follower, streams, id)
-	job, err := follower.Stream(ctx, jobs[0], tellSetbacks(streams))
+	go cancelWhen(ctx, interrupted, follower, mode.Notes(streams), id)
+	job, err := followRun(ctx, cluster, follower, streams, mode, jobs[0])
 	switch {
 	case ctx.Err() != nil:
 		return fmt.Errorf("%w: `clusterctl jobs %s` shows whether it has stopped", context.Cause(ctx), id)

@@ -28,10 +28,10 @@ const jobCPU = "0.025"
 var jobsAtOnce = 40 * runtime.NumCPU()
 
 // startOwnSite starts an ordinary server with its agent.
-func startOwnSite(b *testing.B) *site {
+func startOwnSite(b *testing.B, flags ...string) *site {
 	s := newSite(b)
 	s.env = append(s.env, "CLUSTERCTL_DATA_DIR="+filepath.Join(s.dir, "data"))
-	s.serve(clusterctl(b), "server", "--with-agent")
+	s.serve(clusterctl(b), append([]string{"server", "--with-agent"}, flags...)...)
 	s.await("/clusterctl-", clusterctl(b), "run", "--", "cat", "/proc/self/cgroup")
 	return s
 }

@@ -54,6 +54,8 @@ type Assignment struct {
 	// Output and Error are the job's files, with $(NAME) still in them.
 	Output string `json:"output,omitempty"`
 	Error  string `json:"error,omitempty"`
+	// Input is set only for a job's first task.
+	Input schema.Input `json:"input,omitempty"`
 	// Variables and Defaults are those that the server sets. The job may override only the Defaults.
 	// CUDA_VISIBLE_DEVICES holds UUIDs, since only the node knows when integers are safe.
 	Variables schema.Environment `json:"variables,omitempty"`

@@ -51,7 +51,7 @@ func (p Plan) order() role.Order {
 		Attempt: p.Assignment.ID.String(), Command: p.Assignment.Command,
 		Program: schema.ProgramName(p.Assignment.Command), Script: p.script(), Umask: (*uint16)(inherited.Umask),
 		User:    role.User{Name: string(p.Account.Name), Home: p.Account.Home, UID: p.Account.UID, GID: p.Account.GID, Groups: p.Account.Groups},
-		Workdir: p.Assignment.Workdir, Folders: p.WorkDir, Output: p.Assignment.Output, Error: p.Assignment.Error,
+		Workdir: p.Assignment.Workdir, Folders: p.WorkDir, Input: role.Input(p.Assignment.Input), Output: p.Assignment.Output, Error: p.Assignment.Error,
 		Env: role.Layers{
 			Inherited: inherited.Env, Defaults: p.Assignment.Defaults, File: p.Assignment.EnvFile, Job: p.Assignment.Env,
 			Cluster: p.Assignment.Variables, Devices: p.DeviceEnv, GPUNumbers: p.GPUNumbers,

@@ -52,6 +52,9 @@ func addLaunch(assignment *protocol.Assignment, job *schema.Job, gang *protocol.
 	assignment.Command, assignment.Script, assignment.Workdir = job.Spec.Command, job.Script, job.Spec.Workdir
 	assignment.Inherited, assignment.EnvFile, assignment.Env = job.Inherited, job.Spec.EnvFile, job.Spec.Env
 	assignment.Output, assignment.Error = job.Spec.Output, job.Spec.Error
+	if assignment.ID.Task == 0 {
+		assignment.Input = job.Spec.Input
+	}
 	assignment.Variables = taskVariables(job, assignment.ID)
 	if gang != nil {
 		assignment.Gang, assignment.Defaults = gang, gangVariables(job, assignment.ID, gang)
