@@ -68,6 +68,8 @@ type Job struct {
 	// Inherited and Script come from the submit, and may be nil. The store keeps them apart from the job.
 	Inherited *Inheritance `json:"-"`
 	Script    Script       `json:"-"`
+	// RoleScripts is like Script, for the roles that have one of their own.
+	RoleScripts map[RoleName]Script `json:"-"`
 	// Verdict is the state in which the job ends. It is set once that is certain, while
 	// tasks may still be stopping, and Message then says why.
 	Verdict JobState `json:"verdict,omitempty"`

@@ -29,6 +29,8 @@ type Borrowing struct {
 type Wait struct {
 	// Tasks is how many tasks the placement has: all of a gang, or else one.
 	Tasks int `json:"tasks"`
+	// Role is the one that lacks room, in a job with roles. Tasks, NodesWithRoom and RuledOut are then about it alone.
+	Role schema.RoleName `json:"role,omitempty"`
 	// Limits holds each limit that bears on the placement, nearest queue first.
 	Limits []Limit `json:"limits"`
 	// Nodes counts all nodes. Each has room for a task, or is ruled out by the first cause that applies to it.
@@ -119,6 +121,8 @@ type Preview struct {
 	Replicas int              `json:"replicas"`
 	// Resources is what each task would be charged.
 	Resources schema.Amount `json:"resources"`
+	// Roles is as in Job.
+	Roles []JobRole `json:"roles,omitempty"`
 	// State is the job's just after the submit: running, pending or expired. Reason and Message are as in Job.
 	State   schema.JobState   `json:"state"`
 	Reason  schema.ReasonCode `json:"reason"`

@@ -23,6 +23,8 @@ type Submission struct {
 	// SameScriptAs stands in place of Script, and is the position of an earlier job of the request.
 	// The client sets it, through PackScripts.
 	SameScriptAs *int `json:"same_script_as,omitempty"`
+	// RoleScripts is like Script, for the command that each of these roles runs.
+	RoleScripts map[schema.RoleName]schema.Script `json:"role_scripts,omitempty"`
 }
 
 // Job is a job as users see it.
@@ -64,6 +66,8 @@ type Job struct {
 	Dependencies []schema.Dependency `json:"dependencies,omitempty"`
 	Begin        time.Time           `json:"begin,omitzero"`
 	EligibleAt   time.Time           `json:"eligible_at,omitzero"`
+	// Roles is in the order of their tasks. For a job that has some, Command and Resources are those of the first.
+	Roles []JobRole `json:"roles,omitempty"`
 	// Tasks holds each task that has ever been placed, by index.
 	Tasks []Task `json:"tasks"`
 	// Revision is another whenever the job or one of its tasks has changed. The reason

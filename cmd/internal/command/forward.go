@@ -34,6 +34,7 @@ type forwardCommand struct {
 func newForward(target *connect.Target, streams *console.Console) *cobra.Command {
 	f := forwardCommand{streams: streams}
 	var local schema.Port
+	task := newTaskFlag(&f.query.Task)
 	command := &cobra.Command{
 		Use:   "forward JOB PORT",
 		Short: "Bring a task's port to this machine",
@@ -61,6 +62,9 @@ local address, and goes on until the task ends or you press Ctrl-C.`,
 			}
 			f.cluster = cluster.Client
 			job, err := cluster.Job(command.Context(), client.JobRef(arguments[0]))
+			if err == nil {
+				err = task.resolve(job)
+			}
 			if err != nil {
 				return err
 			}
@@ -76,7 +80,7 @@ local address, and goes on until the task ends or you press Ctrl-C.`,
 		},
 	}
 	command.Flags().Var(decimal(&local), "local", "listen on port `N`, or on any free one for 0 [the task's port if that is free here]")
-	command.Flags().Var(decimal(&f.query.Task), "task", "reach task `N` [the first]")
+	command.Flags().Var(task, "task", "reach task `N`, or a role's, as worker.2 [the first]")
 	return command
 }
 

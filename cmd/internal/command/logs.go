@@ -15,6 +15,7 @@ import (
 )
 
 type logsCommand struct {
+	taskFlag      *taskFlag
 	streams       *console.Console
 	follow        bool
 	task, attempt int
@@ -23,6 +24,7 @@ type logsCommand struct {
 
 func newLogs(target *connect.Target, streams *console.Console) *cobra.Command {
 	logs := logsCommand{streams: streams}
+	logs.taskFlag = newTaskFlag(&logs.task)
 	command := &cobra.Command{
 		Use:   "logs JOB",
 		Short: "Print a job's output",
@@ -43,13 +45,16 @@ Where there are several tasks, each line starts with its task's index.`,
 		},
 	}
 	command.Flags().BoolVarP(&logs.follow, "follow", "f", false, "keep printing, through restarts, until the end")
-	command.Flags().Var(decimal(&logs.task), "task", "print only the task with index `N` [all]")
+	command.Flags().Var(logs.taskFlag, "task", "print only the task with index `N`, or a role's, as worker.2 [all]")
 	command.Flags().Var(decimal(&logs.attempt), "attempt", "print only attempt `N` of a task, counted from 1 [the newest]")
 	return command
 }
 
 func (l *logsCommand) run(ctx context.Context, cluster connect.Cluster, reference client.JobRef) error {
 	job, err := cluster.Job(ctx, reference)
+	if err == nil {
+		err = l.taskFlag.resolve(job)
+	}
 	if err != nil {
 		return err
 	}

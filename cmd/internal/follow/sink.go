@@ -8,6 +8,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/reconcile/api"
 )
 
@@ -20,7 +21,8 @@ type sink struct{ stdout, stderr lineWriter }
 func (r *reading) newSink(task int) *sink {
 	prefix := ""
 	if r.prefixed {
-		prefix = fmt.Sprintf("[%d] ", task)
+		job, _ := r.job.get()
+		prefix = fmt.Sprintf("[%s] ", console.Safe(job.TaskName(task)))
 	}
 	return &sink{
 		stdout: lineWriter{to: r.streams.Out, stream: api.Stdout, screen: &r.screen, prefix: prefix},

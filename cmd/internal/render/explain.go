@@ -26,7 +26,7 @@ func Explanation(explanation api.Explanation) string {
 		headline = fmt.Sprintf("Job %s %s (%s): %s", JobLabel(job), verb, console.Safe(job.Reason), console.Safe(job.Message))
 	}
 	var fields table
-	fields.field("Asks for", request(job.Replicas, job.Resources, job.Queue))
+	asksFor(&fields, job.Replicas, job.Resources, job.Roles, job.Queue)
 	if borrows := explanation.Borrows; borrows != nil {
 		fields.field("Borrows", fmt.Sprintf("it takes queue %s to %s beyond its guarantee of %s",
 			borrows.Queue, amount(borrows.Beyond), amount(borrows.Guarantee)))
@@ -38,20 +38,15 @@ func Explanation(explanation api.Explanation) string {
 		endedAttempts(explanation.Attempts))
 }
 
-func request(replicas int, each schema.Amount, queue schema.QueueName) string {
-	with := " with "
-	if replicas > 1 {
-		with = ", each with "
-	}
-	return joinSet(with, Count(replicas, "task"), amount(each)) + ", in queue " + string(queue)
-}
-
 // describeWait adds to fields, and returns the tables that follow them.
 func describeWait(fields *table, wait *api.Wait) string {
 	if wait == nil {
 		return ""
 	}
 	fields.field("In line", fmt.Sprintf("%d of %s in its queue", wait.Place, Count(wait.WaitingJobs, "waiting job")))
+	if wait.Role != "" {
+		fields.field("Nodes", "are counted below for the role "+string(wait.Role))
+	}
 	switch nodes := nodeList(wait.ReservedNodes); {
 	case wait.Reservation == schema.Hold && len(wait.ReservedNodes) == 0:
 		fields.field("Reserved", "its part of a limit is held for it")

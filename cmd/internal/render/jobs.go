@@ -23,8 +23,8 @@ func Jobs(jobs []api.Job, now time.Time) string {
 	for _, job := range jobs {
 		placed := tasksWhere(job.Tasks, holdsRoom)
 		gpus := ""
-		if each := job.Resources[schema.GPU]; each > 0 {
-			gpus = schema.GPU.Format(each * schema.Quantity(job.Replicas))
+		if total := gpusCharged(job); total > 0 {
+			gpus = schema.GPU.Format(total)
 		}
 		// "0/1" would read as if a job that succeeded had never run.
 		count := strconv.Itoa(job.Replicas)
@@ -158,8 +158,7 @@ func Job(job api.Job) string {
 	fields.field("Queue", string(job.Queue))
 	fields.field("User", string(job.User))
 	fields.field("Priority", strconv.Itoa(job.Priority))
-	fields.field("Command", commandOf(job))
-	fields.field("Tasks", joinSet(", each with ", strconv.Itoa(job.Replicas), amount(job.Resources)))
+	whatRuns(&fields, job)
 	fields.field("Indexes", job.Indexes.String())
 	if job.Paused && !job.State.Finished() {
 		fields.field("Paused", "it starts no task")
@@ -167,7 +166,7 @@ func Job(job api.Job) string {
 	fields.field("Submitted", moment(job.SubmittedAt))
 	fields.addOrder(job)
 	fields.field("Ended", moment(job.EndedAt))
-	return joinSet("\n", fields.String(), tasks(job.Tasks), folders(job.Tasks))
+	return joinSet("\n", fields.String(), tasks(job), folders(job.Tasks))
 }
 
 func commandOf(job api.Job) string {
@@ -196,7 +195,8 @@ func folders(list []api.Task) string {
 	return rows.unlessEmpty()
 }
 
-func tasks(list []api.Task) string {
+func tasks(job api.Job) string {
+	list := job.Tasks
 	if len(list) == 0 {
 		return ""
 	}
@@ -209,7 +209,7 @@ func tasks(list []api.Task) string {
 		if task.ExitCode != nil {
 			exit = strconv.Itoa(*task.ExitCode)
 		}
-		rows.add(strconv.Itoa(task.Index), strconv.Itoa(task.Attempt), string(task.State), joinSet(" ", string(task.Node), simulatedMark(task.Simulated)),
+		rows.add(job.TaskName(task.Index), strconv.Itoa(task.Attempt), string(task.State), joinSet(" ", string(task.Node), simulatedMark(task.Simulated)),
 			heldDevices(task), addresses(task), moment(task.StartedAt), frozen, amount(task.Usage), exit, task.Message)
 	}
 	return rows.withoutBlank("FROZEN").withoutBlank("MEASURED").String()

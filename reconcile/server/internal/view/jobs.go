@@ -33,10 +33,11 @@ type JobSummary struct {
 	Priority int               `json:"priority"`
 	Replicas int               `json:"replicas"`
 	// Running counts the tasks that hold room, and Node is that of the first.
-	Running int                 `json:"running"`
-	Node    schema.NodeName     `json:"node"`
-	Command auth.PrivateCommand `json:"-"`
-	// Request is what each task asks for, before the cluster's defaults.
+	Running   int                 `json:"running"`
+	Node      schema.NodeName     `json:"node"`
+	Command   auth.PrivateCommand `json:"-"`
+	RoleCount int                 `json:"role_count,omitempty"`
+	// Request is what each task, or each of the first role, asks for before the cluster's defaults.
 	Request     schema.Amount `json:"-"`
 	SubmittedAt time.Time     `json:"submitted_at"`
 	EndedAt     time.Time     `json:"ended_at,omitzero"`
@@ -46,7 +47,7 @@ type JobSummary struct {
 func summarizeJob(job *schema.Job, explain func() *scheduler.Explainer) JobSummary {
 	summary := JobSummary{
 		ID: job.ID, Name: job.Name, Queue: job.Spec.Queue, User: job.Spec.User, State: job.State(), Message: job.Message,
-		Priority: job.Spec.Priority, Replicas: job.Spec.Replicas, Command: auth.CommandOf(job), Request: job.Spec.Resources,
+		Priority: job.Spec.Priority, Replicas: job.Spec.Replicas, Command: auth.CommandOf(job), Request: job.Spec.GroupOf(0).Spec.Resources, RoleCount: len(job.Spec.Roles),
 		SubmittedAt: job.SubmittedAt, EndedAt: job.EndedAt,
 	}
 	if job.Finished() {
@@ -81,6 +82,7 @@ func (r *Reader) Job(caller auth.Caller, job *schema.Job) api.Job {
 	if job.Spec.Begin != 0 {
 		view.Begin = job.Spec.Begin.Time()
 	}
+	view.Roles = Roles(&r.Live.Spec.Cluster, caller, job)
 	view.Command, view.ArgumentsHidden = summary.Command.ShownTo(caller)
 	if view.Reason == schema.ReasonNoServer && r.ClockWait != 0 {
 		view.Message = fmt.Sprintf("the server's clock is far from the cluster's last write, so scheduling waits for at most %s in case it is wrong", schema.Duration(r.ClockWait))
@@ -120,6 +122,7 @@ type JobDetail struct {
 	JobSummary
 	// Charge is what each task is charged.
 	Charge schema.Amount
+	Roles  []api.JobRole
 	Tasks  []api.Task
 	// Placed counts the tasks that have ever been placed.
 	Placed int
@@ -129,13 +132,15 @@ type JobDetail struct {
 func (m Model) JobDetail(ctx context.Context, caller auth.Caller, reference string) (JobDetail, error) {
 	return readJob(ctx, m, caller, reference, func(r *Reader, job *schema.Job) (JobDetail, error) {
 		return JobDetail{
-			JobSummary: summarizeJob(job, r.roundExplainer), Charge: r.Live.Spec.Cluster.Charge(job.Spec.Resources), Placed: len(job.Tasks),
+			JobSummary: summarizeJob(job, r.roundExplainer), Charge: r.Live.Spec.Cluster.Charge(job.Spec.GroupOf(0).Spec.Resources), Placed: len(job.Tasks),
+			Roles: Roles(&r.Live.Spec.Cluster, caller, job),
 			Tasks: r.tasks(job, job.Tasks[:min(len(job.Tasks), maxDetailedTasks)]),
 		}, nil
 	})
 }
 
 // Env returns the env of the job with that id or name. Its own user also sees what it has inherited.
+// A role's own variables have the names ROLE.NAME.
 func (m Model) Env(ctx context.Context, caller auth.Caller, reference string) (schema.Environment, error) {
 	return readJob(ctx, m, caller, reference, func(_ *Reader, job *schema.Job) (schema.Environment, error) {
 		if err := caller.CheckMayLookInto(job); err != nil {
@@ -146,6 +151,11 @@ func (m Model) Env(ctx context.Context, caller auth.Caller, reference string) (s
 			maps.Copy(env, job.Inherited.Env)
 		}
 		maps.Copy(env, job.Spec.Env)
+		for name, role := range job.Spec.Roles {
+			for variable, value := range role.Env {
+				env[string(name)+"."+variable] = value
+			}
+		}
 		return env, nil
 	})
 }

@@ -89,12 +89,20 @@ type Job struct {
 	Resources       schema.Amount `json:"resources"`
 	Tasks           []api.Task    `json:"tasks,omitzero"`
 	Placed          int           `json:"placed,omitempty"`
+	Roles           []Role        `json:"roles,omitempty"`
 }
 
 // DetailedJob returns the answer of JobRoute.
 func DetailedJob(caller auth.Caller, detail view.JobDetail) Job {
 	words, isCut := detail.Command.ShownTo(caller)
-	return Job{detail.JobSummary, commandLine(words, maxDetailedCommand), isCut, detail.Charge, detail.Tasks, detail.Placed}
+	roles := view.All(detail.Roles, func(role api.JobRole) Role { return Role{role, commandLine(role.Command, maxDetailedCommand)} })
+	return Job{detail.JobSummary, commandLine(words, maxDetailedCommand), isCut, detail.Charge, detail.Tasks, detail.Placed, roles}
+}
+
+// Role is a role of a job, with its command as a line.
+type Role struct {
+	api.JobRole
+	CommandLine string `json:"command"`
 }
 
 // Jobs returns the answer of JobsRoute.

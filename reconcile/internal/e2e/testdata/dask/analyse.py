@@ -1,15 +1,14 @@
-"""Computes on every worker of the scheduler in argv[1], and prints the result and who had which GPUs."""
+"""Computes on every worker of the scheduler in DASK_SCHEDULER_ADDRESS, and prints the result and who had which GPUs."""
 import os
-import sys
 
 from distributed import Client
 
 
 def gpus():
-    return os.environ["CLUSTERCTL_ROLE"] + ":" + str(len(os.environ["CLUSTERCTL_GPU_IDS"].split(",")) if os.environ["CLUSTERCTL_GPU_IDS"] else 0)
+    return os.environ["CLUSTERCTL_ROLE"] + ":" + str(os.environ["CLUSTERCTL_GPU_IDS"].count("GPU-"))
 
 
-with Client(sys.argv[1], timeout=120) as client:
+with Client(timeout=120) as client:
     client.wait_for_workers(4)
     squares = client.map(lambda number: number * number, range(100))
     print("sum", sum(client.gather(squares)), client.run_on_scheduler(gpus), *client.run(gpus).values())

@@ -29,23 +29,36 @@ function jobDetails(job) {
     job.message && h("p.callout", job.reason && [h("strong", words(job.reason)), " · "], job.message),
     facts([
       ["Name", job.name], ["Queue", job.queue], ["User", job.user], ["Priority", String(job.priority)], ["Tasks", tasksOf(job)],
-      ["Each task", amount(job.resources)], ["Submitted", moment(job.submitted_at)], ["Ended", job.ended_at && moment(job.ended_at)],
+      ["Each task", !job.roles && amount(job.resources)], ["Submitted", moment(job.submitted_at)], ["Ended", job.ended_at && moment(job.ended_at)],
     ]),
-    h("h3", "Command"), h("pre", job.command),
-    job.arguments_hidden && h("p.quiet", "Its arguments are shown only to those who may read its output."),
-    job.tasks.length > 0 && [h("h3", "Tasks"), table(["Task", "State", "Node", "GPUs", "Notes"], job.tasks.map(taskRow))],
+    job.roles ? job.roles.map(roleDetails) : [h("h3", "Command"), commandDetails(job)],
+    job.tasks.length > 0 && [h("h3", "Tasks"), table(["Task", "State", "Node", "GPUs", "Notes"], job.tasks.map((task) => taskRow(job, task)))],
     job.placed > job.tasks.length && h("p.quiet", `These are the first ${job.tasks.length} of ${number(job.placed)}: clusterctl jobs ${job.id} lists all.`),
     job.reason && h("p.quiet", "For every cause, and when it may start: ", h("code", `clusterctl explain ${job.id}`)),
   ];
 }
 
-function taskRow(task) {
+const commandDetails = ({ command, arguments_hidden }) => [
+  h("pre", command), arguments_hidden && h("p.quiet", "Its arguments are shown only to those who may read its output."),
+];
+
+const roleDetails = (role) => [
+  h("h3", `Role ${role.name}`, role.leader && " (leader)"),
+  facts([["Tasks", number(role.replicas)], ["Each task", amount(role.resources)]]), commandDetails(role),
+];
+
+function taskName(job, index) {
+  const role = job.roles?.findLast(({ first_task }) => first_task <= index);
+  return role ? `${role.name}.${index - role.first_task}` : index;
+}
+
+function taskRow(job, task) {
   const notes = joined(task.attempt > 1 && `attempt ${task.attempt}`, task.exit_code !== null && `exit code ${task.exit_code}`,
     task.out_of_memory && "out of memory", task.message || (task.eviction && `evicted: ${task.eviction.message}`),
     ...Object.entries(task.ports).map(([name, port]) => `${name} on port ${port}`), task.usage && `uses ${amount(task.usage)}`,
     task.frozen && `frozen for ${task.frozen}`, task.folder && `folder ${task.folder}`,
     ...(task.earlier_folders ?? []).map(({ attempt, node, folder }) => `attempt ${attempt} had the folder ${folder} on ${node}`));
-  return h("tr", { key: task.index }, h("td", task.index), h("td", badge(task.state)),
+  return h("tr", { key: task.index }, h("td", taskName(job, task.index)), h("td", badge(task.state)),
     h("td", nodeLink(task.node, task.simulated)), h("td", task.gpus.join(", ")), h("td.wraps", notes));
 }
 
