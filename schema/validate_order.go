@@ -13,9 +13,6 @@ const maxAwaited = 1000
 
 // order checks what can be told of a job's begin and references without the other jobs.
 func (at place) order(job *JobSpec) {
-	if job.Begin != 0 || job.CountAwaited() > 0 {
-		at.report("Not supported", "This version cannot yet have a job wait for another, or for a time.")
-	}
 	if job.Begin != 0 {
 		at.in("begin").check("Invalid time", job.Begin.Check())
 	}

@@ -36,6 +36,7 @@ func newJobFlags() *jobFlags {
 	j.registerIdentity()
 	j.registerResources()
 	j.registerPlacement()
+	j.registerOrder()
 	j.registerLife()
 	j.registerCheckpoints()
 	j.flags.StringVar(&j.spec.EnvFile, "env-file", "", "a `FILE` of secrets, read on the node")

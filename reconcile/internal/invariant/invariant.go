@@ -47,6 +47,7 @@ func Check(snapshot schema.Snapshot, scope Scope) error {
 	c.checkLeaders()
 	c.checkReserved()
 	c.checkFailures()
+	c.checkOrder(scope)
 	for _, t := range c.tasks {
 		if scope.IsNew != nil && scope.IsNew(t.id()) {
 			c.checkPlacement(t)

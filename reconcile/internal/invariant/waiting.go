@@ -60,17 +60,20 @@ func (c *cluster) surelyFits(job *schema.Job, group schema.TaskGroup, tasks, oth
 // A back-off after evictions is no excuse for leaving room idle.
 func nextTasks(job *schema.Job) int {
 	ready := max(job.Spec.Replicas-len(job.Tasks), 0)
+	if len(job.Spec.AfterTask) > 0 {
+		ready = 0
+	}
 	isYielding := (job.Spec.IsGang() || len(job.Tasks) == 1 && ready == 0) && slices.ContainsFunc(job.Tasks, func(t schema.Task) bool {
 		stop, exit := t.Attempt.Stop, t.Attempt.Exit
 		return t.State == schema.TaskPending && stop != nil && stop.For != 0 && exit.Kind == schema.ExitStopped
 	})
 	for _, t := range job.Tasks {
-		if t.State == schema.TaskPending && (t.NotBefore.IsZero() || isYielding) {
+		if t.State == schema.TaskPending && len(t.Awaits) == 0 && (t.NotBefore.IsZero() || isYielding) {
 			ready++
 		}
 	}
 	switch {
-	case job.Verdict != "":
+	case job.Verdict != "" || job.Deferred:
 		return 0
 	case !job.Spec.IsGang():
 		return min(ready, 1)

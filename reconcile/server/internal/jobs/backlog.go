@@ -10,6 +10,9 @@ import (
 // maxWaitingBytes keeps one user's sweep from filling etcd, where no one could then cancel it.
 const maxWaitingBytes = 256 << 20
 
+// dependencyBytes is about what a dependency takes in a job's record.
+const dependencyBytes = 64
+
 // backlog holds the load of each user's submitted jobs of which no task has been placed yet.
 type backlog map[schema.UserName]load
 
@@ -27,6 +30,9 @@ func loadOf(spec *schema.JobSpec, attachedBytes int) load {
 	for _, role := range spec.Roles {
 		one.bytes += loadOf(&schema.JobSpec{Command: role.Command, Env: role.Env}, 0).bytes
 	}
+	for _, reference := range spec.Awaited() {
+		one.bytes += len(reference) + dependencyBytes
+	}
 	return one
 }
 
@@ -36,7 +42,7 @@ func (l load) minus(other load) load { return load{l.jobs - other.jobs, l.bytes 
 
 // recount takes note of a job that is new or has changed. A submitted job's load never changes.
 func (b backlog) recount(known *entry, job *schema.Job) {
-	waits := !job.Declared && !job.Finished() && len(job.Tasks) == 0
+	waits := !job.Declared && !job.Finished() && !job.HasStarted()
 	switch user := job.Spec.User; {
 	case waits == known.isInBacklog:
 	case waits:

@@ -18,13 +18,17 @@ func (w Window) Job(job *schema.Job, former bool) api.WorkloadJob {
 	view := outline(job)
 	view.Former, view.SubmittedAt = former, job.SubmittedAt
 	if job.SubmittedAt.Before(w.Start) {
-		if view.SubmittedAt = w.Start; len(job.Tasks) > 0 {
+		if view.SubmittedAt = w.Start; job.HasStarted() {
 			view.Spec.MaxWait = nil
 		}
 	}
 	for index := range job.Tasks[:min(len(job.Tasks), job.Spec.Replicas)] {
 		task := &job.Tasks[index]
-		if !hasEnd(job, task) {
+		if task.Missed != 0 { // A simulation may well release it.
+			view.Durations = append(view.Durations, new(schema.Duration))
+			continue
+		}
+		if task.Attempt.Number == 0 || !hasEnd(job, task) {
 			view.Durations = append(view.Durations, nil)
 			continue
 		}
@@ -43,6 +47,7 @@ func (w Window) Job(job *schema.Job, former bool) api.WorkloadJob {
 		}
 		view.CancelAfter = new(schema.Duration(max(end.Sub(view.SubmittedAt), 0)))
 	}
+	skipIfNeverRun(&view, job)
 	return view
 }
 
