@@ -31,7 +31,8 @@ const (
 	SubmitRoute Route = "POST /v1/jobs"
 	// DryRunRoute takes a DryRunRequest and answers with a list of Preview, in the request's order.
 	DryRunRoute Route = "POST /v1/dry-run"
-	// JobsRoute answers with a list of the live Job, by id. With all=true it adds finished ones.
+	// JobsRoute answers with a list of the live Job, by id. It takes all, mine, user, queue,
+	// node, state (with commas) and since, as in JobQuery.
 	JobsRoute Route = "GET /v1/jobs"
 	// JobRoute answers with a Job. With after=REVISION it first waits, for at most
 	// LongPoll, until the job's revision is another.
@@ -40,7 +41,8 @@ const (
 	ExplainRoute Route = "GET /v1/jobs/{job}/explain"
 	// CancelRoute answers with the Job. It leaves a finished job as it is.
 	CancelRoute Route = "POST /v1/jobs/{job}/cancel"
-	// LogsRoute takes task=N, attempt=N, offset=N and wait=BOOL as in LogQuery, and answers with a LogPage.
+	// LogsRoute takes task=N, attempt=N, offset=N, tail=N, timestamps=BOOL and wait=BOOL as in LogQuery,
+	// and answers with a LogPage.
 	LogsRoute Route = "GET /v1/jobs/{job}/logs"
 	// EnvRoute answers with the job's schema.Environment, to those who may read its output.
 	EnvRoute Route = "GET /v1/jobs/{job}/env"

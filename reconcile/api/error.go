@@ -1,11 +1,17 @@
 package api
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
 
 // Error is the body of every answer whose status is not 2xx.
 type Error struct {
 	Code    ErrorCode `json:"code"`
 	Message string    `json:"message"`
+	// AwayNode is set if the request is Unavailable because that node is, so that no other server could do better.
+	AwayNode schema.NodeName `json:"away_node,omitempty"`
 }
 
 // Errorf returns an *Error with a formatted message.

@@ -105,9 +105,10 @@ type Task struct {
 	EndedAt   time.Time     `json:"ended_at,omitzero"`
 	// Deadline is when an attempt that holds room reaches its time limit, if it has one.
 	Deadline time.Time `json:"deadline,omitzero"`
-	// Used is what an ended attempt was measured to use. With its peak of GPU memory comes
-	// GPUMemory, which is what each GPU of its node has.
+	// Used is what an ended attempt was measured to use. To set it against, Charge is what the attempt
+	// was charged, and GPUMemory what each GPU of its node has.
 	Used      schema.Consumption `json:"used,omitzero"`
+	Charge    schema.Amount      `json:"charge,omitempty"`
 	GPUMemory schema.Quantity    `json:"gpu_memory,omitempty"`
 	// Eviction is the last on record, of this attempt or of an earlier one.
 	Eviction *Eviction `json:"eviction,omitempty"`

@@ -58,12 +58,12 @@ func (c *Client) DryRun(ctx context.Context, request api.DryRunRequest) ([]api.P
 
 // LiveJobs returns the jobs that have not finished, by id.
 func (c *Client) LiveJobs(ctx context.Context) ([]api.Job, error) {
-	return retry[[]api.Job](ctx, c, c.timeout, Request{Route: api.JobsRoute})
+	return c.Jobs(ctx, api.JobQuery{})
 }
 
 // AllJobs returns the live jobs and the finished ones that the cluster still keeps, by id.
 func (c *Client) AllJobs(ctx context.Context) ([]api.Job, error) {
-	return retry[[]api.Job](ctx, c, c.timeout, Request{Route: api.JobsRoute, Query: url.Values{"all": {"true"}}})
+	return c.Jobs(ctx, api.JobQuery{All: true})
 }
 
 // Job returns one job.
@@ -95,6 +95,12 @@ func (c *Client) Logs(ctx context.Context, id schema.JobID, query api.LogQuery) 
 		"attempt": {strconv.Itoa(query.Attempt)},
 		"offset":  {strconv.FormatInt(query.Offset, 10)},
 		"wait":    {strconv.FormatBool(query.Wait)},
+	}
+	if query.Tail != nil {
+		values.Set("tail", strconv.Itoa(*query.Tail))
+	}
+	if query.Timestamps {
+		values.Set("timestamps", "true")
 	}
 	return retry[api.LogPage](ctx, c, c.timeout+api.LongPoll, Request{Route: api.LogsRoute, Name: id.String(), Query: values})
 }

@@ -67,7 +67,7 @@ func (c *Client) repeat(ctx context.Context, send func() error) error {
 	for try, pause := 1, firstPause; ; try++ {
 		sent := time.Now()
 		err := send()
-		if !IsTemporary(err) {
+		if answer, refused := errors.AsType[*api.Error](err); !IsTemporary(err) || refused && answer.AwayNode != "" {
 			return err
 		}
 		if try == 1 {

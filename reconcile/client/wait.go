@@ -23,7 +23,7 @@ func (c *Client) Wait(ctx context.Context, id schema.JobID) (api.Job, error) {
 	return job, err
 }
 
-// CopyLogs writes one attempt's output, from query.Offset, as far as there is any. With query.Wait
+// CopyLogs writes one attempt's output, from query.Offset or query.Tail, as far as there is any. With query.Wait
 // it goes on until the attempt has ended, and outlasts outages as Wait does. A task that has
 // never been placed has no attempt, which is an api.Conflict.
 func (c *Client) CopyLogs(ctx context.Context, id schema.JobID, query api.LogQuery, stdout, stderr io.Writer) error {
@@ -49,7 +49,7 @@ func (c *Client) CopyLogs(ctx context.Context, id schema.JobID, query api.LogQue
 			return nil
 		}
 		// An offset means nothing in the task's next attempt.
-		query.Attempt, query.Offset = page.Attempt, page.NextOffset
+		query.Attempt, query.Offset, query.Tail = page.Attempt, page.NextOffset, nil
 	}
 }
 

@@ -62,6 +62,8 @@ var admitted = map[api.Route]string{
 
 	api.PlanRoute: "operator planner viewer",
 
+	api.CancelMatchingRoute: "operator user",
+
 	api.SubmitRoute: "operator user",
 	api.DryRunRoute: "operator user",
 	api.CancelRoute: "operator user",

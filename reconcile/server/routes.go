@@ -36,12 +36,13 @@ var routes = []route{
 	{api.SyncReportRoute, operators, pass(maxSyncReportBytes, (*leader.Leader).ReportSync)},
 	{api.SubmitRoute, jobOwners, pass(api.MaxRequestBytes, (*leader.Leader).Submit)},
 	{api.DryRunRoute, jobOwners, pass(api.MaxRequestBytes, (*leader.Leader).DryRun)},
-	{api.JobsRoute, jobReaders, answer(listJobs, "all")},
+	{api.JobsRoute, jobReaders, answer(listJobs, "all", "mine", "user", "queue", "node", "state", "since")},
 	{api.JobRoute, jobReaders, answer(getJob, "after")},
 	{api.ExplainRoute, jobReaders, onJob((*leader.Leader).Explain)},
 	{api.CancelRoute, jobOwners, onJob((*leader.Leader).Cancel)},
+	{api.CancelMatchingRoute, jobOwners, pass(maxCancelRequestBytes, (*leader.Leader).CancelMatching)},
 	{api.SignalRoute, jobOwners, exchange(maxSignalBytes, signalJob)},
-	{api.LogsRoute, jobOwners, answer(getLogs, "task", "attempt", "offset", "wait")},
+	{api.LogsRoute, jobOwners, answer(getLogs, "task", "attempt", "offset", "wait", "tail", "timestamps")},
 	{api.StreamRoute, jobOwners, answer(openStream, "kind", "task", "attempt", "port")},
 	{api.EnvRoute, jobOwners, onJob((*leader.Leader).Env)},
 	{api.NodesRoute, readers, show((*leader.Leader).Nodes)},
@@ -93,14 +94,6 @@ func onJob[Answer any](method func(*leader.Leader, context.Context, auth.Caller,
 
 func health(*call) (struct{}, error) { return struct{}{}, nil }
 
-func listJobs(c *call) ([]api.Job, error) {
-	all, err := c.flag("all")
-	if err != nil {
-		return nil, err
-	}
-	return c.leader.Jobs(c.Context(), c.caller, all)
-}
-
 func getJob(c *call) (api.Job, error) {
 	return c.leader.Job(c.Context(), c.caller, c.PathValue("job"), api.Revision(c.query.Get("after")))
 }
@@ -110,10 +103,19 @@ func getLogs(c *call) (api.LogPage, error) {
 	attempt, attemptErr := c.number("attempt", 31)
 	offset, offsetErr := c.number("offset", 63)
 	wait, waitErr := c.flag("wait")
-	if err := errors.Join(taskErr, attemptErr, offsetErr, waitErr); err != nil {
+	tail, tailErr := c.number("tail", 31)
+	timestamps, timestampsErr := c.flag("timestamps")
+	if err := errors.Join(taskErr, attemptErr, offsetErr, waitErr, tailErr, timestampsErr); err != nil {
 		return api.LogPage{}, err
 	}
-	return c.leader.Logs(c.Context(), c.caller, c.logs, c.PathValue("job"), api.LogQuery{Task: int(task), Attempt: int(attempt), Offset: offset, Wait: wait})
+	query := api.LogQuery{Task: int(task), Attempt: int(attempt), Offset: offset, Wait: wait, Timestamps: timestamps}
+	if c.query.Has("tail") {
+		if offset != 0 {
+			return api.LogPage{}, api.Errorf(api.Invalid, "give tail or offset, not both")
+		}
+		query.Tail = new(int(tail))
+	}
+	return c.leader.Logs(c.Context(), c.caller, c.logs, c.PathValue("job"), query)
 }
 
 func getNode(c *call) (api.Node, error) { return c.leader.Node(c.Context(), c.node()) }

@@ -12,13 +12,8 @@ import (
 func getUsage(c *call) (api.Usage, error) {
 	since, sinceErr := c.time("since")
 	until, untilErr := c.time("until")
-	if err := cmp.Or(sinceErr, untilErr); err != nil {
+	if err := cmp.Or(sinceErr, untilErr, c.checkNotEmpty("queue", "user", "job")); err != nil {
 		return api.Usage{}, err
-	}
-	for _, name := range []string{"queue", "user", "job"} {
-		if c.query.Has(name) && c.query.Get(name) == "" { // As from an unset variable. It would bill everyone's jobs to one.
-			return api.Usage{}, api.Errorf(api.Invalid, "%s is empty: leave it out to count all", name)
-		}
 	}
 	query := api.UsageQuery{
 		Since: since, Until: until,

@@ -9,24 +9,37 @@ import (
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
 func newCancel(target *connect.Target, streams *console.Console) *cobra.Command {
-	return &cobra.Command{
-		Use:   "cancel JOB...",
+	var request api.CancelRequest
+	command := &cobra.Command{
+		Use:   "cancel [JOB...]",
 		Short: "Stop jobs",
 		Long: `Cancel jobs, each named by its id or by a name that is unambiguous. Their tasks get SIGTERM,
 and SIGKILL after the grace. It returns at once: wait tells when they are gone.
-If any JOB is unknown, none is cancelled.`,
-		Example: "  clusterctl cancel 42 train",
-		Args:    atLeastOne,
+If any JOB is unknown, none is cancelled.
+
+Filters choose the jobs instead, as in jobs, and leave declared ones alone. If they match other
+users' jobs that you may cancel, nothing is cancelled without --user or --all-users.`,
+		Example: "  clusterctl cancel 42 train\n  clusterctl cancel --mine --state pending",
+		Args: func(command *cobra.Command, arguments []string) error {
+			return checkCancelChoice(command, arguments, request)
+		},
 		RunE: func(command *cobra.Command, arguments []string) error {
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				if len(arguments) == 0 {
+					return cancelMatching(command.Context(), cluster, streams, request)
+				}
 				return cancelJobs(command.Context(), cluster, streams, arguments)
 			})
 		},
 	}
+	addFilterFlags(command, &request.Filter)
+	command.Flags().BoolVar(&request.AllUsers, "all-users", false, "let a filter cancel other users' jobs too")
+	return command
 }
 
 func cancelJobs(ctx context.Context, cluster connect.Cluster, streams *console.Console, references []string) error {

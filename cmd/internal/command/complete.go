@@ -46,6 +46,12 @@ func completions(target *connect.Target) map[string]cobra.CompletionFunc {
 		table[command+" --on-lost"] = choices(schema.FreezeOnLost, schema.ContinueOnLost)
 		table[command+" --restart"] = choices(schema.RestartNever, schema.RestartOnFailure, schema.RestartAlways)
 	}
+	for _, command := range []string{"jobs", "cancel"} {
+		table[command+" --queue"] = names(target, api.QueueNames)
+		table[command+" --node"] = nodes
+	}
+	table["jobs --state"] = listOf(choices(api.JobStates()...))
+	table["cancel --state"] = listOf(choices(schema.JobPending, schema.JobRunning))
 	for _, command := range []string{"plan", "apply", "rollback", "sync"} {
 		table[command+" --fail-on"] = listOf(choices(findings...))
 	}

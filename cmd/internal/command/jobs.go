@@ -14,16 +14,20 @@ import (
 )
 
 func newJobs(target *connect.Target, streams *console.Console) *cobra.Command {
-	var asJSON, asCSV, all, env bool
+	var asJSON, asCSV, env bool
+	var query api.JobQuery
 	command := &cobra.Command{
 		Use:   "jobs [JOB]",
 		Short: "Show where jobs run, and why others wait",
 		Long: `List the live jobs, with their nodes, GPUs and addresses, or the reason why they wait.
-With an id, or a name that is unambiguous, show that job and each of its tasks.
+With an id, or a name that is unambiguous, show that job and each of its tasks, and once it has
+ended, what it used.
+
+Filters add up. --since, and a --state such as failed, also list finished jobs.
 
 --csv writes the jobs as the workload that simulate reads: what each asked for, when, and how
 long it ran. With --all, that is the cluster's last keep_finished, a week by default.`,
-		Example: "  clusterctl jobs\n  clusterctl jobs --all --json\n  clusterctl jobs train\n  clusterctl jobs --all --csv > jobs.csv",
+		Example: "  clusterctl jobs --mine\n  clusterctl jobs --state failed --since 1d\n  clusterctl jobs --all --json\n  clusterctl jobs train\n  clusterctl jobs --all --csv > jobs.csv",
 		Args:    between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if env && len(arguments) == 0 {
@@ -32,9 +36,12 @@ long it ran. With --all, that is the cluster's last keep_finished, a week by def
 			if asCSV && (asJSON || env) {
 				return usageError(command, "--csv goes with neither --json nor --env")
 			}
+			if !query.IsZero() && (asCSV || len(arguments) > 0) {
+				return usageError(command, "a filter goes with neither a JOB nor --csv")
+			}
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
 				if asCSV {
-					return printWorkload(command.Context(), cluster, streams, arguments, all)
+					return printWorkload(command.Context(), cluster, streams, arguments, query.All)
 				}
 				if env {
 					return showEnv(command.Context(), cluster, streams, client.JobRef(arguments[0]), asJSON)
@@ -42,14 +49,15 @@ long it ran. With --all, that is the cluster's last keep_finished, a week by def
 				if len(arguments) == 1 {
 					return showJob(command.Context(), cluster, streams, client.JobRef(arguments[0]), asJSON)
 				}
-				return listJobs(command.Context(), cluster, streams, all, asJSON)
+				return listJobs(command.Context(), cluster, streams, query, asJSON)
 			})
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON list")
 	command.Flags().BoolVar(&asCSV, "csv", false, "print a workload for simulate")
-	command.Flags().BoolVar(&all, "all", false, "list finished jobs too (JOB always finds them)")
+	command.Flags().BoolVar(&query.All, "all", false, "list finished jobs too (JOB always finds them)")
 	command.Flags().BoolVar(&env, "env", false, "show JOB's env instead, which takes the right to read its output")
+	addFilterFlags(command, &query.JobFilter)
 	return command
 }
 
@@ -77,18 +85,16 @@ func showEnv(ctx context.Context, cluster connect.Cluster, streams *console.Cons
 	}
 }
 
-func listJobs(ctx context.Context, cluster connect.Cluster, streams *console.Console, all, asJSON bool) error {
-	list := cluster.LiveJobs
-	if all {
-		list = cluster.AllJobs
-	}
-	jobs, err := list(ctx)
+func listJobs(ctx context.Context, cluster connect.Cluster, streams *console.Console, query api.JobQuery, asJSON bool) error {
+	jobs, err := cluster.Jobs(ctx, query)
 	switch {
 	case err != nil:
 		return err
 	case asJSON:
 		return console.PrintJSON(streams, jobs)
-	case len(jobs) == 0 && !all:
+	case len(jobs) == 0 && !query.IsZero() && !query.ListsFinished():
+		defer streams.Notef("No live job matches. --all lists finished ones too.")
+	case len(jobs) == 0 && !query.ListsFinished():
 		defer streams.Notef("No job is live. --all lists finished ones too.")
 	default:
 		defer streams.Notef("%s", render.JobsFooter(jobs))

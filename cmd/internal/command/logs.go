@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/follow"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/client"
 )
 
@@ -20,6 +22,7 @@ type logsCommand struct {
 	follow        bool
 	task, attempt int
 	oneTask       bool
+	options       follow.Options
 }
 
 func newLogs(target *connect.Target, streams *console.Console) *cobra.Command {
@@ -30,7 +33,7 @@ func newLogs(target *connect.Target, streams *console.Console) *cobra.Command {
 		Short: "Print a job's output",
 		Long: `Print what a job's tasks have written, with standard output and standard error kept apart.
 Where there are several tasks, each line starts with its task's index.`,
-		Example: "  clusterctl logs 42\n  clusterctl logs -f train --task 1\n  clusterctl logs web --attempt 2",
+		Example: "  clusterctl logs 42\n  clusterctl logs -f --tail 20 train --task 1\n  clusterctl logs web --attempt 2",
 		Args:    between(1, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			logs.oneTask = command.Flags().Changed("task")
@@ -47,6 +50,15 @@ Where there are several tasks, each line starts with its task's index.`,
 	command.Flags().BoolVarP(&logs.follow, "follow", "f", false, "keep printing, through restarts, until the end")
 	command.Flags().Var(logs.taskFlag, "task", "print only the task with index `N`, or a role's, as worker.2 [all]")
 	command.Flags().Var(decimal(&logs.attempt), "attempt", "print only attempt `N` of a task, counted from 1 [the newest]")
+	command.Flags().Func("tail", "start at the last `N` lines of each task [the beginning]", func(text string) error {
+		lines, err := strconv.ParseUint(text, 10, 31)
+		if err != nil {
+			return errors.New("write a number of lines, from 0 up")
+		}
+		logs.options.Tail = new(int(lines))
+		return nil
+	})
+	command.Flags().BoolVarP(&logs.options.Timestamps, "timestamps", "t", false, "start each line with the time at which it was written")
 	return command
 }
 
@@ -71,6 +83,14 @@ func (l *logsCommand) run(ctx context.Context, cluster connect.Cluster, referenc
 		return fmt.Errorf("job %s has %d tasks, so --attempt needs --task", job.ID, job.Replicas)
 	}
 	follower, oneTask := follow.New(cluster.Client, l.streams), l.oneTask || l.attempt != 0
+	follower.Options = l.options
+	switch {
+	case l.attempt != 0:
+	case l.follow:
+		l.mentionEarlierAttempts(job)
+	default:
+		defer l.mentionEarlierAttempts(job) // Last, where long output does not scroll it away.
+	}
 	switch {
 	case l.follow && oneTask:
 		return follower.StreamTask(ctx, job, l.task, l.attempt, tellSetbacks(l.streams))
@@ -82,4 +102,25 @@ func (l *logsCommand) run(ctx context.Context, cluster connect.Cluster, referenc
 	default:
 		return follower.Print(ctx, job)
 	}
+}
+
+func (l *logsCommand) mentionEarlierAttempts(job api.Job) {
+	var repeated []api.Task
+	for _, task := range job.Tasks {
+		if task.Attempt > 1 && (!l.oneTask || task.Index == l.task) {
+			repeated = append(repeated, task)
+		}
+	}
+	if len(repeated) == 0 {
+		return
+	}
+	first := repeated[0]
+	news, flags := fmt.Sprintf("This is attempt %d.", first.Attempt), ""
+	if job.Replicas > 1 {
+		flags = fmt.Sprintf(" --task %d", first.Index)
+	}
+	if job.Replicas > 1 && !l.oneTask {
+		news = fmt.Sprintf("Earlier attempts of %s are left out.", render.Count(len(repeated), "task"))
+	}
+	l.streams.Notef("%s `clusterctl logs %s%s --attempt %d` prints the one before.", news, job.ID, flags, first.Attempt-1)
 }

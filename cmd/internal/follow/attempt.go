@@ -28,6 +28,9 @@ func (r *reading) copyAttempt(ctx context.Context, task api.Task, attempt int) e
 		})
 		return nil
 	}
+	if r.awayNodes[task.Node] {
+		return nil // One warning has said it.
+	}
 	sink := r.newSink(task.Index)
 	err := r.copyPages(ctx, schema.AttemptID{Job: r.id, Task: task.Index, Number: attempt}, sink)
 	if err = cmp.Or(sink.flush(), err); err == nil || ctx.Err() != nil || errors.Is(err, ErrCannotWrite) {
@@ -37,6 +40,11 @@ func (r *reading) copyAttempt(ctx context.Context, task api.Task, attempt int) e
 		return err // It holds for every task.
 	}
 	r.incomplete.Store(true)
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.AwayNode != "" && r.awayNodes != nil {
+		r.awayNodes[refusal.AwayNode] = true
+		r.streams.Warnf("cannot read the output of job %s, task %d, nor of its later tasks on that node: %v", r.id, task.Index, err)
+		return nil
+	}
 	r.streams.Warnf("cannot read the output of job %s, task %d, attempt %d: %v", r.id, task.Index, attempt, err)
 	return nil
 }
@@ -44,6 +52,10 @@ func (r *reading) copyAttempt(ctx context.Context, task api.Task, attempt int) e
 func (r *reading) copyPages(ctx context.Context, id schema.AttemptID, sink *sink) error {
 	job, _ := r.job.get()
 	query := api.LogQuery{Task: id.Task, Attempt: id.Number, Wait: r.following && (!r.prefixed || job.Replicas <= maxRequests)}
+	query.Timestamps = r.Timestamps
+	if id.Number <= taskOf(r.job.first, id.Task).Attempt {
+		query.Tail = r.Tail
+	}
 	for {
 		page, err := r.patientPage(ctx, id, query)
 		if err != nil {
@@ -63,7 +75,7 @@ func (r *reading) copyPages(ctx context.Context, id schema.AttemptID, sink *sink
 				return err
 			}
 		}
-		query.Offset = page.NextOffset
+		query.Offset, query.Tail = page.NextOffset, nil
 	}
 }
 

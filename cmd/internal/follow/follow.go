@@ -23,6 +23,7 @@ const (
 
 // Follower follows jobs on one cluster.
 type Follower struct {
+	Options
 	client   *client.Client
 	streams  *console.Console
 	requests chan struct{}

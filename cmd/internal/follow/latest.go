@@ -11,13 +11,17 @@ import (
 
 // latest is the newest known state of a job, shared by the goroutines that copy its output.
 type latest struct {
+	// first is the state at the start, and never changes.
+	first api.Job
 	mutex sync.Mutex
 	job   api.Job
 	// changed is closed when job is replaced.
 	changed chan struct{}
 }
 
-func newLatest(job api.Job) *latest { return &latest{job: job, changed: make(chan struct{})} }
+func newLatest(job api.Job) *latest {
+	return &latest{first: job, job: job, changed: make(chan struct{})}
+}
 
 func (l *latest) set(job api.Job) {
 	l.mutex.Lock()

@@ -29,6 +29,8 @@ type reading struct {
 	prefixed   bool
 	following  bool
 	incomplete atomic.Bool
+	// awayNodes holds those that are not asked again. It is nil unless several tasks are read one after the other.
+	awayNodes map[schema.NodeName]bool
 	// simulatedWarning is given once, however many tasks it is true of.
 	simulatedWarning sync.Once
 }
@@ -43,6 +45,9 @@ func (r *reading) result(err error) error {
 // Print copies what the newest attempt of each task has written so far.
 func (f *Follower) Print(ctx context.Context, job api.Job) error {
 	r := &reading{Follower: f, job: newLatest(job), id: job.ID, prefixed: job.Replicas > 1}
+	if len(job.Tasks) > 1 {
+		r.awayNodes = map[schema.NodeName]bool{}
+	}
 	if len(job.Tasks) == 0 {
 		f.streams.Notef("Job %s has not started, so it has no output.", job.ID)
 	}

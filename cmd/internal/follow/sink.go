@@ -16,7 +16,11 @@ import (
 const maxLineBytes = 64 << 10
 
 // sink takes the output of one attempt.
-type sink struct{ stdout, stderr lineWriter }
+type sink struct {
+	stdout, stderr lineWriter
+	// stampers is nil unless lines get their time.
+	stampers map[api.Stream]*stamper
+}
 
 func (r *reading) newSink(task int) *sink {
 	prefix := ""
@@ -24,13 +28,21 @@ func (r *reading) newSink(task int) *sink {
 		job, _ := r.job.get()
 		prefix = fmt.Sprintf("[%s] ", console.Safe(job.TaskName(task)))
 	}
+	var stampers map[api.Stream]*stamper
+	if r.Timestamps {
+		stampers = map[api.Stream]*stamper{api.Stdout: {}, api.Stderr: {}}
+	}
 	return &sink{
-		stdout: lineWriter{to: r.streams.Out, stream: api.Stdout, screen: &r.screen, prefix: prefix},
-		stderr: lineWriter{to: r.streams.Err, stream: api.Stderr, screen: &r.screen, prefix: prefix},
+		stampers: stampers,
+		stdout:   lineWriter{to: r.streams.Out, stream: api.Stdout, screen: &r.screen, prefix: prefix},
+		stderr:   lineWriter{to: r.streams.Err, stream: api.Stderr, screen: &r.screen, prefix: prefix},
 	}
 }
 
 func (s *sink) write(chunk api.LogChunk) error {
+	if stamper := s.stampers[chunk.Stream]; stamper != nil {
+		chunk.Data = stamper.stamp(chunk)
+	}
 	if chunk.Stream == api.Stderr {
 		return s.stderr.write(chunk.Data)
 	}

@@ -163,9 +163,14 @@ func Job(job api.Job) string {
 	if job.Paused && !job.State.Finished() {
 		fields.field("Paused", "it starts no task")
 	}
+	fields.field("Time limit", timeLimit(job, time.Now()))
+	fields.field("Directory", job.Workdir)
+	fields.field("Output", job.Output)
+	fields.field("Error output", job.Error)
 	fields.field("Submitted", moment(job.SubmittedAt))
 	fields.addOrder(job)
 	fields.field("Ended", moment(job.EndedAt))
+	addUse(&fields, job)
 	return joinSet("\n", fields.String(), tasks(job), folders(job.Tasks))
 }
 

@@ -113,7 +113,7 @@ func (l *Leader) Logs(ctx context.Context, caller auth.Caller, logs *relay.Relay
 	if source.simulated {
 		return api.LogPage{Attempt: source.attempt.Number, Chunks: []api.LogChunk{}, Done: source.ended}, nil
 	}
-	request := protocol.LogRequest{Attempt: source.attempt, Offset: query.Offset, Ended: source.ended}
+	request := protocol.LogRequest{Attempt: source.attempt, Offset: query.Offset, Tail: query.Tail, Timestamps: query.Timestamps, Ended: source.ended}
 	if query.Wait {
 		request.Wait = schema.Duration(relay.MaxWait)
 	}
@@ -153,6 +153,10 @@ func (s *state) locateLogs(caller auth.Caller, reference string, query api.LogQu
 		return logSource{}, api.Errorf(api.Conflict, "the output is on node %s, which is lost", attempt.Node)
 	case !s.Scheduling:
 		return logSource{}, api.Errorf(api.Conflict, "the output is on node %s, and no server is running to fetch it", attempt.Node)
+	case (query.Tail != nil || query.Timestamps) && !node.Has(schema.FeatureLogOptions):
+		return logSource{}, api.Errorf(api.Invalid, "the agent of node %s is too old for --tail and --timestamps: leave them out, or upgrade it", attempt.Node)
+	case node.HasAgentStopped():
+		return logSource{}, relay.NodeAway(attempt.Node, "has stopped")
 	}
 	return logSource{
 		attempt: schema.AttemptID{Job: job.ID, Task: position, Number: attempt.Number},

@@ -45,6 +45,9 @@ type Node struct {
 	rejoin rejoin
 }
 
+// HasAgentStopped reports whether the node's agent has said that it stops, and none has reported since.
+func (n *Node) HasAgentStopped() bool { return n.agentStopped }
+
 // Config is what a Registry works with. Scheduling is false if no server runs, so that no agent can call.
 type Config struct {
 	Scheduler  *scheduler.Scheduler

@@ -43,7 +43,7 @@ func (r *Log) add(receipt store.Receipt) {
 
 // Request is one that may carry an idempotency key. A submit is given as the digest of its jobs.
 type Request interface {
-	[]byte | api.ApplyRequest | api.RemoveRequest | api.ClearRequest | api.CreateTokenRequest | api.RevokeTokensRequest
+	[]byte | api.ApplyRequest | api.CancelRequest | api.RemoveRequest | api.ClearRequest | api.CreateTokenRequest | api.RevokeTokensRequest
 }
 
 // Blank returns a request's receipt, with no result yet. Its key is the caller's own.

@@ -5,6 +5,7 @@ package relay
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -20,6 +21,8 @@ const (
 	MaxWait = 4 * time.Second
 	// patience is how long after its Wait a request is handed out again.
 	patience = time.Second
+	// maxPickup is how long a request may wait for a poll. An agent that runs polls again within half a second.
+	maxPickup = 2 * time.Second
 
 	maxOpenPerNode = 1024
 	maxOpen        = 16384
@@ -42,10 +45,13 @@ type mailbox struct {
 type request struct {
 	protocol.LogRequest
 	handedOut bool
+	// offeredAt is when it last began to wait for a poll.
+	offeredAt time.Time
 	answer    chan protocol.LogAnswer
 }
 
 // Ask gives a request to a node's agent, again if need be, and waits at most api.LongPoll for the answer.
+// It gives up early on an agent that does not poll.
 func (r *Relay) Ask(ctx context.Context, node schema.NodeName, query protocol.LogRequest) (protocol.LogAnswer, error) {
 	query.ID = protocol.LogRequestID(rand.Text())
 	asked := &request{LogRequest: query, answer: make(chan protocol.LogAnswer, 1)}
@@ -55,16 +61,27 @@ func (r *Relay) Ask(ctx context.Context, node schema.NodeName, query protocol.Lo
 	defer r.remove(node, asked)
 	ctx, cancel := context.WithTimeout(ctx, api.LongPoll)
 	defer cancel()
+	looks := time.NewTicker(patience / 4)
+	defer looks.Stop()
 	for {
 		select {
 		case answer := <-asked.answer:
 			return answer, nil
-		case <-time.After(time.Duration(query.Wait) + patience):
-			r.with(node, func(box *mailbox) { box.offer(asked) })
+		case <-looks.C:
+			isAway := false
+			r.with(node, func(box *mailbox) { isAway = box.review(asked) })
+			if isAway {
+				return protocol.LogAnswer{}, NodeAway(node, "does not answer")
+			}
 		case <-ctx.Done():
 			return protocol.LogAnswer{}, api.Errorf(api.Unavailable, "the output is on node %s, whose agent does not answer", node)
 		}
 	}
+}
+
+// NodeAway is the refusal of a request for the output on a node whose agent is in that state.
+func NodeAway(node schema.NodeName, state string) error {
+	return &api.Error{Code: api.Unavailable, AwayNode: node, Message: fmt.Sprintf("the output is on node %s, whose agent %s", node, state)}
 }
 
 // Poll returns the requests that wait for a node, once there is one. It returns none after
@@ -137,8 +154,19 @@ func (r *Relay) with(node schema.NodeName, use func(*mailbox)) {
 	}
 }
 
+// review offers a request again whose answer is overdue, and reports whether no poll has come for it in time.
+func (m *mailbox) review(asked *request) (isAway bool) {
+	waited := time.Since(asked.offeredAt)
+	if asked.handedOut && waited >= time.Duration(asked.Wait)+patience {
+		m.offer(asked)
+		return false
+	}
+	return !asked.handedOut && m.poll == nil && waited >= maxPickup
+}
+
 func (m *mailbox) offer(asked *request) {
 	asked.handedOut = false
+	asked.offeredAt = time.Now()
 	select {
 	case m.poll <- struct{}{}:
 	default:

@@ -12,6 +12,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/auth"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/jobs"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -84,35 +85,43 @@ func (r *Reader) Job(caller auth.Caller, job *schema.Job) api.Job {
 	}
 	view.Roles = Roles(&r.Live.Spec.Cluster, caller, job)
 	view.Command, view.ArgumentsHidden = summary.Command.ShownTo(caller)
+	view.TimeLimit = r.timeLimitOf(job)
+	if caller.CheckMayLookInto(job) == nil {
+		view.Workdir, view.Output, view.Error = job.Spec.Workdir, job.Spec.Output, job.Spec.Error
+	}
 	if view.Reason == schema.ReasonNoServer && r.ClockWait != 0 {
 		view.Message = fmt.Sprintf("the server's clock is far from the cluster's last write, so scheduling waits for at most %s in case it is wrong", schema.Duration(r.ClockWait))
 	}
 	return view
 }
 
-// Jobs returns the live jobs, or all, by id. A list of up to jobsPerVisit is of one moment. A longer
+// Jobs returns the jobs that a query chooses, by id. A list of up to jobsPerVisit is of one moment. A longer
 // one takes several visits, and leaves out the jobs that arrive after the first.
-func (m Model) Jobs(ctx context.Context, caller auth.Caller, all bool) ([]api.Job, error) {
+func (m Model) Jobs(ctx context.Context, caller auth.Caller, query api.JobQuery) ([]api.Job, error) {
+	var matcher *jobs.Matcher
 	var ids []schema.JobID
-	var views []api.Job
+	views := []api.Job{}
 	s := &scan{model: m}
 	takePage := func(r *Reader) {
 		page := ids[:min(len(ids), jobsPerVisit)]
 		ids = ids[len(page):]
 		for _, id := range page {
-			if job := r.Jobs.Get(id); job != nil && caller.Reaches(job) && (all || !job.Finished()) {
+			if job := r.Jobs.Get(id); job != nil && matcher.Matches(job) {
 				views = append(views, r.Job(caller, job))
 			}
 		}
 	}
 	s.visit(ctx, func(r *Reader) {
-		ids = r.Jobs.IDs(all)
+		matcher = jobs.NewMatcher(r.Live.Spec, caller, query.JobFilter, query.ListsFinished())
+		ids = r.Jobs.IDs(query.ListsFinished())
 		slices.Sort(ids)
-		views = make([]api.Job, 0, len(ids))
 		takePage(r)
 	})
 	for s.err == nil && len(ids) > 0 {
 		s.visit(ctx, takePage)
+	}
+	if s.err == nil && len(views) == 0 && !query.IsZero() {
+		s.err = m.Visit(ctx, func(r *Reader) error { return r.CheckNames(query.JobFilter) })
 	}
 	return views, s.err
 }
@@ -231,11 +240,12 @@ func TaskOn(node schema.Node, task *schema.Task) api.Task {
 		GPUs:    All(attempt.GPUs, func(slot schema.GPUSlot) int { return slot.Index }),
 		GPUIDs:  All(attempt.GPUs, func(slot schema.GPUSlot) schema.DeviceID { return slot.ID }),
 		Devices: copyOf(attempt.Devices), Ports: copyOf(attempt.Ports), StartedAt: attempt.StartedAt,
-		Folder: attempt.Folder, Frozen: attempt.Frozen,
+		Folder: attempt.Folder, Frozen: attempt.Frozen, Deadline: deadlineOf(task),
 		ExitCode: exitCodeOf(attempt), Message: messageOf(attempt), Eviction: evictionOf(attempt),
 	}
 	if attempt.Exit != nil {
 		view.EndedAt, view.OutOfMemory = attempt.Exit.At, attempt.Exit.OutOfMemory
+		addUse(&view, &node, attempt)
 	}
 	for index := len(task.Earlier) - 1; index >= 0 && view.Eviction == nil; index-- {
 		view.Eviction = evictionOf(&task.Earlier[index])

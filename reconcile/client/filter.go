@@ -1,0 +1,41 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+)
+
+// Jobs returns the jobs that a query chooses, by id.
+func (c *Client) Jobs(ctx context.Context, query api.JobQuery) ([]api.Job, error) {
+	values := url.Values{}
+	set := func(name, value string, isGiven bool) {
+		if isGiven {
+			values.Set(name, value)
+		}
+	}
+	states := make([]string, len(query.States))
+	for index, state := range query.States {
+		states[index] = string(state)
+	}
+	set("all", "true", query.All)
+	set("mine", "true", query.Mine)
+	set("user", string(query.User), query.User != "")
+	set("queue", string(query.Queue), query.Queue != "")
+	set("node", string(query.Node), query.Node != "")
+	set("state", strings.Join(states, ","), len(states) > 0)
+	set("since", query.Since.UTC().Format(time.RFC3339Nano), !query.Since.IsZero())
+	return retry[[]api.Job](ctx, c, c.timeout, Request{Route: api.JobsRoute, Query: values})
+}
+
+// CancelMatching cancels the jobs that a filter chooses. A request without a key gets one, so that
+// a retry spares the jobs that were submitted meanwhile.
+func (c *Client) CancelMatching(ctx context.Context, request api.CancelRequest) (api.CancelResult, error) {
+	request.Key = cmp.Or(request.Key, api.IdempotencyKey(rand.Text()))
+	return retryChange[api.CancelResult](ctx, c, c.timeout, Request{Route: api.CancelMatchingRoute, Body: request}, "clusterctl jobs")
+}

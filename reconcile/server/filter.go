@@ -1,0 +1,43 @@
+package server
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+const maxCancelRequestBytes = 16 << 10
+
+func listJobs(c *call) ([]api.Job, error) {
+	all, allErr := c.flag("all")
+	mine, mineErr := c.flag("mine")
+	since, sinceErr := c.time("since")
+	if err := cmp.Or(allErr, mineErr, sinceErr, c.checkNotEmpty("user", "queue", "node")); err != nil {
+		return nil, err
+	}
+	filter := api.JobFilter{
+		Mine: mine, Since: since,
+		User: schema.UserName(c.query.Get("user")), Queue: schema.QueueName(c.query.Get("queue")), Node: schema.NodeName(c.query.Get("node")),
+	}
+	if c.query.Has("state") {
+		for state := range strings.SplitSeq(c.query.Get("state"), ",") {
+			filter.States = append(filter.States, schema.JobState(state))
+		}
+	}
+	if err := filter.Check(); err != nil {
+		return nil, err
+	}
+	return c.leader.Jobs(c.Context(), c.caller, api.JobQuery{JobFilter: filter, All: all})
+}
+
+// checkNotEmpty refuses an empty filter, as from an unset variable, which would match everyone's jobs.
+func (c *call) checkNotEmpty(names ...string) error {
+	for _, name := range names {
+		if c.query.Has(name) && c.query.Get(name) == "" {
+			return api.Errorf(api.Invalid, "%s is empty: leave it out to count all", name)
+		}
+	}
+	return nil
+}
