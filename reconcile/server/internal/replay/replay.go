@@ -62,6 +62,7 @@ func Bygone(job *schema.Job) api.WorkloadJob {
 func outline(job *schema.Job) api.WorkloadJob {
 	spec := &job.Spec
 	view := api.WorkloadJob{ID: job.ID, Name: job.Name, State: job.State(), Declared: job.Declared, Durations: []*schema.Duration{}, Spec: spec.Without(schema.Private)}
+	addOrder(&view, job)
 	view.Spec.Command = []string{}
 	view.Spec.Ports, view.Spec.Constraints = undescribedBlocks(spec.Ports, spec.Constraints)
 	view.Spec = view.Spec.WithRoles(func(_ schema.RoleName, role *schema.Role) {
