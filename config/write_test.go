@@ -187,7 +187,7 @@ func vary(t *testing.T, value reflect.Value, fields []string, try func([]string,
 func varyContainer(t *testing.T, value reflect.Value, fields []string, try func([]string, reflect.Value)) {
 	kind := value.Type()
 	try(fields, reflect.Zero(kind))
-	if value.IsNil() || kind.Elem() == reflect.TypeFor[schema.Condition]() { // A condition writes itself.
+	if value.IsNil() || kind.Elem() == reflect.TypeFor[schema.Condition]() || kind == reflect.TypeFor[schema.IndexSet]() { // These write themselves.
 		return
 	}
 	if kind.Kind() == reflect.Pointer {

@@ -150,6 +150,9 @@ func parseIndexSpan(text string) (indexSpan, error) {
 	}
 }
 
+// Equal reports whether two sets have the same numbers.
+func (s IndexSet) Equal(other IndexSet) bool { return slices.Equal(s, other) }
+
 // Len counts the numbers.
 func (s IndexSet) Len() int {
 	if len(s) == 0 {

@@ -45,8 +45,8 @@ func (n PortName) Variable() string {
 	return "CLUSTERCTL_PORT_" + strings.ToUpper(portSeparators.Replace(string(n)))
 }
 
-// IsArray reports whether the job has several tasks that know nothing of each other.
-func (j *JobSpec) IsArray() bool { return !j.Gang && j.Replicas > 1 }
+// IsArray reports whether the job has several tasks that know nothing of each other, or is a part of such a sweep.
+func (j *JobSpec) IsArray() bool { return !j.Gang && j.Replicas > 1 || len(j.Indexes) > 0 }
 
 // IsMIG reports whether a resource is a profile of NVIDIA's MIG instances.
 func (r Resource) IsMIG() bool { return strings.HasPrefix(string(r), "nvidia.com/mig-") }

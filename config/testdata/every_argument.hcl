@@ -148,6 +148,8 @@ job "train" {
   error        = "/errors"
   replicas     = 3
   gang         = false
+  indexes      = [7, "1-2"]
+  paused       = true
   max_parallel = 2
   resources    = { "nec.com/ve" = 1 }
   gpu_indexes  = [1, 0]

@@ -74,6 +74,7 @@ func (j *jobFlags) registerResources() {
 		j.spec.Replicas, err = wholeNumber(text)
 		return err
 	})
+	j.flags.Func("indexes", "an array with a task for each index of a `LIST` such as 0-99,120", addIndexes(&j.spec.Indexes))
 	j.flags.Func("max-parallel", "run at most `N` tasks of an array at a time [all]", func(text string) (err error) {
 		j.spec.MaxParallel, err = wholeNumber(text)
 		return err
@@ -97,6 +98,7 @@ func (j *jobFlags) registerLife() {
 		}
 		return err
 	})
+	j.flags.BoolVar(&j.spec.Paused, "paused", false, "start no task until update --paused=false")
 	j.flags.Func("max-wait", "expire if not started within this `DURATION`; 0s is now or never [forever]", setDuration(&j.spec.MaxWait))
 	j.flags.Func("grace", "the `DURATION` from the stop signal to SIGKILL [the cluster's]", setDuration(&j.spec.Grace))
 	j.flags.StringVar((*string)(&j.spec.OnEvict), "on-evict", string(j.spec.OnEvict), "the `ACTION` after an eviction or a lost node: requeue or fail")
@@ -185,6 +187,10 @@ func (j *jobFlags) submission(command []string) (api.Submission, error) {
 	if j.flags.Changed("array") && (j.flags.Changed("replicas") || j.flags.Changed("gang")) {
 		return api.Submission{}, errors.New("--array N stands for --replicas N --gang=false: give one or the other")
 	}
+	if j.flags.Changed("indexes") && slices.ContainsFunc([]string{"array", "replicas", "gang", "nodes"}, j.flags.Changed) {
+		return api.Submission{}, errors.New("--indexes makes an array with one task for each index: leave out --array, --replicas, --gang and --nodes")
+	}
+	j.spec.SetIndexes(j.spec.Indexes)
 	if j.flags.Changed("max-restarts") && j.spec.Restart != schema.RestartOnFailure {
 		return api.Submission{}, errors.New("--max-restarts needs --restart on_failure")
 	}

@@ -198,7 +198,7 @@ func isStuck(reason schema.ReasonCode, roomIsComing bool) bool {
 	switch reason {
 	case schema.ReasonEvicting, schema.ReasonReplacing, schema.ReasonBackoff:
 		return false
-	case schema.ReasonBegin, schema.ReasonNeverFits, schema.ReasonQueuePaused:
+	case schema.ReasonBegin, schema.ReasonNeverFits, schema.ReasonPaused, schema.ReasonQueuePaused:
 		return true
 	default:
 		return !roomIsComing

@@ -44,6 +44,7 @@ func Check(snapshot schema.Snapshot, scope Scope) error {
 	c := newCluster(snapshot)
 	c.checkExclusive()
 	c.checkGangs()
+	c.checkCancelledTasks()
 	c.checkLeaders()
 	c.checkReserved()
 	c.checkFailures()

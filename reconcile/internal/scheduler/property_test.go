@@ -46,6 +46,9 @@ func TestRandomClusters(t *testing.T) {
 				if !slices.Contains(tellingSeeds, seed) && d.Chance(30) {
 					w.upset(d)
 				}
+				if !slices.Contains(tellingSeeds, seed) && d.Chance(30) {
+					w.changeAJob(d)
+				}
 				w.schedule()
 				w.expectReasons()
 				w.expectReading()

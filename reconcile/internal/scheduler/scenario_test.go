@@ -131,6 +131,8 @@ func (s *scenario) run(command string, words []string, hcl string) {
 				s.Cancel(s.now, job.ID, "cancelled")
 			}
 		}
+	case "update", "requeue", "cancel_tasks":
+		s.change(command, words)
 	case "after":
 		s.advance(must(schema.ParseDuration(words[0])))
 	case "every":

@@ -23,6 +23,9 @@ func CheckMove(c *cluster.Cluster, j *cluster.Job, from *cluster.Queue) error {
 		return fmt.Errorf("queue %s is paused, so it takes no job that runs", q.Name)
 	}
 	for _, a := range j.SortedAttempts() {
+		if a.IsStopping {
+			continue
+		}
 		why := misplacement(c, a)
 		if why == "" && a.Node.Partition != j.Partition {
 			why = "that is outside the pool that the queue would give it"
