@@ -103,13 +103,16 @@ func (c comparison) describe(attempts []projected) []api.JobImpact {
 	entries := []api.JobImpact{}
 	for _, group := range byJob(attempts) {
 		job := c.after.jobs[group[0].id.Job]
-		entry, tasks := c.entry(job), map[int]bool{}
+		entry, tasks := c.entry(job), map[int]schema.Amount{}
 		entry.Resources = group[0].Resources
 		for _, attempt := range group {
-			tasks[attempt.id.Task], entry.Nodes = true, append(entry.Nodes, attempt.Node)
+			tasks[attempt.id.Task], entry.Nodes = attempt.Resources, append(entry.Nodes, attempt.Node)
 			entry.RunningFor = max(entry.RunningFor, schema.Duration(c.live.Now.Sub(attempt.PlacedAt).Truncate(time.Second)))
 			entry.GPUHoursLost += attempt.gpuHoursLost()
 			entry.NeedsApproval = entry.NeedsApproval || attempt.needsApproval
+		}
+		if len(job.Spec.Roles) > 0 {
+			setCharges(&entry, slices.Collect(maps.Values(tasks)))
 		}
 		if group[0].Stop != nil {
 			first := slices.MinFunc(group, func(a, b projected) int { return a.Stop.At.Compare(b.Stop.At) })
@@ -154,7 +157,8 @@ func (c comparison) stranded() (entries []api.JobImpact) {
 		}
 		if _, whyBefore := c.before.Hopeless(earlier); c.before.Job(earlier) != nil && whyBefore == "" {
 			entry := c.entry(job)
-			entry.Tasks, entry.Resources, entry.Message = tasks, c.after.Spec().Cluster.Charge(job.Spec.Resources), why
+			entry.Tasks, entry.Message = tasks, why
+			setCharges(&entry, chargesOf(&c.after.Spec().Cluster, &job.Spec))
 			entries = append(entries, entry)
 		}
 	}

@@ -64,6 +64,9 @@ func (c comparison) unfinished(job *schema.Job, why string) api.JobImpact {
 	}
 	entry := c.entry(job)
 	entry.Tasks, entry.Resources = job.Spec.Replicas-ended, job.Tasks[slices.IndexFunc(job.Tasks, wasPlaced)].Attempt.Resources
+	if len(job.Spec.Roles) > 0 {
+		setCharges(&entry, chargesOf(&c.live.Snapshot.Spec.Cluster, &job.Spec))
+	}
 	entry.Message = why + " before it could resume"
 	if ended > 0 {
 		entry.Message = fmt.Sprintf("%s after %d of its %d tasks", why, ended, job.Spec.Replicas)
@@ -129,7 +132,8 @@ func (c comparison) expiries() (entries []api.JobImpact) {
 			continue
 		}
 		entry := c.entry(job)
-		entry.Tasks, entry.Resources = job.Spec.Replicas, c.desired.Cluster.Charge(job.Spec.Resources)
+		entry.Tasks = job.Spec.Replicas
+		setCharges(&entry, chargesOf(&c.desired.Cluster, &job.Spec))
 		entry.Message, entry.DueIn = fmt.Sprintf("it does not start within its max_wait of %s", *job.Spec.MaxWait), c.dueIn(at)
 		entry.NeedsApproval = earlier != nil && earlier.Spec.MaxWait != nil && *earlier.Spec.MaxWait == *job.Spec.MaxWait
 		entries = append(entries, entry)

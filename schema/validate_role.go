@@ -18,9 +18,6 @@ func (at place) counted(job *JobSpec) *JobSpec {
 	if job.Launcher && job.Nodes == 0 {
 		at.in("launcher").report("Argument without effect", "A launcher starts programs on the job's other nodes. Say how many with nodes, or leave launcher out.")
 	}
-	if len(job.Roles) > 0 || job.Nodes != 0 {
-		at.report("Not supported", "This server cannot yet run a job with roles or nodes.")
-	}
 	source := "nodes"
 	switch {
 	case len(job.Roles) > maxRoles:

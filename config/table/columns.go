@@ -9,6 +9,7 @@ import (
 
 	"github.com/clusterctl/clusterctl/config"
 	"github.com/clusterctl/clusterctl/schema"
+	"github.com/clusterctl/clusterctl/schema/strict"
 )
 
 // cellReader puts a cell that is not empty into its job. It refuses only what it cannot read:
@@ -50,6 +51,9 @@ var jobColumns = map[string]cellReader{
 	"on_evict": func(_ *workload, job *Job, cell string) error {
 		return setText(&job.Spec.OnEvict, strings.ToLower(cell))
 	},
+	"nodes":          func(w *workload, job *Job, cell string) error { return w.setInteger(&job.Spec.Nodes, cell) },
+	"launcher":       readLauncher,
+	"roles":          readRoles,
 	"task_durations": readTaskDurations,
 	"cancel_after":   func(w *workload, job *Job, cell string) error { return w.setDuration(&job.CancelAfter, cell) },
 	"begin":          func(w *workload, job *Job, cell string) error { return w.setDuration(&job.BeginAfter, cell) },
@@ -110,6 +114,18 @@ func readDeclared(_ *workload, job *Job, cell string) error {
 func readGang(_ *workload, job *Job, cell string) (err error) {
 	job.Spec.Gang, err = parseBool(cell)
 	return err
+}
+
+func readLauncher(_ *workload, job *Job, cell string) (err error) {
+	job.Spec.Launcher, err = parseBool(cell)
+	return err
+}
+
+func readRoles(_ *workload, job *Job, cell string) error {
+	if err := strict.Unmarshal([]byte(cell), &job.Spec.Roles); err != nil {
+		return fmt.Errorf(`write JSON such as {"head": {"leader": true}, "worker": {"replicas": 4}}: %.200w`, err)
+	}
+	return nil
 }
 
 func readResource(resource schema.Resource) cellReader {

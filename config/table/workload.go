@@ -120,6 +120,9 @@ func (w *workload) addJob(each row) error {
 	if err := w.followIndexes(each, &job.Spec); err != nil {
 		return err
 	}
+	if job.Spec.Replicas == 1 {
+		job.Spec.Replicas = job.Spec.TaskCount()
+	}
 	if err := w.checkJob(each, &job); err != nil {
 		return err
 	}

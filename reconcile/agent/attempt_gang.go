@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,15 +31,25 @@ func (a *agent) addHosts(attempt *attempt, assignment *protocol.Assignment) erro
 	if err := os.Symlink(path, filepath.Join(attempt.dir, hostsLink)); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(strings.Join(hosts, "\n") + "\n")
 	assignment.Variables["CLUSTERCTL_HOSTS_FILE"] = path
 	if list := strings.Join(hosts, ","); len(list) <= protocol.MaxHostsBytes {
 		assignment.Variables["CLUSTERCTL_HOSTS"] = list
 	}
+	maps.Copy(assignment.Variables, assignment.Gang.Variables)
+	err := createReadable(path, strings.Join(hosts, "\n")+"\n")
+	if err == nil && len(assignment.Gang.Nodes) > 0 {
+		return addMPI(assignment, path+mpiSuffix)
+	}
+	return err
+}
+
+// createReadable writes a new file that every user can read, whatever the agent's umask.
+func createReadable(path, content string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(content)
 	return errors.Join(err, file.Chmod(0o644), file.Close())
 }
 
@@ -46,6 +57,7 @@ func (t *attempt) removeHosts() {
 	link := filepath.Join(t.dir, hostsLink)
 	if path, err := os.Readlink(link); err == nil {
 		_ = os.Remove(path)
+		_ = os.Remove(path + mpiSuffix)
 		_ = os.Remove(link)
 	}
 }

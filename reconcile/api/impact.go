@@ -36,6 +36,9 @@ type JobImpact struct {
 	Tasks int              `json:"tasks"`
 	// Resources is what each of those tasks is charged.
 	Resources schema.Amount `json:"resources"`
+	// Total is set where roles make those tasks unlike, and is what they are charged together.
+	// Resources then has the most that any of them is.
+	Total schema.Amount `json:"total,omitempty"`
 	// Nodes are ordered by name. A job that waits has none.
 	Nodes []schema.NodeName `json:"nodes"`
 	// RunningFor is the age of the oldest task that is evicted or stopped, and GPUHoursLost

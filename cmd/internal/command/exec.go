@@ -21,6 +21,7 @@ import (
 func newExec(target *connect.Target, streams *console.Console) *cobra.Command {
 	mode := attach.Mode{Signals: true}
 	remote := client.Command{Env: schema.Environment{}}
+	task := newTaskFlag(&remote.Task)
 	command := &cobra.Command{
 		Use:   "exec [-it] JOB [--task N] -- COMMAND...",
 		Short: "Run a command inside a running task",
@@ -50,6 +51,9 @@ the terminal does.`,
 				return err
 			}
 			job, err := cluster.Job(command.Context(), client.JobRef(arguments[0]))
+			if err == nil {
+				err = task.resolve(job)
+			}
 			if err != nil {
 				return err
 			}
@@ -73,7 +77,7 @@ the terminal does.`,
 	flags := command.Flags()
 	flags.SortFlags = false
 	addModeFlags(flags, &mode)
-	flags.Var(decimal(&remote.Task), "task", "run in task `N` [the first]")
+	flags.Var(task, "task", "run in task `N`, or a role's, as worker.2 [the first]")
 	flags.Func("env", "set `NAME[=VALUE]`; a NAME alone passes on your own value (repeatable)", (&surroundingFlags{env: remote.Env}).addEnv)
 	flags.StringVar(&remote.Workdir, "workdir", "", "the `DIRECTORY` on the node to run in [the task's]")
 	return command

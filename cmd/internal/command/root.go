@@ -96,6 +96,7 @@ server and restore make a cluster there. Where there is no such directory, they 
 		newExport(target, streams), newOutput(target, streams), newSync(target, streams), withNoCluster(streams, newSimulate), withNoCluster(streams, newImport))
 	addGroup(root, "Jobs:", newRun(target, streams), newSubmit(target, streams), newJobs(target, streams),
 		newExplain(target, streams), newLogs(target, streams), newExec(target, streams), newForward(target, streams), newWait(target, streams), newCancel(target, streams), newSignal(target, streams))
+	root.AddCommand(newRsh(target, streams))
 	addGroup(root, "Cluster:", newLogin(target, streams), withNoCluster(streams, newLogout), newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
 		newUsage(target, streams), newServer(target, streams), newAgent(target, streams), withNoCluster(streams, newDiscover))
 	addGroup(root, "Administration:", newToken(target, streams), newBackup(target, streams), newRestore(target, streams))

@@ -27,27 +27,53 @@ func (s Shell) AttachScripts(jobs []api.Submission) (tooLarge []string) {
 		return nil
 	}
 	contents := map[string]schema.Script{}
-	for index := range jobs {
-		job := &jobs[index]
-		name, file, found := s.locateScript(&job.Spec)
+	// take returns the script that a command runs, if any, and the command that names it.
+	take := func(spec *schema.JobSpec) (schema.Script, []string) {
+		name, file, found := s.locateScript(spec)
 		if !found {
-			continue
+			return nil, nil
 		}
 		script, isRead := contents[file]
 		if !isRead {
 			script = readScript(file)
 			contents[file] = script
 		}
-		switch call, canStandIn := script.Call(job.Spec.Command); {
+		switch call, canStandIn := script.Call(spec.Command); {
 		case !canStandIn:
 		case len(script) <= schema.MaxScriptBytes:
-			job.Script, job.Spec.Command = script, slices.Clone(job.Spec.Command)
-			job.Spec.Command[call.Word] = name
+			command := slices.Clone(spec.Command)
+			command[call.Word] = name
+			return script, command
 		case !slices.Contains(tooLarge, file):
 			tooLarge = append(tooLarge, file)
 		}
+		return nil, nil
+	}
+	for index := range jobs {
+		job := &jobs[index]
+		for _, group := range job.Spec.TaskGroups() {
+			switch script, command := take(group.Spec); {
+			case script == nil:
+			case group.Role == "":
+				job.Script, job.Spec.Command = script, command
+			default:
+				attachToRole(job, group.Role, script, command)
+			}
+		}
 	}
 	return tooLarge
+}
+
+func attachToRole(job *api.Submission, name schema.RoleName, script schema.Script, command []string) {
+	if job.RoleScripts == nil {
+		job.RoleScripts = map[schema.RoleName]schema.Script{}
+	}
+	job.RoleScripts[name] = script
+	job.Spec = job.Spec.WithRoles(func(each schema.RoleName, role *schema.Role) {
+		if each == name {
+			role.Command = command
+		}
+	})
 }
 
 // locateScript returns the file here that a job may run as a script, and the name for it in the command.

@@ -164,6 +164,10 @@ func jobsByQueue(jobs []api.JobImpact) string {
 
 // footprint is as in "2 tasks, 8 gpu each, on gpu-03 and gpu-04". Devices stand for the whole amount.
 func footprint(job api.JobImpact) string {
+	scope := " each"
+	if job.Total != nil {
+		job.Resources, scope = job.Total, " in all"
+	}
 	devices := maps.Clone(job.Resources)
 	delete(devices, schema.CPU)
 	delete(devices, schema.Memory)
@@ -174,7 +178,7 @@ func footprint(job api.JobImpact) string {
 	if job.Tasks == 1 || each == "" {
 		return joinSet(" ", cmp.Or(each, Count(job.Tasks, "task")), where)
 	}
-	return joinSet(", ", Count(job.Tasks, "task"), each+" each", where)
+	return joinSet(", ", Count(job.Tasks, "task"), each+scope, where)
 }
 
 // interruption is as in "in 17s, 8 gpu on gpu-04, running 3h12m: ...".

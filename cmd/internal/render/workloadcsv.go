@@ -20,7 +20,7 @@ var (
 	rareWorkloadColumns = []string{
 		"indexes", "paused", "max_parallel", "gpu_indexes", "gpu_link", "pool", "require", "placement", "tags", "ports", "time_limit", "max_wait",
 		"grace", "on_evict", "on_time_limit", "depends_on", "after_any", "after_failure", "after_task", "begin",
-		"cancel_after", "declared", "constraints", "task_durations",
+		"cancel_after", "declared", "nodes", "launcher", "constraints", "roles", "task_durations",
 	}
 )
 
@@ -137,6 +137,15 @@ func requestCells(spec *schema.JobSpec, readable map[string]bool) csvCells {
 	}
 	if spec.MaxParallel > 0 {
 		cells["max_parallel"] = strconv.Itoa(spec.MaxParallel)
+	}
+	if spec.Nodes > 0 {
+		cells["nodes"] = strconv.Itoa(spec.Nodes)
+	}
+	if spec.Launcher {
+		cells["launcher"] = "true"
+	}
+	if len(spec.Roles) > 0 {
+		cells["roles"] = csvJSON(spec.Roles)
 	}
 	if spec.GPULink != schema.AnyLink {
 		cells["gpu_link"] = csvText(spec.GPULink)

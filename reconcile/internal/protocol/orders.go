@@ -79,6 +79,10 @@ type Gang struct {
 	Hosts []string `json:"hosts"`
 	// GPUs are those of the job's tasks on this node.
 	GPUs []schema.DeviceID `json:"gpus,omitempty"`
+	// Nodes names each task's node, in a job that has one task on each.
+	Nodes []schema.NodeName `json:"nodes,omitempty"`
+	// Variables are set for every task. They hold the hosts and ports of the job's roles.
+	Variables schema.Environment `json:"variables,omitempty"`
 }
 
 // MaxHostsBytes is the longest list of Hosts that a task gets in CLUSTERCTL_HOSTS. Linux starts no

@@ -23,6 +23,8 @@ type Attachment struct {
 	// Exactly one of Inherited and Script is set.
 	Inherited *schema.Inheritance
 	Script    schema.Script
+	// Role is set for a script that is only that role's.
+	Role schema.RoleName
 	// Bytes is the size of what is stored.
 	Bytes int
 }
@@ -41,6 +43,12 @@ func ScriptAttachment(script schema.Script) Attachment {
 	return Attachment{Digest: digestOf("script-", script), Script: script, Bytes: len(script)}
 }
 
+// RoleScriptAttachment is ScriptAttachment for the script of one role.
+func RoleScriptAttachment(role schema.RoleName, script schema.Script) Attachment {
+	content := append([]byte(role+"\x00"), script...)
+	return Attachment{Digest: digestOf("role-", content), Script: script, Role: role, Bytes: len(script)}
+}
+
 func digestOf(kind string, content []byte) Digest {
 	sum := sha256.Sum256(content)
 	return Digest(kind + base64.RawURLEncoding.EncodeToString(sum[:]))
@@ -48,7 +56,8 @@ func digestOf(kind string, content []byte) Digest {
 
 // attachmentRecord holds a script, or else an inheritance.
 type attachmentRecord struct {
-	Script schema.Script `json:"script,omitempty"`
+	Script schema.Script   `json:"script,omitempty"`
+	Role   schema.RoleName `json:"role,omitempty"`
 	// Base, if set, is an inheritance that has no base itself, and to which Changes apply.
 	Base Digest `json:"base,omitempty"`
 	// Changes has "NAME=VALUE" for each variable to set and "NAME" for each to remove, each followed by NUL.
@@ -124,7 +133,7 @@ func (b *Batch) Attach(known *Attachments, job *schema.Job, attachments []Attach
 func (a *Attachments) recordOf(attachment Attachment, user schema.UserName) attachmentRecord {
 	inherited := attachment.Inherited
 	if inherited == nil {
-		return attachmentRecord{Script: attachment.Script}
+		return attachmentRecord{Script: attachment.Script, Role: attachment.Role}
 	}
 	// A base that went with another user's job may since have been stored again, as a difference.
 	if base := a.ByDigest[a.Bases[user]]; base != nil && base.Base == "" {
@@ -142,7 +151,7 @@ func (a *Attachments) add(digest Digest, record attachmentRecord) {
 		*a = Attachments{map[Digest]*SharedAttachment{}, map[schema.JobID]Attached{}, map[schema.UserName]Digest{}}
 	}
 	added := &SharedAttachment{Base: record.Base, Attachment: Attachment{
-		Digest: digest, Script: record.Script, Bytes: len(record.Script) + len(record.Changes),
+		Digest: digest, Script: record.Script, Role: record.Role, Bytes: len(record.Script) + len(record.Changes),
 	}}
 	if record.Script == nil {
 		var baseEnv schema.Environment
@@ -163,6 +172,12 @@ func (a *Attachments) give(job *schema.Job, digest Digest) {
 	}
 	a.ByJob[job.ID] = attached
 	shared.Uses++
+	if shared.Role != "" {
+		scripts := map[schema.RoleName]schema.Script{shared.Role: shared.Script}
+		maps.Copy(scripts, job.RoleScripts)
+		job.RoleScripts = scripts
+		return
+	}
 	if shared.Inherited == nil {
 		job.Script = shared.Script
 		return

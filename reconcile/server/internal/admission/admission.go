@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -74,6 +75,11 @@ func NewRequest(caller auth.Caller, jobs []api.Submission, inherited *schema.Inh
 		if err != nil {
 			return nil, err
 		}
+		ofRoles, err := roleScriptsOf(job)
+		if err != nil {
+			return nil, err
+		}
+		attachments = slices.Concat(attachments, ofRoles)
 		job.Spec.User = cmp.Or(job.Spec.User, caller.Name)
 		submissions[index] = Submission{Submission: job, Attachments: attachments}
 		encoded = strconv.AppendQuote(encoded, string(job.Name))

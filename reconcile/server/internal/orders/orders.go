@@ -33,13 +33,13 @@ func Assignments(live *scheduler.Scheduler, node *schema.Node, addressOf func(sc
 
 // assign returns what a node needs to know of an attempt for as long as it runs.
 func assign(spec *schema.Spec, job *schema.Job, id schema.AttemptID) protocol.Assignment {
-	attempt := &job.Tasks[id.Task].Attempt
+	attempt, own := &job.Tasks[id.Task].Attempt, job.Spec.GroupOf(id.Task).Spec
 	assignment := protocol.Assignment{
 		ID: id, PlacedAt: attempt.PlacedAt, Started: !attempt.StartedAt.IsZero(), Grace: spec.GraceOf(&job.Spec),
 		User: job.Spec.User, ByAdmin: job.ByAdmin, Allocation: attempt.Allocation,
-		HasLease: job.Spec.HasLease(), Ports: allPorts(job, &attempt.Allocation),
+		HasLease: job.Spec.HasLease(), Ports: allPorts(own, &attempt.Allocation),
 	}
-	assignment.MemoryLimit, assignment.MemoryBound = spec.MemoryLimitOf(&job.Spec, attempt.Resources[schema.Memory])
+	assignment.MemoryLimit, assignment.MemoryBound = spec.MemoryLimitOf(own, attempt.Resources[schema.Memory])
 	assignment.Signalling = signalling(&job.Spec, attempt)
 	if attempt.Stop != nil {
 		assignment.Stop, assignment.Grace = true, attempt.Stop.Grace
@@ -49,15 +49,22 @@ func assign(spec *schema.Spec, job *schema.Job, id schema.AttemptID) protocol.As
 
 // addLaunch adds what a node needs only to start an attempt. The gang is nil for an array.
 func addLaunch(assignment *protocol.Assignment, job *schema.Job, gang *protocol.Gang) {
-	assignment.Command, assignment.Script, assignment.Workdir = job.Spec.Command, job.Script, job.Spec.Workdir
-	assignment.Inherited, assignment.EnvFile, assignment.Env = job.Inherited, job.Spec.EnvFile, job.Spec.Env
+	group := job.Spec.GroupOf(assignment.ID.Task)
+	assignment.Command, assignment.Script, assignment.Workdir = group.Spec.Command, job.Script, job.Spec.Workdir
+	assignment.Inherited, assignment.EnvFile, assignment.Env = job.Inherited, job.Spec.EnvFile, group.Spec.Env
 	assignment.Output, assignment.Error = job.Spec.Output, job.Spec.Error
 	if assignment.ID.Task == 0 {
 		assignment.Input = job.Spec.Input
 	}
 	assignment.Variables = taskVariables(job, assignment.ID)
 	if gang != nil {
-		assignment.Gang, assignment.Defaults = gang, gangVariables(job, assignment.ID, gang)
+		assignment.Gang, assignment.Defaults = gang, gangVariables(job, group, assignment.ID, gang)
+	}
+	if group.Role != "" {
+		addRole(assignment, job, group)
+	}
+	if job.Spec.Launcher && assignment.ID.Task > 0 {
+		assignment.Command, assignment.Script = idleCommand(&job.Spec), nil
 	}
 }
 
@@ -66,19 +73,25 @@ func gangOn(node schema.NodeName, job *schema.Job, addressOf func(schema.NodeNam
 	for index := range job.Tasks {
 		attempt := &job.Tasks[index].Attempt
 		gang.Hosts[index] = addressOf(attempt.Node)
+		if job.Spec.Nodes > 0 {
+			gang.Nodes = append(gang.Nodes, attempt.Node)
+		}
 		if attempt.Node == node && attempt.Exit == nil {
 			for _, gpu := range attempt.GPUs {
 				gang.GPUs = append(gang.GPUs, gpu.ID)
 			}
 		}
 	}
+	if len(job.Spec.Roles) > 0 {
+		gang.Variables = roleAddresses(job, gang.Hosts)
+	}
 	return gang
 }
 
-func allPorts(job *schema.Job, allocation *schema.Allocation) schema.PortSet {
+func allPorts(spec *schema.JobSpec, allocation *schema.Allocation) schema.PortSet {
 	var spans []schema.PortSpan
 	for name, first := range allocation.Ports {
-		spans = append(spans, schema.PortSpan{First: first, Last: first + schema.Port(max(job.Spec.Ports[name].Count, 1)-1)})
+		spans = append(spans, schema.PortSpan{First: first, Last: first + schema.Port(max(spec.Ports[name].Count, 1)-1)})
 	}
 	if port := allocation.MasterPort; port != 0 {
 		spans = append(spans, schema.PortSpan{First: port, Last: port})
@@ -121,24 +134,24 @@ func gpuIDs(allocation *schema.Allocation) (ids []string) {
 	return ids
 }
 
-// gangVariables returns those by which a job's tasks find each other. torchrun takes its flags from
+// gangVariables returns those by which a group's tasks find each other. torchrun takes its flags from
 // the PET_ ones. A job of one task has no port here: its node picks one.
-func gangVariables(job *schema.Job, id schema.AttemptID, gang *protocol.Gang) schema.Environment {
-	rank := strconv.Itoa(id.Task)
+func gangVariables(job *schema.Job, group schema.TaskGroup, id schema.AttemptID, gang *protocol.Gang) schema.Environment {
+	rank := strconv.Itoa(id.Task - group.First)
 	set := schema.Environment{
 		"NODE_RANK": rank, "PET_NODE_RANK": rank,
 		// Loopback works also where the node's own name does not resolve.
 		"MASTER_ADDR": "127.0.0.1", "PET_MASTER_ADDR": "127.0.0.1",
-		"PET_NNODES":         strconv.Itoa(job.Spec.Replicas),
+		"PET_NNODES":         strconv.Itoa(group.Count),
 		"PET_NPROC_PER_NODE": strconv.Itoa(max(1, len(job.Tasks[id.Task].Attempt.GPUs))),
 	}
 	if job.Spec.IsGang() {
-		port := strconv.Itoa(int(job.Tasks[0].Attempt.MasterPort))
-		set["MASTER_ADDR"], set["PET_MASTER_ADDR"] = gang.Hosts[0], gang.Hosts[0]
+		port := strconv.Itoa(int(job.Tasks[group.First].Attempt.MasterPort))
+		set["MASTER_ADDR"], set["PET_MASTER_ADDR"] = gang.Hosts[group.First], gang.Hosts[group.First]
 		set["MASTER_PORT"], set["PET_MASTER_PORT"] = port, port
 	}
 	// A torchrun that is told to stand alone would still wait for the others, at a port that none of them knows.
-	if slices.Contains(strings.Fields(strings.Join(job.Spec.Command, " ")), "--standalone") {
+	if slices.Contains(strings.Fields(strings.Join(group.Spec.Command, " ")), "--standalone") {
 		set["PET_NNODES"] = "1"
 	}
 	return set

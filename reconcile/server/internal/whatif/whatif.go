@@ -59,6 +59,7 @@ func (s *Sandbox) Submit(request *admission.Request) ([]api.Preview, error) {
 	for _, change := range changes {
 		if change.Job.ID >= s.nextJob {
 			previews[change.Job.ID-s.nextJob] = s.previewJob(change.Job)
+			previews[change.Job.ID-s.nextJob].Roles = view.Roles(&s.scheduler.Spec().Cluster, request.Caller(), change.Job)
 		}
 	}
 	for _, change := range changes {
@@ -71,7 +72,7 @@ func (s *Sandbox) Submit(request *admission.Request) ([]api.Preview, error) {
 func (s *Sandbox) previewJob(job *schema.Job) api.Preview {
 	preview := api.Preview{
 		Name: job.Name, Queue: job.Spec.Queue, User: job.Spec.User, Replicas: job.Spec.Replicas,
-		Resources: s.scheduler.Spec().Cluster.Charge(job.Spec.Resources), State: job.State(), Message: job.Message,
+		Resources: s.scheduler.Spec().Cluster.Charge(job.Spec.GroupOf(0).Spec.Resources), State: job.State(), Message: job.Message,
 		Tasks: view.All(view.Placed(job.Tasks), func(task schema.Task) api.Task { return s.viewTask(job, task) }), Victims: []api.Victim{},
 	}
 	if job.Reservation == schema.Claim {
@@ -142,7 +143,7 @@ func (s *Sandbox) explainWait(explainer *scheduler.Explainer, id schema.JobID) *
 		return nil
 	}
 	return &api.Wait{
-		Tasks: found.Tasks, Limits: view.All(found.Limits, viewLimit), Nodes: found.Nodes, NodesWithRoom: found.NodesWithRoom,
+		Role: found.Role, Tasks: found.Tasks, Limits: view.All(found.Limits, viewLimit), Nodes: found.Nodes, NodesWithRoom: found.NodesWithRoom,
 		RuledOut: view.All(found.RuledOut, func(nodes scheduler.RuledOut) api.RuledOut { return api.RuledOut(nodes) }),
 		Place:    found.Place, WaitingJobs: found.Waiting,
 		Reservation: s.scheduler.Job(id).Reservation, ReservedNodes: append([]schema.NodeName{}, found.Reserved...),
