@@ -93,7 +93,11 @@ func losses(job *schema.JobSpec, desired *schema.Spec, leaves map[schema.QueueNa
 	if _, declared := desired.NodePools[job.Pool]; !declared && job.Pool != "" {
 		removed(schema.NodePoolBlock, string(job.Pool))
 	}
-	for resource := range job.Resources {
+	asked := schema.Amount{}
+	for _, group := range job.TaskGroups() {
+		maps.Copy(asked, group.Spec.Resources)
+	}
+	for resource := range asked {
 		if _, declared := desired.DeviceTypes[resource]; !declared && resource.IsDeviceType() {
 			removed(schema.DeviceTypeBlock, string(resource))
 		}

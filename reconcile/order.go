@@ -185,7 +185,8 @@ func (c comparison) needingSuccess() map[schema.JobID][]need {
 
 func (c comparison) lostEntry(job *schema.Job, dependency schema.Dependency, at time.Time) api.JobImpact {
 	entry := c.entry(job)
-	entry.Tasks, entry.Resources, entry.DueIn = job.Spec.Replicas, c.desired.Cluster.Charge(job.Spec.Resources), c.dueIn(at)
+	entry.Tasks, entry.DueIn = job.Spec.Replicas, c.dueIn(at)
+	setCharges(&entry, chargesOf(&c.desired.Cluster, &job.Spec))
 	entry.Message = "it waits for " + dependency.Goal() + ", which can no longer happen"
 	return entry
 }

@@ -15,6 +15,8 @@ import (
 
 func newSignal(target *connect.Target, streams *console.Console) *cobra.Command {
 	var request api.SignalRequest
+	var index int
+	task := newTaskFlag(&index)
 	command := &cobra.Command{
 		Use:   "signal JOB SIGNAL",
 		Short: "Send a signal to a job's running tasks",
@@ -32,6 +34,18 @@ If nothing catches it, it goes to the task's programs, and most signals then end
 			if err != nil {
 				return err
 			}
+			if command.Flags().Changed("task") {
+				request.Task = &index
+			}
+			if task.name != "" {
+				job, err := cluster.Job(command.Context(), client.JobRef(arguments[0]))
+				if err == nil {
+					err = task.resolve(job)
+				}
+				if err != nil {
+					return err
+				}
+			}
 			job, err := cluster.Signal(command.Context(), client.JobRef(arguments[0]), request)
 			if err != nil {
 				return err
@@ -43,10 +57,7 @@ If nothing catches it, it goes to the task's programs, and most signals then end
 			return streams.Print(fmt.Sprintf("Sent SIG%s to %s.\n", request.Signal, whom))
 		},
 	}
-	command.Flags().Func("task", "only the task with this `INDEX` [all that run]", func(text string) error {
-		request.Task = new(int)
-		return decimal(request.Task).Set(text)
-	})
+	command.Flags().Var(task, "task", "only the task with index `N`, or a role's, as worker.2 [all that run]")
 	return command
 }
 
