@@ -64,11 +64,13 @@ func (f *Forwarder) Await(ctx context.Context) error {
 }
 
 // Serve gives each connection a stream of its own, until ctx ends or the listener is closed. It then
-// waits for those that are open, which end with ctx or with the task.
+// reads no more from those that are open, and waits until they have all that the task has sent.
 func (f *Forwarder) Serve(ctx context.Context, listener *net.TCPListener) {
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
 	var connections sync.WaitGroup
 	defer connections.Wait()
+	accepting, stop := context.WithCancel(ctx)
+	defer stop()
 	for {
 		socket, err := listener.AcceptTCP()
 		switch {
@@ -78,7 +80,10 @@ func (f *Forwarder) Serve(ctx context.Context, listener *net.TCPListener) {
 			f.warn(err)
 			time.Sleep(longestPause)
 		default:
-			connections.Go(func() { f.carry(ctx, socket) })
+			connections.Go(func() {
+				defer context.AfterFunc(accepting, func() { _ = socket.CloseRead() })()
+				f.carry(ctx, socket)
+			})
 		}
 	}
 }
