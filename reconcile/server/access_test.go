@@ -72,6 +72,12 @@ var admitted = map[api.Route]string{
 	api.SignalRoute: "operator user",
 	api.EnvRoute:    "operator user",
 
+	api.CancelTasksRoute:  "operator user",
+	api.UpdateRoute:       "operator user",
+	api.DryRunUpdateRoute: "operator user",
+	api.RequeueRoute:      "operator user",
+	api.RetryRoute:        "operator user",
+
 	api.ApplyRoute:      "operator",
 	api.SpecRoute:       "operator",
 	api.SyncReportRoute: "operator",

@@ -15,6 +15,7 @@ import (
 
 func newCancel(target *connect.Target, streams *console.Console) *cobra.Command {
 	var request api.CancelRequest
+	var tasks schema.IndexSet
 	command := &cobra.Command{
 		Use:   "cancel [JOB...]",
 		Short: "Stop jobs",
@@ -24,12 +25,18 @@ If any JOB is unknown, none is cancelled.
 
 Filters choose the jobs instead, as in jobs, and leave declared ones alone. If they match other
 users' jobs that you may cancel, nothing is cancelled without --user or --all-users.`,
-		Example: "  clusterctl cancel 42 train\n  clusterctl cancel --mine --state pending",
+		Example: "  clusterctl cancel 42 train\n  clusterctl cancel sweep --task 7\n  clusterctl cancel --mine --state pending",
 		Args: func(command *cobra.Command, arguments []string) error {
+			if len(tasks) > 0 && len(arguments) != 1 {
+				return usageError(command, "--task needs one JOB")
+			}
 			return checkCancelChoice(command, arguments, request)
 		},
 		RunE: func(command *cobra.Command, arguments []string) error {
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				if len(tasks) > 0 {
+					return cancelTasks(command.Context(), cluster, streams, arguments[0], tasks)
+				}
 				if len(arguments) == 0 {
 					return cancelMatching(command.Context(), cluster, streams, request)
 				}
@@ -37,6 +44,7 @@ users' jobs that you may cancel, nothing is cancelled without --user or --all-us
 			})
 		},
 	}
+	command.Flags().Func("task", "cancel only the tasks of an array with these `INDEXES`, such as 7 or 10-19", addIndexes(&tasks))
 	addFilterFlags(command, &request.Filter)
 	command.Flags().BoolVar(&request.AllUsers, "all-users", false, "let a filter cancel other users' jobs too")
 	return command

@@ -26,6 +26,7 @@ func completions(target *connect.Target) map[string]cobra.CompletionFunc {
 	table := map[string]cobra.CompletionFunc{
 		"jobs": onlyFirst(jobs), "explain": onlyFirst(jobs), "logs": onlyFirst(jobs), "wait": eachOnce(jobs), "cancel": eachOnce(liveJobs),
 		"exec": onlyFirst(liveJobs), "forward": onlyFirst(liveJobs),
+		"update": onlyFirst(liveJobs), "requeue": onlyFirst(liveJobs), "retry": onlyFirst(jobs), "update --queue": names(target, api.LeafQueueNames),
 		"output": onlyFirst(names(target, api.OutputNames)),
 		"nodes":  onlyFirst(nodes), "node clear": onlyFirst(nodes),
 		"node drain": eachOnce(nodes), "node resume": eachOnce(nodes), "node remove": eachOnce(nodes),

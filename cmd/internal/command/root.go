@@ -95,7 +95,8 @@ server and restore make a cluster there. Where there is no such directory, they 
 		newPlan(target, streams), newApply(target, streams), withNoCluster(streams, newShow), newHistory(target, streams), newRollback(target, streams),
 		newExport(target, streams), newOutput(target, streams), newSync(target, streams), withNoCluster(streams, newSimulate), withNoCluster(streams, newImport))
 	addGroup(root, "Jobs:", newRun(target, streams), newSubmit(target, streams), newJobs(target, streams),
-		newExplain(target, streams), newLogs(target, streams), newExec(target, streams), newForward(target, streams), newWait(target, streams), newCancel(target, streams), newSignal(target, streams))
+		newExplain(target, streams), newLogs(target, streams), newExec(target, streams), newForward(target, streams), newWait(target, streams), newCancel(target, streams),
+		newUpdate(target, streams), newRequeue(target, streams), newRetry(target, streams), newSignal(target, streams))
 	root.AddCommand(newRsh(target, streams))
 	addGroup(root, "Cluster:", newLogin(target, streams), withNoCluster(streams, newLogout), newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
 		newUsage(target, streams), newServer(target, streams), newAgent(target, streams), withNoCluster(streams, newDiscover))

@@ -24,7 +24,7 @@ func (w Window) Job(job *schema.Job, former bool) api.WorkloadJob {
 	}
 	for index := range job.Tasks[:min(len(job.Tasks), job.Spec.Replicas)] {
 		task := &job.Tasks[index]
-		if task.Missed != 0 { // A simulation may well release it.
+		if task.Missed != 0 || task.Attempt.Number == 0 && job.CancelledTasks.Has(index) { // A simulation may well run it.
 			view.Durations = append(view.Durations, new(schema.Duration))
 			continue
 		}
