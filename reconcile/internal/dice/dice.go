@@ -185,7 +185,6 @@ func (d Dice) Job(spec *schema.Spec) schema.JobSpec {
 		job.Tags = Sometimes(d, 35, []schema.Tag{"red"}, []schema.Tag{"blue"}, []schema.Tag{"blue", "red"})
 		job.TimeLimit, job.MaxWait = Sometimes(d, 50, minutes(2), minutes(10), minutes(30)), Sometimes(d, 10, new(minutes(0)), new(minutes(5)))
 		job.Restart = Pick(d, schema.RestartNever, schema.RestartNever, schema.RestartNever, schema.RestartOnFailure, schema.RestartAlways)
-		job.OnTimeLimit = Sometimes(d, 10, schema.RequeueOnTimeLimit)
 		job.OnEvict = Pick(d, schema.Requeue, schema.Requeue, schema.FailOnEvict)
 		if len(spec.ValidateJob("", &job)) == 0 {
 			return job

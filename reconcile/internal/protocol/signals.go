@@ -12,7 +12,7 @@ type Signalling struct {
 	// Age is how long ago the attempt was placed, so that the node's clock need not agree with the
 	// leader's. It is set only for an attempt that is yet to start.
 	Age schema.Duration `json:"age,omitempty"`
-	// IsEvicted says that the Stop begins with the warning.
+	// IsEvicted says that the task is stopped in order to go on later, so its Stop begins with the warning.
 	IsEvicted bool `json:"is_evicted,omitempty"`
 	// Sent holds the last signals that users have sent, also those that have been delivered.
 	Sent []schema.SentSignal `json:"sent,omitempty"`

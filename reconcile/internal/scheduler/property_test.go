@@ -107,6 +107,9 @@ func (w *world) upset(d dice.Dice) {
 	case roll == 4:
 		job := d.Job(w.Spec())
 		job.Env = schema.Environment{"TASK": "$(CLUSTERCTL_TASK)"}
+		if job.TimeLimit != 0 {
+			job.OnTimeLimit = schema.RequeueOnTimeLimit
+		}
 		w.submit("", job, false)
 	case roll > 4:
 		node.Features, node.Devices = dice.Sometimes(d, 80, schema.Features()), slices.Clone(node.Devices)
