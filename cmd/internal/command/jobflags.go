@@ -68,6 +68,11 @@ func (j *jobFlags) registerResources() {
 	j.flags.Func("device", "other devices for each task, as `TYPE=N` (repeatable)", j.addDevice)
 	j.flags.Func("port", "a port, as `NAME[=NUMBER][:COUNT]` [a free one] (repeatable)", j.addPort)
 	j.flags.Var(decimal(&j.spec.Replicas), "replicas", "`N` tasks")
+	j.flags.Func("nodes", "one task on each of `N` nodes", func(text string) (err error) {
+		j.spec.Nodes, err = wholeNumber(text)
+		return err
+	})
+	j.flags.BoolVar(&j.spec.Launcher, "launcher", false, "with --nodes, only task 0 runs the command, and starts the rest with mpirun or exec")
 	j.flags.BoolVar(&j.spec.Gang, "gang", true, "the tasks start and fail together, unless --gang=false")
 	j.flags.Func("array", "`N` tasks that are no gang", func(text string) (err error) {
 		j.spec.Gang = false
@@ -191,6 +196,9 @@ func (j *jobFlags) submission(command []string) (api.Submission, error) {
 		return api.Submission{}, errors.New("--indexes makes an array with one task for each index: leave out --array, --replicas, --gang and --nodes")
 	}
 	j.spec.SetIndexes(j.spec.Indexes)
+	if j.flags.Changed("nodes") && (j.flags.Changed("replicas") || !j.spec.Gang) {
+		return api.Submission{}, errors.New("--nodes N makes a gang of N tasks, so it goes with neither --replicas nor an array")
+	}
 	if j.flags.Changed("max-restarts") && j.spec.Restart != schema.RestartOnFailure {
 		return api.Submission{}, errors.New("--max-restarts needs --restart on_failure")
 	}
