@@ -228,10 +228,9 @@ func (d *draft) job(job schema.JobSpec) {
 	set(d, "indexes", job.Indexes.String(), "", ofText)
 	usual.SetIndexes(job.Indexes)
 	set(d, "paused", job.Paused, false, ofBool)
-	if len(job.Roles) > 0 || job.Nodes > 0 {
-		usual.Replicas = job.TaskCount()
+	if len(job.Roles) == 0 && job.Nodes == 0 {
+		set(d, "replicas", job.Replicas, usual.Replicas, ofWhole)
 	}
-	set(d, "replicas", job.Replicas, usual.Replicas, ofWhole)
 	set(d, "nodes", job.Nodes, 0, ofWhole)
 	set(d, "launcher", job.Launcher, false, ofBool)
 	set(d, "gang", job.Gang, usual.Gang, ofBool)

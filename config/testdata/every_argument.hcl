@@ -182,6 +182,29 @@ job "train" {
   }
 }
 
+job "mpi" {
+  queue    = "nlp"
+  command  = ["./job.sh"]
+  nodes    = 2
+  launcher = true
+}
+
+job "unlike" {
+  queue = "nlp"
+  role "head" {
+    description = "r"
+    command     = ["serve"]
+    env         = { A = sensitive("b") }
+    replicas    = 2
+    resources   = { cpu = 1 }
+    leader      = true
+    port "http" {}
+    constraint {
+      same = "zone"
+    }
+  }
+}
+
 removed {
   from = job["old.one"]
 }
