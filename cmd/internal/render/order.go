@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
@@ -32,6 +33,9 @@ func rowNames(jobs []api.WorkloadJob) map[schema.JobRef]string {
 	return names
 }
 
+// longestCell is the longest time that a workload can hold.
+const longestCell = 100 * 365 * 24 * time.Hour
+
 // addOrderCells leaves out the references to jobs that the workload lacks, which have ended before it.
 func addOrderCells(cells csvCells, job *api.WorkloadJob, names map[schema.JobRef]string) {
 	for _, requirement := range schema.Requirements() {
@@ -44,7 +48,7 @@ func addOrderCells(cells csvCells, job *api.WorkloadJob, names map[schema.JobRef
 		cells[string(requirement)] = csvName(strings.Join(words, " "))
 	}
 	if !job.SubmittedAt.IsZero() && job.Spec.Begin.IsAfter(job.SubmittedAt) {
-		cells["begin"] = csvDuration(new(schema.Duration(job.Spec.Begin.Time().Sub(job.SubmittedAt))))
+		cells["begin"] = csvDuration(new(schema.Duration(min(job.Spec.Begin.Time().Sub(job.SubmittedAt), longestCell))))
 	}
 }
 

@@ -3,9 +3,11 @@
 package bench
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/clusterctl/clusterctl/config/table"
+	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/client"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/schema"
@@ -17,7 +19,7 @@ var pipelineShapes = map[string]func(id schema.JobID) schema.JobID{
 	"fan-out": func(schema.JobID) schema.JobID { return 1 },
 }
 
-// pipelineOf returns jobs that are to get the ids from 1.
+// pipelineOf returns jobs that name each other by their places, from 1.
 func pipelineOf(count int, awaited func(schema.JobID) schema.JobID) []table.Job {
 	return jobsOf(count, func(index int, spec *schema.JobSpec) {
 		spec.Command = []string{"true"}
@@ -72,7 +74,11 @@ func BenchmarkDependencyStall(b *testing.B) {
 	for shape, awaited := range pipelineShapes {
 		b.Run(shape, func(b *testing.B) {
 			s := startServerProcess(b, simulatedNodes(b, 1, 8))
-			jobs := s.submitAll(pipelineOf(10_000, awaited))
+			var request api.SubmitRequest
+			for index, job := range pipelineOf(10_000, awaited) {
+				request.Jobs = append(request.Jobs, api.Submission{Name: schema.JobName(strconv.Itoa(index + 1)), Spec: job.Spec})
+			}
+			jobs := must(s.Submit(b.Context(), request))(b)
 			reportStall(b, s, func() {
 				must(s.Cancel(b.Context(), jobs[0].ID))(b)
 				last := must(s.Job(b.Context(), client.ByID(jobs[len(jobs)-1].ID)))(b)
