@@ -15,8 +15,8 @@ func (at place) input(job *JobSpec) {
 		return
 	}
 	oneOf(at.in("input"), job.Input, PipeInput, TerminalInput)
-	if job.OnEvict != FailOnEvict || job.Restart != RestartNever {
-		at.in("input").report("Input cannot be repeated", `A job with input or a terminal runs once, so it needs on_evict = "fail" and restart = "never".`)
+	if job.OnEvict != FailOnEvict || job.Restart != RestartNever || job.OnTimeLimit == RequeueOnTimeLimit {
+		at.in("input").report("Input cannot be repeated", `A job with input or a terminal runs once, so it needs on_evict = "fail", restart = "never" and on_time_limit = "fail".`)
 	}
 }
 

@@ -17,6 +17,8 @@ func NewRetry(caller auth.Caller, job *schema.Job, attachments []store.Attachmen
 	switch {
 	case !job.Finished():
 		return nil, api.Errorf(api.Conflict, "job %s has not ended: wait for that, or start its running tasks over with `clusterctl requeue %s`", job.Label(), job.ID)
+	case spec.Input != "":
+		return nil, api.Errorf(api.Conflict, "job %s had input or a terminal, which cannot be repeated: start it again with `clusterctl run`", job.Label())
 	case onlyFailed && job.Verdict == schema.JobSucceeded:
 		return nil, api.Errorf(api.Conflict, "job %s has succeeded, so it has no failed task", job.Label())
 	case onlyFailed && spec.IsArray():
