@@ -55,7 +55,9 @@ func (c *Cluster) unindexPending(j *Job, index int) {
 		c.timers.Remove(backoff)
 		delete(j.Backoffs, index)
 		j.noteBackoff(index)
-	} else if position, isFound := slices.BinarySearch(j.Requeued, index); isFound {
+	} else if position, isFound := slices.BinarySearch(j.Requeued, index); isFound && position == 0 {
+		j.Requeued = j.Requeued[1:] // A job's end takes them all in order, and must not move the rest each time.
+	} else if isFound {
 		j.Requeued = slices.Delete(j.Requeued, position, position+1)
 	}
 }
