@@ -22,6 +22,9 @@ func (s *search) findForRoles() []cluster.Spot {
 		if attempt == 0 {
 			s.stranded = others.stranded
 		}
+		if others.stranded == order[0] { // It has no room even if it chooses first.
+			break
+		}
 	}
 	return nil
 }
