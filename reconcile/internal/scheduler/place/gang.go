@@ -31,7 +31,7 @@ func (s *search) findForGang(role cluster.Role, others *otherRoles) []cluster.Sp
 		spots := s.fill(first)
 		s.restore()
 		if spots != nil && others != nil {
-			spots = others.placeBeside(spots)
+			spots = s.placeBeside(spots, others)
 		}
 		if spots != nil {
 			return spots
@@ -60,7 +60,7 @@ func (s *search) dropForDomain(r *ranking, n *cluster.Node, gang *gangSearch) bo
 	switch {
 	case !hasRoom && around.scope != "" && !r.gathersByTag:
 		r.parkFirst(&r.parked, around.scope)
-	case !hasRoom || gang.failed[policy.DomainOf(class, n, gang.scopes)] || gang.others != nil && !gang.others.haveRoomNear(n):
+	case !hasRoom || gang.failed[policy.DomainOf(class, n, gang.scopes)] || gang.others != nil && !s.haveRoomNear(n, gang.others):
 		s.setFirstAside(r)
 	default:
 		return false

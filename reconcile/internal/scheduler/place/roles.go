@@ -12,7 +12,7 @@ import (
 // findForRoles places the roles one after another, each as a gang, in the first order that works.
 func (s *search) findForRoles() []cluster.Spot {
 	j := s.job
-	others := &otherRoles{search: s, scopes: policy.JobScopes(s.cluster, j, policy.BothMoments...), hasRoom: map[cell]bool{}}
+	others := &otherRoles{scopes: policy.JobScopes(s.cluster, j, policy.BothMoments...), hasRoom: map[cell]bool{}}
 	for attempt, order := range policy.RoleOrders(j.Class) {
 		others.order, others.stranded = order[1:], order[0]
 		if spots := s.findForGang(j.Role(order[0]), others); spots != nil {
@@ -31,8 +31,7 @@ func (s *search) findForRoles() []cluster.Spot {
 
 // otherRoles are those that follow the role that is placed first. Only that one tries another domain if they fail.
 type otherRoles struct {
-	search *search
-	order  []int
+	order []int
 	// scopes keep all roles together, and hasRoom is about the cells of the first.
 	scopes  []schema.AttributeName
 	hasRoom map[cell]bool
@@ -41,22 +40,22 @@ type otherRoles struct {
 }
 
 // haveRoomNear goes by amounts alone, and by each role on its own.
-func (o *otherRoles) haveRoomNear(n *cluster.Node) bool {
+func (s *search) haveRoomNear(n *cluster.Node, o *otherRoles) bool {
 	if len(o.scopes) == 0 {
 		return true
 	}
 	around := area{cell: cellOf(n, o.scopes[0])}
 	hasRoom, isKnown := o.hasRoom[around.cell]
 	if !isKnown {
-		hasRoom = !slices.ContainsFunc(o.search.job.Class.Roles, func(role cluster.RoleClass) bool { return !o.search.hasRoomIn(role.Class, around) })
+		hasRoom = !slices.ContainsFunc(s.job.Class.Roles, func(role cluster.RoleClass) bool { return !s.hasRoomIn(role.Class, around) })
 		o.hasRoom[around.cell] = hasRoom
 	}
 	return hasRoom
 }
 
 // placeBeside returns a spot for each of the job's tasks, given those of the first role, or nil.
-func (o *otherRoles) placeBeside(spots []cluster.Spot) []cluster.Spot {
-	s, j := o.search, o.search.job
+func (s *search) placeBeside(spots []cluster.Spot, o *otherRoles) []cluster.Spot {
+	j := s.job
 	trial := s.cluster.NewTrial(cluster.LoadsAndRoom, vector.Always)
 	defer trial.Rollback()
 	latest := spots
