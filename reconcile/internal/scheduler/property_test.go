@@ -49,6 +49,9 @@ func TestRandomClusters(t *testing.T) {
 				if !slices.Contains(tellingSeeds, seed) && d.Chance(30) {
 					w.changeAJob(d)
 				}
+				if !slices.Contains(tellingSeeds, seed) && len(w.Jobs()) < 40 && d.Chance(15) {
+					w.submit("", d.RoleJob(w.Spec()), false)
+				}
 				w.schedule()
 				w.expectReasons()
 				w.expectReading()
