@@ -13,7 +13,7 @@ import (
 func sound() schema.Snapshot {
 	spec := schema.NewSpec()
 	spec.Queues = map[schema.QueueName]schema.Queue{"q": schema.NewQueue()}
-	node := schema.Node{Name: "n", Resources: schema.Amount{schema.CPU: 8000, schema.Memory: 1 << 30}}
+	node := schema.Node{Name: "n", Resources: schema.Amount{schema.CPU: 8000, schema.Memory: 1 << 30}, Features: []schema.Feature{schema.FeatureRoles}}
 	for index, id := range []schema.DeviceID{"a", "b", "c"} {
 		node.Devices = append(node.Devices, schema.Device{Type: schema.GPU, ID: id, Index: index, Healthy: true})
 	}
