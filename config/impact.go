@@ -17,10 +17,10 @@ import (
 // planRoot is the name by which an assert knows the plan's impact.
 const planRoot = "plan"
 
-var jobImpactFields = []string{"job", "id", "queue", "user", "tasks", "resources", "nodes", "running_for", "gpu_hours_lost", "message", "due_in", "needs_approval"}
+var jobImpactFields = []string{"job", "id", "queue", "user", "tasks", "resources", "total", "nodes", "running_for", "gpu_hours_lost", "message", "due_in", "needs_approval"}
 
 // omittedFields has the value of each field that the JSON leaves out when it is zero.
-var omittedFields = map[string]cty.Value{"due_in": cty.StringVal("0s"), "needs_approval": cty.False}
+var omittedFields = map[string]cty.Value{"due_in": cty.StringVal("0s"), "needs_approval": cty.False, "total": cty.EmptyObjectVal}
 
 // impactFields has the lists of a plan's impact, each with the fields of its elements.
 var impactFields = map[string][]string{

@@ -1,7 +1,7 @@
 //go:build linux && cgo && interop
 
 // These tests need Dask and Open MPI, with their Python, in the folder $DASK_AND_MPI/bin.
-// `make interop` installs them there.
+// `make interop` installs them there. They need root, to give each agent a hostname.
 
 package e2e
 
@@ -19,7 +19,14 @@ func newClusterWithDaskAndMPI(t *testing.T) *cluster {
 	t.Setenv("PATH", os.Getenv("DASK_AND_MPI")+"/bin:"+os.Getenv("PATH"))
 	c := newCluster(t)
 	c.startServer()
+	// Open MPI takes nodes with one hostname for one machine, so each agent gets its node's name.
+	c.writeProgram("named", `#!/bin/sh
+[ "$1" = agent ] && exec unshare --uts sh -c 'hostname "$3" && exec "$0" "$@"' `+binary+` "$@"
+exec `+binary+` "$@"
+`)
+	c.program = c.path("named")
 	c.startA100s()
+	c.program = binary
 	return c
 }
 

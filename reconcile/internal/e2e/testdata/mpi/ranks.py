@@ -5,6 +5,6 @@ from mpi4py import MPI
 
 world = MPI.COMM_WORLD
 total = world.allreduce(world.rank)
-places = world.gather(os.environ["CLUSTERCTL_NODE"] + os.environ["CUDA_VISIBLE_DEVICES"].join("[]"))
+places = world.gather(os.environ["CLUSTERCTL_NODE"] + os.environ.get("CUDA_VISIBLE_DEVICES", "").join("[]"))
 if world.rank == 0:
     print("sum", total, *sorted(places))
