@@ -120,10 +120,10 @@ func (c *cluster) guarantee(name schema.QueueName, partition schema.PoolName, ca
 			theirs, _ := c.declaredGuarantee(sibling, partition)
 			portion, _ := theirs.Portion(resource)
 			left = max(left-portion.Quantity, 0)
-			percentages += portion.Percent.Of(wholes[resource])
+			percentages += somePart(portion.Percent, wholes[resource])
 		}
 		portion, _ := budget.Portion(resource)
-		if mine := portion.Quantity + fitted(portion.Percent.Of(wholes[resource]), percentages, left); mine > 0 {
+		if mine := portion.Quantity + fitted(somePart(portion.Percent, wholes[resource]), percentages, left); mine > 0 {
 			guarantee[resource] = mine
 		}
 	}
@@ -155,4 +155,9 @@ func fitted(part, total, available schema.Quantity) schema.Quantity {
 	}
 	scaled := new(big.Int).Mul(big.NewInt(int64(part)), big.NewInt(int64(available)))
 	return max(schema.Quantity(scaled.Quo(scaled, big.NewInt(int64(total))).Int64()), 1)
+}
+
+// somePart is a percentage that leaves something of anything.
+func somePart(percent schema.Percent, whole schema.Quantity) schema.Quantity {
+	return max(percent.Of(whole), min(schema.Quantity(percent), whole, 1))
 }

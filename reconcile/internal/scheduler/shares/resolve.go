@@ -78,11 +78,11 @@ func (a *Account) divide(basis Basis, axis vector.Axis) (isOverdrawn bool) {
 	for _, child := range a.Children {
 		portion, _ := child.declared.Guarantee.Portion(resource)
 		amounts = addCapped(amounts, portion.Quantity)
-		parts = addCapped(parts, portion.Percent.Of(whole))
+		parts = addCapped(parts, partOf(whole, portion.Percent))
 	}
 	for _, child := range a.Children {
 		portion, _ := child.declared.Guarantee.Portion(resource)
-		child.guarantees[basis][axis] = portion.Quantity + shrink(portion.Percent.Of(whole), parts, max(whole-amounts, 0))
+		child.guarantees[basis][axis] = portion.Quantity + shrink(partOf(whole, portion.Percent), parts, max(whole-amounts, 0))
 	}
 	return addCapped(amounts, parts) > whole
 }
@@ -108,6 +108,14 @@ func (a *Account) resolveLimit(axis vector.Axis) {
 }
 
 func addCapped(a, b schema.Quantity) schema.Quantity { return a + min(b, vector.Unlimited-a) }
+
+// partOf rounds down, but like shrink never to 0.
+func partOf(whole schema.Quantity, percent schema.Percent) schema.Quantity {
+	if whole == 0 || percent == 0 {
+		return 0
+	}
+	return max(percent.Of(whole), 1)
+}
 
 // shrink returns one part of a total, after the total has been fitted into what is available.
 // It never turns a part into 0, which would say that the guarantee is not about that resource.
