@@ -182,6 +182,16 @@ job "train" {
   }
 }
 
+job "after" {
+  queue         = "nlp"
+  command       = ["true"]
+  depends_on    = [job.mpi]
+  after_any     = [job.train]
+  after_failure = [job.unlike]
+  after_task    = [job.mpi]
+  begin         = "2030-03-31T22:00+02:00"
+}
+
 job "mpi" {
   queue    = "nlp"
   command  = ["./job.sh"]
