@@ -67,7 +67,9 @@ func TestAViewerCannotConfirmAGuessAtARolesSecrets(t *testing.T) {
 }
 
 func TestTheImpactOfUnlikeTasksIsTheirSum(t *testing.T) {
-	made := plan(t, cluster(t, "", gpuNode("n", 8)), withRoles(`"resources": {"gpu": 2},`, `"command": ["work"], "replicas": 3`))
+	node := gpuNode("n", 8)
+	node.Features = schema.Features()
+	made := plan(t, cluster(t, "", node), withRoles(`"resources": {"gpu": 2},`, `"command": ["work"], "replicas": 3`))
 	if len(made.Impact.Starts) != 1 {
 		t.Fatalf("it starts %+v", made.Impact.Starts)
 	}
