@@ -124,6 +124,9 @@ func TestEveryRouteWithEveryRoleAndWithNone(t *testing.T) {
 		"none":  {"", "wrong", adminToken + "x", revoked, h.grant(api.TokenGrant{Role: api.AdminRole, Name: "late"}, 1).Token()},
 	}
 	for _, role := range holders {
+		if role == api.TaskRole { // No one creates its tokens. The next test has its routes.
+			continue
+		}
 		token := h.as(role, "x").Token()
 		tokens[string(role)], tokens["none"] = append(tokens[string(role)], token), append(tokens["none"], api.Token(token.Hash()))
 	}
@@ -149,6 +152,16 @@ func TestEveryRouteWithEveryRoleAndWithNone(t *testing.T) {
 		}
 		if slices.Contains(route.needs, api.NodeRole) {
 			expect(t, h.knock(route.pattern, "another", tokens["node"][0]), http.StatusForbidden)
+		}
+	}
+}
+
+func TestATaskMayCallOnlyAUsersRoutesForJobs(t *testing.T) {
+	for _, route := range routes {
+		_, path, _ := strings.Cut(string(route.pattern), " ")
+		isForJobs := strings.HasPrefix(path, "/v1/jobs") || route.pattern == api.DryRunRoute || route.pattern == api.CancelMatchingRoute
+		if slices.Contains(route.needs, api.TaskRole) && (!isForJobs || !slices.Contains(route.needs, api.UserRole)) {
+			t.Errorf("a task may call %s", route.pattern)
 		}
 	}
 }

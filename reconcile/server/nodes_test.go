@@ -31,6 +31,8 @@ func TestTaskFromOrdersToExit(t *testing.T) {
 	news := meanwhile(t, func() (protocol.Orders, error) { return node.send(held) })
 	h.submit("", `, "resources": {"gpu": 2}, "port": {"web-ui.v2": {"number": 8080, "count": 3}}, "env": {"A": "b"}, "workdir": "/w"`)
 	assignment := news().Assignments[0]
+	expect(t, assignment.Token.IsTasks(), true)
+	assignment.Token, assignment.Signalling.Age = "", 0
 	assignment.Allocation, assignment.PlacedAt = schema.Allocation{}, time.Time{}
 	id := schema.AttemptID{Job: 1, Number: 1}
 	expect(t, assignment, protocol.Assignment{
