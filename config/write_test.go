@@ -140,7 +140,7 @@ func TestWriteKnowsEveryField(t *testing.T) {
 		}
 	})
 	for field, isWritten := range written {
-		if !isWritten {
+		if !isWritten && field != "JobSpec.Input" { // Only run sets that one.
 			t.Errorf("no change to %s changes what is written", field)
 		}
 	}

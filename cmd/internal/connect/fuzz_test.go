@@ -17,7 +17,7 @@ func FuzzTokenFile(f *testing.F) {
 		if err := os.WriteFile(target.tokenFile, content, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		token, err := target.token()
+		token, err := target.GivenToken()
 		if (err == nil) != (token != "") || len(token) > maxTokenBytes || strings.ContainsFunc(string(token), unicode.IsSpace) {
 			t.Errorf("%q gives %q, %v", content, token, err)
 		}

@@ -91,7 +91,7 @@ func TestAnOutputFileIsTheUsersAndTakesTheirRights(t *testing.T) {
 	refused.write("roots", "", 0o644)
 	must(t, os.Symlink("roots", refused.path("link")))
 	refused.start()
-	refused.expectExit(schema.ExitOwn, 126, `cannot write the output to "link" as stranger: permission denied`)
+	refused.expectExit(schema.ExitOwn, 126, `cannot write an output file as stranger: permission denied`)
 	refused.expectContent("roots", "")
 }
 
@@ -153,7 +153,7 @@ func TestAFullDiskCostsOnlyTheFile(t *testing.T) {
 	must(t, os.Symlink(filepath.Join(disk, "out"), task.path("out")))
 	task.Assignment.Output = "out"
 	task.start()
-	const complaint = `the file "out" lacks some of the output: no space left on device`
+	const complaint = `an output file lacks some of the output: no space left on device`
 	agenttest.Eventually(t, "the complaint", func() bool { return strings.Contains(task.output(output.Stderr), complaint) })
 	agenttest.Eventually(t, "the first line", func() bool { return strings.HasSuffix(task.output(output.Stdout), "first\n") })
 	must(t, os.Remove(filepath.Join(disk, "ballast")))
@@ -171,7 +171,7 @@ func TestAFileThatTakesNothingHoldsUpNeitherTheTaskNorItsEnd(t *testing.T) {
 	task := newScript(t, awaitGo+"head -c 20000000 /dev/zero")
 	task.StartTimeout = 2 * time.Second
 	copier := task.startAndPauseCopier()
-	task.expectExit(schema.ExitOwn, 0, `the file "out" lacks some of the output: it took nothing for 2s`)
+	task.expectExit(schema.ExitOwn, 0, `an output file lacks some of the output: it took nothing for 2s`)
 	if got := len(task.output(output.Stdout)); got != len("first\n")+20000000 {
 		t.Errorf("the node's copy has %d bytes", got)
 	}

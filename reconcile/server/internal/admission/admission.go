@@ -119,12 +119,29 @@ func admit(spec *schema.Spec, caller auth.Caller, submissions []Submission) ([]s
 	if err := Refuse(problems); err != nil {
 		return nil, err
 	}
+	if err := checkTaskWaits(jobs); err != nil {
+		return nil, err
+	}
 	for index := range jobs {
 		if err := checkQueue(spec, caller, &jobs[index].Spec); err != nil {
 			return nil, err
 		}
 	}
 	return jobs, nil
+}
+
+// maxTaskWaits bounds how often a request's tasks wait for another task, since one round may record each.
+const maxTaskWaits = 200_000
+
+func checkTaskWaits(jobs []schema.Job) error {
+	waits := 0
+	for index := range jobs {
+		waits += jobs[index].Spec.Replicas * len(jobs[index].Spec.AfterTask)
+	}
+	if waits > maxTaskWaits {
+		return api.Errorf(api.TooLarge, "under after_task, these jobs' tasks wait for %d others in all, and one submit allows %d", waits, maxTaskWaits)
+	}
+	return nil
 }
 
 // checkQueue answers with a conflict where the job itself is sound, and may be taken later.

@@ -108,6 +108,9 @@ func (l *Leader) Requeue(ctx context.Context, caller auth.Caller, reference stri
 		if err != nil {
 			return 0, err
 		}
+		if job.Spec.Input != "" {
+			return 0, api.Errorf(api.Conflict, "job %s cannot be requeued: its input cannot be repeated", job.Label())
+		}
 		if err := s.scheduler.Requeue(s.round.Now, job.ID, "requeued by "+who); err != nil {
 			return 0, api.Errorf(api.Conflict, "job %s cannot be requeued: %v", job.Label(), err)
 		}

@@ -29,17 +29,17 @@ const (
 	longestLineWait = time.Second
 )
 
-// openFiles hands each output file to its copier, or exits.
+// openFiles hands each output file to its copier, or exits. No message names the file, since every user may read those.
 func (l *launching) openFiles(environment map[string]string) {
 	for index, name := range l.outputFiles() {
-		if err := handOver(l.Env.replacer(environment).Replace(name), toParent+1+index); err != nil {
-			l.fail(CodeCannotRun, "cannot write the output to %.200q as %s: %v; name a file that this user can write on the node",
-				name, l.User.Name, withoutPath(err))
+		if err := handOver(l.Env.replacer(environment).Replace(name), toParent+1+index, l.MemoryLimit != ""); err != nil {
+			l.fail(CodeCannotRun, "cannot write an output file as %s: %v; name a file that this user can write on the node",
+				l.User.Name, withoutPath(err))
 		}
 	}
 }
 
-func handOver(name string, socket int) error {
+func handOver(name string, socket int, hasMemoryLimit bool) error {
 	if slash := strings.LastIndexByte(name, '/'); slash > 0 {
 		if err := os.MkdirAll(name[:slash], 0o777); err != nil {
 			return err
@@ -57,6 +57,11 @@ func handOver(name string, socket int) error {
 	// /dev/stdout, for one, would lead the output back into itself.
 	if null, _ := os.Stat(os.DevNull); !info.Mode().IsRegular() && !os.SameFile(info, null) {
 		return errors.New("it is not a regular file")
+	}
+	// Its pages would be charged to the copier, which is outside the task's cgroup.
+	var system unix.Statfs_t
+	if hasMemoryLimit && info.Mode().IsRegular() && unix.Fstatfs(int(file.Fd()), &system) == nil && system.Type == unix.TMPFS_MAGIC {
+		return errors.New("it is on a tmpfs, and would take memory beyond the task's limit")
 	}
 	return errors.Join(unix.Sendmsg(socket, []byte{0}, unix.UnixRights(int(file.Fd())), nil, 0), unix.Close(socket))
 }

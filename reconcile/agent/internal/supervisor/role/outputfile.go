@@ -23,7 +23,6 @@ const maxQueuedBytes = 8 << 20
 // outputFile is the supervisor's side of a file that the job names. The supervisor never touches that
 // file, which may be on a server that is down: it only feeds a copier through a socket.
 type outputFile struct {
-	name   string
 	copier int
 	socket *os.File
 	// descriptor is the socket's. To ask the socket for it would make it block.
@@ -45,7 +44,7 @@ type outputFile struct {
 
 // startOutputFile starts a copier as a child of the agent, so that it is none of the task's
 // processes: those are all of the supervisor's descendants.
-func startOutputFile(dir, name string, user User, complain func(string)) (*outputFile, error) {
+func startOutputFile(dir string, user User, complain func(string)) (*outputFile, error) {
 	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
@@ -68,7 +67,7 @@ func startOutputFile(dir, name string, user User, complain func(string)) (*outpu
 	}
 	_ = json.NewEncoder(ordersOut).Encode(user) // A copier that gets no user exits, which listen then sees.
 	f := &outputFile{
-		name: name, copier: pid, socket: os.NewFile(uintptr(sockets[0]), "socket"), descriptor: uintptr(sockets[0]), complain: complain,
+		copier: pid, socket: os.NewFile(uintptr(sockets[0]), "socket"), descriptor: uintptr(sockets[0]), complain: complain,
 		grown: make(chan struct{}, 1), shrunk: make(chan struct{}, 1), gone: make(chan struct{}),
 	}
 	go f.send()
@@ -85,7 +84,7 @@ func raise(signal chan<- struct{}) {
 
 func (f *outputFile) noteFault(cause string) {
 	f.fault.Do(func() {
-		f.complaint = fmt.Sprintf("the file %.200q lacks some of the output: %s", f.name, cause)
+		f.complaint = "an output file lacks some of the output: " + cause
 		f.complain(f.complaint)
 	})
 }
