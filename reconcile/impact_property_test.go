@@ -324,13 +324,20 @@ func lossesOnlyWith(live Live, with, without *world) (evicted, stopped map[schem
 		earlier, twin := live.job(id), without.jobs[id]
 		switch {
 		case earlier == nil:
-		case job.Verdict == schema.JobCancelled && len(earlier.Tasks) > 0:
+		case job.Verdict == schema.JobCancelled && len(earlier.Tasks) > 0, slices.ContainsFunc(earlier.Tasks, waitsBeyond(job.Spec.Replicas)):
 			note(stopped, id, live.Now)
 		case job.Verdict == schema.JobExpired && (twin == nil || twin.Verdict != schema.JobExpired || twin.EndedAt.After(job.EndedAt)):
 			note(stopped, id, job.EndedAt)
 		}
 	}
 	return evicted, stopped
+}
+
+// waitsBeyond tests for a task that waits to resume, and that so few replicas leave out.
+func waitsBeyond(replicas int) func(schema.Task) bool {
+	return func(task schema.Task) bool {
+		return task.Index >= replicas && task.State == schema.TaskPending && task.Attempt.Number > 0
+	}
 }
 
 // firstEviction returns how long after a moment a job is first evicted, if it is.

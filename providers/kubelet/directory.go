@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,11 +121,12 @@ func listen(dir string) (*listener, error) {
 	if err != nil {
 		return nil, err
 	}
+	socket.SetUnlinkOnClose(false)
+	// A socket that is removed at once is not in place, and is made again like any other.
 	file, err := os.Lstat(path)
-	if err = errors.Join(err, os.Chmod(path, 0o600)); err != nil {
+	if err = cmp.Or(err, os.Chmod(path, 0o600)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.Join(err, socket.Close())
 	}
-	socket.SetUnlinkOnClose(false)
 	return &listener{socket, path, file}, nil
 }
 

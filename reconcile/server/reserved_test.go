@@ -49,7 +49,9 @@ func TestStoredHoldGoesWithACancelOrAStart(t *testing.T) {
 	h := start(t, options(t, gpuNode("n1", 20)))
 	h.apply(`"cluster": {"reserve_after": "0s"}`)
 	const gang = `, "replicas": 20, "resources": {"gpu": 1}`
-	first, second, third := h.submit("", gang).ID, h.submit("", gang).ID, h.submit("", gang).ID
+	first := h.submit("", `, "replicas": 19, "resources": {"gpu": 1}`).ID
+	second, third := h.submit("", gang).ID, h.submit("", gang).ID
+	h.submit("", `, "resources": {"gpu": 1}`) // It would pass them.
 	before := h.stored().Jobs
 	expect(t, []string{h.reserved(second), h.reserved(third)}, []string{"hold 20", " 0"})
 	h = h.restart(unchanged)

@@ -56,8 +56,8 @@ func TestALargeJobGetsItsLimitUnderAStreamOfSmallOnes(t *testing.T) {
 	for _, limit := range []string{"limit", "user_limit"} {
 		for _, arrival := range []time.Duration{time.Minute, 26 * time.Minute, 29 * time.Minute} {
 			s := story{configuration: fmt.Sprintf(`queue "lab" { %s = { gpu = 8 } }`, limit), nodes: 4}
-			for index := range time.Duration(96) {
-				s.add("", index*30*time.Minute, time.Hour, 1, "1,,lab,ann")
+			for index := range 96 {
+				s.add("", time.Duration(index)*30*time.Minute, time.Hour, 1, "1,,lab,ann")
 			}
 			s.add("large", arrival, time.Hour, 8, "1,,lab,ann")
 			if start, _ := s.play(t, 0); start-arrival > 65*time.Minute {
@@ -78,8 +78,8 @@ func TestALargeJobIsNotStarvedByStreamsOfOthers(t *testing.T) {
 	} {
 		s := story{configuration: test.configuration, nodes: 2}
 		s.add("notebook", 0, 7*day, 0, "1,,lab,ann") // With it, the large job's turn is never first.
-		for index := range time.Duration(96) {
-			s.add("", index*30*time.Minute, time.Hour, 1, fmt.Sprint("1,,", test.stream, int(index)%3))
+		for index := range 96 {
+			s.add("", time.Duration(index)*30*time.Minute, time.Hour, 1, fmt.Sprint("1,,", test.stream, index%3))
 		}
 		s.add("large", 20*time.Minute, time.Hour, 8, fmt.Sprint(test.replicas, ",,lab,ann"))
 		if start, _ := s.play(t, 0); start > 90*time.Minute {
@@ -93,8 +93,8 @@ func TestALargeJobGetsItsGuaranteeUnderAStreamOfItsOwnQueue(t *testing.T) {
 	for range 16 {
 		s.add("", 0, 7*day, 1, "1,,guest,")
 	}
-	for index := range time.Duration(96) {
-		s.add("", time.Minute+index*30*time.Minute, time.Hour, 1, "1,,lab,")
+	for index := range 96 {
+		s.add("", time.Minute+time.Duration(index)*30*time.Minute, time.Hour, 1, "1,,lab,")
 	}
 	s.add("large", 20*time.Minute, time.Hour, 8, "1,,lab,")
 	if start, _ := s.play(t, 0); start > 90*time.Minute {

@@ -11,8 +11,8 @@ import (
 
 func TestUseIsSetAgainstTheRequest(t *testing.T) {
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	ran := func(index int, hours time.Duration, used schema.Consumption) api.Task {
-		return api.Task{Index: index, Attempt: 1, StartedAt: start, EndedAt: start.Add(hours * time.Hour), Used: used, GPUMemory: 80 << 30}
+	ran := func(index, hours int, used schema.Consumption) api.Task {
+		return api.Task{Index: index, Attempt: 1, StartedAt: start, EndedAt: start.Add(time.Duration(hours) * time.Hour), Used: used, GPUMemory: 80 << 30}
 	}
 	measured := func(cpuHours float64, gibibytes schema.Quantity, utilization float64) schema.Consumption {
 		return schema.Consumption{CPUSeconds: new(cpuHours * 3600), PeakMemory: new(gibibytes << 30), GPUUtilization: &utilization, PeakGPUMemory: new(gibibytes << 32)}

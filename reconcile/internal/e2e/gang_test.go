@@ -14,7 +14,7 @@ import (
 
 const gangNodes, gpusPerNode = 100, 5
 
-// rivalry is two gangs, of which each needs every GPU of every node.
+// rivalry is two gangs, of which b needs every GPU of every node, and a nearly so. Since a is the smaller, b gets a hold.
 type rivalry struct {
 	*cluster
 	wire   *tripwire
@@ -34,9 +34,9 @@ func newRivalry(t *testing.T, tasks int) *rivalry {
 	r.write("gangs.hcl", fmt.Sprintf(`job "gang" {
 		for_each  = toset(["a", "b"])
 		command   = ["train"]
-		replicas  = %d
+		replicas  = each.key == "a" ? %d : %d
 		resources = { gpu = %d }
-	}`, tasks, gangNodes*gpusPerNode/tasks))
+	}`, tasks-1, tasks, gangNodes*gpusPerNode/tasks))
 	r.lead()
 	r.run("apply", "--auto-approve", "main.hcl")
 	return r
@@ -103,7 +103,7 @@ func (r *rivalry) killAtEachStep(prepare func(), before, after string, command .
 
 func TestRivalGangsAreNeverSplitByAKillOfTheLeader(t *testing.T) {
 	for _, tasks := range []int{gangNodes, gangNodes * gpusPerNode} {
-		aRuns := fmt.Sprintf("a runs %d and holds 0, b runs 0 and holds %[1]d", tasks)
+		aRuns := fmt.Sprintf("a runs %d and holds 0, b runs 0 and holds %d", tasks-1, tasks)
 		bRuns := fmt.Sprintf("b runs %d and holds 0", tasks)
 		t.Run(fmt.Sprint("submit of ", tasks), func(t *testing.T) {
 			t.Parallel()

@@ -61,6 +61,7 @@ func TestABreakIsNoEnd(t *testing.T) {
 		synctest.Wait()
 		drop()
 		wantRest(t, near, []byte("half"), ErrBroken)
+		<-far.Done()
 		if _, err := far.Write([]byte("more")); !errors.Is(err, ErrBroken) || errors.Is(err, io.EOF) {
 			t.Errorf("a write after the break: %v", err)
 		}

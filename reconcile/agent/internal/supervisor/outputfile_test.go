@@ -167,6 +167,17 @@ func TestAFullDiskCostsOnlyTheFile(t *testing.T) {
 	}
 }
 
+func TestAFileInMemoryGrowsByNoMoreThanTheMemoryLimit(t *testing.T) {
+	task := newScript(t, "yes | head -c 3000000")
+	must(t, os.Symlink(filepath.Join(agenttest.SmallDisk(t, "size=8m"), "out"), task.path("out")))
+	task.Assignment.Output, task.Assignment.MemoryLimit = "out", 1<<20
+	task.start()
+	task.expectExit(schema.ExitOwn, 0, "has grown by the task's memory limit")
+	if got := task.content("out"); len(got) < 1<<19 || len(got) > 1<<20+100 || !strings.Contains(got, "could not be written here]") {
+		t.Errorf("the file has %d bytes", len(got))
+	}
+}
+
 func TestAFileThatTakesNothingHoldsUpNeitherTheTaskNorItsEnd(t *testing.T) {
 	task := newScript(t, awaitGo+"head -c 20000000 /dev/zero")
 	task.StartTimeout = 2 * time.Second

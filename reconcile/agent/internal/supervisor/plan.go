@@ -57,7 +57,8 @@ func (p Plan) order() role.Order {
 			Cluster: p.Assignment.Variables, Devices: p.DeviceEnv, GPUNumbers: p.GPUNumbers,
 		},
 		Group: p.Group, MemoryLimit: schema.Memory.Format(p.Limits.Memory), MemoryBound: string(p.Assignment.MemoryBound),
-		Grace: time.Duration(p.Assignment.Grace), StartTimeout: p.StartTimeout, Lease: p.Lease,
+		MemoryBytes: int64(p.Assignment.MemoryLimit),
+		Grace:       time.Duration(p.Assignment.Grace), StartTimeout: p.StartTimeout, Lease: p.Lease,
 		Signals: SignalsOf(p.Assignment.Signalling), PlacedAt: p.PlacedAt,
 	}
 }

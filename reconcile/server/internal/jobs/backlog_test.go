@@ -32,7 +32,7 @@ func TestWaitingJobsAreBoundedInBytes(t *testing.T) {
 	check("ann", 1, true)
 	check("ann", 2, false)
 	check("bob", 2, true)
-	job.Tasks = []schema.Task{{}}
+	job.Tasks = []schema.Task{{Attempt: schema.Attempt{Number: 1}}}
 	waiting.recount(&entries[0], &job)
 	check("ann", 2, true)
 }

@@ -10,7 +10,7 @@ import (
 
 // Matcher tells the jobs that a caller's filter chooses.
 type Matcher struct {
-	filter         api.JobFilter
+	filter        api.JobFilter
 	caller        auth.Caller
 	listsFinished bool
 	// queues holds the filter's queue and those below it.

@@ -12,7 +12,7 @@ func at(minute int) time.Time { return time.Date(2025, 1, 1, 0, minute, 0, 0, ti
 
 // run is an attempt between two minutes, on a node whose clock is an hour ahead. With no kind, it goes on.
 func run(from, to int, kind schema.ExitKind, cause schema.StopCause) schema.Attempt {
-	attempt := schema.Attempt{PlacedAt: at(from), StartedAt: at(from + 60), TimeLimit: schema.Duration(50 * time.Minute)}
+	attempt := schema.Attempt{Number: 1, PlacedAt: at(from), StartedAt: at(from + 60), TimeLimit: schema.Duration(50 * time.Minute)}
 	if kind == schema.ExitLost {
 		attempt.Exit = &schema.Exit{Kind: kind, At: at(to)}
 	} else if kind != "" {
@@ -46,8 +46,8 @@ var histories = map[string]struct {
 }{
 	"succeeded":                     {verdict: schema.JobSucceeded, tasks: task(schema.TaskSucceeded, 0, own(5, 15)), want: "[10m]"},
 	"failed":                        {verdict: schema.JobFailed, tasks: task(schema.TaskFailed, 0, own(5, 6)), want: "[1m]"},
-	"slow to start":                 {verdict: schema.JobSucceeded, tasks: task(schema.TaskSucceeded, 0, schema.Attempt{PlacedAt: at(1), StartedAt: at(2), Exit: &schema.Exit{Kind: schema.ExitOwn, At: at(5)}}), want: "[4m]"},
-	"could not start":               {verdict: schema.JobFailed, tasks: task(schema.TaskFailed, 0, schema.Attempt{PlacedAt: at(1), Exit: &schema.Exit{Kind: schema.ExitOwn, At: at(2)}}), want: "[0s]"},
+	"slow to start":                 {verdict: schema.JobSucceeded, tasks: task(schema.TaskSucceeded, 0, schema.Attempt{Number: 1, PlacedAt: at(1), StartedAt: at(2), Exit: &schema.Exit{Kind: schema.ExitOwn, At: at(5)}}), want: "[4m]"},
+	"could not start":               {verdict: schema.JobFailed, tasks: task(schema.TaskFailed, 0, schema.Attempt{Number: 1, PlacedAt: at(1), Exit: &schema.Exit{Kind: schema.ExitOwn, At: at(2)}}), want: "[0s]"},
 	"stopped for its gang":          {verdict: schema.JobFailed, tasks: task(schema.TaskCancelled, 0, stopped(0, 3, schema.StopGang)), want: "[3m]"},
 	"timed out":                     {verdict: schema.JobTimedOut, tasks: task(schema.TaskTimedOut, 0, stopped(0, 50, schema.StopTimeLimit)), want: "[50m1s] estimated"},
 	"evicted, and started over":     {verdict: schema.JobSucceeded, tasks: task(schema.TaskSucceeded, 0, stopped(0, 4, schema.StopEvicted), own(10, 30)), want: "[20m]"},

@@ -34,7 +34,7 @@ func addUse(view *api.Task, node *schema.Node, attempt *schema.Attempt) {
 	view.Used = attempt.Exit.Used
 	view.Charge = copyOf(attempt.Resources)
 	if len(attempt.GPUs) > 0 {
-		mebibytes, _ := strconv.ParseInt(string(node.Attributes[schema.GPUMemoryAttribute]), 10, 32) // 0 is unknown.
+		mebibytes, _ := strconv.ParseInt(node.Attributes[schema.GPUMemoryAttribute], 10, 32) // 0 is unknown.
 		view.GPUMemory = schema.Quantity(mebibytes << 20)
 	}
 }

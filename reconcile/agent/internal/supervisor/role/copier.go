@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/signal"
 	"strings"
@@ -23,6 +24,13 @@ import (
 
 const copierDone = "done"
 
+// copierOrder is what a copier is told at its start.
+type copierOrder struct {
+	User User
+	// MemoryLimit is the task's in bytes, or 0 for none.
+	MemoryLimit int64
+}
+
 const (
 	copyBytes = 256 << 10
 	// longestLineWait is how long the start of a line waits for its end.
@@ -32,14 +40,14 @@ const (
 // openFiles hands each output file to its copier, or exits. No message names the file, since every user may read those.
 func (l *launching) openFiles(environment map[string]string) {
 	for index, name := range l.outputFiles() {
-		if err := handOver(l.Env.replacer(environment).Replace(name), toParent+1+index, l.MemoryLimit != ""); err != nil {
+		if err := handOver(l.Env.replacer(environment).Replace(name), toParent+1+index); err != nil {
 			l.fail(CodeCannotRun, "cannot write an output file as %s: %v; name a file that this user can write on the node",
 				l.User.Name, withoutPath(err))
 		}
 	}
 }
 
-func handOver(name string, socket int, hasMemoryLimit bool) error {
+func handOver(name string, socket int) error {
 	if slash := strings.LastIndexByte(name, '/'); slash > 0 {
 		if err := os.MkdirAll(name[:slash], 0o777); err != nil {
 			return err
@@ -58,11 +66,6 @@ func handOver(name string, socket int, hasMemoryLimit bool) error {
 	if null, _ := os.Stat(os.DevNull); !info.Mode().IsRegular() && !os.SameFile(info, null) {
 		return errors.New("it is not a regular file")
 	}
-	// Its pages would be charged to the copier, which is outside the task's cgroup.
-	var system unix.Statfs_t
-	if hasMemoryLimit && info.Mode().IsRegular() && unix.Fstatfs(int(file.Fd()), &system) == nil && system.Type == unix.TMPFS_MAGIC {
-		return errors.New("it is on a tmpfs, and would take memory beyond the task's limit")
-	}
 	return errors.Join(unix.Sendmsg(socket, []byte{0}, unix.UnixRights(int(file.Fd())), nil, 0), unix.Close(socket))
 }
 
@@ -72,22 +75,33 @@ func copyToFile() error {
 	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	_ = os.WriteFile("/proc/self/comm", []byte("task-output"), 0)
 	orders, socket := inheritPipes()
-	var user User
-	if err := json.NewDecoder(orders).Decode(&user); err != nil {
+	var order copierOrder
+	if err := json.NewDecoder(orders).Decode(&order); err != nil {
 		return err
 	}
 	// It is outside the task's cgroup, so the user must not be able to take it over as a debugger does.
-	if err := errors.Join(become(user), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
+	if err := errors.Join(become(order.User), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
 		return err
 	}
 	// With no file, the task never started, and its exit says why.
 	if file := receiveFile(socket); file != nil {
-		target := &appender{file: file, faults: socket}
+		target := &appender{file: file, faults: socket, room: roomIn(file, order.MemoryLimit)}
 		copyLines(socket, target.append)
 		target.close()
 	}
 	_, err := fmt.Fprintln(socket, copierDone)
 	return err
+}
+
+// roomIn returns how much a task may add to a file. One on a tmpfs takes memory, which the kernel
+// charges to the copier and not to the task.
+func roomIn(file *os.File, memoryLimit int64) int64 {
+	var system unix.Statfs_t
+	info, err := file.Stat()
+	if memoryLimit > 0 && err == nil && info.Mode().IsRegular() && unix.Fstatfs(int(file.Fd()), &system) == nil && system.Type == unix.TMPFS_MAGIC {
+		return memoryLimit
+	}
+	return math.MaxInt64
 }
 
 func receiveFile(socket *os.File) *os.File {
@@ -139,12 +153,20 @@ func copyLines(from *os.File, write func([]byte)) {
 type appender struct {
 	file   *os.File
 	faults io.Writer
+	// room is how many more bytes the file may get.
+	room int64
 	// missing counts the bytes that were lost since the last write that worked.
 	missing   int64
 	hasFailed bool
 }
 
 func (a *appender) append(data []byte) {
+	if int64(len(data)) > a.room {
+		a.room = 0
+		a.missing += int64(len(data))
+		a.report(errors.New("it is in memory, on a tmpfs, and has grown by the task's memory limit"))
+		return
+	}
 	// Over NFS, only a lock keeps the appends of two nodes from overwriting each other. A file
 	// system that has no locks is written without.
 	a.lock(unix.F_WRLCK)
@@ -156,6 +178,7 @@ func (a *appender) append(data []byte) {
 		}
 	}
 	written, err := a.file.Write(data)
+	a.room -= int64(written)
 	a.missing = int64(len(data) - written)
 	a.report(err)
 }

@@ -44,7 +44,7 @@ type outputFile struct {
 
 // startOutputFile starts a copier as a child of the agent, so that it is none of the task's
 // processes: those are all of the supervisor's descendants.
-func startOutputFile(dir string, user User, complain func(string)) (*outputFile, error) {
+func startOutputFile(dir string, order copierOrder, complain func(string)) (*outputFile, error) {
 	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func startOutputFile(dir string, user User, complain func(string)) (*outputFile,
 	if err != nil {
 		return nil, err
 	}
-	_ = json.NewEncoder(ordersOut).Encode(user) // A copier that gets no user exits, which listen then sees.
+	_ = json.NewEncoder(ordersOut).Encode(order) // A copier that gets no order exits, which listen then sees.
 	f := &outputFile{
 		copier: pid, socket: os.NewFile(uintptr(sockets[0]), "socket"), descriptor: uintptr(sockets[0]), complain: complain,
 		grown: make(chan struct{}, 1), shrunk: make(chan struct{}, 1), gone: make(chan struct{}),

@@ -29,7 +29,7 @@ type outputs struct {
 func openOutputs(dir string, order Order) (*outputs, error) {
 	o := &outputs{own: output.NewWriter(dir), fileOf: map[output.Stream]*outputFile{}, patience: order.StartTimeout, ending: make(chan struct{})}
 	for _, name := range order.outputFiles() {
-		file, err := startOutputFile(dir, order.User, o.complain)
+		file, err := startOutputFile(dir, copierOrder{User: order.User, MemoryLimit: order.MemoryBytes}, o.complain)
 		if err != nil {
 			return o, fmt.Errorf("starting the process that writes the task's output file: %w", err)
 		}

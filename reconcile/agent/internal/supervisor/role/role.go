@@ -62,7 +62,9 @@ type Order struct {
 	Group group.Group
 	// MemoryLimit is the group's, as users read it. MemoryBound is the schema.MemoryBound that it comes from.
 	MemoryLimit, MemoryBound string
-	Grace                    time.Duration
+	// MemoryBytes is the same limit, or 0 for none.
+	MemoryBytes int64
+	Grace       time.Duration
 	// StartTimeout bounds the way from the launcher's start to the command's, and each wait for an output file.
 	StartTimeout time.Duration
 	// Lease is the first; renewals come on the LeasePipe.
