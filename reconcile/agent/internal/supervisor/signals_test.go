@@ -121,6 +121,19 @@ func TestTheWarningFollowsTheTimeLimit(t *testing.T) {
 	}
 }
 
+func TestTheWarningWaitsForAProgramThatIsSlowToSetItsHandler(t *testing.T) {
+	for _, traps := range []string{"", "trap true EXIT; "} {
+		k := newTask(t, "bash", "-c", traps+`echo $$ > waiting; until [ -e go ]; do sleep 0.01; done; perl catch.pl; exit 3`)
+		k.write("catch.pl", catcher, 0o644)
+		k.PlacedAt = role.Now()
+		k.start()
+		k.pid("waiting")
+		k.tell(protocol.Signalling{Warn: "USR1@1h", TimeLimit: schema.Duration(time.Hour + 1)})
+		k.write("go", "", 0o644)
+		k.awaitText("got", "USR1 ")
+	}
+}
+
 func TestTheWarningWaitsForTheTimeSpentFrozen(t *testing.T) {
 	const frozenFor = 300 * time.Millisecond
 	k := startCatcher(t, "sh", "perl catch.pl", protocol.Signalling{})

@@ -4,12 +4,20 @@ package role
 
 import (
 	"cmp"
+	"slices"
 	"syscall"
 	"time"
 )
 
 // SignalsPipe is in the attempt's directory, and carries the whole Signals, one a line, to the supervisor.
 const SignalsPipe = "signals"
+
+const (
+	// warningPause is the time between looks for a process that catches a warning which is due.
+	warningPause = 250 * time.Millisecond
+	// handlerPatience is how long after its start a program may take to set its handler.
+	handlerPatience = time.Minute
+)
 
 // Signals says which signals a task gets.
 type Signals struct {
@@ -38,8 +46,10 @@ type signalWatch struct {
 	alarm *time.Timer
 	// delivered is the Serial of the last of the users' signals that the task has had.
 	delivered int64
-	// isWarningOver says that the time for the present limit's warning has come, and wasWarned that a process caught it.
-	isWarningOver, wasWarned bool
+	// isWarningDue says that the time for the present limit's warning has come, and wasWarned that a process caught it.
+	isWarningDue, wasWarned bool
+	// seenListening holds the processes that caught the warning at the last look.
+	seenListening []int
 }
 
 func watchSignals(dir string, order Order) (*signalWatch, error) {
@@ -68,14 +78,34 @@ func (w *signalWatch) warnIfDue(frozen time.Duration) {
 	if notice >= w.TimeLimit { // The queue's limit is that short, and a program needs time to set its handler.
 		notice = w.TimeLimit / 2
 	}
-	switch wait := time.Duration(w.placedAt-Now()) + frozen + w.TimeLimit - notice; {
+	ran := time.Duration(Now()-w.placedAt) - frozen
+	switch wait := w.TimeLimit - notice - ran; {
 	case w.Warning == 0 || w.TimeLimit == 0:
-		w.isWarningOver, w.wasWarned = false, false
+		w.isWarningDue, w.wasWarned = false, false
 	case wait > 0:
-		w.isWarningOver, w.wasWarned = false, false
+		w.isWarningDue, w.wasWarned = false, false
 		w.alarm.Reset(wait)
-	case !w.isWarningOver:
-		w.isWarningOver, w.wasWarned = true, warnTask(w.Warning)
+	case !w.wasWarned:
+		w.offerWarning(ran < min(handlerPatience, w.TimeLimit-notice/2))
+	}
+}
+
+// offerWarning sends the warning, or looks again soon if nothing catches it yet. While the task
+// is starting up, the shells that might die of it are spared.
+func (w *signalWatch) offerWarning(isStartingUp bool) {
+	found := recipientsOf(w.Warning)
+	if isStartingUp {
+		found.doubtful = nil
+	}
+	listeners := found.listeners()
+	// A program blocks all signals for a moment as it starts a thread, and repeated looks would catch it at that.
+	isSure := !w.isWarningDue || slices.ContainsFunc(listeners, func(pid int) bool { return slices.Contains(w.seenListening, pid) })
+	w.isWarningDue, w.seenListening = true, listeners
+	w.wasWarned = isSure && len(listeners) > 0
+	if w.wasWarned {
+		signalEach(listeners, w.Warning)
+	} else {
+		w.alarm.Reset(warningPause)
 	}
 }
 
