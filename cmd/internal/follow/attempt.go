@@ -89,6 +89,7 @@ func (r *reading) patientPage(ctx context.Context, id schema.AttemptID, query ap
 		page, err := r.client.Logs(ctx, r.id, query)
 		<-r.requests
 		if r.following && isNodeGone(err) && mayRunOn(job, id) {
+			r.mentionAbsence(taskOf(job, id.Task).Node)
 			select {
 			case <-changed:
 				lastAnswer, lastHope = time.Now(), time.Now()
@@ -100,9 +101,10 @@ func (r *reading) patientPage(ctx context.Context, id schema.AttemptID, query ap
 		if !r.following || !client.IsTemporary(err) {
 			return page, err
 		}
-		serverAnswered := errors.As(err, new(*api.Error))
+		refusal, serverAnswered := errors.AsType[*api.Error](err)
 		if serverAnswered {
 			lastAnswer = time.Now()
+			r.mentionAbsence(refusal.AwayNode)
 		}
 		if !serverAnswered || r.job.isLive(id) {
 			lastHope = time.Now()
@@ -113,6 +115,13 @@ func (r *reading) patientPage(ctx context.Context, id schema.AttemptID, query ap
 		if err := pause(ctx, retryPause); err != nil {
 			return page, err
 		}
+	}
+}
+
+// mentionAbsence says once for each node why its output has stopped. An empty name is no node.
+func (r *reading) mentionAbsence(node schema.NodeName) {
+	if _, wasSaid := r.mentionedNodes.LoadOrStore(node, true); !wasSaid && node != "" {
+		r.streams.Notef("Node %s is away. Its output goes on when it is back.", node)
 	}
 }
 

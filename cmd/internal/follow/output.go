@@ -31,6 +31,8 @@ type reading struct {
 	incomplete atomic.Bool
 	// awayNodes holds those that are not asked again. It is nil unless several tasks are read one after the other.
 	awayNodes map[schema.NodeName]bool
+	// mentionedNodes holds, by name, those whose absence a follower has been told of.
+	mentionedNodes sync.Map
 	// simulatedWarning is given once, however many tasks it is true of.
 	simulatedWarning sync.Once
 }
