@@ -3,6 +3,7 @@ package config
 import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/clusterctl/clusterctl/config/internal/eval"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -30,6 +31,28 @@ func readLayout(b *body, job *schema.JobSpec) {
 		}
 		job.Roles[schema.RoleName(name)] = role
 	}})
+	if !b.dry {
+		refuseOverridden(b, job)
+	}
+}
+
+// refuseOverridden reports the arguments that are written with their default value, and that the
+// layout would override. Validation cannot tell them from ones that are left out.
+func refuseOverridden(b *body, job *schema.JobSpec) {
+	written := b.block.Body.Attributes
+	if replicas := written["replicas"]; replicas != nil && job.Replicas == 1 && job.TaskCount() > 1 && b.hasValue(replicas) {
+		b.accepts(b.pathTo("replicas"), eval.Fail(replicas.Expr.Range(), "Replicas do not match",
+			"By its nodes or roles the job has %d tasks, and replicas is 1. Leave replicas out.", job.TaskCount()))
+	}
+	if launcher := written["launcher"]; launcher != nil && !job.Launcher && job.StartsRanks() && b.hasValue(launcher) {
+		b.accepts(b.pathTo("launcher"), eval.Fail(launcher.Expr.Range(), "Argument without effect", "%s", schema.AlwaysLauncher))
+	}
+}
+
+// hasValue reports whether an argument that has been read is neither null nor a mistake.
+func (b *body) hasValue(attribute *hclsyntax.Attribute) bool {
+	value, failure := b.evaluator.Evaluate(attribute.Expr, b.scope)
+	return failure == nil && !value.IsNull() && !b.object.hasFailed(b.pathTo(attribute.Name))
 }
 
 func (d *draft) roles(roles map[schema.RoleName]schema.Role) {

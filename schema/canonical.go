@@ -40,7 +40,7 @@ func (j JobSpec) canonical() JobSpec {
 	j.Tags, j.Placements, j.GPUIndexes = sortedSet(j.Tags), sortedSet(j.Placements), sortedSet(j.GPUIndexes)
 	j.Env, j.Resources = nilIfEmpty(j.Env), j.request()
 	j.Ports, j.Replicas = canonicalPorts(j.Ports), j.TaskCount()
-	j.Launcher = j.Launcher || j.Nodes > 0 && startsRanks(j.Command)
+	j.Launcher = j.Launcher || j.StartsRanks()
 	if len(j.Command) == 0 {
 		j.Command = nil
 	}

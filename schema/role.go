@@ -162,10 +162,13 @@ func (r Role) canonical(job *JobSpec) Role {
 	return r
 }
 
-// startsRanks reports whether a command is MPI's launcher, of which a job wants one and not one to a node.
-func startsRanks(command []string) bool {
-	program := path.Base(ProgramName(command))
-	return program == "mpirun" || program == "mpiexec"
+// AlwaysLauncher tells a user why launcher cannot be false for a job that StartsRanks.
+const AlwaysLauncher = "mpirun and mpiexec start the ranks on all of the job's nodes, so only task 0 runs them. Leave launcher out."
+
+// StartsRanks reports whether the job has nodes and runs MPI's launcher, of which it wants one and not one to a node.
+func (j *JobSpec) StartsRanks() bool {
+	program := path.Base(ProgramName(j.Command))
+	return j.Nodes > 0 && (program == "mpirun" || program == "mpiexec")
 }
 
 // WithRoles returns a copy of the job in which change has been made to each role.

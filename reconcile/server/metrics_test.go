@@ -67,7 +67,7 @@ func TestMetricsOfAHoldAClaimAndEvictions(t *testing.T) {
 	borrower := node.sync().Assignments[0].ID
 	node.sync(running(borrower))
 	holder := h.submit("", gpusIn("guest", 7))
-	must(h.Cancel(t.Context(), h.submit("", gpusIn("guest", 1)).ID))(t) // It would have passed the holder.
+	must(h.Cancel(t.Context(), h.submit("", gpusIn("guest", 2)).ID))(t) // It would have passed the holder.
 	h.scrape().expect(t, map[string]float64{
 		"node_allocated resource=gpu": 6, "node_waiting resource=gpu": 7, "node_held resource=gpu": 2, "node_available resource=gpu": 0,
 		"node_held resource=cpu": 1.5, "node_available resource=cpu": 61, "node_tasks": 1,

@@ -206,6 +206,9 @@ func (j *jobFlags) submission(command []string) (api.Submission, error) {
 		return api.Submission{}, err
 	}
 	j.spec.Command, j.spec.Env, j.spec.Workdir = command, j.surroundings.env, j.surroundings.workdir
+	if j.flags.Changed("launcher") && !j.spec.Launcher && j.spec.StartsRanks() {
+		return api.Submission{}, errors.New(schema.AlwaysLauncher)
+	}
 	err := cmp.Or(j.addConstraints(), makeAbsolute(&j.spec.EnvFile), j.checkText())
 	return api.Submission{Name: j.name, Spec: j.spec}, err
 }
