@@ -165,3 +165,23 @@ func TestAnEvictionDoesNotWaitForAWarningThatNothingCatches(t *testing.T) {
 	must(t, k.handle.Evict(nil))
 	k.awaitText("got", "TERM ")
 }
+
+func TestAnExitThatAnswersAWarningCountsAlsoAfterTheLimitWasRaised(t *testing.T) {
+	k := startCatcher(t, "sh", "perl catch.pl; exit 3", protocol.Signalling{})
+	k.tell(protocol.Signalling{Warn: "USR1@1h", TimeLimit: schema.Duration(time.Hour + 1)})
+	k.awaitText("got", "USR1 ")
+	k.tell(protocol.Signalling{Warn: "USR1@1h", TimeLimit: schema.Duration(9 * time.Hour), Sent: sent("USR2").Sent})
+	k.expectExit(schema.ExitOwn, 3, "after the warning")
+}
+
+func TestACommandOfExecGetsASignalBesideTheJobAndNotInItsPlace(t *testing.T) {
+	k := newTask(t, "sleep", "600")
+	k.write("catch.pl", catcher, 0o644)
+	k.startAndAwait().exec("exec perl catch.pl")
+	k.pid("ready")
+	k.tell(sent("USR1"))
+	k.expectExit(schema.ExitOwn, 128+int(syscall.SIGUSR1), "")
+	if got, _ := os.ReadFile(k.path("got")); !strings.Contains(string(got), "USR1") {
+		t.Errorf("the command got %q", got)
+	}
+}

@@ -29,13 +29,15 @@ const (
 type attached struct {
 	link *session.Link
 	ends stdio
-	// log, if set, gets a copy of the output.
-	log *os.File
+	// log gets a copy of the output. It is empty but for the task's own command.
+	log stdio
 	// launched is closed once report is set.
 	launched chan struct{}
 	report   launchReport
 	// hasWholeInput says that the end of the input has arrived.
 	hasWholeInput atomic.Bool
+	// isOutputEnding says that the output has only its last time and bytes left.
+	isOutputEnding atomic.Bool
 	// drained is closed once the link has all of the output, and the exit.
 	drained chan struct{}
 	pumps   sync.WaitGroup
@@ -47,13 +49,12 @@ type attached struct {
 }
 
 // attach starts to copy the input and output of a process.
-func attach(pid int, ends stdio, log *os.File) *attached {
+func attach(pid int, ends, log stdio) *attached {
 	a := &attached{link: session.NewLink(), ends: ends, log: log, pid: pid, launched: make(chan struct{}), drained: make(chan struct{})}
 	go a.feed()
-	for kind, file := range map[session.Kind]*os.File{session.KindStdout: ends.output, session.KindStderr: ends.errors} {
-		if file != nil {
-			a.pumps.Go(func() { a.pump(kind, file) })
-		}
+	a.pumps.Go(func() { a.pump(session.KindStdout, ends.output, log.output) })
+	if ends.errors != nil {
+		a.pumps.Go(func() { a.pump(session.KindStderr, ends.errors, log.errors) })
 	}
 	return a
 }
@@ -86,7 +87,7 @@ func (a *attached) feed() {
 }
 
 // pump passes on one output. While the window is full it reads nothing, which holds up the command alone.
-func (a *attached) pump(kind session.Kind, file *os.File) {
+func (a *attached) pump(kind session.Kind, file, log *os.File) {
 	buffer := make([]byte, session.ChunkBytes)
 	for left := lastOutputBytes; left > 0; {
 		length, err := file.Read(buffer)
@@ -99,20 +100,22 @@ func (a *attached) pump(kind session.Kind, file *os.File) {
 		if err != nil || length == 0 {
 			return
 		}
-		if a.log != nil {
-			_, _ = a.log.Write(buffer[:length])
+		if log != nil {
+			_, _ = log.Write(buffer[:length])
 		}
 		a.link.Send(session.Frame{Kind: kind, Payload: bytes.Clone(buffer[:length])})
-		if a.runningPID() == 0 {
+		if a.isOutputEnding.Load() {
 			left -= length
 		}
 	}
 }
 
-func (a *attached) runningPID() int {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	return a.pid
+// endOutput gives what still writes a last moment.
+func (a *attached) endOutput() {
+	a.isOutputEnding.Store(true)
+	for _, file := range []*os.File{a.ends.output, a.ends.errors} {
+		_ = file.SetReadDeadline(time.Now().Add(lastOutputTime))
+	}
 }
 
 // signal signals the command's process group.
@@ -152,13 +155,11 @@ func (a *attached) noteEnd(status syscall.WaitStatus, why string) {
 	a.mutex.Lock()
 	a.pid = 0
 	a.mutex.Unlock()
-	for _, file := range []*os.File{a.ends.output, a.ends.errors} {
-		_ = file.SetReadDeadline(time.Now().Add(lastOutputTime))
-	}
 	go func() {
 		defer close(a.drained)
 		a.pumps.Wait()
-		closeAll(a.ends.input, a.log)
+		closeAll(a.ends.input)
+		a.log.close()
 		go discard(a.ends.output)
 		go discard(a.ends.errors)
 		<-a.launched

@@ -4,6 +4,7 @@ package role
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -21,15 +22,27 @@ type recipients struct {
 	programs []int
 }
 
-func recipientsOf(signal syscall.Signal) (found recipients) {
+// guestTest tells the supervisor's children that exec has started from the task's own.
+type guestTest func(pid int) bool
+
+// recipientsOf looks at the task's own processes apart from those of exec, so that a `top` which
+// someone has left open does not take a signal in the place of the job.
+func recipientsOf(signal syscall.Signal, isGuest guestTest) (own, guests recipients) {
+	processes := descendants()
+	return sortRecipients(processes, signal, func(pid int) bool { return !isGuest(pid) }), sortRecipients(processes, signal, isGuest)
+}
+
+// sortRecipients looks at the supervisor's children that pass a test, and at all below them.
+func sortRecipients(processes []Status, signal syscall.Signal, isRoot func(pid int) bool) (found recipients) {
 	// Only shells lie above a process in amongShells, and no program that catches the signal above one in unclaimed.
-	amongShells, unclaimed := map[int]bool{os.Getpid(): true}, map[int]bool{os.Getpid(): true}
-	for _, process := range descendants() {
-		if !unclaimed[process.parent] {
+	supervisor := os.Getpid()
+	amongShells, unclaimed := map[int]bool{supervisor: true}, map[int]bool{supervisor: true}
+	for _, process := range processes {
+		if !unclaimed[process.parent] || process.parent == supervisor && !isRoot(process.PID) {
 			continue
 		}
 		pid := process.PID
-		caught, blocked := signalSets(pid)
+		caught, blocked, ignored := signalSets(pid)
 		if !isShell(pid) {
 			if amongShells[process.parent] {
 				found.programs = append(found.programs, pid)
@@ -44,10 +57,10 @@ func recipientsOf(signal syscall.Signal) (found recipients) {
 		amongShells[pid], unclaimed[pid] = amongShells[process.parent], true
 		switch {
 		case !caught.has(signal):
-		case signal == syscall.SIGINT || caught.has(syscall.SIGVTALRM): // No script has a trap of its own for that.
-			found.doubtful = append(found.doubtful, pid)
-		default:
+		case signal != syscall.SIGINT && !caught.has(syscall.SIGVTALRM): // No script has a trap of its own for that.
 			found.catchers = append(found.catchers, pid)
+		case !ignored.has(syscall.SIGTTIN): // A shell with a prompt ignores that, and catches every signal just to save its history.
+			found.doubtful = append(found.doubtful, pid)
 		}
 	}
 	return found
@@ -62,23 +75,24 @@ func (r recipients) listeners() []int {
 }
 
 // warnTask sends a signal to the processes that catch it, and reports whether there was one.
-func warnTask(signal syscall.Signal) bool {
-	listeners := recipientsOf(signal).listeners()
+func warnTask(signal syscall.Signal, isGuest guestTest) bool {
+	own, guests := recipientsOf(signal, isGuest)
+	listeners := slices.Concat(own.listeners(), guests.catchers)
 	signalEach(listeners, signal)
 	return len(listeners) > 0
 }
 
-// signalTask is warnTask for a signal that must take effect. If nothing catches it, it goes to the programs.
-func signalTask(signal syscall.Signal) {
+// signalTask is warnTask for a signal that must take effect. If nothing of the task's own catches it, it goes to its programs.
+func signalTask(signal syscall.Signal, isGuest guestTest) {
 	if signal == syscall.SIGKILL || signal == syscall.SIGSTOP || signal == syscall.SIGCONT {
 		signalDescendants(signal)
 		return
 	}
-	found := recipientsOf(signal)
-	signalEach(found.listeners(), signal)
+	own, guests := recipientsOf(signal, isGuest)
+	signalEach(slices.Concat(own.listeners(), guests.catchers), signal)
 	// A shell acts on SIGINT only once its program has.
-	if len(found.catchers) == 0 && (len(found.doubtful) == 0 || signal == syscall.SIGINT) {
-		signalEach(found.programs, signal)
+	if len(own.catchers) == 0 && (len(own.doubtful) == 0 || signal == syscall.SIGINT) {
+		signalEach(own.programs, signal)
 	}
 }
 
@@ -93,8 +107,8 @@ type signalSet uint64
 
 func (s signalSet) has(signal syscall.Signal) bool { return signal > 0 && s>>(signal-1)&1 != 0 }
 
-// signalSets returns the signals for which a process has a handler, and those that it blocks.
-func signalSets(pid int) (caught, blocked signalSet) {
+// signalSets returns the signals for which a process has a handler, and those that it blocks and ignores.
+func signalSets(pid int) (caught, blocked, ignored signalSet) {
 	status, _ := os.ReadFile(procPath(pid, "status"))
 	read := func(name string) signalSet {
 		_, rest, _ := strings.Cut(string(status), "\n"+name+":\t")
@@ -102,5 +116,5 @@ func signalSets(pid int) (caught, blocked signalSet) {
 		set, _ := strconv.ParseUint(digits, 16, 64)
 		return signalSet(set)
 	}
-	return read("SigCgt"), read("SigBlk")
+	return read("SigCgt"), read("SigBlk"), read("SigIgn")
 }

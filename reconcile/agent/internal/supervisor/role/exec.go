@@ -39,7 +39,7 @@ func startExec(dir string, task launchOrder, request session.Request) (*attached
 	order := task
 	order.Command, order.Program, order.Script = request.Command, request.Command[0], nil
 	order.Exec = &execOrder{Env: request.Env, Workdir: request.Workdir}
-	command := attach(pid, ours, nil)
+	command := attach(pid, ours, stdio{})
 	go func() { command.noteLaunch(order.send(pid, ordersOut, reportsIn)) }()
 	return command, nil
 }

@@ -18,27 +18,27 @@ var usualSize = session.Size{Rows: 24, Columns: 80}
 
 // taskStdio is what the task's own command reads and writes.
 type taskStdio struct {
-	// ours has no input if the job has none. log takes a terminal's output to the task's.
-	ours, theirs stdio
-	log          *os.File
+	// ours has no input if the job has none. If it has, log takes what the client gets to the task's output too.
+	ours, theirs, log stdio
 }
 
 // openTaskStdio takes over stdout and stderr, which lead to the task's output.
 func openTaskStdio(order Order, stdout, stderr *os.File) (files taskStdio, err error) {
-	files.theirs = stdio{output: stdout, errors: stderr}
-	switch order.Input {
-	case "":
+	if order.Input == "" {
+		files.theirs = stdio{output: stdout, errors: stderr}
 		files.theirs.input, err = os.Open(os.DevNull)
-	case terminalInput:
-		defer closeAll(stdout, stderr)
-		if files.log, err = duplicateForPoller(stdout); err == nil {
-			files.ours, files.theirs, err = openStdio(&usualSize, order.User)
-		}
-	default:
-		files.theirs.input, files.ours.input, err = os.Pipe()
-		err = cmp.Or(err, files.theirs.handTo(order.User))
+		return files, err
 	}
-	return files, err
+	defer closeAll(stdout, stderr)
+	var size *session.Size
+	if order.Input == terminalInput {
+		size = &usualSize
+	}
+	var outputErr, errorsErr error
+	files.log.output, outputErr = duplicateForPoller(stdout)
+	files.log.errors, errorsErr = duplicateForPoller(stderr)
+	files.ours, files.theirs, err = openStdio(size, order.User)
+	return files, cmp.Or(outputErr, errorsErr, err)
 }
 
 // attach returns nil if the job has no input.

@@ -173,7 +173,7 @@ func (s *sessions) start(request session.Request) (*openSession, session.Refusal
 
 func (s *sessions) countMinute() {
 	for open := range s.open {
-		if open.connections == 0 && !s.isSelfSufficient(open) {
+		if open.connections == 0 {
 			open.absence++
 		}
 		if open.absence > MaxAbsence { // The first may have been a part of a minute.
@@ -201,6 +201,12 @@ func (s *sessions) drop(open *openSession) {
 
 func (s *sessions) setFrozen(isFrozen bool) { s.locked(func() { s.isFrozen = isFrozen }) }
 
+// isGuest reports whether a process is a command that exec has started.
+func (s *sessions) isGuest(pid int) (isGuest bool) {
+	s.locked(func() { isGuest = s.byPID[pid] != nil && s.byPID[pid] != s.own })
+	return isGuest
+}
+
 // noteDeath is told of each child that is reaped.
 func (s *sessions) noteDeath(pid int, status syscall.WaitStatus) {
 	s.mutex.Lock()
@@ -211,6 +217,9 @@ func (s *sessions) noteDeath(pid int, status syscall.WaitStatus) {
 	}
 	if open := s.byPID[pid]; open != nil {
 		delete(s.byPID, pid)
+		if open != s.own { // The task's own output goes on while a program outlives its shell to save its work.
+			open.endOutput()
+		}
 		open.noteEnd(status, why)
 	}
 	s.isEnding = s.isEnding || pid == s.task.Process.PID
@@ -246,6 +255,9 @@ func (s *sessions) finish(exit *Exit) {
 			exit.Message = "hung up, since the client that gave it its input had gone"
 		}
 	})
+	if s.own != nil {
+		s.own.endOutput()
+	}
 	for _, open := range all {
 		open.link.IgnoreWindow()
 		<-open.drained

@@ -48,6 +48,8 @@ type signalWatch struct {
 	delivered int64
 	// isWarningDue says that the time for the present limit's warning has come, and wasWarned that a process caught it.
 	isWarningDue, wasWarned bool
+	// savingUntil is the end of the last warning's notice.
+	savingUntil Uptime
 	// seenListening holds the processes that caught the warning at the last look.
 	seenListening []int
 }
@@ -63,17 +65,17 @@ func watchSignals(dir string, order Order) (*signalWatch, error) {
 }
 
 // deliverSent sends the users' signals that the task has not had.
-func (w *signalWatch) deliverSent() {
+func (w *signalWatch) deliverSent(isGuest guestTest) {
 	for _, sent := range w.Sent {
 		if sent.Serial > w.delivered {
 			w.delivered = sent.Serial
-			signalTask(sent.Signal)
+			signalTask(sent.Signal, isGuest)
 		}
 	}
 }
 
 // warnIfDue warns once for each time that the limit draws near, so again after it was raised.
-func (w *signalWatch) warnIfDue(frozen time.Duration) {
+func (w *signalWatch) warnIfDue(frozen time.Duration, isGuest guestTest) {
 	notice := w.Notice
 	if notice >= w.TimeLimit { // The queue's limit is that short, and a program needs time to set its handler.
 		notice = w.TimeLimit / 2
@@ -86,14 +88,17 @@ func (w *signalWatch) warnIfDue(frozen time.Duration) {
 		w.isWarningDue, w.wasWarned = false, false
 		w.alarm.Reset(wait)
 	case !w.wasWarned:
-		w.offerWarning(ran < min(handlerPatience, w.TimeLimit-notice/2))
+		w.offerWarning(ran < min(handlerPatience, w.TimeLimit-notice/2), isGuest)
 	}
 }
 
 // offerWarning sends the warning, or looks again soon if nothing catches it yet. While the task
 // is starting up, the shells that might die of it are spared.
-func (w *signalWatch) offerWarning(isStartingUp bool) {
-	found := recipientsOf(w.Warning)
+func (w *signalWatch) offerWarning(isStartingUp bool, isGuest guestTest) {
+	found, guests := recipientsOf(w.Warning, isGuest)
+	if !w.isWarningDue {
+		signalEach(guests.catchers, w.Warning)
+	}
 	if isStartingUp {
 		found.doubtful = nil
 	}
@@ -104,10 +109,14 @@ func (w *signalWatch) offerWarning(isStartingUp bool) {
 	w.wasWarned = isSure && len(listeners) > 0
 	if w.wasWarned {
 		signalEach(listeners, w.Warning)
+		w.savingUntil = Now() + Uptime(w.Notice)
 	} else {
 		w.alarm.Reset(warningPause)
 	}
 }
+
+// mayExitOnWarning reports whether an exit now could be the answer to a warning, also if the limit has been raised since.
+func (w *signalWatch) mayExitOnWarning() bool { return w.wasWarned || Now() < w.savingUntil }
 
 // stopSignal is SIGTERM for what a command has left behind, which is not what the job's own signal was chosen for.
 func (w *watch) stopSignal() syscall.Signal {
@@ -121,7 +130,7 @@ func (w *watch) stopSignal() syscall.Signal {
 // of the grace is left to the stop signal.
 func (w *watch) warnOfEviction() {
 	w.owesWarning = false
-	if warnTask(w.signals.Warning) {
+	if warnTask(w.signals.Warning, w.sessions.isGuest) {
 		grace := w.killAt - Now()
 		w.signalAt = Now() + min(Uptime(w.signals.Notice), grace-grace/4)
 	}
@@ -132,8 +141,8 @@ func (w *watch) followSignals() {
 	if w.record.StartedAt.IsZero() || w.isFrozen() || w.isKilling {
 		return
 	}
-	w.signals.deliverSent()
+	w.signals.deliverSent(w.sessions.isGuest)
 	if w.stopper == nil {
-		w.signals.warnIfDue(w.record.Frozen)
+		w.signals.warnIfDue(w.record.Frozen, w.sessions.isGuest)
 	}
 }

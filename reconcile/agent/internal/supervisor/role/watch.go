@@ -248,7 +248,7 @@ func (w *watch) describeExit() *Exit {
 		exit.Code = signalCode(status.Signal())
 		exit.Message = fmt.Sprintf("ended by signal %d (%s)", status.Signal(), status.Signal())
 	}
-	if w.signals.wasWarned && cause == exitOwn && exit.Code != 0 {
+	if w.signals.mayExitOnWarning() && cause == exitOwn && exit.Code != 0 {
 		exit.Warned = true
 		exit.Message = cmp.Or(exit.Message, fmt.Sprintf("exited with code %d", exit.Code)) + " after the warning of its time limit"
 	}
