@@ -85,19 +85,18 @@ func (s *simulation) end(a *attempt) {
 	s.ends.Remove(a)
 	delete(s.attempts, a.id)
 	exit := schema.Exit{Kind: a.exit, At: s.now}
+	if a.cause == schema.StopTimeLimit {
+		exit.Code, exit.Warned = 1, true // The scheduler takes that for a time-out.
+	}
 	if a.cause == schema.StopTimeLimit && a.job.saved != nil {
 		a.job.saved[a.id.Task] += a.job.timeLimit
-		exit.Code, exit.Warned = 1, true // As a program that saves its work does.
 	}
 	s.scheduler.Ended(s.now, a.id, exit)
 	gpus, kind := a.allocation.Resources[schema.GPU], Finish
 	a.job.queue.allocate(s.now, -gpus)
-	switch a.cause {
-	case schema.StopEvicted:
+	if a.cause == schema.StopEvicted {
 		kind = Evict
 		a.job.queue.evict(gpus, secondsBetween(a.startedAt, s.now))
-	case schema.StopTimeLimit:
-		a.job.timedOut = a.job.saved == nil
 	}
 	s.emit(kind, a.job, a, a.message)
 }

@@ -21,8 +21,8 @@ type job struct {
 	// saved is nil unless a time limit requeues its tasks. It then holds how much of its duration each has behind it.
 	saved map[int]schema.Duration
 	// timeLimit is 0 where there is none.
-	timeLimit         schema.Duration
-	started, timedOut bool
+	timeLimit schema.Duration
+	started   bool
 }
 
 // workLeft is durationOf, less what the task has saved.
@@ -118,7 +118,7 @@ func (s *simulation) retire(record *schema.Job) {
 		}
 	case record.Verdict == schema.JobFailed:
 		counts.Failed++
-	case j.timedOut || record.Verdict == schema.JobTimedOut:
+	case record.Verdict == schema.JobTimedOut:
 		counts.TimedOut++
 	}
 	counts.Finished++

@@ -7,13 +7,16 @@ import (
 )
 
 func TestJobsWaitForEachOther(t *testing.T) {
-	options := load(t, "cluster {}", oneNode, `name,submit,duration,queue,depends_on,after_any,after_failure,begin
-merge,0,10,,shard,,,
-shard,5,100,,,,,20
-alert,5,10,,,,shard,
-refused,200,10,nowhere,,,,
-orphan,0,10,,refused,,,
-late,300,10,,merge,refused,,
+	options := load(t, "cluster {}", oneNode, `name,submit,duration,queue,depends_on,after_any,after_failure,begin,time_limit
+merge,0,10,,shard,,,,
+shard,5,100,,,,,20,
+alert,5,10,,,,shard,,
+refused,200,10,nowhere,,,,,
+orphan,0,10,,refused,,,,
+late,300,10,,merge,refused,,,
+slow,400,100,,,,,,50s
+report,400,10,,slow,,,,
+alarm,400,10,,,,slow,,
 `)
 	var got []string
 	options.Event = func(event Event) error {
@@ -23,7 +26,7 @@ late,300,10,,merge,refused,,
 		return nil
 	}
 	runChecked(t, options, 1)
-	if want := "25 start shard, 125 start merge, 125 cancel alert, 200 cancel orphan, 300 start late"; strings.Join(got, ", ") != want {
+	if want := "25 start shard, 125 start merge, 125 cancel alert, 200 cancel orphan, 300 start late, 400 start slow, 450 start alarm, 450 cancel report"; strings.Join(got, ", ") != want {
 		t.Errorf("got %q", got)
 	}
 }
