@@ -54,7 +54,7 @@ func impactOf(live Live, desired *schema.Spec, actions Actions) (api.Impact, []a
 	}
 	c := compare(live, desired, actions)
 	impact.Starts = c.describe(beyond(c.after.placed, c.before.placed))
-	impact.Stranded = append(impact.Stranded, c.stranded()...)
+	impact.Stranded = append(impact.Stranded, c.byID(c.withDependants(c.stranded()))...)
 	impact.Violations = append(impact.Violations, c.violations()...)
 	warnings, stops := c.ignoredArguments(), c.stops()
 	lost, doomed := c.lossesAtOnce()
@@ -65,7 +65,7 @@ func impactOf(live Live, desired *schema.Spec, actions Actions) (api.Impact, []a
 	impact.Evictions = c.describe(c.evicted())
 	expiries := c.expiries()
 	impact.Stops = c.byID(append(stops, slices.Concat(expiries, doomed, c.lostDependants(lost, expiries))...))
-	return impact, warnings
+	return impact, append(warnings, c.evictionsAfterOthers()...)
 }
 
 // evicted returns the attempts that are evicted sooner than they would be stopped without the change.

@@ -190,3 +190,75 @@ func (c comparison) lostEntry(job *schema.Job, dependency schema.Dependency, at 
 	entry.Message = "it waits for " + dependency.Goal() + ", which can no longer happen"
 	return entry
 }
+
+// withDependants adds to some stranded jobs those that wait for them, down whole chains.
+func (c comparison) withDependants(stranded []api.JobImpact) []api.JobImpact {
+	isListed := map[schema.JobID]bool{}
+	var next []schema.JobID
+	for _, entry := range stranded {
+		if entry.ID != nil {
+			isListed[*entry.ID] = true
+			next = append(next, *entry.ID)
+		}
+	}
+	for ; len(next) > 0; next = next[1:] {
+		for _, job := range c.after.Dependants(next[0]) {
+			at := slices.IndexFunc(job.Dependencies, func(d schema.Dependency) bool { return d.Job == next[0] })
+			if isListed[job.ID] || !job.Deferred || job.ID >= c.live.NextJob {
+				continue
+			}
+			isListed[job.ID] = true
+			next = append(next, job.ID)
+			entry := c.entry(job)
+			entry.Tasks, entry.Message = job.Spec.Replicas, "it waits for "+job.Dependencies[at].Label()+", which is stranded"
+			setCharges(&entry, chargesOf(&c.desired.Cluster, &job.Spec))
+			stranded = append(stranded, entry)
+		}
+	}
+	return stranded
+}
+
+// evictionsAfterOthers warns of each new job that waits for others, and would evict if it did not. No timer tells
+// when that comes, nor who runs then. It leaves the future with the change of no use.
+func (c comparison) evictionsAfterOthers() (warnings []api.Warning) {
+	waiting := map[schema.JobID]schema.JobName{}
+	for index, name := range c.actions.Start {
+		id := c.live.NextJob + schema.JobID(index)
+		if job := c.after.Job(id); job != nil && job.Deferred && len(job.Dependencies) > 0 {
+			waiting[id] = name
+			c.after.Await(c.after.now, id, nil)
+		}
+	}
+	if len(waiting) == 0 {
+		return nil
+	}
+	known := len(c.after.stopped)
+	c.after.settle(nil, "")
+	c.after.liftDelays()
+	victims := map[schema.JobID][]string{}
+	for _, attempts := range byJob(c.after.stopped[known:]) {
+		if first := attempts[0]; waiting[first.Stop.For] != "" && first.id.Job < c.live.NextJob {
+			victims[first.Stop.For] = append(victims[first.Stop.For], describeJob(c.after.jobs[first.id.Job]))
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(victims)) {
+		warnings = append(warnings, api.Warning{
+			Address: jobAddress(waiting[id]).String(),
+			Message: "once the jobs that it waits for have ended it may evict, which no guard counts. Today its victims would be " + listed(victims[id]),
+		})
+	}
+	return warnings
+}
+
+// keepDrift takes back the claim that a plan mends a job whose new run it cancels at once.
+func keepDrift(plan *api.Plan) {
+	plan.MendedDrift = slices.DeleteFunc(plan.MendedDrift, func(mended api.Drift) bool {
+		isLost := slices.ContainsFunc(plan.Impact.Stops, func(stop api.JobImpact) bool {
+			return stop.ID == nil && jobAddress(schema.JobName(stop.Job)).String() == mended.Address
+		})
+		if isLost {
+			plan.Drift = append(plan.Drift, mended)
+		}
+		return isLost
+	})
+}

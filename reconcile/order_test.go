@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -143,5 +144,23 @@ func (w *world) expectToAwaitNewestRuns(t *testing.T) {
 				t.Errorf("job %s waits for %s, which is gone", job.Label(), dependency.Label())
 			}
 		}
+	}
+}
+
+func TestAPlanFollowsDependenciesToStrandedJobsAndLaterEvictions(t *testing.T) {
+	const queues = `"queues": {"a": {}, "b": {"guarantee": {"gpu": 8}}}`
+	live := busy(t, queues, gpusIn("a", 16), gpusIn("a", 8))
+	behind := live.Snapshot.Jobs[1]
+	behind.ID, behind.Deferred, behind.Spec.Resources = 102, true, nil
+	behind.Dependencies = []schema.Dependency{{Requires: schema.AfterSuccess, Job: 101}}
+	live.Snapshot.Jobs, live.NextJob = append(live.Snapshot.Jobs, behind), 103
+
+	stranding := plan(t, live, `"queues": {"a": {"limit": {"gpu": 4}}, "b": {"guarantee": {"gpu": 8}}}`)
+	if stranded := stranding.Impact.Stranded; len(stranded) != 2 || stranded[1].Message != "it waits for job 101, which is stranded" {
+		t.Errorf("stranded are %v", stranded)
+	}
+	evicting := plan(t, live, queues+`, "jobs": {"pre": {"command": ["a"], "queue": "a"}, "new": {"command": ["a"], "depends_on": ["pre"], `+gpusIn("b", 8)+`}}`)
+	if warnings := fmt.Sprint(evicting.Warnings); !strings.Contains(warnings, "job.new once the jobs that it waits for have ended it may evict") || !strings.Contains(warnings, "would be 100") {
+		t.Errorf("the warnings are %s", warnings)
 	}
 }

@@ -99,6 +99,7 @@ func Plan(live Live, request api.PlanRequest) (api.Plan, error) {
 	plan.Drift, plan.MendedDrift = drift(live, trial, declared, changes, actions)
 	impact, ignored := impactOf(live, request.Spec, actions)
 	plan.Impact, plan.Warnings = impact, append(plan.Warnings, ignored...)
+	keepDrift(&plan)
 	plan.Warnings = append(plan.Warnings, keptProtection(live.Snapshot.Spec, request.Spec)...)
 	plan.Warnings = append(plan.Warnings, warnOfLostOutputs(live.Snapshot.Spec, request.Spec)...)
 	plan.Warnings = append(plan.Warnings, groupWarnings(live.Snapshot.Spec, request.Spec, live.TokenGroups)...)
