@@ -15,6 +15,9 @@ func (at place) input(job *JobSpec) {
 		return
 	}
 	oneOf(at.in("input"), job.Input, PipeInput, TerminalInput)
+	if job.Input == TerminalInput && job.Error != "" {
+		at.in("error").report("Argument without effect", "A terminal is one stream, which goes to the file of output. Leave error out.")
+	}
 	if job.OnEvict != FailOnEvict || job.Restart != RestartNever || job.OnTimeLimit == RequeueOnTimeLimit {
 		at.in("input").report("Input cannot be repeated", `A job with input or a terminal runs once, so it needs on_evict = "fail", restart = "never" and on_time_limit = "fail".`)
 	}

@@ -199,17 +199,24 @@ func (j *Job) WaitEnds() (time.Time, bool) {
 }
 
 // SpecForRetry returns the spec without its begin, and without the references that have had their effect.
-func (j *Job) SpecForRetry() JobSpec {
+// Each of the others becomes what follow makes of the run that it stood for.
+func (j *Job) SpecForRetry(follow func(Dependency) JobRef) JobSpec {
 	spec := j.Spec
 	spec.Begin = 0
 	for _, requirement := range Requirements() {
-		references := spec.References(requirement)
-		*references = slices.DeleteFunc(slices.Clone(*references), func(reference JobRef) bool {
-			return slices.ContainsFunc(j.Dependencies, func(d Dependency) bool {
-				isNamed := reference == JobRef(d.Name) || reference == JobRef(d.Job.String())
-				return isNamed && d.Requires == requirement && d.IsMet()
-			})
-		})
+		*spec.References(requirement) = nil
+	}
+	for _, dependency := range j.Dependencies {
+		if references := spec.References(dependency.Requires); !dependency.IsMet() {
+			*references = append(*references, follow(dependency))
+		}
 	}
 	return spec
+}
+
+// IsExcusedFrom reports whether the job is a retry whose task need not wait for another's, since that
+// other is a retry too, and has left the task out because it had succeeded.
+func (j *Job) IsExcusedFrom(other *Job, position int) bool {
+	_, exists := other.Spec.MatchingTask(&j.Spec, position)
+	return !exists && j.RetryOf != 0 && other.RetryOf != 0
 }

@@ -37,7 +37,7 @@ func (at place) counted(job *JobSpec) *JobSpec {
 	counted := *job
 	counted.Replicas, counted.Gang = job.TaskCount(), true
 	if job.Replicas != 1 && job.Replicas != counted.Replicas {
-		at.in("replicas").report("Replicas do not match", "By its %s the job has %d tasks, and replicas is %d. Leave replicas out.", source, counted.Replicas, job.Replicas)
+		at.in("replicas").report("Replicas do not match", "By its %s the job's number of tasks is %d, and replicas is %d. Leave replicas out.", source, counted.Replicas, job.Replicas)
 	}
 	return &counted
 }

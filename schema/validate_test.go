@@ -93,8 +93,12 @@ func TestValidateJob(t *testing.T) {
 		'queues': {'top': {'max_request': {'cpu': 8}, 'max_time_limit': '1h'}, 'leaf': {'parent': 'top'}}}`)
 	for arguments, want := range map[string]string{
 		`'resources': {'gpu': 2}, 'workdir': '/w', 'env_file': 'e', 'env': {'PATH': '', 'MASTER_PORT': '1'}`: "",
-		`'command': []`:                                 "command: Missing command",
-		`'command': ['a\u0000']`:                        "command: Invalid text",
+		`'command': []`:                   "command: Missing command",
+		`'command': ['a\u0000']`:          "command: Invalid text",
+		`'output': '/logs/%A_%a.out'`:     "output: Not a reference",
+		`'output': '/${CLUSTERCTL_TASK}'`: "output: Not a reference",
+		`'output': '/50%accuracy/$(CLUSTERCTL_ROLE).log', 'role': {'r': {}}`: "",
+		`'input': 'terminal', 'on_evict': 'fail', 'error': '/e'`:             "error: Argument without effect",
 		`'queue': 'top'`:                                "queue: Queue is no leaf",
 		`'user': '-u root'`:                             "user: Invalid user",
 		`'resources': {'gpu': 3}`:                       "resources.cpu: Request too large",

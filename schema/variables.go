@@ -75,6 +75,9 @@ func (j *JobSpec) mayGet(name string) bool {
 			return true
 		}
 	}
+	if len(j.Roles) > 0 && slices.Contains([]string{"CLUSTERCTL_ROLE", "CLUSTERCTL_ROLE_TASK", "CLUSTERCTL_ROLE_REPLICAS"}, name) {
+		return true
+	}
 	for resource := range j.Resources {
 		// Only the node knows which variables come with a plugin's devices.
 		if CheckDeviceType(resource) == nil && resource != GPU && !resource.IsMIG() && !IsTaskVariable(name) {

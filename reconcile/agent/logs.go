@@ -93,9 +93,11 @@ func (a *agent) readPage(request protocol.LogRequest) (api.LogPage, error) {
 	}
 	for _, chunk := range stored.Chunks {
 		switch stream, last := api.Stream(chunk.Stream), len(page.Chunks)-1; {
+		case chunk.IsGap:
+			page.Chunks = append(page.Chunks, api.LogChunk{Stream: stream, Data: chunk.Data, IsGap: true})
 		case request.Timestamps:
 			page.Chunks = append(page.Chunks, api.LogChunk{Stream: stream, Data: chunk.Data, Time: chunk.Time})
-		case last >= 0 && page.Chunks[last].Stream == stream:
+		case last >= 0 && page.Chunks[last].Stream == stream && !page.Chunks[last].IsGap:
 			page.Chunks[last].Data = append(page.Chunks[last].Data, chunk.Data...)
 		default:
 			page.Chunks = append(page.Chunks, api.LogChunk{Stream: stream, Data: chunk.Data})

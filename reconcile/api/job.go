@@ -43,6 +43,8 @@ type Job struct {
 	Replicas int               `json:"replicas"`
 	// Indexes are those of its tasks, if they are not 0 to Replicas-1.
 	Indexes schema.IndexSet `json:"indexes,omitempty"`
+	// CancelledTasks holds the indexes of those that were cancelled one by one.
+	CancelledTasks schema.IndexSet `json:"cancelled_tasks,omitempty"`
 	// Paused says that none of its tasks starts.
 	Paused bool `json:"paused,omitempty"`
 	// RetryOf is the job that it runs again.
@@ -166,6 +168,8 @@ type LogChunk struct {
 	Data   []byte `json:"data"`
 	// Time is when they were written, by the node's clock, if Timestamps were asked for and it is known.
 	Time time.Time `json:"time,omitzero"`
+	// IsGap marks a line of clusterctl's own, which stands in for output that the node has not kept.
+	IsGap bool `json:"gap,omitempty"`
 }
 
 // Stream is one of a task's two outputs.

@@ -50,3 +50,28 @@ func TestAnOutcomeOutlivesItsJobAndTheServer(t *testing.T) {
 	must(h.Cancel(t.Context(), second.ID))(t)
 	expect(t, h.job("last").State, schema.JobRunning)
 }
+
+func TestARetryWaitsForTheRetryOfWhatItWaitedFor(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	node := h.join(gpuNode("n1", 1))
+	end := func(codes map[int]int) {
+		for _, assignment := range node.sync().Assignments {
+			node.sync(exited(assignment.ID, schema.ExitOwn, codes[assignment.ID.Task]))
+		}
+	}
+	first := h.submit("first", `, "replicas": 3, "gang": false`)
+	second := h.submit("second", `, "replicas": 3, "gang": false, "after_task": ["first"]`)
+	end(map[int]int{1: 1})
+	end(map[int]int{2: 1})
+	expect(t, h.job("second").State, schema.JobFailed)
+
+	mended := must(h.Retry(t.Context(), first.ID, api.RetryRequest{OnlyFailed: true}))(t)
+	h.submit("first", `, "paused": true`)
+	again := must(h.Retry(t.Context(), second.ID, api.RetryRequest{OnlyFailed: true}))(t)
+	expect(t, again.Dependencies[0].Job, mended.ID)
+	expect(t, fmt.Sprint(len(again.Tasks), " ", again.Tasks[0].Index), "1 2")
+	end(nil)
+	end(nil)
+	expect(t, h.job("second").State, schema.JobSucceeded)
+}

@@ -23,8 +23,8 @@ import (
 var ErrLeft = errors.New("left without waiting for the command, which is hung up")
 
 // resetModes undoes what a full-screen program that was cut off has switched on: the other screen,
-// colours, a hidden cursor, reports of the mouse, and marks around pasted text.
-const resetModes = "\x1b[?1047l\x1b[0m\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?2004l"
+// colours, a hidden cursor, reports of the mouse, marks around pasted text, and other codes for keys.
+const resetModes = "\x1b[?1047l\x1b[0m\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?2004l\x1b[>4m\x1b[?1l\x1b>"
 
 const (
 	// doubleInterrupt is the time within which a second Ctrl-C leaves.

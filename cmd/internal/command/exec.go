@@ -61,10 +61,13 @@ the terminal does.`,
 				remote.Task = job.FirstTask()
 			}
 			signal.Ignore(syscall.SIGPIPE) // A closed pipe becomes an error, which hangs the command up.
-			exit, _, err := mode.Run(command.Context(), streams, func(ctx context.Context, stdio client.Stdio) (session.Exit, error) {
+			exit, wasReached, err := mode.Run(command.Context(), streams, func(ctx context.Context, stdio client.Stdio) (session.Exit, error) {
 				remote.Stdio = stdio
 				return cluster.Exec(ctx, client.ByID(job.ID), remote)
 			})
+			if errors.Is(err, attach.ErrLeft) && !wasReached {
+				return errors.New("left before the command had started")
+			}
 			if exit.Message != "" {
 				streams.Fail(errors.New(exit.Message))
 			}

@@ -199,6 +199,9 @@ func (j *jobFlags) submission(command []string) (api.Submission, error) {
 	if j.flags.Changed("nodes") && (j.flags.Changed("replicas") || !j.spec.Gang) {
 		return api.Submission{}, errors.New("--nodes N makes a gang of N tasks, so it goes with neither --replicas nor an array")
 	}
+	if j.flags.Changed("output") && j.spec.Output == "" || j.flags.Changed("error") && j.spec.Error == "" {
+		return api.Submission{}, errors.New("--output and --error take a file's path, and one is empty")
+	}
 	if j.flags.Changed("max-restarts") && j.spec.Restart != schema.RestartOnFailure {
 		return api.Submission{}, errors.New("--max-restarts needs --restart on_failure")
 	}

@@ -42,5 +42,6 @@ func retryJob(ctx context.Context, cluster connect.Cluster, streams *console.Con
 	if job.Reason == schema.ReasonNeverFits {
 		warnNeverFits(streams, job)
 	}
+	warnOfOrder(streams, []api.Job{job})
 	return streams.Print(job.ID.String() + "\n")
 }

@@ -84,6 +84,7 @@ func runJob(ctx context.Context, cluster connect.Cluster, streams *console.Conso
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	follower, id := follow.New(cluster.Client, streams), jobs[0].ID
+	follower.NeedsAll = true
 	go cancelWhen(ctx, interrupted, follower, mode.Notes(streams), id)
 	job, err := followRun(ctx, cluster, follower, streams, mode, jobs[0])
 	switch {
@@ -93,6 +94,8 @@ func runJob(ctx context.Context, cluster connect.Cluster, streams *console.Conso
 		return errors.Join(fmt.Errorf("cancelling job %s: %w", id, err), follower.Cancel(ctx, id))
 	case err != nil && !errors.Is(err, follow.ErrIncomplete):
 		return err
+	case job.State == schema.JobSucceeded && err != nil && !streams.OutIsTerminal(): // A program would take the part for the whole.
+		return fmt.Errorf("job %s has succeeded, but %w: with -i the task waits for its reader, and --output keeps all in a file", id, err)
 	case job.State == schema.JobSucceeded:
 		return nil
 	default:

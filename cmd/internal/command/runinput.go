@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/clusterctl/clusterctl/cmd/internal/attach"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
@@ -38,6 +39,8 @@ type attachedRun struct {
 	cluster  connect.Cluster
 	follower *follow.Follower
 	streams  *console.Console
+	// hasOutput says that the output comes by the input's way, where none is lost. That of several tasks comes from their logs.
+	hasOutput bool
 	// placed holds the first task's newest attempt, until that is taken up.
 	placed chan api.Task
 }
@@ -48,20 +51,21 @@ func followRun(ctx context.Context, cluster connect.Cluster, follower *follow.Fo
 		return follower.Stream(ctx, job, tellSetbacks(streams))
 	}
 	r := &attachedRun{Mode: mode, cluster: cluster, follower: follower, streams: streams, placed: make(chan api.Task, 1)}
+	r.hasOutput = mode.Terminal || job.Replicas == 1
 	attaching, detach := context.WithCancel(ctx)
 	defer detach()
 	outcome := make(chan error, 1)
 	go func() {
 		defer console.ExitOnPanic()
-		outcome <- r.attachOrCancel(attaching, job.ID)
+		outcome <- r.attachOrCancel(ctx, attaching, job.ID)
 	}()
 	watch := follower.Stream
-	if mode.Terminal { // Its output comes with the terminal.
-		watch = follower.Wait
+	if r.hasOutput {
+		watch = follow.New(cluster.Client, mode.Notes(streams)).Wait
 	}
 	last, err := watch(ctx, job, r.watcher(job.FirstTask()))
 	close(r.placed)
-	if err != nil || !mode.Terminal {
+	if err != nil || !r.hasOutput {
 		detach()
 	}
 	return last, cmp.Or(<-outcome, err)
@@ -84,12 +88,12 @@ func (r *attachedRun) watcher(firstTask int) func(api.Job) {
 }
 
 // attachOrCancel leaves no job behind that waits for an input which will never come.
-func (r *attachedRun) attachOrCancel(ctx context.Context, id schema.JobID) error {
-	err := r.attach(ctx, id)
-	if err == nil || ctx.Err() != nil {
+func (r *attachedRun) attachOrCancel(ctx, attaching context.Context, id schema.JobID) error {
+	err := r.attach(attaching, id)
+	if err == nil || attaching.Err() != nil {
 		return nil
 	}
-	return errors.Join(fmt.Errorf("cancelling job %s: %w", id, err), r.follower.Cancel(context.WithoutCancel(ctx), id))
+	return errors.Join(fmt.Errorf("cancelling job %s: %w", id, err), r.follower.Cancel(ctx, id))
 }
 
 // attach goes from attempt to attempt only until one has started.
@@ -101,11 +105,14 @@ func (r *attachedRun) attach(ctx context.Context, id schema.JobID) error {
 		}
 		var err error
 		_, wasReached, err = r.Run(ctx, r.streams, func(ctx context.Context, stdio client.Stdio) (session.Exit, error) {
+			if !r.hasOutput {
+				stdio.Stdout, stdio.Stderr = io.Discard, io.Discard
+			}
 			return r.cluster.Attach(ctx, client.ByID(id), task.Index, task.Attempt, stdio)
 		})
 		switch refusal, _ := errors.AsType[*api.Error](err); {
 		case err == nil, ctx.Err() != nil, refusal != nil && refusal.Code == api.Ended: // The job will say how it ended.
-		case wasReached && !r.Terminal: // The task may have all of its input. If not, its node hangs it up.
+		case wasReached && !r.hasOutput: // The task may have all of its input. If not, its node hangs it up.
 			r.streams.Warnf("job %s gets no more input: %v", id, err)
 		default:
 			return err

@@ -28,7 +28,7 @@ func (t *Target) Exists() (bool, error) {
 
 // errNoCluster is for a command that has found nothing in the data directory, and no server named.
 func errNoCluster(dir datadir.Dir) error {
-	advice := "To start a new cluster there, run `clusterctl server --with-agent`, or `clusterctl apply`"
+	advice := "To use a cluster that exists, run `clusterctl login URL`. To start a new one there, run `clusterctl server --with-agent`, or `clusterctl apply`"
 	if os.Getenv("CLUSTERCTL_JOB_ID") != "" && os.Getenv(api.TokenVariable) == "" {
 		advice = "This task has no CLUSTERCTL_TOKEN, as on a node whose agent is of an older release: set that and CLUSTERCTL_SERVER in the job's env_file"
 	}

@@ -1,15 +1,26 @@
 package console
 
 import (
-	"fmt"
+	"errors"
+	"io"
 
 	"golang.org/x/term"
 )
 
-// AskSecret is Ask on a terminal, which does not show the answer.
+// AskSecret is Ask on a terminal, which does not show the answer. The terminal is raw meanwhile, so
+// that Ctrl-C ends the question and not the process, which would leave the echo off.
 func (c *Console) AskSecret(question string) (string, error) {
-	fmt.Fprint(c.Err, question)
-	answer, err := term.ReadPassword(descriptor(c.In))
-	fmt.Fprintln(c.Err)
-	return string(answer), err
+	if err := c.MakeRaw(); err != nil {
+		return "", err
+	}
+	answer, err := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{c.In, c.Err}, "").ReadPassword(question)
+	Restore()
+	if errors.Is(err, io.EOF) {
+		c.Notef("")
+		return "", errors.New("no answer was given")
+	}
+	return answer, err
 }

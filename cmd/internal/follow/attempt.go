@@ -62,6 +62,9 @@ func (r *reading) copyPages(ctx context.Context, id schema.AttemptID, sink *sink
 			return err
 		}
 		for _, chunk := range page.Chunks {
+			if chunk.IsGap && r.NeedsAll {
+				r.incomplete.Store(true)
+			}
 			if err := sink.write(chunk); err != nil {
 				return fmt.Errorf("%w: %w", ErrCannotWrite, err)
 			}

@@ -13,6 +13,8 @@ type Options struct {
 	Tail *int
 	// Timestamps starts each line with the time at which it was written.
 	Timestamps bool
+	// NeedsAll counts what a node has dropped as missing.
+	NeedsAll bool
 }
 
 const stampLayout = "2006-01-02T15:04:05.000Z07:00"

@@ -20,6 +20,8 @@ type sink struct {
 	stdout, stderr lineWriter
 	// stampers is nil unless lines get their time.
 	stampers map[api.Stream]*stamper
+	// isInLine says of each stream that its last line has not ended.
+	isInLine map[api.Stream]bool
 }
 
 func (r *reading) newSink(task int) *sink {
@@ -34,12 +36,23 @@ func (r *reading) newSink(task int) *sink {
 	}
 	return &sink{
 		stampers: stampers,
+		isInLine: map[api.Stream]bool{},
 		stdout:   lineWriter{to: r.streams.Out, stream: api.Stdout, screen: &r.screen, prefix: prefix},
 		stderr:   lineWriter{to: r.streams.Err, stream: api.Stderr, screen: &r.screen, prefix: prefix},
 	}
 }
 
 func (s *sink) write(chunk api.LogChunk) error {
+	if chunk.IsGap { // The halves of two lines must not pass for one.
+		for stream, isInLine := range s.isInLine {
+			if isInLine {
+				if err := s.write(api.LogChunk{Stream: stream, Data: []byte("\n")}); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	s.isInLine[chunk.Stream] = !bytes.HasSuffix(chunk.Data, []byte("\n"))
 	if stamper := s.stampers[chunk.Stream]; stamper != nil {
 		chunk.Data = stamper.stamp(chunk)
 	}

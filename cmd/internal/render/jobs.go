@@ -160,6 +160,7 @@ func Job(job api.Job) string {
 	fields.field("Priority", strconv.Itoa(job.Priority))
 	whatRuns(&fields, job)
 	fields.field("Indexes", job.Indexes.String())
+	fields.field("Cancelled", job.CancelledTasks.String())
 	if job.Paused && !job.State.Finished() {
 		fields.field("Paused", "it starts no task")
 	}

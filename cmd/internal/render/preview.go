@@ -38,6 +38,8 @@ func prospect(preview api.Preview) string {
 	switch placed := len(preview.Tasks); {
 	case preview.State == schema.JobExpired:
 		return subject + " would expire: " + preview.Message
+	case preview.State == schema.JobCancelled:
+		return subject + " would be cancelled: " + preview.Message
 	case placed == 0:
 		return fmt.Sprintf("%s would wait (%s): %s", subject, preview.Reason, preview.Message)
 	case placed < preview.Replicas:

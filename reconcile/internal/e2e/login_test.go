@@ -54,3 +54,16 @@ func TestLoginIsUsedOnlyWhereNothingElseNamesACluster(t *testing.T) {
 	expect("Logged out", "logout")
 	expect("not logged in", "logout")
 }
+
+func TestLoginAsksAtATerminalAndLeavesItAsItWas(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startServer()
+	for _, typed := range []string{"half\x03", "\x04", "cctl_wrong\r"} {
+		s := c.openScreen("login", strings.TrimSpace(c.read(".clusterctl/endpoint")))
+		s.expect("Token (not shown): ")
+		s.press(typed)
+		s.expect("Error")
+		s.expectExit(1)
+	}
+}

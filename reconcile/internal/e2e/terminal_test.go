@@ -144,6 +144,9 @@ func TestRunPassesOnItsInput(t *testing.T) {
 	if out, errs, code := c.pipe(strings.Repeat("y\n", 3_000_000), append(run, "--", "head", "-1")...); out != "y\n" || errs != "" || code != 0 {
 		t.Errorf("with unread input, got %q, %q and %d", out, errs, code)
 	}
+	if out, errs, code := c.pipe("", append(run, "--", "sh", "-c", "echo brief")...); out != "brief\n" || code != 0 {
+		t.Errorf("a brief command gave %q, %q and %d", out, errs, code)
+	}
 	if _, err := c.firstAdmin().Retry(t.Context(), 1, api.RetryRequest{}); err == nil || !strings.Contains(err.Error(), "cannot be repeated") {
 		t.Errorf("a retry gives %v", err)
 	}
@@ -155,6 +158,44 @@ func TestRunPassesOnItsInput(t *testing.T) {
 			t.Errorf("with %s, got %q and %d", flag, errs, code)
 		}
 	}
+}
+
+func TestRunNeverPassesAPartOfTheOutputForTheWhole(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startServer("--with-agent")
+	const size = 70 << 20 // A node keeps 64 MiB.
+	write := []string{"--cpu", "0.01", "--", "head", "-c", strconv.Itoa(size), "/dev/zero"}
+	if out, errs, code := c.pipe("", slices.Concat([]string{"run", "-i"}, write)...); len(out) != size || code != 0 {
+		t.Errorf("with -i, got %d bytes, %q and %d", len(out), errs, code)
+	}
+
+	var errs strings.Builder
+	slow := c.command(slices.Concat([]string{"run", "--name", "slow"}, write)...)
+	slow.Stdout, slow.Stderr = nil, &errs
+	out, err := slow.StdoutPipe()
+	c.must(errors.Join(err, slow.Start()))
+	c.await("the job's end", func() bool {
+		_, _, code := c.pipe("", "wait", "slow")
+		return code == 0
+	})
+	_, _ = io.Copy(io.Discard, out)
+	if slow.Wait() == nil || !strings.Contains(errs.String(), "has succeeded, but some of the output is missing") {
+		t.Errorf("with a slow reader, got %q", &errs)
+	}
+}
+
+func TestASignalSparesAShellAtItsPrompt(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startServer("--with-agent")
+	s := c.openShell("run", "--cpu", "0.01", "--name", "shell", "-it")
+	s.press("sh -c 'echo $$ >sleeper; exec sleep 3600'\r")
+	sleeper := c.awaitPID("sleeper")
+	c.run("signal", "shell", "USR1")
+	c.awaitDeath(sleeper)
+	s.press("exit 7\r")
+	s.expectExit(7)
 }
 
 func TestExecRunsInsideItsTask(t *testing.T) {

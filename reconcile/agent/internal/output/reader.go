@@ -20,6 +20,8 @@ type Chunk struct {
 	Data   []byte
 	// Time is when the task wrote it, or zero if that is not known.
 	Time time.Time
+	// IsGap marks the line that stands in for output which was dropped.
+	IsGap bool
 }
 
 // Page is a part of the output, of at most about 1 MiB.
@@ -105,15 +107,15 @@ func (p *Page) addSegment(position int64, segment []byte) {
 
 func (p *Page) skipTo(offset int64) {
 	if offset > p.Next {
-		p.add(Stderr, fmt.Appendf(nil,
+		p.Chunks = append(p.Chunks, Chunk{Stream: Stderr, IsGap: true, Data: fmt.Appendf(nil,
 			"[clusterctl: %d bytes of output were dropped here: a node keeps %d MiB of a task, from its beginning and its end, and less when it needs the room]\n",
-			offset-p.Next, MaxStoredBytes>>20), time.Time{})
+			offset-p.Next, MaxStoredBytes>>20)})
 		p.Next = offset
 	}
 }
 
 func (p *Page) add(stream Stream, data []byte, at time.Time) {
-	if last := len(p.Chunks) - 1; last < 0 || p.Chunks[last].Stream != stream || !p.Chunks[last].Time.Equal(at) {
+	if last := len(p.Chunks) - 1; last < 0 || p.Chunks[last].IsGap || p.Chunks[last].Stream != stream || !p.Chunks[last].Time.Equal(at) {
 		p.Chunks = append(p.Chunks, Chunk{Stream: stream, Time: at})
 	}
 	last := &p.Chunks[len(p.Chunks)-1]

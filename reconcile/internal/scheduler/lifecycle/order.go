@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/words"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -106,6 +107,9 @@ func observeTask(c *cluster.Cluster, j *cluster.Job, position int, other *schema
 	if theirs, exists := other.Spec.MatchingTask(&j.Spec, position); exists && theirs < len(other.Tasks) {
 		state = other.Tasks[theirs].State
 	}
+	if j.IsExcusedFrom(other, position) {
+		state = schema.TaskSucceeded
+	}
 	mayRunAgain := other.Spec.IsGang() || state == schema.TaskPending || state.HoldsRoom()
 	if j.Verdict != "" || mayRunAgain && !other.Finished() {
 		return
@@ -167,5 +171,5 @@ func describeMissed(j *cluster.Job) string {
 	if count == 0 || !isBroken {
 		return ""
 	}
-	return fmt.Sprintf("%d of %d tasks did not run, since the same task of %s did not succeed", count, j.Spec.Replicas, broken.Label())
+	return fmt.Sprintf("%d of %s did not run, since the same task of %s did not succeed", count, words.Count(j.Spec.Replicas, "task"), broken.Label())
 }

@@ -8,11 +8,12 @@ import (
 )
 
 // NewRetry returns the request that submits a finished job again, with the attachments that it has.
-func NewRetry(caller auth.Caller, job *schema.Job, attachments []store.Attachment, onlyFailed bool) (*Request, error) {
+// follow is as for SpecForRetry.
+func NewRetry(caller auth.Caller, job *schema.Job, follow func(schema.Dependency) schema.JobRef, attachments []store.Attachment, onlyFailed bool) (*Request, error) {
 	if err := checkMayRetry(caller, job); err != nil {
 		return nil, err
 	}
-	spec := job.SpecForRetry()
+	spec := job.SpecForRetry(follow)
 	spec.Paused = false
 	switch {
 	case !job.Finished():

@@ -10,6 +10,8 @@ import (
 // CheckLive refuses a job whose end is certain.
 func CheckLive(job *schema.Job) error {
 	switch {
+	case job.Finished() && job.Declared:
+		return api.Errorf(api.Conflict, "job %s has ended (%s): `clusterctl apply --replace job.%[1]s` runs it again", job.Label(), job.Verdict)
 	case job.Finished():
 		return api.Errorf(api.Conflict, "job %s has ended (%s): `clusterctl retry %s` runs it again", job.Label(), job.Verdict, job.ID)
 	case job.Verdict != "":

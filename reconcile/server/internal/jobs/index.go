@@ -24,6 +24,8 @@ type Index struct {
 	named     map[schema.JobName]map[schema.JobID]bool
 	// runs holds the newest run of each job that is, or was, declared.
 	runs map[schema.JobName]schema.JobID
+	// retries holds the newest stored retry of each job that has one.
+	retries map[schema.JobID]schema.JobID
 	// expiring holds finished jobs, by their end.
 	expiring    []*schema.Job
 	backlog     backlog
@@ -50,7 +52,7 @@ func NewIndex(stored *store.State, live *scheduler.Scheduler, current *round.Rou
 	x := &Index{
 		scheduler: live, round: current, nextID: stored.NextJob, attachments: stored.Attachments, backlog: backlog{},
 		entries: make(map[schema.JobID]*entry, len(stored.Jobs)),
-		named:   map[schema.JobName]map[schema.JobID]bool{}, runs: map[schema.JobName]schema.JobID{},
+		named:   map[schema.JobName]map[schema.JobID]bool{}, runs: map[schema.JobName]schema.JobID{}, retries: map[schema.JobID]schema.JobID{},
 	}
 	for position := range stored.Jobs {
 		job := &stored.Jobs[position]
@@ -165,6 +167,9 @@ func (x *Index) add(job *schema.Job) {
 	if job.Declared {
 		x.runs[job.Name] = job.ID
 	}
+	if job.RetryOf != 0 {
+		x.retries[job.RetryOf] = job.ID
+	}
 }
 
 func (x *Index) recount(known *entry, job *schema.Job) {
@@ -196,6 +201,9 @@ func (x *Index) remove(job *schema.Job) {
 	}
 	if x.runs[job.Name] == job.ID {
 		delete(x.runs, job.Name)
+	}
+	if x.retries[job.RetryOf] == job.ID {
+		delete(x.retries, job.RetryOf)
 	}
 }
 

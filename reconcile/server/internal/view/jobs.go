@@ -73,7 +73,7 @@ func (r *Reader) Job(caller auth.Caller, job *schema.Job) api.Job {
 	summary := summarizeJob(job, r.roundExplainer)
 	view := api.Job{
 		ID: job.ID, Name: job.Name, Queue: summary.Queue, User: summary.User, State: summary.State, Reason: summary.Reason, Message: summary.Message,
-		Indexes: job.Spec.Indexes, Paused: job.Spec.Paused, RetryOf: job.RetryOf,
+		Indexes: job.Spec.Indexes, CancelledTasks: cancelledIndexes(job), Paused: job.Spec.Paused, RetryOf: job.RetryOf,
 		Declared: job.Declared, Priority: summary.Priority, Replicas: summary.Replicas,
 		Resources: r.Live.Spec.Cluster.Charge(summary.Request), SubmittedAt: job.SubmittedAt, EndedAt: job.EndedAt,
 		Tasks:    r.tasks(job, job.Tasks),
@@ -220,6 +220,14 @@ func (r *Reader) tasks(job *schema.Job, tasks []schema.Task) []api.Task {
 		}
 		return view
 	})
+}
+
+func cancelledIndexes(job *schema.Job) schema.IndexSet {
+	var indexes []int
+	for position := range job.CancelledTasks.All() {
+		indexes = append(indexes, job.Spec.IndexAt(position))
+	}
+	return schema.NewIndexSet(indexes...)
 }
 
 // Placed leaves out the tasks that have had no attempt, as those that wait for another job's.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
-	"github.com/clusterctl/clusterctl/reconcile/server/internal/view"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -44,7 +43,7 @@ func (s *Sandbox) addEffects(preview *api.UpdatePreview, change scheduler.Change
 		case event.Kind == scheduler.Placed:
 			start.Tasks = append(start.Tasks, s.viewTask(job, task))
 		case event.Kind == scheduler.StopAsked && task.Attempt.Stop.Cause == schema.StopEvicted:
-			victim.Message = view.EvictionCause(task.Attempt.Stop)
+			victim.Message = s.whyEvicted(job, task.Attempt.Stop)
 			victim.Tasks = append(victim.Tasks, s.viewUnstopped(job, task))
 		}
 	}

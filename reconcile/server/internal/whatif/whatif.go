@@ -99,7 +99,7 @@ func (s *Sandbox) addVictim(previews []api.Preview, job *schema.Job) {
 		victims := &previews[stop.For-s.nextJob].Victims
 		at, found := slices.BinarySearchFunc(*victims, job.ID, func(victim api.Victim, id schema.JobID) int { return cmp.Compare(victim.ID, id) })
 		if !found {
-			*victims = append(*victims, api.Victim{ID: job.ID, Name: job.Name, Queue: job.Spec.Queue, User: job.Spec.User, Message: view.EvictionCause(stop)})
+			*victims = append(*victims, api.Victim{ID: job.ID, Name: job.Name, Queue: job.Spec.Queue, User: job.Spec.User, Message: s.whyEvicted(job, stop)})
 		}
 		task.State, task.Attempt.Stop = schema.TaskRunning, nil
 		if task.Attempt.StartedAt.IsZero() {
@@ -107,6 +107,20 @@ func (s *Sandbox) addVictim(previews []api.Preview, job *schema.Job) {
 		}
 		(*victims)[at].Tasks = append((*victims)[at].Tasks, s.viewTask(job, task))
 	}
+}
+
+// whyEvicted also says if the eviction is the job's end, and so that of others.
+func (s *Sandbox) whyEvicted(job *schema.Job, stop *schema.Stop) string {
+	why := view.EvictionCause(stop)
+	if job.Spec.OnEvict != schema.FailOnEvict {
+		return why
+	}
+	why += fmt.Sprintf("; it will not run again (on_evict = %q)", job.Spec.OnEvict)
+	needsIt := func(d schema.Dependency) bool { return d.Job == job.ID && d.Requires.NeedsSuccess() }
+	if slices.ContainsFunc(s.scheduler.Dependants(job.ID), func(other *schema.Job) bool { return slices.ContainsFunc(other.Dependencies, needsIt) }) {
+		why += ", and the jobs that wait for its success are cancelled"
+	}
+	return why
 }
 
 // addWaits gives each waiting job its reason. Each forecast takes a copy of its own.
