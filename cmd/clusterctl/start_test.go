@@ -25,3 +25,13 @@ func TestASupervisorSkipsTheProgramsInitialisation(t *testing.T) {
 		t.Errorf("see what package role and its imports import. These were initialised:\n%s", trace)
 	}
 }
+
+// One more import can put a submit behind etcd's initialisation, which doubles its cost.
+func TestASubmitSkipsTheServersInitialisation(t *testing.T) {
+	submit := exec.Command("/proc/self/exe", "submit", "--help")
+	submit.Env = []string{"GODEBUG=inittrace=1"}
+	trace, err := submit.CombinedOutput()
+	if text := string(trace); err != nil || !strings.Contains(text, "init os ") || strings.Contains(text, "etcdserverpb") || strings.Contains(text, "client_golang/prometheus ") {
+		t.Errorf("see what package command and its imports import. It gave %v, and these were initialised:\n%s", err, trace)
+	}
+}

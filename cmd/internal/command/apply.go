@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/planfile"
@@ -31,7 +32,7 @@ or --max-stops.`,
   clusterctl apply change.plan --wait
   clusterctl apply --auto-approve --max-evictions 2 --message "Give nlp 8 more GPUs"
   clusterctl apply --replace job.train`,
-		Args: between(0, 1),
+		Args: cli.Between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			path := configurationPath(arguments)
 			if info, err := os.Stat(path); err == nil && !info.IsDir() && filepath.Ext(path) != ".hcl" {

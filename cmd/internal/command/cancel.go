@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -28,7 +29,7 @@ users' jobs that you may cancel, nothing is cancelled without --user or --all-us
 		Example: "  clusterctl cancel 42 train\n  clusterctl cancel sweep --task 7\n  clusterctl cancel --mine --state pending",
 		Args: func(command *cobra.Command, arguments []string) error {
 			if len(tasks) > 0 && len(arguments) != 1 {
-				return usageError(command, "--task needs one JOB")
+				return cli.UsageError(command, "--task needs one JOB")
 			}
 			return checkCancelChoice(command, arguments, request)
 		},

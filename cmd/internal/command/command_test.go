@@ -27,7 +27,7 @@ func TestSingleDashSpellings(t *testing.T) {
 		"node drain a -evict -reason -fan":               "node drain a --evict --reason -fan",
 		"nosuch -json":                                   "nosuch --json",
 	} {
-		got := withDoubleDashes(newRoot(console.Standard()), strings.Fields(given))
+		got := withDoubleDashes(newRoot(console.Standard(), Host{}), strings.Fields(given))
 		if strings.Join(got, " ") != want {
 			t.Errorf("%q became %q, want %q", given, got, want)
 		}
@@ -115,7 +115,7 @@ func TestNumbersInFlagsAreDecimal(t *testing.T) {
 			check(below)
 		}
 	}
-	check(newRoot(console.Standard()))
+	check(newRoot(console.Standard(), Host{}))
 	if job, err := parseJob("--replicas", "010"); err != nil || job.Spec.Replicas != 10 {
 		t.Errorf("--replicas 010 gives %d, %v", job.Spec.Replicas, err)
 	}
@@ -152,7 +152,7 @@ func TestBadJobFlags(t *testing.T) {
 
 func TestAMessageThatIsNotTextIsRefused(t *testing.T) {
 	var stderr strings.Builder
-	code := Execute([]string{"apply", "--message", "caf\xe9", t.TempDir()}, &console.Console{Err: &stderr})
+	code := Execute([]string{"apply", "--message", "caf\xe9", t.TempDir()}, &console.Console{Err: &stderr}, Host{})
 	if code != 1 || !strings.Contains(stderr.String(), "not UTF-8") {
 		t.Errorf("code %d, stderr %q", code, &stderr)
 	}

@@ -57,7 +57,7 @@ func completions(target *connect.Target) map[string]cobra.CompletionFunc {
 		table[command+" --fail-on"] = listOf(choices(findings...))
 	}
 	for _, command := range []string{
-		"agent", "discover", "export", "history", "queues", "rollback", "server", "status", "sync", "usage", "version",
+		"export", "history", "queues", "rollback", "status", "sync", "usage", "version",
 		"token create", "token list", "token revoke",
 	} {
 		table[command] = cobra.NoFileCompletions

@@ -23,7 +23,7 @@ func TestACrashOnAnyGoroutineNeverExitsWithTwo(t *testing.T) {
 		if err := syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}); err != nil {
 			t.Fatal(err)
 		}
-		Execute([]string{"version"}, &console.Console{Out: crashingWriter{}, Err: os.Stderr})
+		Execute([]string{"version"}, &console.Console{Out: crashingWriter{}, Err: os.Stderr}, Host{})
 	}
 	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env = append(os.Environ(), "COMMAND_TEST_CRASH=1")

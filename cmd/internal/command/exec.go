@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/clusterctl/clusterctl/cmd/internal/attach"
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/reconcile/api/session"
@@ -36,7 +37,7 @@ the terminal does.`,
   clusterctl exec train -- tar c checkpoints | tar x`,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if command.ArgsLenAtDash() != 1 || len(arguments) < 2 {
-				return usageError(command, "name one job, then --, then the command")
+				return cli.UsageError(command, "name one job, then --, then the command")
 			}
 			if remote.Task < 0 {
 				return errors.New("--task counts from 0")

@@ -3,6 +3,7 @@ package command
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -18,7 +19,7 @@ func newExplain(target *connect.Target, streams *console.Console) *cobra.Command
 place in line, the room that is kept for it, and a start estimate where time limits allow one.
 For any job: where it runs or how it ended, and why each earlier attempt ended.`,
 		Example: "  clusterctl explain train\n  clusterctl explain 42 --json",
-		Args:    between(1, 1),
+		Args:    cli.Between(1, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
 				explanation, err := cluster.Explain(command.Context(), client.JobRef(arguments[0]))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -21,10 +22,10 @@ func newExport(target *connect.Target, streams *console.Console) *cobra.Command 
 		Long: `Print the live configuration, or an earlier version, as one file. That of the live one plans as empty.
 Variables and loops come out expanded, without comments. The values of env, and sensitive ones, are included.`,
 		Example: "  clusterctl export > cluster.hcl\n  clusterctl export --version 41",
-		Args:    between(0, 0),
+		Args:    cli.Between(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			if command.Flags().Changed("version") && version < 1 {
-				return usageError(command, "--version counts from 1: `clusterctl history` lists the versions")
+				return cli.UsageError(command, "--version counts from 1: `clusterctl history` lists the versions")
 			}
 			var spec *schema.Spec
 			err := target.Use(command.Context(), streams, func(cluster connect.Cluster) (err error) {
@@ -37,7 +38,7 @@ Variables and loops come out expanded, without comments. The values of env, and 
 			return printSpec(streams, spec)
 		},
 	}
-	command.Flags().Var(decimal(&version), "version", "print version `N` instead of the live one")
+	command.Flags().Var(cli.Decimal(&version), "version", "print version `N` instead of the live one")
 	return command
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -51,11 +52,11 @@ func setOnce[Name ~string](target *Name) func(string) error {
 func checkCancelChoice(command *cobra.Command, arguments []string, request api.CancelRequest) error {
 	switch {
 	case request.Filter.IsZero() && request.AllUsers:
-		return usageError(command, "--all-users needs a filter, such as --queue")
+		return cli.UsageError(command, "--all-users needs a filter, such as --queue")
 	case request.Filter.IsZero():
 		return atLeastOne(command, arguments)
 	case len(arguments) > 0 || command.Flags().Changed("task"):
-		return usageError(command, "a filter goes with neither a JOB nor --task")
+		return cli.UsageError(command, "a filter goes with neither a JOB nor --task")
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/google/renameio/v2/maybe"
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
 	"github.com/clusterctl/clusterctl/config"
@@ -23,7 +24,7 @@ func newFmt(streams *console.Console) *cobra.Command {
 		Long: `Rewrite the *.hcl files of a directory, or one file, in the standard layout, and list those
 that changed. If any file has a syntax error, none is rewritten.`,
 		Example: "  clusterctl fmt\n  clusterctl fmt --check --recursive examples/teams",
-		Args:    between(0, 1),
+		Args:    cli.Between(0, 1),
 		RunE: func(_ *cobra.Command, arguments []string) error {
 			list := config.Files
 			if recursive {

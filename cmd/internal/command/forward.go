@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/follow"
@@ -42,7 +43,7 @@ func newForward(target *connect.Target, streams *console.Console) *cobra.Command
 number, or the name of one of the job's ports. It waits until the task listens, prints the
 local address, and goes on until the task ends or you press Ctrl-C.`,
 		Example: "  clusterctl forward notebook 8888\n  clusterctl forward 42 http --task 1 --local 6006",
-		Args:    between(2, 2),
+		Args:    cli.Between(2, 2),
 		RunE: func(command *cobra.Command, arguments []string) (err error) {
 			if err := f.parsePort(arguments[1]); err != nil {
 				return err
@@ -79,7 +80,7 @@ local address, and goes on until the task ends or you press Ctrl-C.`,
 			return nil
 		},
 	}
-	command.Flags().Var(decimal(&local), "local", "listen on port `N`, or on any free one for 0 [the task's port if that is free here]")
+	command.Flags().Var(cli.Decimal(&local), "local", "listen on port `N`, or on any free one for 0 [the task's port if that is free here]")
 	command.Flags().Var(task, "task", "reach task `N`, or a role's, as worker.2 [the first]")
 	return command
 }

@@ -3,8 +3,6 @@ package command
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +18,7 @@ func FuzzSingleDashes(f *testing.F) {
 	for _, seed := range []string{"apply -auto-approve -var -a=b dir", "run -cpu 1 find -name x", "submit -- find -name x", "node nosuch  -json --"} {
 		f.Add(seed)
 	}
-	root := newRoot(console.Standard())
+	root := newRoot(console.Standard(), Host{})
 	f.Fuzz(func(t *testing.T, line string) {
 		given := strings.Split(line, " ")
 		got := withDoubleDashes(root, given)
@@ -76,23 +74,6 @@ func FuzzPortFlag(f *testing.F) {
 		}
 		if got := job.spec.Ports[schema.PortName(name)]; int64(got.Number) != number || int64(got.Count) != count || number < 1 || count < 1 {
 			t.Errorf("%s=%d:%d is read as %+v", name, number, count, job.spec.Ports)
-		}
-	})
-}
-
-func FuzzPasswordFile(f *testing.F) {
-	for _, seed := range []string{" pass word \n", "\ufeffpassword\r\n", "two\nlines", "\xff\xfea\x00"} {
-		f.Add(seed)
-	}
-	path := filepath.Join(f.TempDir(), "password")
-	f.Fuzz(func(t *testing.T, content string) {
-		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		password, err := readPassword(path)
-		before, after, found := strings.Cut(strings.TrimPrefix(content, "\ufeff"), password)
-		if err == nil && (password == "" || strings.ContainsAny(password, "\r\n") || !found || before != "" || strings.Trim(after, "\r\n") != "") {
-			t.Errorf("%q gives the password %q", content, password)
 		}
 	})
 }

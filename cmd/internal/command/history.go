@@ -3,6 +3,7 @@ package command
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -16,7 +17,7 @@ func newHistory(target *connect.Target, streams *console.Console) *cobra.Command
 		Long: `List the kept versions of the configuration, newest first, with their git commits and messages.
 CHANGES counts the objects that were added (+), changed (~) and destroyed (-).`,
 		Example: "  clusterctl history\n  clusterctl history --json",
-		Args:    between(0, 0),
+		Args:    cli.Between(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
 				history, err := cluster.History(command.Context())

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -26,7 +27,7 @@ func newInit(target *connect.Target, streams *console.Console) *cobra.Command {
 It applies nothing. It refuses a directory that holds *.hcl files, and a cluster to which a
 configuration has been applied: export prints that one.`,
 		Example: "  clusterctl init\n  clusterctl init cluster-config",
-		Args:    between(0, 1),
+		Args:    cli.Between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			directory := configurationPath(arguments)
 			if err := checkUnconfigured(directory); err != nil {

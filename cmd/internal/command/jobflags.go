@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/config"
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
@@ -52,10 +52,10 @@ func (j *jobFlags) addTo(flags *pflag.FlagSet) {
 }
 
 func (j *jobFlags) registerIdentity() {
-	j.flags.Func("name", "the job's `NAME`", setName(&j.name))
-	j.flags.Func("queue", "the `QUEUE` [the cluster's default]", setName(&j.spec.Queue))
+	j.flags.Func("name", "the job's `NAME`", cli.SetName(&j.name))
+	j.flags.Func("queue", "the `QUEUE` [the cluster's default]", cli.SetName(&j.spec.Queue))
 	j.flags.StringVar((*string)(&j.spec.User), "user", "", "the `USER` to run as [the token's]")
-	j.flags.Var(decimal(&j.spec.Priority), "priority", "a higher `NUMBER` goes first in its queue")
+	j.flags.Var(cli.Decimal(&j.spec.Priority), "priority", "a higher `NUMBER` goes first in its queue")
 	j.flags.Func("tag", "a `NAME` that other tasks' placement rules can count (repeatable)", addNames(&j.spec.Tags))
 	j.flags.BoolVar(&j.spec.CanSubmit, "can-submit", false, "let its tasks submit jobs as its user, and manage those")
 	j.flags.StringVar(&j.spec.Description, "description", "", "`TEXT` to keep with the job")
@@ -67,7 +67,7 @@ func (j *jobFlags) registerResources() {
 	j.flags.Func("gpu", "`COUNT` of GPUs for each task, or a fraction of one", j.setResource(schema.GPU))
 	j.flags.Func("device", "other devices for each task, as `TYPE=N` (repeatable)", j.addDevice)
 	j.flags.Func("port", "a port, as `NAME[=NUMBER][:COUNT]` [a free one] (repeatable)", j.addPort)
-	j.flags.Var(decimal(&j.spec.Replicas), "replicas", "`N` tasks")
+	j.flags.Var(cli.Decimal(&j.spec.Replicas), "replicas", "`N` tasks")
 	j.flags.Func("nodes", "one task on each of `N` nodes", func(text string) (err error) {
 		j.spec.Nodes, err = wholeNumber(text)
 		return err
@@ -87,9 +87,9 @@ func (j *jobFlags) registerResources() {
 }
 
 func (j *jobFlags) registerPlacement() {
-	j.flags.Func("gpu-indexes", "exactly these GPUs of a node, as a `LIST` such as 0,1", addDecimals(&j.spec.GPUIndexes))
+	j.flags.Func("gpu-indexes", "exactly these GPUs of a node, as a `LIST` such as 0,1", cli.AddDecimals(&j.spec.GPUIndexes))
 	j.flags.StringVar((*string)(&j.spec.GPULink), "gpu-link", string(j.spec.GPULink), "the `LINK` that must join a task's GPUs: any, nvlink or numa")
-	j.flags.Func("pool", "the one node `POOL` to run in", setName(&j.spec.Pool))
+	j.flags.Func("pool", "the one node `POOL` to run in", cli.SetName(&j.spec.Pool))
 	j.flags.Func("placement", "obey the placement rule with this `NAME` (repeatable)", addNames(&j.spec.Placements))
 	j.flags.StringArrayVar(&j.required, "require", nil, "a `CONDITION` on the node, such as 'strcontains(node.gpu_model, \"A100\")' (repeatable)")
 	j.flags.StringArrayVar(&j.preferred, "prefer", nil, "a `CONDITION` that the node should meet if it can (repeatable)")
@@ -109,14 +109,7 @@ func (j *jobFlags) registerLife() {
 	j.flags.StringVar((*string)(&j.spec.OnEvict), "on-evict", string(j.spec.OnEvict), "the `ACTION` after an eviction or a lost node: requeue or fail")
 	j.flags.StringVar((*string)(&j.spec.OnLost), "on-lost", "", "the `ACTION` of a task whose node is cut off: freeze or continue [freeze, if it would be requeued]")
 	j.flags.StringVar((*string)(&j.spec.Restart), "restart", string(j.spec.Restart), "`WHEN` a task that exits runs again: never, on_failure or always")
-	j.flags.Var(decimal(&j.spec.MaxRestarts), "max-restarts", "restart at most `N` times on failure")
-}
-
-func setName[Name ~string](target *Name) func(string) error {
-	return func(text string) error {
-		*target = Name(text)
-		return schema.CheckName(text)
-	}
+	j.flags.Var(cli.Decimal(&j.spec.MaxRestarts), "max-restarts", "restart at most `N` times on failure")
 }
 
 // addNames takes one name, or several with commas between them.
@@ -212,7 +205,7 @@ func (j *jobFlags) submission(command []string) (api.Submission, error) {
 	if j.flags.Changed("launcher") && !j.spec.Launcher && j.spec.StartsRanks() {
 		return api.Submission{}, errors.New(schema.AlwaysLauncher)
 	}
-	err := cmp.Or(j.addConstraints(), makeAbsolute(&j.spec.EnvFile), j.checkText())
+	err := cmp.Or(j.addConstraints(), cli.MakeAbsolute(&j.spec.EnvFile), j.checkText())
 	return api.Submission{Name: j.name, Spec: j.spec}, err
 }
 
@@ -247,12 +240,4 @@ func checkUTF8(texts ...string) error {
 		}
 	}
 	return nil
-}
-
-// makeAbsolute leaves alone a path that starts with a slash, which is absolute on every node.
-func makeAbsolute(path *string) (err error) {
-	if *path != "" && !strings.HasPrefix(*path, "/") {
-		*path, err = filepath.Abs(*path)
-	}
-	return err
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -28,16 +29,16 @@ Filters add up. --since, and a --state such as failed, also list finished jobs.
 --csv writes the jobs as the workload that simulate reads: what each asked for, when, and how
 long it ran. With --all, that is the cluster's last keep_finished, a week by default.`,
 		Example: "  clusterctl jobs --mine\n  clusterctl jobs --state failed --since 1d\n  clusterctl jobs --all --json\n  clusterctl jobs train\n  clusterctl jobs --all --csv > jobs.csv",
-		Args:    between(0, 1),
+		Args:    cli.Between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if env && len(arguments) == 0 {
-				return usageError(command, "--env needs a JOB")
+				return cli.UsageError(command, "--env needs a JOB")
 			}
 			if asCSV && (asJSON || env) {
-				return usageError(command, "--csv goes with neither --json nor --env")
+				return cli.UsageError(command, "--csv goes with neither --json nor --env")
 			}
 			if !query.IsZero() && (asCSV || len(arguments) > 0) {
-				return usageError(command, "a filter goes with neither a JOB nor --csv")
+				return cli.UsageError(command, "a filter goes with neither a JOB nor --csv")
 			}
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
 				if asCSV {

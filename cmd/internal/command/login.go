@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -30,12 +31,12 @@ folder has one in .clusterctl. agent, sync and restore never use a login.`,
   clusterctl login https://a:7640,https://b:7640 < ann.token`,
 		Args: func(command *cobra.Command, arguments []string) error {
 			if slices.ContainsFunc(arguments, func(word string) bool { return strings.Contains(word, api.TokenPrefix) }) {
-				return usageError(command, "a token is no argument, since others can see those: leave it out, and paste it when asked")
+				return cli.UsageError(command, "a token is no argument, since others can see those: leave it out, and paste it when asked")
 			}
 			if command.Flags().Changed("server") || command.Flags().Changed("data-dir") {
-				return usageError(command, "login takes the server as its argument, and neither --server nor --data-dir")
+				return cli.UsageError(command, "login takes the server as its argument, and neither --server nor --data-dir")
 			}
-			return between(1, 1)(command, arguments)
+			return cli.Between(1, 1)(command, arguments)
 		},
 		RunE: func(command *cobra.Command, arguments []string) error {
 			return logIn(command.Context(), target, streams, strings.TrimSpace(arguments[0]))
@@ -95,7 +96,7 @@ func newLogout(streams *console.Console) *cobra.Command {
 		Short:   "Forget the server and token of login",
 		Long:    `Remove what login has stored. The token itself stays valid, until it expires or an admin revokes it.`,
 		Example: "  clusterctl logout",
-		Args:    between(0, 0),
+		Args:    cli.Between(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			existed, err := connect.RemoveLogin()
 			switch {

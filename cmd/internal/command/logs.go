@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/follow"
@@ -34,7 +35,7 @@ func newLogs(target *connect.Target, streams *console.Console) *cobra.Command {
 		Long: `Print what a job's tasks have written, with standard output and standard error kept apart.
 Where there are several tasks, each line starts with its task's index.`,
 		Example: "  clusterctl logs 42\n  clusterctl logs -f --tail 20 train --task 1\n  clusterctl logs web --attempt 2",
-		Args:    between(1, 1),
+		Args:    cli.Between(1, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			logs.oneTask = command.Flags().Changed("task")
 			if logs.task < 0 || logs.attempt < 1 && command.Flags().Changed("attempt") {
@@ -49,7 +50,7 @@ Where there are several tasks, each line starts with its task's index.`,
 	}
 	command.Flags().BoolVarP(&logs.follow, "follow", "f", false, "keep printing, through restarts, until the end")
 	command.Flags().Var(logs.taskFlag, "task", "print only the task with index `N`, or a role's, as worker.2 [all]")
-	command.Flags().Var(decimal(&logs.attempt), "attempt", "print only attempt `N` of a task, counted from 1 [the newest]")
+	command.Flags().Var(cli.Decimal(&logs.attempt), "attempt", "print only attempt `N` of a task, counted from 1 [the newest]")
 	command.Flags().Func("tail", "start at the last `N` lines of each task [the beginning]", func(text string) error {
 		lines, err := strconv.ParseUint(text, 10, 31)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -104,7 +105,7 @@ func newNodeClear(target *connect.Target, streams *console.Console) *cobra.Comma
 that only one of the node's GPUs and MIG instances has. The device itself is not reset, and a
 new fault excludes it again. An agent that is down learns of the clear when it returns.`,
 		Example: "  clusterctl node clear gpu-07 5",
-		Args:    between(2, 2),
+		Args:    cli.Between(2, 2),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			request := api.ClearRequest{Node: schema.NodeName(arguments[0]), Device: arguments[1]}
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {

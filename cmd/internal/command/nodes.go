@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -24,10 +25,10 @@ node's measured use, confinement, attributes, devices and providers.
 --csv writes the nodes as the fleet that simulate and server --simulated-nodes read: what each
 has and reports itself, before the configuration's limit, reserved and attributes.`,
 		Example: "  clusterctl nodes\n  clusterctl nodes gpu-07\n  clusterctl nodes --json\n  clusterctl nodes --csv > fleet.csv",
-		Args:    between(0, 1),
+		Args:    cli.Between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if asCSV && asJSON {
-				return usageError(command, "--csv does not go with --json")
+				return cli.UsageError(command, "--csv does not go with --json")
 			}
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
 				if asCSV {

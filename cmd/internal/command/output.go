@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -31,13 +32,13 @@ unless an operator or an admin passes --show-sensitive.`,
 		Example: `  clusterctl output
   clusterctl output queues --json
   clusterctl output api_key --raw --show-sensitive`,
-		Args: between(0, 1),
+		Args: cli.Between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			switch {
 			case output.json && output.raw:
-				return usageError(command, "--json and --raw: pass one or the other")
+				return cli.UsageError(command, "--json and --raw: pass one or the other")
 			case output.raw && len(arguments) == 0:
-				return usageError(command, "--raw prints one value: name its output")
+				return cli.UsageError(command, "--raw prints one value: name its output")
 			}
 			outputs, err := output.read(command.Context())
 			if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/planfile"
@@ -34,7 +35,7 @@ It writes nothing to the cluster. Where there is none yet, it plans a new one, a
 		Example: `  clusterctl plan examples/quickstart
   clusterctl plan --var-file prod.vars.hcl --detailed-exitcode
   clusterctl plan --out change.plan --markdown --fail-on stranded`,
-		Args: between(0, 1),
+		Args: cli.Between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			return plan.run(command.Context(), configurationPath(arguments))
 		},

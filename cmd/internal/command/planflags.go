@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -68,7 +69,7 @@ func (p *planFormat) register(command *cobra.Command) {
 	command.Flags().BoolVar(&p.markdown, "markdown", false, "print the plan as Markdown, for a pull request's comment")
 	command.PreRunE = func(command *cobra.Command, _ []string) error {
 		if p.json && p.markdown {
-			return usageError(command, "--json and --markdown: pass one or the other")
+			return cli.UsageError(command, "--json and --markdown: pass one or the other")
 		}
 		return nil
 	}

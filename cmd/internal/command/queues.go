@@ -3,6 +3,7 @@ package command
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -16,7 +17,7 @@ func newQueues(target *connect.Target, streams *console.Console) *cobra.Command 
 		Long: `Show each queue's jobs, and its use against its guarantee and limit, with percentages resolved.
 A queue's figures include those of the queues below it.`,
 		Example: "  clusterctl queues\n  clusterctl queues --json",
-		Args:    between(0, 0),
+		Args:    cli.Between(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
 				queues, err := cluster.Queues(command.Context())

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -20,7 +21,7 @@ func newRequeue(target *connect.Target, streams *console.Console) *cobra.Command
 		Long: `Stop a job's running tasks, with their grace, and have them wait for room again. The job keeps its id,
 and this counts as no restart. Tasks of an array that have ended stay so. It returns at once.`,
 		Example: "  clusterctl requeue train",
-		Args:    between(1, 1),
+		Args:    cli.Between(1, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
 				return requeue(command.Context(), cluster, streams, client.JobRef(arguments[0]))

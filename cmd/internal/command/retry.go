@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -20,7 +21,7 @@ func newRetry(target *connect.Target, streams *console.Console) *cobra.Command {
 		Long: `Submit a job that has ended again, with the arguments, script and environment that it had,
 and print the id of the new job. With --failed, each task of an array keeps its index.`,
 		Example: "  clusterctl retry 42\n" + `  clusterctl wait "$(clusterctl retry sweep --failed)"`,
-		Args:    between(1, 1),
+		Args:    cli.Between(1, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
 				return retryJob(command.Context(), cluster, streams, client.JobRef(arguments[0]), request)

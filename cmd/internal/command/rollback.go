@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -23,17 +24,17 @@ func newRollback(target *connect.Target, streams *console.Console) *cobra.Comman
 		Long: `Plan the configuration of a version that history lists, and apply it as a new version, with
 the approval and the guards of apply. Your files stay as they are, so the next apply of them undoes it.`,
 		Example: "  clusterctl rollback 41\n  clusterctl rollback 41 --auto-approve --max-evictions 2 --wait",
-		Args:    between(1, 1),
+		Args:    cli.Between(1, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			version, err := strconv.ParseInt(arguments[0], 10, 64)
 			if err != nil || version < 1 {
-				return usageError(command, fmt.Sprintf("%q is not a version: `clusterctl history` lists them, from 1", arguments[0]))
+				return cli.UsageError(command, fmt.Sprintf("%q is not a version: `clusterctl history` lists them, from 1", arguments[0]))
 			}
 			if err := flow.checkFlags(); err != nil {
 				return err
 			}
 			if slices.Contains(flow.guards.failOn, checksFinding) {
-				return usageError(command, "--fail-on checks has no effect on a rollback: a version holds no check blocks")
+				return cli.UsageError(command, "--fail-on checks has no effect on a rollback: a version holds no check blocks")
 			}
 			flow.message = cmp.Or(flow.message, fmt.Sprintf("Roll back to version %d", version))
 			return flow.run(command.Context(), func(cluster connect.Cluster) (proposal, error) {

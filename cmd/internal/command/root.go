@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/config"
@@ -34,13 +35,29 @@ type advised struct {
 
 func (a advised) Unwrap() error { return a.error }
 
+// Host is the part of the program that links a server and an agent.
+type Host struct {
+	// AddCommands is nil if the command that is to run is known to be none of the host's.
+	AddCommands func(root *cobra.Command, target *connect.Target, streams *console.Console)
+	Open        connect.Opener
+}
+
+// Group is the title under which the help lists some commands.
+type Group string
+
+// The groups that have commands of the host too.
+const (
+	ClusterGroup        Group = "Cluster:"
+	AdministrationGroup Group = "Administration:"
+)
+
 // Execute runs a command line, without the program's name, and returns the exit code.
-func Execute(arguments []string, streams *console.Console) int {
+func Execute(arguments []string, streams *console.Console, host Host) int {
 	// Go gives a crash that nothing recovers from only two ends: SIGABRT, or the code 2,
 	// which scripts read as "there are changes".
 	debug.SetTraceback("crash")
 	defer console.ExitOnPanic()
-	root := newRoot(streams)
+	root := newRoot(streams, host)
 	root.SetArgs(withDoubleDashes(root, arguments))
 	err := root.Execute()
 	if err == nil {
@@ -67,7 +84,7 @@ func report(streams *console.Console, err error) {
 	streams.Fail(err)
 }
 
-func newRoot(streams *console.Console) *cobra.Command {
+func newRoot(streams *console.Console, host Host) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "clusterctl",
 		Short: "Plan, apply and schedule a shared GPU cluster",
@@ -87,30 +104,36 @@ server and restore make a cluster there. Where there is no such directory, they 
 	root.SetErr(streams.Err)
 	root.SetVersionTemplate("clusterctl {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)
-	target := new(connect.Target)
+	target := &connect.Target{Open: host.Open}
 	target.Register(root.PersistentFlags())
 	root.PersistentFlags().BoolVar(&streams.NoColor, "no-color", false, "use no colour, even on a terminal [$NO_COLOR]")
 
-	addGroup(root, "Configuration:", newInit(target, streams), withNoCluster(streams, newValidate), withNoCluster(streams, newFmt),
-		newPlan(target, streams), newApply(target, streams), withNoCluster(streams, newShow), newHistory(target, streams), newRollback(target, streams),
-		newExport(target, streams), newOutput(target, streams), newSync(target, streams), withNoCluster(streams, newSimulate), withNoCluster(streams, newImport))
-	addGroup(root, "Jobs:", newRun(target, streams), newSubmit(target, streams), newJobs(target, streams),
+	AddToGroup(root, "Configuration:", newInit(target, streams), WithNoCluster(streams, newValidate), WithNoCluster(streams, newFmt),
+		newPlan(target, streams), newApply(target, streams), WithNoCluster(streams, newShow), newHistory(target, streams), newRollback(target, streams),
+		newExport(target, streams), newOutput(target, streams), newSync(target, streams), WithNoCluster(streams, newSimulate), WithNoCluster(streams, newImport))
+	AddToGroup(root, "Jobs:", newRun(target, streams), newSubmit(target, streams), newJobs(target, streams),
 		newExplain(target, streams), newLogs(target, streams), newExec(target, streams), newForward(target, streams), newWait(target, streams), newCancel(target, streams),
 		newUpdate(target, streams), newRequeue(target, streams), newRetry(target, streams), newSignal(target, streams))
 	root.AddCommand(newRsh(target, streams))
-	addGroup(root, "Cluster:", newLogin(target, streams), withNoCluster(streams, newLogout), newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
-		newUsage(target, streams), newServer(target, streams), newAgent(target, streams), withNoCluster(streams, newDiscover))
-	addGroup(root, "Administration:", newToken(target, streams), newBackup(target, streams), newRestore(target, streams))
+	AddToGroup(root, ClusterGroup, newLogin(target, streams), WithNoCluster(streams, newLogout), newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
+		newUsage(target, streams))
+	AddToGroup(root, AdministrationGroup, newToken(target, streams))
+	if host.AddCommands != nil {
+		host.AddCommands(root, target, streams)
+	}
 	root.AddCommand(newVersion(streams))
 	addBuiltInCommands(root)
 	addCompletions(root, target)
 	return root
 }
 
-func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
-	root.AddGroup(&cobra.Group{ID: title, Title: title})
+// AddToGroup adds commands, and their group if that is new.
+func AddToGroup(root *cobra.Command, group Group, commands ...*cobra.Command) {
+	if !root.ContainsGroup(string(group)) {
+		root.AddGroup(&cobra.Group{ID: string(group), Title: string(group)})
+	}
 	for _, command := range commands {
-		command.GroupID = title
+		command.GroupID = string(group)
 		root.AddCommand(command)
 	}
 }
@@ -125,7 +148,7 @@ func addBuiltInCommands(root *cobra.Command) {
 			command.Args = func(_ *cobra.Command, topic []string) error {
 				found, rest, err := root.Find(topic)
 				if err == nil && len(rest) > 0 {
-					return usageError(found, fmt.Sprintf("unknown command %q", rest[0]))
+					return cli.UsageError(found, fmt.Sprintf("unknown command %q", rest[0]))
 				}
 				return err
 			}
@@ -135,9 +158,9 @@ func addBuiltInCommands(root *cobra.Command) {
 	}
 }
 
-// withNoCluster builds a command that warns of the flags that name a cluster. They are
+// WithNoCluster builds a command that warns of the flags that name a cluster. They are
 // no error, so that an alias or a script can pass them to every command.
-func withNoCluster(streams *console.Console, build func(*console.Console) *cobra.Command) *cobra.Command {
+func WithNoCluster(streams *console.Console, build func(*console.Console) *cobra.Command) *cobra.Command {
 	command := build(streams)
 	command.PersistentPreRun = func(called *cobra.Command, _ []string) {
 		for _, name := range []string{"server", "token-file", "data-dir"} {
@@ -151,13 +174,9 @@ func withNoCluster(streams *console.Console, build func(*console.Console) *cobra
 
 func flagError(command *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Value.Type() == "bool" {
-		return usageError(command, fmt.Sprintf("--%s takes true or false, not %q", invalid.GetFlag().Name, invalid.GetValue()))
+		return cli.UsageError(command, fmt.Sprintf("--%s takes true or false, not %q", invalid.GetFlag().Name, invalid.GetValue()))
 	}
-	return usageError(command, err.Error())
-}
-
-func usageError(command *cobra.Command, message string) error {
-	return fmt.Errorf("%s\nUsage: %s\nSee `%s --help`", message, command.UseLine(), command.CommandPath())
+	return cli.UsageError(command, err.Error())
 }
 
 func showHelp(command *cobra.Command, _ []string) error { return command.Help() }
@@ -166,35 +185,12 @@ func showHelp(command *cobra.Command, _ []string) error { return command.Help() 
 func onlySubcommands(choices string) cobra.PositionalArgs {
 	return func(command *cobra.Command, arguments []string) error {
 		if len(arguments) > 0 {
-			return usageError(command, fmt.Sprintf("unknown command %q: use %s", arguments[0], choices))
-		}
-		return nil
-	}
-}
-
-// between accepts from least to most arguments.
-func between(least, most int) cobra.PositionalArgs {
-	return func(command *cobra.Command, arguments []string) error {
-		if len(arguments) < least {
-			return usageError(command, "an argument is missing")
-		}
-		if len(arguments) > most {
-			return usageError(command, fmt.Sprintf("unexpected argument %q", arguments[most]))
+			return cli.UsageError(command, fmt.Sprintf("unknown command %q: use %s", arguments[0], choices))
 		}
 		return nil
 	}
 }
 
 func atLeastOne(command *cobra.Command, arguments []string) error {
-	return between(1, len(arguments))(command, arguments)
-}
-
-// firstChanged returns the name of one of the flags that was given, or "".
-func firstChanged(flags *pflag.FlagSet) (name string) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed && name == "" {
-			name = flag.Name
-		}
-	})
-	return name
+	return cli.Between(1, len(arguments))(command, arguments)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -29,7 +30,7 @@ NODE is a node's name or address. As with ssh, the words are joined and given to
 			id := os.Getenv("CLUSTERCTL_JOB_ID")
 			switch {
 			case len(arguments) < 2:
-				return usageError(command, "name a node, then the command")
+				return cli.UsageError(command, "name a node, then the command")
 			case id == "":
 				return errors.New("rsh is for use inside a task. Elsewhere, use `clusterctl exec`")
 			case os.Getenv("CLUSTERCTL_TASK") != "0":

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/clusterctl/clusterctl/cmd/internal/attach"
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/follow"
@@ -46,7 +47,7 @@ fails if it is evicted, since its input cannot be repeated.
 		Args: atLeastOne,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if command.Flags().Changed("gang") && command.ArgsLenAtDash() < 0 && (arguments[0] == "true" || arguments[0] == "false") {
-				return usageError(command, fmt.Sprintf("write --gang=%s, or put -- before a command of that name", arguments[0]))
+				return cli.UsageError(command, fmt.Sprintf("write --gang=%s, or put -- before a command of that name", arguments[0]))
 			}
 			if err := mode.Check(streams); err != nil {
 				return err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/planfile"
 )
@@ -16,7 +17,7 @@ func newShow(streams *console.Console) *cobra.Command {
 		Short:   "Print a saved plan",
 		Long:    "Print a plan that `clusterctl plan --out` has saved, as it was then. It needs no cluster.",
 		Example: "  clusterctl show change.plan\n  clusterctl show change.plan --json",
-		Args:    between(1, 1),
+		Args:    cli.Between(1, 1),
 		RunE: func(_ *cobra.Command, arguments []string) error {
 			saved, err := planfile.Read(arguments[0])
 			if err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -25,7 +26,7 @@ programs that catch it, and skips the shells, launchers and pipes around them th
 If nothing catches it, it goes to the task's programs, and most signals then end them.`,
 		Example: `  clusterctl signal train USR1
   clusterctl signal 42 QUIT --task 3`,
-		Args: between(2, 2),
+		Args: cli.Between(2, 2),
 		RunE: func(command *cobra.Command, arguments []string) (err error) {
 			if request.Signal, err = schema.ParseSignal(arguments[1]); err != nil {
 				return err

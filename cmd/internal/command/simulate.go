@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
 	"github.com/clusterctl/clusterctl/config"
@@ -58,13 +59,13 @@ by side. --until, --events, --var and --var-file then apply to both.`,
 		Example: `  clusterctl simulate --nodes fleet.csv --jobs jobs.csv
   clusterctl simulate live --compare proposed --nodes fleet.csv --jobs jobs.csv --until 7d
   clusterctl simulate --compare . --compare-var nlp_gpus=16 --nodes fleet.csv --jobs jobs.csv --json`,
-		Args: between(0, 1),
+		Args: cli.Between(0, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if s.fleetFile == "" || s.workloadFile == "" {
-				return usageError(command, "name the fleet with --nodes, and the workload with --jobs")
+				return cli.UsageError(command, "name the fleet with --nodes, and the workload with --jobs")
 			}
 			if s.otherPath == "" && len(s.otherVariables) > 0 {
-				return usageError(command, "--compare-var and --compare-var-file need --compare")
+				return cli.UsageError(command, "--compare-var and --compare-var-file need --compare")
 			}
 			if err := s.read(arguments); err != nil {
 				return err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -17,7 +18,7 @@ func newStatus(target *connect.Target, streams *console.Console) *cobra.Command 
 		Short:   "Show the cluster at a glance",
 		Long:    "Show the live version and who applied it, the nodes and jobs by state, what is allocated,\nand where the web page is.",
 		Example: "  clusterctl status\n  clusterctl status --json",
-		Args:    between(0, 0),
+		Args:    cli.Between(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
 				return showStatus(command.Context(), cluster, streams, asJSON)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -73,9 +74,9 @@ func submissionsOf(command *cobra.Command, arguments []string, job *jobFlags, va
 		return []api.Submission{submission}, err
 	}
 	if len(arguments) > 1 || filepath.Ext(arguments[0]) != ".hcl" {
-		return nil, usageError(command, "name one *.hcl file, or put -- before the command")
+		return nil, cli.UsageError(command, "name one *.hcl file, or put -- before the command")
 	}
-	if name := firstChanged(job.flags); name != "" {
+	if name := cli.FirstChanged(job.flags); name != "" {
 		return nil, fmt.Errorf("--%s is for a command: a file's jobs take their arguments from the file, or from --var", name)
 	}
 	return loadSubmissions(arguments[0], job.surroundings, variables)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/inherit"
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -55,7 +56,7 @@ func (s *surroundingFlags) resolve() error {
 			return fmt.Errorf("the environment variable %q is not UTF-8 text", name)
 		}
 	}
-	if err := makeAbsolute(&s.workdir); err != nil {
+	if err := cli.MakeAbsolute(&s.workdir); err != nil {
 		return err
 	}
 	return checkUTF8(s.workdir)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/git"
@@ -51,13 +52,13 @@ and status says why. What is applied by hand is undone. SIGINT and SIGTERM end t
   clusterctl sync --repo /srv/cluster.git --once --max-evictions 2`,
 		Args: func(command *cobra.Command, arguments []string) error {
 			if len(arguments) > 0 { // It is not repeated, since it may be a URL with a password.
-				return usageError(command, "sync takes no arguments: name the repository with --repo")
+				return cli.UsageError(command, "sync takes no arguments: name the repository with --repo")
 			}
 			return nil
 		},
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := s.checkFlags(); err != nil {
-				return usageError(command, err.Error())
+				return cli.UsageError(command, err.Error())
 			}
 			target.IgnoreLogin()
 			return s.run(command.Context())

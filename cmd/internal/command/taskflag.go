@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/reconcile/api"
 )
 
@@ -16,7 +17,7 @@ type taskFlag struct {
 	name  string
 }
 
-func newTaskFlag(index *int) *taskFlag { return &taskFlag{Value: decimal(index), index: index} }
+func newTaskFlag(index *int) *taskFlag { return &taskFlag{Value: cli.Decimal(index), index: index} }
 
 // Set implements pflag.Value.
 func (t *taskFlag) Set(text string) error {

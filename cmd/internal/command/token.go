@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -44,10 +45,10 @@ node that it speaks for. Several tokens may share a name.
   node      be the node NAME
   join      enrol new nodes`,
 		Example: "  clusterctl token create --role user --group nlp ann\n  clusterctl token create --role join --hosts 'gpu-[01-16]' --expires 1d rack2",
-		Args:    between(1, 1),
+		Args:    cli.Between(1, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if grant.Role == "" {
-				return usageError(command, "--role is missing: admin, operator, planner, viewer, user, node or join")
+				return cli.UsageError(command, "--role is missing: admin, operator, planner, viewer, user, node or join")
 			}
 			grant.Name = schema.UserName(arguments[0])
 			if err := schema.CheckUserName(grant.Name); err != nil {
@@ -89,7 +90,7 @@ func newTokenList(target *connect.Target, streams *console.Console) *cobra.Comma
 		Short:   "Show the tokens, without their secrets",
 		Long:    "List the tokens, the nodes' credentials among them. That of a server's data directory is not listed.",
 		Example: "  clusterctl token list --json",
-		Args:    between(0, 0),
+		Args:    cli.Between(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
 				tokens, err := cluster.Tokens(command.Context())

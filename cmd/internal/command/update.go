@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -33,13 +34,13 @@ A time limit counts from the start of each task. A paused job starts no task, an
 
 --dry-run changes nothing. It says what would start or be evicted.`,
 		Example: "  clusterctl update train --time-limit 3d\n  clusterctl update 42 --queue nlp --priority 5 --dry-run\n  clusterctl update sweep --paused\n  clusterctl update sweep --paused=false",
-		Args:    between(1, 1),
+		Args:    cli.Between(1, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			u.update.Priority = ifGiven(command, "priority", priority)
 			u.update.Queue = ifGiven(command, "queue", queue)
 			u.update.Paused = ifGiven(command, "paused", isPaused)
 			if u.update == (api.JobUpdate{}) {
-				return usageError(command, "say what to change: --time-limit, --priority, --queue or --paused")
+				return cli.UsageError(command, "say what to change: --time-limit, --priority, --queue or --paused")
 			}
 			if u.asJSON && !u.isDryRun {
 				return errors.New("--json needs --dry-run: `clusterctl jobs --json JOB` prints the job")
@@ -52,8 +53,8 @@ A time limit counts from the start of each task. A paused job starts no task, an
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.Func("time-limit", "the `DURATION` that each task may run in all", setDuration(&u.update.TimeLimit))
-	flags.Var(decimal(&priority), "priority", "a higher `NUMBER` goes first in its queue")
-	flags.Func("queue", "the `QUEUE` to move it to", setName(&queue))
+	flags.Var(cli.Decimal(&priority), "priority", "a higher `NUMBER` goes first in its queue")
+	flags.Func("queue", "the `QUEUE` to move it to", cli.SetName(&queue))
 	flags.BoolVar(&isPaused, "paused", false, "start no task of it, until --paused=false")
 	flags.BoolVar(&u.isDryRun, "dry-run", false, "say what would happen, and change nothing")
 	flags.BoolVar(&u.asJSON, "json", false, "print the dry run as JSON")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -31,10 +32,10 @@ time with its zone (2026-01-31T09:00:00Z). A date means its start.`,
 		Example: `  clusterctl usage --since 7d --by queue,user
   clusterctl usage --since 2026-01-01 --until 2026-02-01 --by user --csv
   clusterctl usage --user ann --by job`,
-		Args: between(0, 0),
+		Args: cli.Between(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := checkUsageFlags(command, by); err != nil {
-				return usageError(command, err.Error())
+				return cli.UsageError(command, err.Error())
 			}
 			for _, key := range by {
 				query.By = append(query.By, api.UsageKey(strings.TrimSpace(key)))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
 	"github.com/clusterctl/clusterctl/config"
@@ -21,7 +22,7 @@ func newValidate(streams *console.Console) *cobra.Command {
 With --json it prints the diagnostics and the evaluated configuration, for editors and policy tools.
 That hides the values of env, and sensitive ones.`,
 		Example: "  clusterctl validate\n  clusterctl validate --var-file prod.vars.hcl --json",
-		Args:    between(0, 1),
+		Args:    cli.Between(0, 1),
 		RunE: func(_ *cobra.Command, arguments []string) error {
 			path := configurationPath(arguments)
 			if asJSON {

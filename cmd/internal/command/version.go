@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 )
 
@@ -15,7 +16,7 @@ func newVersion(streams *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version of this program",
-		Args:  between(0, 0),
+		Args:  cli.Between(0, 0),
 		RunE:  func(*cobra.Command, []string) error { return streams.Print("clusterctl " + version() + "\n") },
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
+	"net/http"
 	"sync"
 
 	"github.com/clusterctl/clusterctl/cmd/internal/collector"
@@ -13,7 +13,6 @@ import (
 	"github.com/clusterctl/clusterctl/cmd/internal/datadir"
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/client"
-	"github.com/clusterctl/clusterctl/reconcile/server"
 )
 
 // Cluster is an open way to a cluster.
@@ -22,6 +21,15 @@ type Cluster struct {
 	// Place is the server's URL or a list of them, or the data directory if no server runs.
 	Place string
 }
+
+// Embedded is a server in this process that listens nowhere, and schedules nothing.
+type Embedded interface {
+	Transport() http.RoundTripper
+	Close() error
+}
+
+// Opener starts an Embedded on a store that is locked.
+type Opener func(context.Context, *datadir.Store) (Embedded, error)
 
 // Use calls use with the cluster. If the local data directory is meant and no server runs
 // there, this process serves it for that long, and schedules nothing. It makes no cluster.
@@ -175,11 +183,7 @@ func (t *Target) useEmbedded(
 	pacing, stopPacing := context.WithCancel(ctx)
 	defer stopPacing()
 	collector.PaceCommand(pacing)
-	start := sync.OnceValues(func() (*server.Server, error) {
-		return server.Start(ctx, server.Options{
-			EtcdDir: store.EtcdDir, AdminToken: store.AdminToken, AdminUser: store.AdminUser, Logger: slog.New(slog.DiscardHandler),
-		})
-	})
+	start := sync.OnceValues(func() (Embedded, error) { return t.Open(ctx, store) })
 	go func() {
 		defer func() { _ = recover() }() // The call below repeats a panic, where it can be reported.
 		_, _ = start()

@@ -23,6 +23,9 @@ const maxTokenBytes = 8 << 10
 
 // Target is what the flags and the environment say about which cluster is meant.
 type Target struct {
+	// Open is for a data directory on which no server runs.
+	Open Opener
+
 	server, tokenFile, dataDir   string
 	toldOfNoServer, ignoresLogin bool
 	// choice is what chosenLogin has found. passedOver is the server of a login that a local cluster wins over.

@@ -1,16 +1,18 @@
-package command
+package cli
 
 import (
 	"errors"
 	"strconv"
 	"strings"
+
+	"github.com/spf13/pflag"
 )
 
 // decimalFlag is a whole number in base 10. The flag package's own would read 010, as `seq -w` writes it, as 8.
 type decimalFlag[Number ~int | ~int64] struct{ target *Number }
 
-// decimal returns a flag that sets target, whose present value is the default.
-func decimal[Number ~int | ~int64](target *Number) decimalFlag[Number] {
+// Decimal returns a flag that sets target, whose present value is the default.
+func Decimal[Number ~int | ~int64](target *Number) pflag.Value {
 	return decimalFlag[Number]{target}
 }
 
@@ -26,8 +28,8 @@ func (d decimalFlag[Number]) Set(text string) error {
 	return nil
 }
 
-// addDecimals takes one whole number, or several with commas between them.
-func addDecimals(target *[]int) func(string) error {
+// AddDecimals takes one whole number, or several with commas between them.
+func AddDecimals(target *[]int) func(string) error {
 	return func(list string) error {
 		for text := range strings.SplitSeq(list, ",") {
 			number, err := strconv.Atoi(text)

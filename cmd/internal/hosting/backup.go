@@ -1,4 +1,4 @@
-package command
+package hosting
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -37,7 +38,7 @@ It needs an admin's token, or --etcd-endpoints. The file holds secrets, and is n
 		Example: `  clusterctl backup cluster.backup
   clusterctl backup - | gzip > cluster.backup.gz
   clusterctl backup cluster.backup --etcd-endpoints https://127.0.0.1:2379 --etcd-cacert ca.pem`,
-		Args: between(1, 1),
+		Args: cli.Between(1, 1),
 		RunE: func(command *cobra.Command, arguments []string) (err error) {
 			if b.etcd, err = etcd.resolve(command.Flags()); err != nil {
 				return err
@@ -48,7 +49,7 @@ It needs an admin's token, or --etcd-endpoints. The file holds secrets, and is n
 			if err != nil {
 				return err
 			}
-			ctx, stop := untilSignal(command.Context())
+			ctx, stop := cli.UntilSignal(command.Context())
 			defer stop()
 			return b.run(ctx, arguments[0])
 		},
@@ -60,7 +61,7 @@ It needs an admin's token, or --etcd-endpoints. The file holds secrets, and is n
 func refuseFlags(command *cobra.Command, when string, names ...string) error {
 	for _, name := range names {
 		if command.Flags().Changed(name) {
-			return usageError(command, fmt.Sprintf("--%s has no use %s", name, when))
+			return cli.UsageError(command, fmt.Sprintf("--%s has no use %s", name, when))
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package command
+package hosting
 
 import (
 	"log/slog"

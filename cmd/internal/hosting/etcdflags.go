@@ -1,4 +1,4 @@
-package command
+package hosting
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/reconcile/server"
 )
 
@@ -28,7 +29,7 @@ func (e *etcdFlags) register(flags *pflag.FlagSet) {
 	e.registerAccess(flags)
 	flags.BoolVar(&e.upkeep, "etcd-upkeep", true, "compact that etcd, and defragment it when it is full; false for one that is shared")
 	e.etcd.KeepVersions = 1000
-	flags.Var(decimal(&e.etcd.KeepVersions), "keep-versions", "keep the newest `N` versions of the configuration")
+	flags.Var(cli.Decimal(&e.etcd.KeepVersions), "keep-versions", "keep the newest `N` versions of the configuration")
 }
 
 // registerAccess adds those that only reach etcd.

@@ -1,4 +1,4 @@
-package command
+package hosting
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/collector"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
@@ -44,12 +45,13 @@ SIGINT and SIGTERM stop it, and tasks run on. The flags that follow --with-agent
   clusterctl server --listen 127.0.0.1:0 --simulated-nodes examples/demo/fleet.csv
   clusterctl server --listen 0.0.0.0:7640
   clusterctl server --listen 0.0.0.0:7640 --etcd-endpoints https://etcd-1:2379,https://etcd-2:2379 --etcd-cacert etcd-ca.pem`,
-		Args: between(0, 0),
+		Args:              cli.Between(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := s.checkFlags(command); err != nil {
 				return err
 			}
-			ctx, stop := untilSignal(command.Context())
+			ctx, stop := cli.UntilSignal(command.Context())
 			defer stop()
 			collector.PaceServer(ctx)
 			if err := s.run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
@@ -79,7 +81,7 @@ func (s *serverCommand) checkFlags(command *cobra.Command) error {
 			return fmt.Errorf("--%s is for commands that call a server. A server takes --listen, and keeps its token in its data directory", name)
 		}
 	}
-	if name := firstChanged(s.agent.flags); name != "" && !s.withAgent {
+	if name := cli.FirstChanged(s.agent.flags); name != "" && !s.withAgent {
 		return fmt.Errorf("--%s is a flag of the agent, and needs --with-agent", name)
 	}
 	if _, _, err := net.SplitHostPort(s.options.Listen); err != nil {

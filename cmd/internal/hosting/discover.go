@@ -1,10 +1,11 @@
-package command
+package hosting
 
 import (
 	"errors"
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
 	"github.com/clusterctl/clusterctl/reconcile/agent"
@@ -22,13 +23,14 @@ func newDiscover(streams *console.Console) *cobra.Command {
 		Long: `Ask each provider once, and show this machine's resources, attributes and devices, why any
 provider found nothing, and how tasks would be confined. It needs no cluster. Run it as the
 agent's user and with the agent's flags. A provider that fails is shown, and the exit code is 0.`,
-		Example: "  clusterctl discover\n  clusterctl discover --plugin-dir /etc/clusterctl/plugins --json",
-		Args:    between(0, 0),
+		Example:           "  clusterctl discover\n  clusterctl discover --plugin-dir /etc/clusterctl/plugins --json",
+		Args:              cli.Between(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if options.Providers, err = sources.providers(); err != nil {
 				return err
 			}
-			ctx, stop := untilSignal(command.Context())
+			ctx, stop := cli.UntilSignal(command.Context())
 			defer stop()
 			node, err := agent.Discover(ctx, options)
 			switch {

@@ -1,4 +1,4 @@
-package command
+package hosting
 
 import (
 	"cmp"
@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/datadir"
@@ -34,9 +33,10 @@ The first start needs a join token, from "token create --role join", or an admin
 has a credential of its own, and needs no token any more.`,
 		Example: `  clusterctl agent --name second --attribute rack=r2
   clusterctl agent --server https://a:7640,https://b:7640 --token-file join.token --data-dir /var/lib/clusterctl-agent`,
-		Args: between(0, 0),
+		Args:              cli.Between(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
-			ctx, stop := untilSignal(command.Context())
+			ctx, stop := cli.UntilSignal(command.Context())
 			defer stop()
 			return runAgent(ctx, target, streams, flags)
 		},
@@ -65,13 +65,6 @@ func runAgent(ctx context.Context, target *connect.Target, streams *console.Cons
 	options.Client = cluster.Client
 	options.Ready = notifyAgentReady(options.Logger, serverPatience)
 	return agent.Run(ctx, options)
-}
-
-// untilSignal ends the context at the first SIGINT or SIGTERM. A second kills the process.
-func untilSignal(parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	return ctx, stop
 }
 
 // agentFlags are the flags of agent, which server --with-agent takes too.
@@ -116,6 +109,6 @@ func (a *agentFlags) resolve(dir datadir.Dir, logger *slog.Logger) (agent.Option
 	if options.Providers, err = a.sources.providers(); err != nil {
 		return options, err
 	}
-	err = makeAbsolute(&options.WorkDir)
+	err = cli.MakeAbsolute(&options.WorkDir)
 	return options, err
 }

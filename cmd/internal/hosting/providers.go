@@ -1,4 +1,4 @@
-package command
+package hosting
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/providers"
 	"github.com/clusterctl/clusterctl/providers/host"
 	"github.com/clusterctl/clusterctl/providers/kubelet"
@@ -26,7 +27,7 @@ type providerFlags struct{ attributeScript, pluginDir, devicePluginDir string }
 // register also adds the flags that set the node's name, address and attributes.
 func (p *providerFlags) register(flags *pflag.FlagSet, options *agent.Options) {
 	options.Attributes = schema.Attributes{}
-	flags.Func("name", "the node's `NAME` [the host name]", setName(&options.Name))
+	flags.Func("name", "the node's `NAME` [the host name]", cli.SetName(&options.Name))
 	flags.StringVar(&options.Advertise, "advertise", "", "the `ADDRESS` at which others reach this node's tasks [the host name]")
 	flags.Func("attribute", "an attribute of the node, as `NAME=VALUE` (repeatable)", func(text string) error {
 		name, value, found := strings.Cut(text, "=")

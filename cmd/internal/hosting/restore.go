@@ -1,4 +1,4 @@
-package command
+package hosting
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/reconcile/server"
@@ -23,7 +24,7 @@ input. Stop the cluster's old servers first. Tasks that the backup knows run on,
 those that were placed after it. A restore that was cut off can be run again.`,
 		Example: `  clusterctl restore cluster.backup --data-dir /var/lib/clusterctl
   clusterctl restore cluster.backup --etcd-endpoints https://127.0.0.1:2379 --etcd-cacert ca.pem`,
-		Args: between(1, 1),
+		Args: cli.Between(1, 1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			etcd, err := flags.resolve(command.Flags())
 			if err != nil {

@@ -1,4 +1,4 @@
-package command
+package hosting
 
 import (
 	"os"
@@ -28,4 +28,21 @@ func TestEtcdPasswordFilesAsEditorsSaveThem(t *testing.T) {
 			t.Errorf("%.20q gave %+v, %v", content, etcd, err)
 		}
 	}
+}
+
+func FuzzPasswordFile(f *testing.F) {
+	for _, seed := range []string{" pass word \n", "\ufeffpassword\r\n", "two\nlines", "\xff\xfea\x00"} {
+		f.Add(seed)
+	}
+	path := filepath.Join(f.TempDir(), "password")
+	f.Fuzz(func(t *testing.T, content string) {
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		password, err := readPassword(path)
+		before, after, found := strings.Cut(strings.TrimPrefix(content, "\ufeff"), password)
+		if err == nil && (password == "" || strings.ContainsAny(password, "\r\n") || !found || before != "" || strings.Trim(after, "\r\n") != "") {
+			t.Errorf("%q gives the password %q", content, password)
+		}
+	})
 }
