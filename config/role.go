@@ -45,7 +45,7 @@ func refuseOverridden(b *body, job *schema.JobSpec) {
 			"By its nodes or roles the job has %d tasks, and replicas is 1. Leave replicas out.", job.TaskCount()))
 	}
 	if launcher := written["launcher"]; launcher != nil && !job.Launcher && job.StartsRanks() && b.hasValue(launcher) {
-		b.accepts(b.pathTo("launcher"), eval.Fail(launcher.Expr.Range(), "Argument without effect", "%s", schema.AlwaysLauncher))
+		b.accepts(b.pathTo("launcher"), eval.Fail(launcher.Expr.Range(), "Argument without effect", "%s.", schema.AlwaysLauncher))
 	}
 }
 

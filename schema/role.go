@@ -163,7 +163,7 @@ func (r Role) canonical(job *JobSpec) Role {
 }
 
 // AlwaysLauncher tells a user why launcher cannot be false for a job that StartsRanks.
-const AlwaysLauncher = "mpirun and mpiexec start the ranks on all of the job's nodes, so only task 0 runs them. Leave launcher out."
+const AlwaysLauncher = "mpirun and mpiexec start the ranks on all of the job's nodes, so only task 0 runs them. Leave launcher out"
 
 // StartsRanks reports whether the job has nodes and runs MPI's launcher, of which it wants one and not one to a node.
 func (j *JobSpec) StartsRanks() bool {

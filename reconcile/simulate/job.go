@@ -105,20 +105,20 @@ func (s *simulation) retire(record *schema.Job) {
 	delete(s.jobs, record.ID)
 	s.order.keep(record)
 	s.cancellations.Remove(j)
-	switch {
-	case record.Verdict == schema.JobExpired:
+	switch record.Verdict {
+	case schema.JobExpired:
 		counts.Expired++
 		j.queue.expired++
 		s.emit(Expire, j, nil, record.Message)
 		return
-	case record.Verdict == schema.JobCancelled:
+	case schema.JobCancelled:
 		counts.Cancelled++
 		if _, isBroken := record.BrokenDependency(); isBroken {
 			s.emit(Cancel, j, nil, record.Message)
 		}
-	case record.Verdict == schema.JobFailed:
+	case schema.JobFailed:
 		counts.Failed++
-	case record.Verdict == schema.JobTimedOut:
+	case schema.JobTimedOut:
 		counts.TimedOut++
 	}
 	counts.Finished++

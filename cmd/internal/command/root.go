@@ -37,7 +37,7 @@ func (a advised) Unwrap() error { return a.error }
 
 // Host is the part of the program that links a server and an agent.
 type Host struct {
-	// AddCommands is nil if the command that is to run is known to be none of the host's.
+	// AddCommands is nil if the command that is to run is known to be neither the host's, nor for help or completion.
 	AddCommands func(root *cobra.Command, target *connect.Target, streams *console.Console)
 	Open        connect.Opener
 }
@@ -118,10 +118,11 @@ server and restore make a cluster there. Where there is no such directory, they 
 	AddToGroup(root, ClusterGroup, newLogin(target, streams), WithNoCluster(streams, newLogout), newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
 		newUsage(target, streams))
 	AddToGroup(root, AdministrationGroup, newToken(target, streams))
-	if host.AddCommands != nil {
-		host.AddCommands(root, target, streams)
-	}
 	root.AddCommand(newVersion(streams))
+	if host.AddCommands == nil {
+		return root
+	}
+	host.AddCommands(root, target, streams)
 	addBuiltInCommands(root)
 	addCompletions(root, target)
 	return root

@@ -8,6 +8,7 @@ package early
 import (
 	"context"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -31,7 +32,11 @@ func init() {
 		return
 	}
 	hasStarted = true
+	if os.Args[1] == "submit" { // It does one thing at a time, so threads for more would only have to be started and ended.
+		runtime.GOMAXPROCS(1)
+	}
 	awaitOpener := sync.OnceValue(func() connect.Opener {
+		runtime.SetDefaultGOMAXPROCS()
 		close(needsHost)
 		return <-opener
 	})
