@@ -34,6 +34,8 @@ func decodeCluster(b *body, spec *schema.Spec) {
 	argument(b, "keep_usage", &cluster.KeepUsage, asDuration)
 	argument(b, "max_replicas", &cluster.MaxReplicas, asWhole)
 	argument(b, "max_waiting_jobs", &cluster.MaxWaitingJobs, asWhole)
+	argument(b, "time_zone", &cluster.TimeZone, asName)
+	readFairShare(b, cluster)
 	b.nested(nestedBlock{name: "preemption", read: func(b *body, _ string) {
 		b.claim("")
 		argument(b, "description", &cluster.Preemption.Description, asText)
@@ -41,6 +43,7 @@ func decodeCluster(b *body, spec *schema.Spec) {
 		argument(b, "grace", &cluster.Preemption.Grace, asDuration)
 		argument(b, "min_runtime", &cluster.Preemption.MinRuntime, asDuration)
 		argument(b, "max_in_grace", &cluster.Preemption.MaxInGrace, asPercent)
+		argument(b, "fair_share", &cluster.Preemption.FairShare, asBool)
 	}})
 }
 
@@ -73,14 +76,20 @@ func decodePortRange(b *body, spec *schema.Spec) {
 
 func decodeNodePool(b *body, spec *schema.Spec) {
 	pool := schema.NodePool{NodeSettings: readNodeSettings(b)}
-	argument(b, "hosts", &pool.Hosts, listOf(asText[schema.HostPattern]))
+	pool.Hosts, pool.Match = readNodes(b)
 	argument(b, "partition", &pool.Partition, asBool)
-	pool.Match = b.condition("match")
-	if pool.Hosts != nil && len(pool.Hosts) == 0 && pool.Match == nil {
-		// A list that happens to be empty names no node. It must not take all the rest.
-		pool.Match = new(constant(false))
-	}
 	put(b, &spec.NodePools, pool)
+}
+
+// readNodes reads the two arguments that choose a block's nodes.
+func readNodes(b *body) (hosts []schema.HostPattern, match *schema.Condition) {
+	argument(b, "hosts", &hosts, listOf(asText[schema.HostPattern]))
+	match = b.condition("match")
+	if hosts != nil && len(hosts) == 0 && match == nil {
+		// A list that happens to be empty names no node. It must not stand for all.
+		match = new(constant(false))
+	}
+	return hosts, match
 }
 
 func decodeNode(b *body, spec *schema.Spec) { put(b, &spec.Nodes, readNodeSettings(b)) }
@@ -136,6 +145,7 @@ func decodeQueue(b *body, spec *schema.Spec) {
 	argument(b, "parent", &queue.Parent, asName)
 	argument(b, "guarantee", &queue.Guarantee, asBudget)
 	argument(b, "limit", &queue.Limit, asBudget)
+	argument(b, "total_limit", &queue.TotalLimit, asBudget)
 	argument(b, "weight", &queue.Weight, asFraction)
 	argument(b, "order", &queue.Order, asText)
 	argument(b, "user_limit", &queue.UserLimit, asBudget)
@@ -148,12 +158,14 @@ func decodeQueue(b *body, spec *schema.Spec) {
 	argument(b, "max_priority", &queue.MaxPriority, asWhole)
 	argument(b, "preemptible", &queue.Preemptible, asBool)
 	argument(b, "preempt_by_priority", &queue.PreemptByPriority, asBool)
+	argument(b, "min_runtime", &queue.MinRuntime, pointerTo(asDuration))
 	argument(b, "default_pool", &queue.DefaultPool, asName)
 	argument(b, "placement", &queue.Placements, listOf(asText[schema.PlacementName]))
 	argument(b, "submit", &queue.Submit, listOf(asText[schema.Submitter]))
 	argument(b, "admins", &queue.Admins, listOf(asText[schema.Submitter]))
 	argument(b, "state", &queue.State, asText)
 	queue.Partitions = readPartitions(b)
+	readAllowance(b, &queue)
 	put(b, &spec.Queues, queue)
 }
 
@@ -222,6 +234,8 @@ func decodeJob(b *body, spec *schema.Spec) {
 	argument(b, "max_parallel", &job.MaxParallel, asPositive)
 	argument(b, "resources", &job.Resources, asAmount)
 	argument(b, "gpu_indexes", &job.GPUIndexes, listOf(asWhole))
+	argument(b, "gpu_types", &job.GPUTypes, listOf(asName[schema.GPUTypeName]))
+	argument(b, "gpu_memory", &job.GPUMemory, asMemory)
 	argument(b, "gpu_link", &job.GPULink, asText)
 	argument(b, "pool", &job.Pool, asName)
 	argument(b, "placement", &job.Placements, listOf(asText[schema.PlacementName]))
@@ -238,6 +252,7 @@ func decodeJob(b *body, spec *schema.Spec) {
 	argument(b, "on_time_limit", &job.OnTimeLimit, asText)
 	argument(b, "can_submit", &job.CanSubmit, asBool)
 	job.Ports, job.Constraints = readPorts(b), repeated(b, "constraint", readPlacement)
+	readService(b, &job)
 	readLayout(b, &job)
 	put(b, &spec.Jobs, job)
 }

@@ -21,7 +21,7 @@ var mistakes = []struct{ source, want string }{
 	{`queu "a" {}|job "j" {|command = ["x"]|queue = queue.a|}`, `Did you mean "queue"?`},
 	{`queue {}`, "Wrong labels"},
 	{`job "j" { comand = ["x"] }`, `:1:11: Unknown argument. This block has no argument "comand". Did you mean "command"?`},
-	{`job "j" {|for_each = {}|colour = 1|}|cluster {}`, "Its arguments are: after_any,"},
+	{`job "j" {|for_each = {}|bumblebee = 1|}|cluster {}`, "Its arguments are: after_any,"},
 	{`job "j" {|command = ["x"]|resources { cpu = 1 }|}`, "Argument written as a block"},
 	{`cluster { preemption = {} }`, "Block written as an argument"},
 	{`job "j" {|command = ["x"]|nodes = 2|replicas = 1|}`, ":4:12: Replicas do not match"},

@@ -10,13 +10,15 @@ func readOrder(b *body, job *schema.JobSpec) {
 	for _, requirement := range schema.Requirements() {
 		argument(b, string(requirement), job.References(requirement), asJobRefs)
 	}
-	argument(b, "begin", &job.Begin, func(g given) schema.Moment {
-		begin, ok := parsed(g, "Invalid time", schema.ParseMoment)
-		if !ok {
-			return 0
-		}
-		return begin
-	})
+	argument(b, "begin", &job.Begin, asMoment)
+}
+
+func asMoment(g given) schema.Moment {
+	moment, ok := parsed(g, "Invalid time", schema.ParseMoment)
+	if !ok {
+		return 0
+	}
+	return moment
 }
 
 // asJobRefs converts a list in which a block with for_each or count stands for all of its jobs.

@@ -42,18 +42,21 @@ type registry struct {
 
 func newRegistry() *registry {
 	kinds := map[schema.BlockType]*kind{
-		schema.ClusterBlock:    {decode: decodeCluster, unlabelled: true},
-		schema.MovedBlock:      {decode: decodeMoved, unlabelled: true, instruction: true},
-		schema.RemovedBlock:    {decode: decodeRemoved, unlabelled: true, instruction: true},
-		schema.NodeBlock:       {decode: decodeNode},
-		schema.DeviceTypeBlock: {decode: decodeDeviceType, referable: true},
-		schema.GPUPolicyBlock:  {decode: decodeGPUPolicy, referable: true},
-		schema.PortRangeBlock:  {decode: decodePortRange, referable: true},
-		schema.NodePoolBlock:   {decode: decodeNodePool, referable: true},
-		schema.PlacementBlock:  {decode: decodePlacement, referable: true},
-		schema.GroupBlock:      {decode: decodeGroup, referable: true},
-		schema.QueueBlock:      {decode: decodeQueue, referable: true},
-		schema.JobBlock:        {decode: decodeJob, referable: true},
+		schema.ClusterBlock:     {decode: decodeCluster, unlabelled: true},
+		schema.MovedBlock:       {decode: decodeMoved, unlabelled: true, instruction: true},
+		schema.RemovedBlock:     {decode: decodeRemoved, unlabelled: true, instruction: true},
+		schema.NodeBlock:        {decode: decodeNode},
+		schema.DeviceTypeBlock:  {decode: decodeDeviceType, referable: true},
+		schema.GPUPolicyBlock:   {decode: decodeGPUPolicy, referable: true},
+		schema.PortRangeBlock:   {decode: decodePortRange, referable: true},
+		schema.NodePoolBlock:    {decode: decodeNodePool, referable: true},
+		schema.PlacementBlock:   {decode: decodePlacement, referable: true},
+		schema.GPUTypeBlock:     {decode: decodeGPUType, referable: true},
+		schema.MaintenanceBlock: {decode: decodeMaintenance},
+		schema.ReservationBlock: {decode: decodeReservation},
+		schema.GroupBlock:       {decode: decodeGroup, referable: true},
+		schema.QueueBlock:       {decode: decodeQueue, referable: true},
+		schema.JobBlock:         {decode: decodeJob, referable: true},
 	}
 	for _, each := range kinds {
 		each.names, each.failed = map[string]bool{}, map[string]bool{}

@@ -16,6 +16,7 @@ func writeObjects(spec *schema.Spec) []string {
 		d.lifecycle()
 	})
 	objects(file, schema.DeviceTypeBlock, spec.DeviceTypes, (*draft).deviceType)
+	objects(file, schema.GPUTypeBlock, spec.GPUTypes, (*draft).gpuType)
 	objects(file, schema.GPUPolicyBlock, spec.GPUPolicies, (*draft).gpuPolicy)
 	objects(file, schema.PortRangeBlock, spec.PortRanges, (*draft).portRange)
 	objects(file, schema.NodePoolBlock, spec.NodePools, (*draft).nodePool)
@@ -25,6 +26,8 @@ func writeObjects(spec *schema.Spec) []string {
 	for _, name := range inTreeOrder(spec) {
 		file.object(schema.QueueBlock, string(name), func(d *draft) { d.queue(spec.Queues[name]) })
 	}
+	objects(file, schema.MaintenanceBlock, spec.Maintenance, (*draft).window)
+	objects(file, schema.ReservationBlock, spec.Reservations, (*draft).booking)
 	unlabelled(file, string(schema.MovedBlock), spec.Moved, (*draft).moved)
 	objects(file, schema.JobBlock, spec.Jobs, (*draft).job)
 	unlabelled(file, string(schema.RemovedBlock), spec.Removed, (*draft).removed)
@@ -67,6 +70,8 @@ func (d *draft) cluster(cluster schema.Cluster) {
 	set(d, "keep_usage", cluster.KeepUsage, usual.KeepUsage, ofStringer)
 	set(d, "max_replicas", cluster.MaxReplicas, usual.MaxReplicas, ofWhole)
 	set(d, "max_waiting_jobs", cluster.MaxWaitingJobs, usual.MaxWaitingJobs, ofWhole)
+	set(d, "time_zone", cluster.TimeZone, "", ofText)
+	d.fairShare(cluster.FairShare)
 	d.blockUnlessEmpty("preemption", func(d *draft) {
 		preemption, usual := cluster.Preemption, usual.Preemption
 		d.description(preemption.Description)
@@ -74,6 +79,7 @@ func (d *draft) cluster(cluster schema.Cluster) {
 		set(d, "grace", preemption.Grace, usual.Grace, ofStringer)
 		set(d, "min_runtime", preemption.MinRuntime, usual.MinRuntime, ofStringer)
 		set(d, "max_in_grace", preemption.MaxInGrace, usual.MaxInGrace, ofStringer)
+		set(d, "fair_share", preemption.FairShare, false, ofBool)
 	})
 }
 
@@ -94,9 +100,7 @@ func (d *draft) gpuPolicy(policy schema.GPUPolicy) {
 		d.argument("ignore_xids", ofList(policy.IgnoreXids, ofWhole))
 	}
 	set(d, "exclude_ownerless", policy.ExcludeOwnerless, usual.ExcludeOwnerless, ofBool)
-	set(d, "ownerless_memory", policy.OwnerlessMemory, usual.OwnerlessMemory, func(bytes schema.Quantity) string {
-		return ofQuantity(schema.Memory, bytes)
-	})
+	set(d, "ownerless_memory", policy.OwnerlessMemory, usual.OwnerlessMemory, ofMemory)
 }
 
 func (d *draft) portRange(ports schema.PortRange) {
@@ -169,6 +173,7 @@ func (d *draft) queue(queue schema.Queue) {
 	set(d, "parent", queue.Parent, "", d.ofQueue)
 	d.budget("guarantee", queue.Guarantee)
 	d.budget("limit", queue.Limit)
+	d.budget("total_limit", queue.TotalLimit)
 	set(d, "weight", queue.Weight, usual.Weight, ofFraction)
 	set(d, "order", queue.Order, usual.Order, ofText)
 	d.budget("user_limit", queue.UserLimit)
@@ -181,6 +186,7 @@ func (d *draft) queue(queue schema.Queue) {
 	set(d, "max_priority", queue.MaxPriority, usual.MaxPriority, ofWhole)
 	set(d, "preemptible", queue.Preemptible, usual.Preemptible, ofBool)
 	set(d, "preempt_by_priority", queue.PreemptByPriority, usual.PreemptByPriority, ofBool)
+	setOptional(d, "min_runtime", queue.MinRuntime, ofStringer)
 	set(d, "default_pool", queue.DefaultPool, "", ofPool)
 	setList(d, "placement", queue.Placements, ofPlacement)
 	if queue.Submit != nil {
@@ -188,6 +194,7 @@ func (d *draft) queue(queue schema.Queue) {
 	}
 	setList(d, "admins", queue.Admins, d.ofUserOrGroup)
 	set(d, "state", queue.State, usual.State, ofText)
+	d.allowance(queue.Allowance)
 	for _, pool := range slices.Sorted(maps.Keys(queue.Partitions)) {
 		d.block("partition", func(d *draft) {
 			partition := queue.Partitions[pool]
@@ -237,6 +244,8 @@ func (d *draft) job(job schema.JobSpec) {
 	set(d, "max_parallel", job.MaxParallel, 0, ofWhole)
 	d.amount("resources", resources)
 	setList(d, "gpu_indexes", job.GPUIndexes, ofWhole)
+	setList(d, "gpu_types", job.GPUTypes, referenceTo[schema.GPUTypeName](schema.GPUTypeBlock))
+	set(d, "gpu_memory", job.GPUMemory, 0, ofMemory)
 	set(d, "gpu_link", job.GPULink, usual.GPULink, ofText)
 	set(d, "pool", job.Pool, "", ofPool)
 	setList(d, "placement", job.Placements, ofPlacement)
@@ -254,6 +263,7 @@ func (d *draft) job(job schema.JobSpec) {
 	set(d, "can_submit", job.CanSubmit, false, ofBool)
 	d.ports(job.Ports)
 	unlabelled(d, "constraint", job.Constraints, (*draft).placement)
+	d.service(&job)
 	d.roles(job.Roles)
 }
 

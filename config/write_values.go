@@ -99,6 +99,8 @@ func ofWholeOrText[Text ~string](text Text) string {
 	return ofText(text)
 }
 
+func ofMemory(bytes schema.Quantity) string { return ofQuantity(schema.Memory, bytes) }
+
 func ofQuantity(resource schema.Resource, quantity schema.Quantity) string {
 	if resource == schema.Memory && quantity != 0 {
 		return schema.Quote(resource.Format(quantity))

@@ -113,8 +113,10 @@ func (p *Prepared) Resolve(commit Commit) (Outcome, error) {
 // those that it moves, and those that Prepare has not seen as they are now.
 func (p *Prepared) jobsAtStake(commit Commit) []schema.JobID {
 	ids := append(commit.Scheduler.JobsChangedSince(p.mark), p.updated...)
-	for _, run := range commit.Runs {
-		ids = append(ids, run.ID)
+	for name := range commit.Runs {
+		for _, job := range commit.Scheduler.RunsOf(name) {
+			ids = append(ids, job.ID)
+		}
 	}
 	return ids
 }

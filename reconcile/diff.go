@@ -40,6 +40,7 @@ func diffSpecs(live, desired *schema.Spec, replace []schema.JobName) []change {
 	changes := slices.Concat(
 		diffObjects(schema.ClusterBlock, clusterBlocks(live), clusterBlocks(desired), schema.NewCluster()),
 		diffObjects(schema.DeviceTypeBlock, live.DeviceTypes, desired.DeviceTypes, schema.DeviceType{}),
+		diffObjects(schema.GPUTypeBlock, live.GPUTypes, desired.GPUTypes, schema.GPUType{}),
 		diffObjects(schema.GPUPolicyBlock, live.GPUPolicies, desired.GPUPolicies, schema.NewGPUPolicy()),
 		diffObjects(schema.PortRangeBlock, live.PortRanges, desired.PortRanges, schema.PortRange{}),
 		diffObjects(schema.NodePoolBlock, live.NodePools, desired.NodePools, schema.NodePool{}),
@@ -47,6 +48,8 @@ func diffSpecs(live, desired *schema.Spec, replace []schema.JobName) []change {
 		diffObjects(schema.PlacementBlock, live.Placements, desired.Placements, schema.Placement{}),
 		diffObjects(schema.GroupBlock, live.Groups, desired.Groups, schema.Group{}),
 		diffObjects(schema.QueueBlock, live.Queues, desired.Queues, schema.NewQueue()),
+		diffObjects(schema.MaintenanceBlock, live.Maintenance, desired.Maintenance, schema.Window{}),
+		diffObjects(schema.ReservationBlock, live.Reservations, desired.Reservations, schema.Booking{}),
 		diffObjectsBy(jobs.diff, schema.JobBlock, liveJobs, queuedJobs(desired), schema.NewJobSpec()),
 	)
 	for _, name := range replace {

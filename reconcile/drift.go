@@ -86,6 +86,14 @@ func jobDrift(live Live, desired *schema.Spec, actions Actions) (left, mended []
 			mended = append(mended, found)
 		}
 	}
+	for _, found := range rolloutDrift(live) {
+		name := schema.JobName(found.subject.address.Name)
+		if _, stays := desired.Jobs[name]; stays && !starts[name] {
+			left = append(left, found)
+		} else {
+			mended = append(mended, found)
+		}
+	}
 	return left, mended
 }
 

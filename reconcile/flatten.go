@@ -87,6 +87,8 @@ func (f *flattener) add(at argument, value reflect.Value) {
 		}
 	case *schema.Condition:
 		f.set(at, typed.String())
+	case schema.Quantity: // Outside an amount, it is always memory.
+		f.set(at, quantityText(schema.Memory, typed))
 	case schema.PortSet, schema.IndexSet:
 		f.set(at, valueText(value))
 	default:
@@ -98,6 +100,8 @@ func (f *flattener) addByKind(at argument, value reflect.Value) {
 	switch {
 	case value.Kind() == reflect.Map:
 		f.addKeys(at, value)
+	case value.Kind() == reflect.Pointer && value.Elem().Kind() == reflect.Struct:
+		f.addByKind(at, value.Elem())
 	case value.Kind() == reflect.Struct:
 		entry := len(*f)
 		f.set(at, "{}")

@@ -172,7 +172,7 @@ func (c comparison) waitingReplacements() []api.Warning {
 	for index, name := range c.actions.Start {
 		old, next := c.live.job(c.live.Runs[name].ID), c.after.Job(c.live.NextJob+schema.JobID(index))
 		wasRunning := old != nil && old.Verdict == "" && slices.ContainsFunc(old.Tasks, func(task schema.Task) bool { return task.State.HoldsRoom() })
-		if !wasRunning || next == nil || next.HasStarted() || next.Deferred {
+		if !wasRunning || next == nil || next.HasStarted() || next.Deferred || next.Rolling != nil && next.Rolling.Failure != "" {
 			continue
 		}
 		if _, why := c.after.Hopeless(next.ID); why == "" {

@@ -26,7 +26,7 @@ func decideRuns(live Live, request api.PlanRequest) ([]change, Actions) {
 // decideJobs marks the changes that replace a job, and returns what they all do to runs.
 func decideJobs(live Live, request api.PlanRequest, changes []change, reruns map[schema.JobName]schema.JobName) Actions {
 	actions := Actions{Changed: len(changes) > 0, Update: updatedRuns(live, request.Spec)}
-	asked := setOf(request.Replace)
+	asked, runs := setOf(request.Replace), liveRunsOf(live)
 	for index := range changes {
 		change := &changes[index]
 		if change.address.Type != schema.JobBlock {
@@ -39,7 +39,7 @@ func decideJobs(live Live, request api.PlanRequest, changes []change, reruns map
 		case change.before == nil:
 			actions.Start = append(actions.Start, name)
 		case change.after == nil:
-			actions.Cancel = append(actions.Cancel, Cancellation{ID: run.ID, Message: "removed from the configuration"})
+			actions.cancel(run, runs[name], "removed from the configuration")
 		case isForced || asked[name]:
 			change.replaced = true
 			if other, isRerun := reruns[name]; isRerun {
@@ -47,9 +47,7 @@ func decideJobs(live Live, request api.PlanRequest, changes []change, reruns map
 			} else if !isForced {
 				change.addReason("--replace names it")
 			}
-			delete(actions.Update, run.ID)
-			actions.Cancel = append(actions.Cancel, Cancellation{ID: run.ID, Message: "replaced by a new run"})
-			actions.Start = append(actions.Start, name)
+			actions.replace(change, run, runs[name], request.Spec)
 		default:
 			actions.changeInPlace(change, run, request.Spec.CanonicalJob(request.Spec.Jobs[name]))
 		}

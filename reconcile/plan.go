@@ -72,6 +72,8 @@ type Actions struct {
 	Reopen []schema.Job
 	// Start names, in order, the declared jobs that get a new run.
 	Start []schema.JobName
+	// Roll holds those of them whose old runs are not cancelled, and give up their tasks a few at a time.
+	Roll map[schema.JobName]bool
 }
 
 // Cancellation ends a run, unless it has finished.

@@ -63,7 +63,11 @@ func (p *projection) settle(stopping []schema.AttemptID, awaits string) {
 		p.Schedule(p.now)
 		changes, events := p.TakeChanges()
 		stopping = append(stopping, p.record(changes, events, awaits)...)
-		if len(stopping) == 0 {
+		isRolling := false
+		for _, event := range events {
+			isRolling = event.Kind == scheduler.Placed && p.passReadyTest(event.Attempt) || isRolling
+		}
+		if len(stopping) == 0 && !isRolling {
 			return
 		}
 		for _, id := range stopping {
@@ -139,6 +143,9 @@ func startRuns(s *scheduler.Scheduler, live Live, actions Actions, byAdmin bool)
 		job := schema.Job{
 			ID: live.NextJob + schema.JobID(index), Name: name, Declared: true, ByAdmin: byAdmin,
 			Spec: s.Spec().CanonicalJob(s.Spec().Jobs[name]), SubmittedAt: live.Now,
+		}
+		if actions.Roll[name] {
+			job.Rolling = &schema.Rolling{Since: live.Now}
 		}
 		job.Dependencies = runs.dependenciesOf(&job.Spec)
 		s.Submit(job)

@@ -35,20 +35,25 @@ const (
 	maxMemoryBytes = 1 << 60
 )
 
-// IsDeviceType reports whether r is not one of the built-in resources.
-func (r Resource) IsDeviceType() bool { return r != CPU && r != Memory && r != GPU }
+// IsDeviceType reports whether r is neither built in, nor the GPUs of one type.
+func (r Resource) IsDeviceType() bool { return r != CPU && r != Memory && r != GPU && !r.IsTyped() }
 
 // Unit returns the quantity that the number 1 stands for.
 func (r Resource) Unit() Quantity {
-	if r == CPU || r == GPU {
+	if r == CPU || r == GPU || r.IsTyped() {
 		return Whole
 	}
 	return 1
 }
 
-// Compare orders resources for display: cpu, memory, gpu, then device types by name.
+// Compare orders resources for display: cpu, memory, gpu, the types of GPUs, and then device types, each by name.
 func (r Resource) Compare(other Resource) int {
-	rank := func(r Resource) int { return -slices.Index([]Resource{GPU, Memory, CPU}, r) }
+	rank := func(r Resource) int {
+		if r.IsTyped() {
+			r = typedPrefix
+		}
+		return -slices.Index([]Resource{typedPrefix, GPU, Memory, CPU}, r)
+	}
 	return cmp.Or(cmp.Compare(rank(r), rank(other)), cmp.Compare(r, other))
 }
 
@@ -158,7 +163,7 @@ func (a Amount) MarshalJSON() ([]byte, error) {
 		if index > 0 {
 			text = append(text, ',')
 		}
-		if resource.IsDeviceType() {
+		if resource.IsDeviceType() || resource.IsTyped() {
 			name, _ := json.Marshal(resource) // A text always encodes.
 			text = append(text, name...)
 		} else {

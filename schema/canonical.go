@@ -14,6 +14,11 @@ import (
 func (s *Spec) Canonicalize() {
 	s.Cluster = s.Cluster.canonical()
 	s.DeviceTypes = mapValues(s.DeviceTypes, func(deviceType DeviceType) DeviceType { return deviceType })
+	s.GPUTypes = mapValues(s.GPUTypes, func(declared GPUType) GPUType {
+		return GPUType{declared.Description, canonicalCondition(declared.Match)}
+	})
+	s.Maintenance = mapValues(s.Maintenance, Window.canonical)
+	s.Reservations = mapValues(s.Reservations, Booking.canonical)
 	s.GPUPolicies = mapValues(s.GPUPolicies, GPUPolicy.canonical)
 	s.PortRanges = mapValues(s.PortRanges, PortRange.canonical)
 	s.NodePools = mapValues(s.NodePools, NodePool.canonical)
@@ -44,6 +49,13 @@ func (j JobSpec) canonical() JobSpec {
 	if len(j.Command) == 0 {
 		j.Command = nil
 	}
+	if len(j.GPUTypes) == 0 {
+		j.GPUTypes = nil
+	}
+	if j.Ready != nil && len(j.Ready.Command) == 0 {
+		j.Ready = &Ready{Description: j.Ready.Description, Port: j.Ready.Port, Path: j.Ready.Path}
+	}
+	j.Rollout = j.Rollout.canonical()
 	j.Roles = mapValues(j.Roles, func(role Role) Role { return role.canonical(&j) })
 	j.Constraints = canonicalConstraints(j.Constraints)
 	j.DependsOn, j.AfterAny = sortedSet(j.DependsOn), sortedSet(j.AfterAny)
@@ -75,6 +87,9 @@ func (c Cluster) canonical() Cluster {
 	c.MinRequest = c.MinRequest.withoutZeros()
 	c.RequestStep = c.RequestStep.withoutZeros()
 	c.MaxRequest = nilIfEmpty(c.MaxRequest)
+	if c.TimeZone == "UTC" {
+		c.TimeZone = ""
+	}
 	return c
 }
 
@@ -87,6 +102,7 @@ func withDefaultRequest(given Amount) Amount {
 func (q Queue) canonical() Queue {
 	q.Guarantee = q.Guarantee.withoutZeros()
 	q.Limit, q.UserLimit = q.Limit.canonical(), q.UserLimit.canonical()
+	q.TotalLimit = q.TotalLimit.canonical()
 	q.MaxRequest, q.Placements = nilIfEmpty(q.MaxRequest), sortedSet(q.Placements)
 	q.Partitions = mapValues(q.Partitions, func(partition Partition) Partition {
 		partition.Guarantee, partition.Limit = partition.Guarantee.withoutZeros(), partition.Limit.canonical()

@@ -27,6 +27,27 @@ type Cluster struct {
 	MaxReplicas    int        `json:"max_replicas"`
 	MaxWaitingJobs int        `json:"max_waiting_jobs"`
 	Preemption     Preemption `json:"preemption"`
+	// FairShare, if nil, orders by present use alone.
+	FairShare *FairShare `json:"fair_share,omitempty"`
+	// TimeZone is the one in which the periods of allowances begin.
+	TimeZone TimeZone `json:"time_zone,omitempty"`
+}
+
+// FairShare is the cluster's fair_share block.
+type FairShare struct {
+	Description string `json:"description,omitempty"`
+	// HalfLife is the time after which some use counts half as much.
+	HalfLife Duration `json:"half_life"`
+}
+
+// NewFairShare returns a fair_share block with every default.
+func NewFairShare() FairShare { return FairShare{HalfLife: Duration(7 * day)} }
+
+// UnmarshalJSON implements json.Unmarshaler. What data leaves out has its default.
+func (f *FairShare) UnmarshalJSON(data []byte) error {
+	type fields FairShare
+	*f = NewFairShare()
+	return decodeOver(data, (*fields)(f))
 }
 
 // Dominant is the Cluster.ShareBy that measures each share in the resource of which it is largest.
@@ -58,6 +79,8 @@ type Preemption struct {
 	Grace      Duration `json:"grace"`
 	MinRuntime Duration `json:"min_runtime"`
 	MaxInGrace Percent  `json:"max_in_grace"`
+	// FairShare also evicts towards equal present shares, beyond the guarantees.
+	FairShare bool `json:"fair_share,omitempty"`
 }
 
 // NewCluster returns a cluster block with every default.

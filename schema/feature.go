@@ -22,6 +22,7 @@ const (
 	FeatureStreams       Feature = "streams"
 	FeatureOutputFiles   Feature = "output_files"
 	FeatureLogOptions    Feature = "log_options"
+	FeatureReadiness     Feature = "readiness"
 )
 
 // featureInfo describes a feature by what happens on a node that lacks it.
@@ -42,6 +43,7 @@ var features = []featureInfo{
 	{FeatureTaskToken, "a task gets no token, and a job with can_submit is not placed here"},
 	{FeatureOutputFiles, "a job with an output or error file is not placed here"},
 	{FeatureLogOptions, "logs takes neither --tail nor --timestamps"},
+	{FeatureReadiness, "a service with a ready block is not placed here"},
 	{FeatureInput, "a job from run -i or run -t is not placed here"},
 	{FeatureStreams, "exec and forward cannot reach a task"},
 }
@@ -89,6 +91,9 @@ func (j *JobSpec) Needs() []Need {
 	}
 	if j.OnLost == FreezeOnLost {
 		needs = append(needs, Need{FeatureLeases, `on_lost = "freeze"`})
+	}
+	if j.Ready != nil {
+		needs = append(needs, Need{FeatureReadiness, "ready"})
 	}
 	if j.CanSubmit {
 		needs = append(needs, Need{FeatureTaskToken, "can_submit"})

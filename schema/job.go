@@ -85,6 +85,8 @@ type Job struct {
 	// them had: a task that divides its work by that must get the same share as before.
 	RetryOf   JobID `json:"retry_of,omitempty"`
 	SweepSize int   `json:"sweep_size,omitempty"`
+	// Rolling is set while the job, a declared service, takes over from older runs task by task.
+	Rolling *Rolling `json:"rolling,omitempty"`
 	// Reserved is the room that is kept for its next tasks, and Reservation says on what terms.
 	Reserved    []Allocation `json:"reserved,omitempty"`
 	Reservation Reservation  `json:"reservation,omitempty"`
@@ -155,4 +157,6 @@ type Snapshot struct {
 	Jobs []Job
 	// Mix is nil before the first job.
 	Mix *Mix
+	// Meters are ordered by key.
+	Meters []Meter
 }

@@ -39,6 +39,8 @@ func jobWith(t *testing.T, index int) (job JobSpec) {
 	case reflect.Map:
 		field.Set(reflect.MakeMap(field.Type()))
 		field.SetMapIndex(reflect.Zero(field.Type().Key()), reflect.Zero(field.Type().Elem()))
+	case reflect.Struct:
+		field.Field(0).SetString("x")
 	default:
 		t.Fatalf("this test cannot yet set a %s", field.Kind())
 	}

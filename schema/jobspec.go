@@ -24,9 +24,13 @@ type JobSpec struct {
 	// Input, if set, is given to the first task by a client that attaches. No job block has it.
 	Input Input `json:"input,omitempty"`
 	// MaxParallel, if 0, lets all tasks run at once.
-	MaxParallel int                      `json:"max_parallel,omitempty"`
-	Resources   Amount                   `json:"resources,omitempty"`
-	GPUIndexes  []int                    `json:"gpu_indexes,omitempty"`
+	MaxParallel int    `json:"max_parallel,omitempty"`
+	Resources   Amount `json:"resources,omitempty"`
+	GPUIndexes  []int  `json:"gpu_indexes,omitempty"`
+	// GPUTypes lists the types that the job accepts, the best first. With none, it takes any.
+	GPUTypes []GPUTypeName `json:"gpu_types,omitempty"`
+	// GPUMemory, unless 0, is what a task needs of each of its GPUs. See SizesItsGPU.
+	GPUMemory   Quantity                 `json:"gpu_memory,omitempty"`
 	GPULink     GPULink                  `json:"gpu_link"`
 	Ports       map[PortName]PortRequest `json:"port,omitempty"`
 	Pool        PoolName                 `json:"pool,omitempty"`
@@ -50,6 +54,9 @@ type JobSpec struct {
 	OnLost      OnLost  `json:"on_lost,omitempty"`
 	Restart     Restart `json:"restart"`
 	MaxRestarts int     `json:"max_restarts"`
+	Rollout     Rollout `json:"rollout,omitzero"`
+	// Ready, if nil, takes a task for ready after the SettlingTime.
+	Ready *Ready `json:"ready,omitempty"`
 	// StopSignal, if empty, is TERM. Warn, if set, comes before the time limit and with an eviction.
 	StopSignal Signal  `json:"stop_signal,omitempty"`
 	Warn       Warning `json:"warn,omitempty"`
@@ -180,4 +187,14 @@ func (s *Spec) GraceOf(job *JobSpec) Duration {
 		return *job.Grace
 	}
 	return s.Cluster.Preemption.Grace
+}
+
+// MinRuntimeOf returns how long a task of a queue runs before another job may evict it.
+func (s *Spec) MinRuntimeOf(queue QueueName) Duration {
+	for _, name := range s.Lineage(queue) {
+		if own := s.Queues[name].MinRuntime; own != nil {
+			return *own
+		}
+	}
+	return s.Cluster.Preemption.MinRuntime
 }

@@ -21,6 +21,12 @@ func (s *Spec) Declares(address Address) bool {
 		return hasName(s.Groups, address.Name)
 	case QueueBlock:
 		return hasName(s.Queues, address.Name)
+	case GPUTypeBlock:
+		return hasName(s.GPUTypes, address.Name)
+	case MaintenanceBlock:
+		return hasName(s.Maintenance, address.Name)
+	case ReservationBlock:
+		return hasName(s.Reservations, address.Name)
 	case JobBlock:
 		return hasName(s.Jobs, address.Name)
 	default:

@@ -102,18 +102,21 @@ type BlockType string
 
 // The types of declared objects.
 const (
-	ClusterBlock    BlockType = "cluster"
-	DeviceTypeBlock BlockType = "device_type"
-	GPUPolicyBlock  BlockType = "gpu_policy"
-	PortRangeBlock  BlockType = "port_range"
-	NodePoolBlock   BlockType = "node_pool"
-	NodeBlock       BlockType = "node"
-	PlacementBlock  BlockType = "placement"
-	GroupBlock      BlockType = "group"
-	QueueBlock      BlockType = "queue"
-	JobBlock        BlockType = "job"
-	MovedBlock      BlockType = "moved"
-	RemovedBlock    BlockType = "removed"
+	ClusterBlock     BlockType = "cluster"
+	DeviceTypeBlock  BlockType = "device_type"
+	GPUTypeBlock     BlockType = "gpu_type"
+	GPUPolicyBlock   BlockType = "gpu_policy"
+	PortRangeBlock   BlockType = "port_range"
+	NodePoolBlock    BlockType = "node_pool"
+	NodeBlock        BlockType = "node"
+	PlacementBlock   BlockType = "placement"
+	GroupBlock       BlockType = "group"
+	QueueBlock       BlockType = "queue"
+	MaintenanceBlock BlockType = "maintenance"
+	ReservationBlock BlockType = "reservation"
+	JobBlock         BlockType = "job"
+	MovedBlock       BlockType = "moved"
+	RemovedBlock     BlockType = "removed"
 )
 
 // Address is the identity of a declared object. The cluster block has no name.

@@ -6,12 +6,14 @@ import (
 	"slices"
 )
 
-// Object is a declared object: a Cluster, DeviceType, GPUPolicy, PortRange, NodePool, NodeSettings,
-// Placement, Group, Queue or JobSpec. It is nil where there is none.
+// Object is a declared object: a Cluster, DeviceType, GPUType, GPUPolicy, PortRange, NodePool, NodeSettings,
+// Placement, Group, Queue, Window, Booking or JobSpec. It is nil where there is none.
 type Object interface{ isObject() }
 
 func (Cluster) isObject()      {}
 func (DeviceType) isObject()   {}
+func (GPUType) isObject()      {}
+func (Window) isObject()       {}
 func (GPUPolicy) isObject()    {}
 func (PortRange) isObject()    {}
 func (NodePool) isObject()     {}
@@ -27,7 +29,7 @@ const MaxObjects = 250_000
 // objectCount leaves out the cluster block, which a configuration need not write.
 func (s *Spec) objectCount() int {
 	return len(s.DeviceTypes) + len(s.GPUPolicies) + len(s.PortRanges) + len(s.NodePools) + len(s.Nodes) +
-		len(s.Placements) + len(s.Groups) + len(s.Queues) + len(s.Jobs) + len(s.Moved)
+		len(s.Placements) + len(s.Groups) + len(s.Queues) + len(s.Jobs) + len(s.Moved) + len(s.GPUTypes) + len(s.Maintenance) + len(s.Reservations)
 }
 
 // Objects returns every declared object. The cluster block is always among them.
@@ -41,6 +43,9 @@ func (s *Spec) Objects() map[Address]Object {
 	addObjects(objects, PlacementBlock, s.Placements)
 	addObjects(objects, GroupBlock, s.Groups)
 	addObjects(objects, QueueBlock, s.Queues)
+	addObjects(objects, GPUTypeBlock, s.GPUTypes)
+	addObjects(objects, MaintenanceBlock, s.Maintenance)
+	addObjects(objects, ReservationBlock, s.Reservations)
 	addObjects(objects, JobBlock, s.Jobs)
 	return objects
 }

@@ -6,25 +6,30 @@ import "time"
 type Queue struct {
 	Description string `json:"description,omitempty"`
 	// Parent is empty for a child of the root.
-	Parent    QueueName  `json:"parent,omitempty"`
-	Guarantee Budget     `json:"guarantee,omitzero"`
-	Limit     Budget     `json:"limit,omitzero"`
-	Weight    float64    `json:"weight"`
-	Order     QueueOrder `json:"order"`
-	UserLimit Budget     `json:"user_limit,omitzero"`
+	Parent    QueueName `json:"parent,omitempty"`
+	Guarantee Budget    `json:"guarantee,omitzero"`
+	Limit     Budget    `json:"limit,omitzero"`
+	// TotalLimit counts over all partitions, and Limit only in the shared capacity.
+	TotalLimit Budget     `json:"total_limit,omitzero"`
+	Weight     float64    `json:"weight"`
+	Order      QueueOrder `json:"order"`
+	UserLimit  Budget     `json:"user_limit,omitzero"`
 	// SoftUserLimit lets a task start while its user is below the UserLimit, even if it takes them past it.
-	SoftUserLimit     bool                   `json:"soft_user_limit,omitempty"`
-	MaxRequest        Amount                 `json:"max_request,omitempty"`
-	MaxRunningJobs    *int                   `json:"max_running_jobs,omitempty"`
-	DefaultTimeLimit  Duration               `json:"default_time_limit,omitempty"`
-	MaxTimeLimit      Duration               `json:"max_time_limit,omitempty"`
-	MaxGrace          Duration               `json:"max_grace"`
-	MaxPriority       int                    `json:"max_priority,omitempty"`
-	Preemptible       bool                   `json:"preemptible"`
-	PreemptByPriority bool                   `json:"preempt_by_priority,omitempty"`
-	Partitions        map[PoolName]Partition `json:"partition,omitempty"`
-	DefaultPool       PoolName               `json:"default_pool,omitempty"`
-	Placements        []PlacementName        `json:"placement,omitempty"`
+	SoftUserLimit     bool     `json:"soft_user_limit,omitempty"`
+	MaxRequest        Amount   `json:"max_request,omitempty"`
+	MaxRunningJobs    *int     `json:"max_running_jobs,omitempty"`
+	DefaultTimeLimit  Duration `json:"default_time_limit,omitempty"`
+	MaxTimeLimit      Duration `json:"max_time_limit,omitempty"`
+	MaxGrace          Duration `json:"max_grace"`
+	MaxPriority       int      `json:"max_priority,omitempty"`
+	Preemptible       bool     `json:"preemptible"`
+	PreemptByPriority bool     `json:"preempt_by_priority,omitempty"`
+	// MinRuntime, if nil, is that of the nearest queue above that has one, or else the cluster's.
+	MinRuntime  *Duration              `json:"min_runtime,omitempty"`
+	Allowance   *Allowance             `json:"allowance,omitempty"`
+	Partitions  map[PoolName]Partition `json:"partition,omitempty"`
+	DefaultPool PoolName               `json:"default_pool,omitempty"`
+	Placements  []PlacementName        `json:"placement,omitempty"`
 	// Submit is who may submit. Nil is whoever the parent admits, and an empty list no one.
 	Submit []Submitter `json:"submit,omitzero"`
 	// Admins may cancel the jobs in this queue and in those below it.

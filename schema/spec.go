@@ -7,17 +7,20 @@ import (
 
 // Spec is a whole configuration: every declared object, by name.
 type Spec struct {
-	Cluster     Cluster                     `json:"cluster"`
-	DeviceTypes map[Resource]DeviceType     `json:"device_types,omitempty"`
-	GPUPolicies map[GPUPolicyName]GPUPolicy `json:"gpu_policies,omitempty"`
-	PortRanges  map[PortRangeName]PortRange `json:"port_ranges,omitempty"`
-	NodePools   map[PoolName]NodePool       `json:"node_pools,omitempty"`
-	Nodes       map[NodeName]NodeSettings   `json:"nodes,omitempty"`
-	Placements  map[PlacementName]Placement `json:"placements,omitempty"`
-	Groups      map[GroupName]Group         `json:"groups,omitempty"`
-	Queues      map[QueueName]Queue         `json:"queues,omitempty"`
-	Jobs        map[JobName]JobSpec         `json:"jobs,omitempty"`
-	Moved       []Moved                     `json:"moved,omitempty"`
+	Cluster      Cluster                     `json:"cluster"`
+	DeviceTypes  map[Resource]DeviceType     `json:"device_types,omitempty"`
+	GPUTypes     map[GPUTypeName]GPUType     `json:"gpu_types,omitempty"`
+	GPUPolicies  map[GPUPolicyName]GPUPolicy `json:"gpu_policies,omitempty"`
+	PortRanges   map[PortRangeName]PortRange `json:"port_ranges,omitempty"`
+	NodePools    map[PoolName]NodePool       `json:"node_pools,omitempty"`
+	Nodes        map[NodeName]NodeSettings   `json:"nodes,omitempty"`
+	Placements   map[PlacementName]Placement `json:"placements,omitempty"`
+	Groups       map[GroupName]Group         `json:"groups,omitempty"`
+	Queues       map[QueueName]Queue         `json:"queues,omitempty"`
+	Maintenance  map[WindowName]Window       `json:"maintenance,omitempty"`
+	Reservations map[WindowName]Booking      `json:"reservations,omitempty"`
+	Jobs         map[JobName]JobSpec         `json:"jobs,omitempty"`
+	Moved        []Moved                     `json:"moved,omitempty"`
 	// Removed names the jobs of the removed blocks: an apply may stop them without further approval.
 	// It instructs one apply, and is not stored.
 	Removed []JobName `json:"removed,omitempty"`

@@ -71,6 +71,8 @@ type Attempt struct {
 	TimeLimit Duration `json:"time_limit,omitempty"`
 	// StartedAt is by the node's clock. It is zero if no process has started.
 	StartedAt time.Time `json:"started_at,omitzero"`
+	// ReadyAt is when it passed its job's ready test, by the leader's clock, or zero.
+	ReadyAt time.Time `json:"ready_at,omitzero"`
 	// Frozen is how long its node has kept it frozen, which does not count against its time limit.
 	Frozen Duration `json:"frozen,omitempty"`
 	// ReinstatedAt is when it last got its room back after its node was lost, by the leader's clock.
@@ -128,6 +130,8 @@ type Stop struct {
 	Grace   Duration  `json:"grace"`
 	// For is the job that an eviction makes room for, if any.
 	For JobID `json:"for,omitempty"`
+	// ByWindow marks an eviction for a maintenance or a reservation.
+	ByWindow bool `json:"by_window,omitempty"`
 }
 
 // StopCause says why an attempt is stopped.

@@ -16,6 +16,8 @@ func (s *Spec) Validate() []Problem {
 	}
 	v.at(ClusterBlock, "").cluster(&s.Cluster)
 	v.deviceTypes()
+	v.gpuTypes()
+	v.windows()
 	validateEach(v, GPUPolicyBlock, s.GPUPolicies, place.gpuPolicy)
 	validateEach(v, PortRangeBlock, s.PortRanges, place.portRange)
 	validateEach(v, NodePoolBlock, s.NodePools, place.nodePool)
@@ -119,6 +121,15 @@ func (at place) cluster(cluster *Cluster) {
 	at.in("preemption.grace").duration(cluster.Preemption.Grace, 0)
 	at.in("preemption.min_runtime").duration(cluster.Preemption.MinRuntime, 0)
 	at.in("preemption.max_in_grace").percent(cluster.Preemption.MaxInGrace)
+	if cluster.Preemption.FairShare && !cluster.Preemption.Enabled {
+		at.in("preemption.fair_share").report("Argument without effect", "With enabled = false, no job evicts another. Leave one of the two out.")
+	}
+	if cluster.FairShare != nil {
+		at.in("fair_share.description").text(cluster.FairShare.Description)
+		at.in("fair_share.half_life").duration(cluster.FairShare.HalfLife, Duration(time.Minute))
+	}
+	_, err := cluster.TimeZone.Location()
+	at.in("time_zone").check("Invalid time zone", err)
 }
 
 func (at place) requestRules(cluster *Cluster) {

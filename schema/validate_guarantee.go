@@ -39,7 +39,7 @@ func (e extent) times(percent Percent) extent {
 }
 
 func (v *validator) guarantees() {
-	if len(v.spec.DeviceTypes) > maxDeviceTypes {
+	if len(v.spec.DeviceTypes) > maxDeviceTypes || len(v.spec.GPUTypes) > maxGPUTypes {
 		return
 	}
 	shared := v.newDivision("guarantee")
@@ -58,6 +58,9 @@ func (v *validator) guarantees() {
 		}
 	}
 	resources := append([]Resource{CPU, Memory, GPU}, slices.Sorted(maps.Keys(v.spec.DeviceTypes))...)
+	for _, name := range slices.Sorted(maps.Keys(v.spec.GPUTypes)) {
+		resources = append(resources, name.Resource())
+	}
 	everything := extent{quantity: open, part: wholeCapacity}
 	for _, tree := range append(slices.Collect(maps.Values(partitions)), shared) {
 		for _, resource := range resources {

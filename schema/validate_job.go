@@ -31,6 +31,8 @@ func (at place) job(job *JobSpec) {
 	at.in("indexes").indexes(job)
 	at.order(job)
 	at.jobRequest(job, lineage)
+	at.jobGPUs(job)
+	at.service(job)
 	at.ports(job.Ports)
 	if job.Pool != "" && refers(at.in("pool"), NodePoolBlock, job.Pool, at.spec.NodePools) {
 		at.in("pool").admitted(job.Pool, lineage)

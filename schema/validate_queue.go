@@ -12,9 +12,14 @@ func (at place) queue(queue *Queue) {
 	if queue.Parent != "" && refers(at.in("parent"), QueueBlock, queue.Parent, at.spec.Queues) {
 		at.in("parent").ancestry(name)
 	}
-	at.in("guarantee").budget(queue.Guarantee)
-	at.in("limit").budget(queue.Limit)
-	at.in("user_limit").budget(queue.UserLimit)
+	at.in("guarantee").quota(queue.Guarantee)
+	at.in("limit").quota(queue.Limit)
+	at.in("total_limit").quota(queue.TotalLimit)
+	at.in("allowance").allowance(queue.Allowance, at.lineage(name))
+	if queue.MinRuntime != nil {
+		at.in("min_runtime").duration(*queue.MinRuntime, 0)
+	}
+	at.in("user_limit").quota(queue.UserLimit)
 	if queue.SoftUserLimit && queue.UserLimit.IsZero() {
 		at.in("soft_user_limit").report("Argument without effect", "soft_user_limit says how a user_limit binds. Set one, or leave soft_user_limit out.")
 	}
@@ -70,8 +75,8 @@ func (at place) queuePools(name QueueName, queue *Queue) {
 	for _, pool := range slices.Sorted(maps.Keys(queue.Partitions)) {
 		block, partition := at.in("partition").in(string(pool)), queue.Partitions[pool]
 		block.in("description").text(partition.Description)
-		block.in("guarantee").budget(partition.Guarantee)
-		block.in("limit").budget(partition.Limit)
+		block.in("guarantee").quota(partition.Guarantee)
+		block.in("limit").quota(partition.Limit)
 		if refers(block.in("pool"), NodePoolBlock, pool, at.spec.NodePools) && !at.spec.NodePools[pool].Partition {
 			block.in("pool").report("Pool is no partition",
 				"The pool %.80q is part of the shared capacity. Set partition = true in it, or remove this block.", pool)

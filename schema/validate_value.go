@@ -14,6 +14,8 @@ type place struct {
 	*validator
 	address  Address
 	argument string
+	// takesTypes lets an amount here name the GPUs of one type.
+	takesTypes bool
 }
 
 func (v *validator) at(kind BlockType, name string) place {
@@ -138,6 +140,12 @@ func (at place) leaf(name QueueName) bool {
 
 // resource reports whether a resource is built in or declared. A suggestion may also be one of others.
 func (at place) resource(resource Resource, others ...Resource) bool {
+	if name, isTyped := resource.GPUType(); isTyped {
+		if !at.takesTypes {
+			at.report("Invalid resource", "Only a queue's guarantee and limits, and a reservation, may name %.80q. A job asks for gpu, and lists its gpu_types.", resource)
+		}
+		return at.takesTypes && refers(at, GPUTypeBlock, name, at.spec.GPUTypes)
+	}
 	if _, declared := at.spec.DeviceTypes[resource]; declared || !resource.IsDeviceType() {
 		return true
 	}
@@ -182,6 +190,12 @@ func (at place) request(amount Amount) bool {
 	return len(at.problems) == before
 }
 
+// quota is budget for a queue or a reservation.
+func (at place) quota(budget Budget) {
+	at.takesTypes = true
+	at.budget(budget)
+}
+
 func (at place) budget(budget Budget) {
 	if budget.All != nil {
 		at.percent(*budget.All)
@@ -198,7 +212,7 @@ func (at place) budget(budget Budget) {
 		if portion.Quantity != 0 && portion.Percent != 0 {
 			key.report("Invalid amount", "%s is a number or a percentage, but not both.", key.label())
 		}
-		if resource == GPU && portion.Quantity%Whole != 0 {
+		if (resource == GPU || resource.IsTyped()) && portion.Quantity%Whole != 0 {
 			key.report("Invalid amount", "%s counts whole GPUs, and %s is a fraction. Only a request may be one.", key.label(), GPU.Format(portion.Quantity))
 		}
 	}
@@ -206,7 +220,7 @@ func (at place) budget(budget Budget) {
 
 // describe spells a quantity for a sentence, as in "2 gpu".
 func (r Resource) describe(quantity Quantity) string {
-	if r.IsDeviceType() && CheckDeviceType(r) != nil {
+	if name, isTyped := r.GPUType(); isTyped && CheckName(name) != nil || r.IsDeviceType() && CheckDeviceType(r) != nil {
 		return fmt.Sprintf("%s %.80q", r.Format(quantity), r)
 	}
 	return r.Format(quantity) + " " + string(r)

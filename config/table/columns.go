@@ -32,6 +32,11 @@ var jobColumns = map[string]cellReader{
 	"memory":      readResource(schema.Memory),
 	"gpu":         readResource(schema.GPU),
 	"gpu_indexes": readGPUIndexes,
+	"gpu_types":   func(_ *workload, job *Job, cell string) error { return setNames(&job.Spec.GPUTypes, cell) },
+	"gpu_memory": func(w *workload, job *Job, cell string) (err error) {
+		job.Spec.GPUMemory, err = w.quantity(schema.Memory, cell)
+		return err
+	},
 	"gpu_link": func(_ *workload, job *Job, cell string) error {
 		return setText(&job.Spec.GPULink, strings.ToLower(cell))
 	},

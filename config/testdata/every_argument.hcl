@@ -20,6 +20,11 @@ cluster {
 
   max_replicas     = 500
   max_waiting_jobs = 20
+  time_zone        = "Europe/Berlin"
+  fair_share {
+    description = "f"
+    half_life   = "3d"
+  }
   preemption {
     description  = "p"
     enabled      = false
@@ -212,6 +217,66 @@ job "unlike" {
     constraint {
       same = "zone"
     }
+  }
+}
+
+gpu_type "h100" {
+  description = "t"
+  match       = strcontains(node.gpu_model, "H100")
+}
+
+queue "metered" {
+  guarantee   = { "gpu:h100" = 2 }
+  total_limit = { gpu = 4 }
+  min_runtime = "1m"
+  allowance {
+    description = "a"
+    gpu_hours   = 1.5
+    period      = "week"
+    then        = "borrow"
+  }
+}
+
+maintenance "rack" {
+  description = "m"
+  hosts       = ["gpu-[01-04]"]
+  match       = node.rack == "r1"
+  start       = "2030-03-31T22:00+02:00"
+  end         = "2030-04-01T02:00+02:00"
+}
+
+reservation "demo" {
+  resources = { "gpu:h100" = 8 }
+  queues    = [queue.metered]
+  start     = "2030-04-02T09:00Z"
+  end       = "2030-04-02T17:00Z"
+}
+
+job "web" {
+  queue      = queue.metered
+  command    = ["serve"]
+  restart    = "always"
+  gpu_types  = [gpu_type.h100]
+  gpu_memory = "20GiB"
+  port "http" {}
+  rollout {
+    description     = "r"
+    max_unavailable = 2
+    timeout         = "5m"
+  }
+  ready {
+    description = "r"
+    port        = "http"
+    path        = "/healthz"
+  }
+}
+
+job "worker" {
+  queue   = queue.metered
+  command = ["work"]
+  restart = "always"
+  ready {
+    command = ["check"]
   }
 }
 

@@ -88,6 +88,14 @@ func (j *jobFlags) registerResources() {
 
 func (j *jobFlags) registerPlacement() {
 	j.flags.Func("gpu-indexes", "exactly these GPUs of a node, as a `LIST` such as 0,1", cli.AddDecimals(&j.spec.GPUIndexes))
+	j.flags.Func("gpu-type", "take only GPUs of this `TYPE`, or of several, the best first (repeatable)", addNames(&j.spec.GPUTypes))
+	j.flags.Func("gpu-memory", "the `SIZE` needed of a GPU's memory, such as 20GiB; without --gpu, the job gets just that part of one", func(text string) (err error) {
+		j.spec.GPUMemory, err = schema.Memory.Parse(text)
+		if err == nil && j.spec.GPUMemory <= 0 {
+			return errors.New("it must be above 0")
+		}
+		return err
+	})
 	j.flags.StringVar((*string)(&j.spec.GPULink), "gpu-link", string(j.spec.GPULink), "the `LINK` that must join a task's GPUs: any, nvlink or numa")
 	j.flags.Func("pool", "the one node `POOL` to run in", cli.SetName(&j.spec.Pool))
 	j.flags.Func("placement", "obey the placement rule with this `NAME` (repeatable)", addNames(&j.spec.Placements))

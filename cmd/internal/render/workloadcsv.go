@@ -18,7 +18,7 @@ import (
 var (
 	workloadColumns     = []string{"name", "submit", "duration", "queue", "user", "priority", "replicas", "gang", "cpu", "memory", "gpu"}
 	rareWorkloadColumns = []string{
-		"indexes", "paused", "max_parallel", "gpu_indexes", "gpu_link", "pool", "require", "placement", "tags", "ports", "time_limit", "max_wait",
+		"indexes", "paused", "max_parallel", "gpu_indexes", "gpu_types", "gpu_memory", "gpu_link", "pool", "require", "placement", "tags", "ports", "time_limit", "max_wait",
 		"grace", "on_evict", "on_time_limit", "depends_on", "after_any", "after_failure", "after_task", "begin",
 		"cancel_after", "declared", "nodes", "launcher", "constraints", "roles", "task_durations",
 	}
@@ -140,6 +140,10 @@ func requestCells(spec *schema.JobSpec, readable map[string]bool) csvCells {
 	}
 	if spec.Nodes > 0 {
 		cells["nodes"] = strconv.Itoa(spec.Nodes)
+	}
+	cells["gpu_types"] = csvText(joinTexts(spec.GPUTypes, " "))
+	if spec.GPUMemory > 0 {
+		cells["gpu_memory"] = schema.Memory.Format(spec.GPUMemory)
 	}
 	if spec.Launcher {
 		cells["launcher"] = "true"

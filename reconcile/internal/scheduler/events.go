@@ -10,12 +10,16 @@ import (
 // These tell the scheduler what has happened. One about a job, an attempt or a node that is gone is ignored.
 
 // Submit adds a job that has its id, a canonical spec and its time of submission, and a dependency for each of its references.
-// A declared job waits until the older declared jobs of its name have ended.
+// A declared job waits until the older declared jobs of its name have ended, unless it is Rolling.
 func (s *Scheduler) Submit(record schema.Job) {
 	dependencies := record.Dependencies
 	record.Dependencies = nil
-	if j := s.cluster.Submit(record); len(dependencies) > 0 || j.Spec.Begin != 0 {
+	j := s.cluster.Submit(record)
+	if len(dependencies) > 0 || j.Spec.Begin != 0 {
 		lifecycle.Await(s.cluster, record.SubmittedAt, j, dependencies)
+	}
+	if j.Rolling != nil {
+		lifecycle.BeginRollout(s.cluster, j)
 	}
 	s.cluster.Failures.Submitted(record.Spec.User)
 }
@@ -28,12 +32,21 @@ func (s *Scheduler) Reopen(now time.Time, record schema.Job) {
 	lifecycle.Resize(s.cluster, now, s.cluster.Add(record))
 }
 
-// Cancel stops a live job's tasks, and ends it once they are gone.
+// Cancel stops a live job's tasks, and ends it once they are gone. In a rollout, the older runs go too.
 func (s *Scheduler) Cancel(now time.Time, id schema.JobID, message string) {
-	if j := s.cluster.Jobs[id]; j != nil && j.Verdict == "" {
-		s.cluster.NoteInput()
-		lifecycle.Conclude(s.cluster, now, j, schema.JobCancelled, message)
+	j := s.cluster.Jobs[id]
+	if j == nil || j.Verdict != "" {
+		return
 	}
+	s.cluster.NoteInput()
+	if j.Rolling != nil {
+		for _, old := range s.cluster.RunsOf(j.Name) {
+			if old.ID < id && old.Verdict == "" {
+				lifecycle.Conclude(s.cluster, now, old, schema.JobCancelled, message)
+			}
+		}
+	}
+	lifecycle.Conclude(s.cluster, now, j, schema.JobCancelled, message)
 }
 
 // DropAdmin makes a live job no longer an admin's. That sways no decision.

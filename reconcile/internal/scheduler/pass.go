@@ -108,6 +108,18 @@ func (p *passes) start(guard *reserve.Guard, j *cluster.Job) bool {
 	return false
 }
 
+// startOutOfTurn places a job if it can start now, and gives no other a hold for that.
+func (p *passes) startOutOfTurn(now time.Time, j *cluster.Job) {
+	p.cluster.ResolveShares()
+	if !policy.WithinLimits(j, policy.BothMoments...) {
+		return
+	}
+	if spots := p.holds.FindRoom(now, j); spots != nil {
+		p.cluster.ReleaseAll(j, schema.Hold)
+		p.cluster.Start(now, j, spots)
+	}
+}
+
 // mayClaim is false for a job that must leave a part of a limit or of a guarantee to a holder.
 func (p *passes) mayClaim(j *cluster.Job) bool {
 	return policy.MayClaim(p.cluster, j) && !p.isLimitHeld(j) && p.holds.KeepingGuaranteeFrom(p.clock.Now, j) == nil

@@ -65,6 +65,7 @@ func (s *Scheduler) place(now time.Time, most int) (reviewed int) {
 		}
 	}
 	reviewed = lifecycle.Review(c, now, most)
+	s.roll(now)
 	s.settle(now)
 	return reviewed
 }

@@ -11,6 +11,7 @@ package cluster
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/failures"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
@@ -48,6 +49,9 @@ type Cluster struct {
 	slots int
 	// declared holds the live declared jobs of each name, oldest first.
 	declared map[schema.JobName][]*Job
+	// rolling holds the jobs that are Rolling, by id, and rolloutsDue is their timer.
+	rolling     []*Job
+	rolloutsDue time.Time
 	// reserving holds the jobs that have each kind of reservation, by id.
 	reserving map[schema.Reservation][]*Job
 	// evictors holds the jobs whose Evictions is not 0.

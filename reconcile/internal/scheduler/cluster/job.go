@@ -111,7 +111,7 @@ func (j *Job) recount() {
 
 // Predecessor returns the older run of a declared job that must end first, or nil.
 func (c *Cluster) Predecessor(j *Job) *Job {
-	if j.Declared && c.declared[j.Name][0] != j {
+	if j.Declared && j.Rolling == nil && c.declared[j.Name][0].ID != j.ID {
 		return c.declared[j.Name][0]
 	}
 	return nil
@@ -167,6 +167,9 @@ func (c *Cluster) indexJob(record *schema.Job) *Job {
 	if j.Declared {
 		c.declared[j.Name] = sorted.Insert(c.declared[j.Name], j, CompareIDs)
 	}
+	if j.Rolling != nil {
+		c.rolling = sorted.Insert(c.rolling, j, CompareIDs)
+	}
 	for index := range j.Tasks {
 		switch task := &j.Tasks[index]; {
 		case task.State.HoldsRoom():
@@ -206,7 +209,9 @@ func (c *Cluster) Finish(now time.Time, j *Job) {
 	if !j.Declared {
 		return
 	}
-	runs := slices.DeleteFunc(c.declared[j.Name], func(other *Job) bool { return other == j })
+	isEnded := func(other *Job) bool { return other == j }
+	c.rolling = slices.DeleteFunc(c.rolling, isEnded)
+	runs := slices.DeleteFunc(c.declared[j.Name], isEnded)
 	if len(runs) == 0 {
 		delete(c.declared, j.Name)
 		return

@@ -55,8 +55,11 @@ type jobOrder struct {
 
 // AwaitingTasks counts the tasks that wait for the same task of another job.
 func (j *Job) AwaitingTasks() int {
-	if j.Verdict != "" || len(j.Spec.AfterTask) == 0 {
+	if j.Verdict != "" {
 		return 0
+	}
+	if len(j.Spec.AfterTask) == 0 { // Only in a rollout do any.
+		return len(j.order.awaiting)
 	}
 	return len(j.order.awaiting) + max(j.Spec.Replicas-len(j.Tasks), 0)
 }

@@ -13,7 +13,7 @@ import (
 // vary returns a job with another value in one field.
 func vary(t *testing.T, plain schema.JobSpec, field reflect.StructField) schema.JobSpec {
 	varied := plain
-	for _, value := range []string{`7`, `true`, `"7s"`, `"7"`, `"2030-01-01T00:00:00Z"`, `["x"]`, `[7]`, `[{}]`, `{"x": "x"}`, `{"x": {}}`, `{"gpu": 7}`} { // At least one suits the field's type.
+	for _, value := range []string{`7`, `true`, `"7s"`, `"7"`, `"2030-01-01T00:00:00Z"`, `["x"]`, `[7]`, `[{}]`, `{"x": "x"}`, `{"x": {}}`, `{"gpu": 7}`, `{"timeout": "7s"}`} { // At least one suits the field's type.
 		target := reflect.New(field.Type)
 		if json.Unmarshal([]byte(value), target.Interface()) == nil {
 			reflect.ValueOf(&varied).Elem().FieldByIndex(field.Index).Set(target.Elem())

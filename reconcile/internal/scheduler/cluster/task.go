@@ -111,6 +111,7 @@ func (c *Cluster) MarkStarted(a *Attempt, at time.Time) {
 		task.State = schema.TaskRunning
 	}
 	c.journal.happened(Started, a)
+	c.noteService(a.Job)
 }
 
 // maxFolderBytes is the longest path that Linux takes.

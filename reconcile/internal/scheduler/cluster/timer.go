@@ -50,6 +50,7 @@ func (c *Cluster) NextTimer() (at time.Time) {
 	}
 	if len(c.Jobs) > 0 {
 		at = Sooner(at, c.Failures.NextTimer())
+		at = Sooner(at, c.rolloutsDue)
 	}
 	return at
 }

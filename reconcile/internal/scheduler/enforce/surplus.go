@@ -33,7 +33,7 @@ func surpluses(c *cluster.Cluster, running func() []*cluster.Attempt) (found []s
 		var jobs []*cluster.Job
 		seen := map[*cluster.Job]bool{}
 		for _, a := range running() {
-			if j := a.Job; !a.IsStopping && !seen[j] && !taken[j] && q.Includes(j.Queue) {
+			if j := a.Job; !a.IsStopping && j.Rolling == nil && !seen[j] && !taken[j] && q.Includes(j.Queue) {
 				jobs = append(jobs, j)
 				seen[j] = true
 			}

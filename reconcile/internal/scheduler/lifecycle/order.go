@@ -62,7 +62,7 @@ func merged(j *cluster.Job, wanted []schema.Dependency) (dependencies []schema.D
 
 // isHeldBack reports whether a job that has not started has anything left to wait for.
 func isHeldBack(now time.Time, j *cluster.Job) bool {
-	return j.Spec.Begin.IsAfter(now) || slices.ContainsFunc(j.Dependencies, schema.Dependency.Blocks) || j.ReadyTasks() == 0
+	return j.Spec.Begin.IsAfter(now) || slices.ContainsFunc(j.Dependencies, schema.Dependency.Blocks) || j.ReadyTasks() == 0 && j.Rolling == nil
 }
 
 // Reconsider makes a deferred job eligible once it has nothing left to wait for.

@@ -84,7 +84,9 @@ func MayKeepClaims(c *cluster.Cluster, j *cluster.Job) bool {
 
 // StandsApart reports whether a job may fare otherwise than another with the same request, user and
 // queue, for its own tasks or reservations. The failure of one then says nothing about the other.
-func StandsApart(j *cluster.Job) bool { return len(j.Attempts) > 0 || j.Reservation != "" }
+func StandsApart(j *cluster.Job) bool {
+	return len(j.Attempts) > 0 || j.Reservation != "" || j.Rolling != nil
+}
 
 // AssumedRunTime is how long an open-ended task counts as lasting, where that must be known beforehand.
 const AssumedRunTime = schema.Duration(24 * time.Hour)

@@ -134,10 +134,11 @@ func FullQueue(j *cluster.Job) *cluster.Queue {
 	return j.Queue.Nearest(func(q *cluster.Queue) bool { return placesLeft(q, j) <= 0 })
 }
 
-// placesLeft returns how many more jobs a queue's max_running_jobs allows, as a job sees it. One that runs needs no place.
+// placesLeft returns how many more jobs a queue's max_running_jobs allows, as a job sees it. One that runs needs no place,
+// and one that rolls has that of its older run.
 func placesLeft(q *cluster.Queue, j *cluster.Job) int {
 	switch {
-	case q.MaxRunningJobs == nil || len(j.Attempts) > 0:
+	case q.MaxRunningJobs == nil || len(j.Attempts) > 0 || j.Rolling != nil:
 		return math.MaxInt
 	case j.CountsAsRunning:
 		return *q.MaxRunningJobs - q.RunningJobs + 1

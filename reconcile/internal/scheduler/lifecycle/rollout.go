@@ -1,0 +1,182 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// In a rollout, each index passes from an older run to the newest. The old task is cancelled, and
+// the new one awaits its end. So no index runs twice, and the old tasks that are left still restart.
+
+// Replaced is the message of a run whose place another has taken.
+const Replaced = "replaced by a new run"
+
+// BeginRollout has each task of a new run wait for the older run that has its index.
+func BeginRollout(c *cluster.Cluster, j *cluster.Job) {
+	r := rolloutOf(c, j)
+	c.GrowTasks(j, j.Spec.Replicas)
+	for index := range j.Spec.Replicas {
+		if old := r.occupantOf(index); old != nil {
+			c.SetAwaits(j, index, []schema.JobID{old.ID})
+		}
+	}
+}
+
+// Roll takes each rollout as far as it can go now. obstacle says why a run can start no task, and
+// whether that is for good. Roll returns a run once for each task whose predecessor has just gone.
+func Roll(c *cluster.Cluster, now time.Time, obstacle func(*cluster.Job) (isBlocked bool, forGood string)) (successors []*cluster.Job) {
+	var due time.Time
+	for _, j := range c.Rollouts() {
+		r := rolloutOf(c, j)
+		r.now, r.state = now, *j.Rolling
+		released := r.release()
+		isBlocked, forGood := obstacle(j)
+		r.state.Failure = r.failure(forGood)
+		if !isBlocked && r.state.Failure == "" {
+			r.takeOver()
+			released += r.release()
+		}
+		successors = append(successors, slices.Repeat([]*cluster.Job{j}, released)...)
+		due = cluster.Sooner(due, r.record())
+	}
+	c.WakeRolloutsAt(due)
+	return successors
+}
+
+// rollout is one look at a new run and the older ones.
+type rollout struct {
+	cluster *cluster.Cluster
+	job     *cluster.Job
+	older   []*cluster.Job
+	now     time.Time
+	state   schema.Rolling
+}
+
+func rolloutOf(c *cluster.Cluster, j *cluster.Job) *rollout {
+	runs := c.RunsOf(j.Name)
+	return &rollout{cluster: c, job: j, older: runs[:slices.Index(runs, j)]}
+}
+
+// keeps reports whether an older run has yet to give up an index, or would run it again.
+func keeps(old *cluster.Job, index int) bool {
+	if old.Verdict != "" || index >= old.Spec.Replicas || old.CancelledTasks.Has(index) {
+		return false
+	}
+	return index >= len(old.Tasks) || old.Tasks[index].State == schema.TaskPending || old.Tasks[index].State.HoldsRoom()
+}
+
+// occupantOf returns an older run that keeps an index, or whose task with it is still stopping, or nil.
+func (r *rollout) occupantOf(index int) *cluster.Job {
+	for _, old := range r.older {
+		if keeps(old, index) || old.Attempts[index] != nil {
+			return old
+		}
+	}
+	return nil
+}
+
+// isUp errs towards yes for a task with no ready test, so that no young one is taken for broken and stopped out of turn.
+func isUp(old *cluster.Job, index int) bool {
+	a := old.Attempts[index]
+	return a != nil && !a.IsStopping && (old.Spec.Ready == nil || !a.Record().ReadyAt.IsZero())
+}
+
+// release lets the tasks start whose predecessors are gone, and returns how many that were.
+func (r *rollout) release() (released int) {
+	for index, task := range r.tasks() {
+		if task.State == schema.TaskPending && len(task.Awaits) > 0 && r.occupantOf(index) == nil {
+			r.cluster.SetAwaits(r.job, index, nil)
+			r.state.Since = r.now
+			released++
+		}
+	}
+	return released
+}
+
+func (r *rollout) tasks() []schema.Task {
+	return r.job.Tasks[:min(len(r.job.Tasks), r.job.Spec.Replicas)]
+}
+
+// unready returns the new tasks that have their index, and do not serve.
+func (r *rollout) unready() (tasks []*schema.Task) {
+	for index := range r.tasks() {
+		if task := &r.job.Tasks[index]; len(task.Awaits) == 0 && !task.Serves(&r.job.Spec, r.now) {
+			tasks = append(tasks, task)
+		}
+	}
+	return tasks
+}
+
+func (r *rollout) deadline() time.Time { return r.job.Spec.RolloutTerms().Timeout.After(r.state.Since) }
+
+// failure says why the rollout must stop, or returns "".
+func (r *rollout) failure(whyNeverStarts string) string {
+	if whyNeverStarts != "" {
+		return "its new tasks cannot start: " + whyNeverStarts
+	}
+	for _, task := range r.unready() {
+		switch {
+		case task.Restarts > 0:
+			return fmt.Sprintf("task %d has exited, and is not ready", r.job.Spec.IndexAt(task.Index))
+		case !r.now.Before(r.deadline()):
+			return fmt.Sprintf("task %d is not ready after %s", r.job.Spec.IndexAt(task.Index), r.job.Spec.RolloutTerms().Timeout)
+		}
+	}
+	return ""
+}
+
+// takeOver cancels the old tasks that serve no one, and as many others as max_unavailable allows.
+func (r *rollout) takeOver() {
+	spare := r.job.Spec.RolloutTerms().MaxUnavailable
+	for index, task := range r.tasks() {
+		if !task.Serves(&r.job.Spec, r.now) && !slices.ContainsFunc(r.older, func(old *cluster.Job) bool { return isUp(old, index) }) {
+			spare--
+		}
+	}
+	for _, old := range r.older {
+		var going []int
+		staying := 0
+		for index := range old.Spec.Replicas {
+			switch {
+			case !keeps(old, index):
+			case !isUp(old, index) || index >= r.job.Spec.Replicas:
+				going = append(going, index)
+			case spare > 0:
+				going = append(going, index)
+				spare--
+			default:
+				staying++
+			}
+		}
+		switch {
+		case going == nil:
+		case staying == 0:
+			Conclude(r.cluster, r.now, old, schema.JobCancelled, Replaced)
+		default:
+			CancelTasks(r.cluster, r.now, old, going, Replaced)
+		}
+	}
+}
+
+// record stores the rollout's state, and returns when time alone would next change that.
+func (r *rollout) record() (due time.Time) {
+	unready := r.unready()
+	if len(unready) == 0 && r.cluster.RunsOf(r.job.Name)[0] == r.job {
+		r.cluster.SetRolling(r.job, nil)
+		return due
+	}
+	r.cluster.SetRolling(r.job, &r.state)
+	for _, task := range unready {
+		if task.State == schema.TaskRunning {
+			due = cluster.Sooner(due, task.Attempt.ServesFrom(&r.job.Spec))
+		}
+		if r.deadline().After(r.now) {
+			due = cluster.Sooner(due, r.deadline())
+		}
+	}
+	return due
+}
