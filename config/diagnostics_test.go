@@ -7,8 +7,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-// mistakes each hold exactly one. A "|" in a source stands for a new line.
-var mistakes = []struct{ source, want string }{
+// mistake is a source with exactly one, and a part of its diagnostic. A "|" in the source stands for a new line.
+type mistake struct{ source, want string }
+
+var mistakes = []mistake{
 	{`queue "a" {`, "Unclosed configuration block"},
 	{`queue "a" {|order = "fifo|}|queue "b" {|order = "fair"|}`, ":2:14: Invalid multi-line string"},
 	{`cluster {} /* open`, "Unclosed comment"},
@@ -126,6 +128,7 @@ var mistakes = []struct{ source, want string }{
 }
 
 func init() {
+	mistakes = append(mistakes, sharingMistakes...)
 	for index := range mistakes {
 		mistakes[index].source = strings.ReplaceAll(mistakes[index].source, "|", "\n")
 	}

@@ -350,6 +350,7 @@ func TestTheUsersOwnLinksAreFollowed(t *testing.T) {
 			t.Errorf("%s from %s: %v", path, workdir, err)
 		}
 	}
+	t.Chdir(filepath.Join(top, "repo")) // From home, the configuration could read all of that.
 	_, err := Load(filepath.Join(top, "home/download"), Options{})
 	mustRefuse(t, err, `Cannot read "../private.txt"`)
 }

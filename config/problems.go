@@ -31,6 +31,7 @@ var causes = map[string][]cause{
 	"Two pools take the remaining nodes":  {{schema.NodePoolBlock, "hosts"}, {schema.NodePoolBlock, "match"}},
 	"Guarantee without a source":          {{schema.QueueBlock, "guarantee"}, anyPartition},
 	"Guarantees do not add up":            {anyParent, anyPartition},
+	"Nothing reserved":                    {{"", "resources"}, {"", "hosts"}, {"", "match"}},
 	"Request too large":                   {ownQueue},
 	"Time limit too long":                 {ownQueue},
 	"max_parallel on a gang":              {{"", "gang"}},
@@ -65,7 +66,7 @@ func (l *loader) isEcho(problem schema.Problem, instance *object) bool {
 		if ofKind := l.registry.kinds[possible.kind]; ofKind != nil {
 			return ofKind.failed[possible.argument] || l.registry.mayLack(ofKind)
 		}
-		return instance.hasFailed(possible.argument)
+		return instance.hasFailed(possible.argument) || slices.ContainsFunc(instance.failed, func(failed string) bool { return isWithin(failed, possible.argument) })
 	})
 }
 

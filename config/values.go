@@ -97,7 +97,7 @@ func writtenEntries(expression hclsyntax.Expression) map[string]hclsyntax.Object
 	for _, item := range written.Items {
 		if name := hcl.ExprAsKeyword(item.KeyExpr); name != "" {
 			items[name] = item
-		} else if quoted, isText := hcl.UnwrapExpression(item.KeyExpr).(*hclsyntax.TemplateExpr); isText && quoted.IsStringLiteral() {
+		} else if quoted, isText := item.KeyExpr.(*hclsyntax.ObjectConsKeyExpr).Wrapped.(*hclsyntax.TemplateExpr); isText && quoted.IsStringLiteral() {
 			if key, _ := quoted.Value(nil); key.IsKnown() {
 				items[key.AsString()] = item
 			}
@@ -217,7 +217,7 @@ func asAmount(g given) schema.Amount {
 	for name, entry := range g.entries(`an object such as { cpu = 2, memory = "4GiB", gpu = 1 }`) {
 		portion, ok := entry.portion(schema.Resource(name))
 		if portion.Percent != 0 {
-			entry.accepts("Invalid amount", errors.New("a percentage belongs only in guarantee, limit, user_limit and reserved: write a quantity"))
+			entry.accepts("Invalid amount", errors.New("a percentage belongs only in guarantee, limit, total_limit, user_limit and reserved: write a quantity"))
 		} else if ok {
 			amount[schema.Resource(name)] = portion.Quantity
 		}

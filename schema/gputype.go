@@ -70,7 +70,9 @@ func (v *validator) gpuTypes() {
 		if declared.Match == nil {
 			at.in("match").report("Missing argument", `A gpu_type needs match, such as match = strcontains(node.gpu_model, "H100").`)
 		}
-		at.in("match").condition(declared.Match)
+		if match := at.in("match"); match.condition(declared.Match) && declared.Match.mentions(GPUTypeAttribute) {
+			match.report("Invalid condition", "match decides a node's type, so it cannot use node.gpu_type. Test another attribute, such as node.gpu_model.")
+		}
 		if at.address.Name == string(OtherGPUs) {
 			at.in("name").report("Invalid name", "%q stands for the GPUs that have no type. Choose another name.", OtherGPUs)
 		}

@@ -105,12 +105,34 @@ func (d *division) descend(resource Resource, parent QueueName, guarantee, limit
 		case own.quantity != open && own.quantity > ownLimit.quantity && (guarantee.quantity == open || guarantee.quantity <= limit.quantity):
 			d.blame(name, resource, "Guarantee above the limit", "%s is guaranteed %s, but its own limit or an ancestor's allows only %s. Lower the guarantee or raise the limit.",
 				queueAddress(name), resource.describe(own.quantity), resource.Format(ownLimit.quantity))
+		case portion.Quantity > 0 && portion.Quantity > d.widerLimit(name, resource):
+			d.blame(name, resource, "Guarantee above the limit", "%s is guaranteed %s, but a total_limit or a limit on all GPUs allows only %s. Lower the guarantee or raise the limit.",
+				queueAddress(name), resource.describe(portion.Quantity), resource.Format(d.widerLimit(name, resource)))
 		case own.part != open && own.part > ownLimit.part && guarantee.part <= limit.part:
 			d.blame(name, resource, "Guarantee above the limit", "%s is guaranteed %s of the capacity, but its own limit or an ancestor's allows only %s. Lower the guarantee or raise the limit.",
 				queueAddress(name), partAsPercent(own.part), partAsPercent(ownLimit.part))
 		}
 		d.descend(resource, name, own, ownLimit)
 	}
+}
+
+// widerLimit returns the least quantity among the limits that count a queue's use of a resource together
+// with other use: the total limits, and for the GPUs of one type, the limits on all GPUs.
+func (d *division) widerLimit(name QueueName, resource Resource) Quantity {
+	least := open
+	tighten := func(limit Budget, resource Resource) {
+		if portion, named := limit.Portion(resource); named && portion.Percent == 0 {
+			least = min(least, portion.Quantity)
+		}
+	}
+	for _, above := range d.lineage(name) {
+		tighten(d.queues[above].TotalLimit, resource)
+		if resource.IsTyped() {
+			tighten(d.queues[above].TotalLimit, GPU)
+			tighten(d.budgets[above].Limit, GPU)
+		}
+	}
+	return least
 }
 
 func guaranteeExtent(portion Portion, parent extent) extent {

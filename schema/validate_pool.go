@@ -17,6 +17,8 @@ func (at place) nodePool(pool *NodePool) {
 	}
 	if match := at.in("match"); match.condition(pool.Match) && pool.Match.mentions(PoolAttribute) {
 		match.report("Invalid condition", "match decides which pool a node is in, so it cannot use node.pool. Test another attribute.")
+	} else if len(at.spec.GPUTypes) > 0 && pool.Match != nil && pool.Match.Validate() == nil && pool.Match.mentions(GPUTypeAttribute) {
+		match.report("Invalid condition", "A node gets its type after its pool, so match cannot use node.gpu_type. Test another attribute, such as node.gpu_model.")
 	}
 }
 
@@ -42,6 +44,9 @@ func (at place) nodeSettings(settings *NodeSettings) {
 	at.in("attributes").check("Too many attributes", checkAttributeCount(settings.Attributes))
 	for name, value := range settings.Attributes {
 		at.in("attributes").in(string(name)).check("Invalid attribute", checkAttribute(name, value))
+	}
+	if _, isSet := settings.Attributes[GPUTypeAttribute]; isSet && len(at.spec.GPUTypes) > 0 {
+		at.in("attributes").in(string(GPUTypeAttribute)).report("Invalid attribute", "The gpu_type blocks set the attribute %q. Choose another name, and test that in their match.", GPUTypeAttribute)
 	}
 	if settings.GPUPolicy != "" {
 		refers(at.in("gpu_policy"), GPUPolicyBlock, settings.GPUPolicy, at.spec.GPUPolicies)

@@ -141,10 +141,15 @@ func (at place) leaf(name QueueName) bool {
 // resource reports whether a resource is built in or declared. A suggestion may also be one of others.
 func (at place) resource(resource Resource, others ...Resource) bool {
 	if name, isTyped := resource.GPUType(); isTyped {
-		if !at.takesTypes {
+		switch {
+		case !at.takesTypes:
 			at.report("Invalid resource", "Only a queue's guarantee and limits, and a reservation, may name %.80q. A job asks for gpu, and lists its gpu_types.", resource)
+		case name == OtherGPUs:
+			at.report("Invalid resource", "%q stands for the GPUs that have no type, and only gpu counts those. Declare a gpu_type for them.", resource)
+		default:
+			return refers(at, GPUTypeBlock, name, at.spec.GPUTypes)
 		}
-		return at.takesTypes && refers(at, GPUTypeBlock, name, at.spec.GPUTypes)
+		return false
 	}
 	if _, declared := at.spec.DeviceTypes[resource]; declared || !resource.IsDeviceType() {
 		return true
@@ -153,7 +158,9 @@ func (at place) resource(resource Resource, others ...Resource) bool {
 		return refers(at, DeviceTypeBlock, resource, at.spec.DeviceTypes)
 	}
 	remedy := "Use cpu, memory, gpu or the name of a device_type block."
-	if nearest, found := Nearest(resource, slices.Values(append(others, CPU, Memory, GPU))); found {
+	if name := GPUTypeName(resource); at.takesTypes && hasName(at.spec.GPUTypes, string(name)) {
+		remedy = fmt.Sprintf("Did you mean %q?", name.Resource())
+	} else if nearest, found := Nearest(resource, slices.Values(append(others, CPU, Memory, GPU))); found {
 		remedy = fmt.Sprintf("Did you mean %q?", nearest)
 	}
 	at.report("Unknown resource", "There is no resource named %.80q. %s", resource, remedy)
