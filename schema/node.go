@@ -104,3 +104,20 @@ const (
 	NodeDrained  NodeState = "drained"
 	NodeLost     NodeState = "lost"
 )
+
+// Renewed returns the drain that a node has once a user drains it. If it has one already, only another reason replaces that.
+func (d *Drain) Renewed(user UserName, now time.Time, reason string) *Drain {
+	if d != nil && (reason == "" || reason == d.Reason) {
+		return d
+	}
+	return &Drain{By: user, At: now, Reason: reason}
+}
+
+// WhyEmptied returns the message for the tasks that a user evicts from a drained node.
+func (n *Node) WhyEmptied(user UserName) string {
+	why := string(user) + " drained node " + string(n.Name)
+	if n.Drain.Reason != "" {
+		why += ": " + n.Drain.Reason
+	}
+	return why
+}

@@ -13,9 +13,14 @@ func (c *Client) DrainNodes(ctx context.Context, request api.DrainRequest) (api.
 	return retry[api.DrainResult](ctx, c, c.timeout, Request{Route: api.DrainRoute, Body: request})
 }
 
+// DryRunDrain says whom DrainNodes would evict, and changes nothing.
+func (c *Client) DryRunDrain(ctx context.Context, request api.DrainRequest) (api.DrainPreview, error) {
+	return retry[api.DrainPreview](ctx, c, c.timeout, Request{Route: api.DryRunDrainRoute, Body: request})
+}
+
 // ResumeNodes ends the operators' drains of all of the nodes, or none, and returns them by name.
-func (c *Client) ResumeNodes(ctx context.Context, request api.ResumeRequest) ([]api.Node, error) {
-	return retry[[]api.Node](ctx, c, c.timeout, Request{Route: api.ResumeRoute, Body: request})
+func (c *Client) ResumeNodes(ctx context.Context, request api.ResumeRequest) ([]api.ResumedNode, error) {
+	return retry[[]api.ResumedNode](ctx, c, c.timeout, Request{Route: api.ResumeRoute, Body: request})
 }
 
 // RemoveNodes forgets all of the nodes, or none. A request without a key gets one, as in Apply.

@@ -15,7 +15,7 @@ func (h *harness) drain(request api.DrainRequest, names ...schema.NodeName) api.
 	return must(h.DrainNodes(h.t.Context(), request))(h.t)
 }
 
-func (h *harness) resume(names ...schema.NodeName) []api.Node {
+func (h *harness) resume(names ...schema.NodeName) []api.ResumedNode {
 	h.t.Helper()
 	return must(h.ResumeNodes(h.t.Context(), api.ResumeRequest{Nodes: names}))(h.t)
 }
@@ -138,4 +138,65 @@ func TestAClaimDoesNotOutliveADrain(t *testing.T) {
 	expect(t, len(node.sync(exited(id, schema.ExitStopped, 143)).Assignments), 0)
 	h.resume("n1")
 	expect(t, h.states(), []string{"1 victim pending", "2 claimant running"})
+}
+
+func TestHostPatternsChooseNodes(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t, gpuNode("cpu-1", 0), gpuNode("gpu-01", 1), gpuNode("gpu-02", 1), gpuNode("gpu-10", 1), gpuNode("spare", 0)))
+	drained := func() (names []schema.NodeName) {
+		for _, node := range must(h.Nodes(t.Context()))(t) {
+			if node.Drain != nil {
+				names = append(names, node.Name)
+			}
+		}
+		return names
+	}
+	hosts := func(patterns ...schema.HostPattern) api.DrainRequest { return api.DrainRequest{Hosts: patterns} }
+	expectRefusal(t, errorOf(h.DrainNodes(t.Context(), hosts("gpu-*", "dgx-*"))), api.NotFound, `no node matches "dgx-*"`)
+	expectRefusal(t, errorOf(h.DryRunDrain(t.Context(), hosts("gpu-[9-1]"))), api.Invalid, "is reversed")
+	expectRefusal(t, errorOf(h.DrainNodes(t.Context(), hosts(make([]schema.HostPattern, 257)...))), api.TooLarge, "256 host patterns")
+	expect(t, drained(), nil)
+
+	expect(t, len(h.drain(hosts("gpu-[01-08]", "*-01", "cpu*"), "spare").Nodes), 4)
+	expect(t, drained(), []schema.NodeName{"cpu-1", "gpu-01", "gpu-02", "spare"})
+	must(h.ResumeNodes(t.Context(), api.ResumeRequest{Hosts: []schema.HostPattern{"*pu-*"}}))(t)
+	expect(t, drained(), []schema.NodeName{"spare"})
+}
+
+func TestADryRunOfADrainNamesWhomTheDrainEvicts(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t, gpuNode("a", 1), gpuNode("b", 1), gpuNode("c", 1)))
+	h.apply(`"queues": {"owner": {"guarantee": {"gpu": 1}}, "guest": {}}`)
+	for _, job := range [][2]string{{"a", "owner"}, {"b", "guest"}, {"c", "guest"}} {
+		expect(t, string(h.submit(schema.JobName("on-"+job[0]), `, "queue": "`+job[1]+`", "resources": {"gpu": 1}`).Tasks[0].Node), job[0])
+	}
+	request := api.DrainRequest{Nodes: []schema.NodeName{"a"}, Reason: "fans"}
+	expect(t, must(h.DryRunDrain(t.Context(), request))(t).Victims, []api.Victim{})
+
+	request.Evict = true
+	before := h.stored()
+	preview := must(h.DryRunDrain(t.Context(), request))(t)
+	expect(t, h.stored().Jobs, before.Jobs)
+	expect(t, h.stored().Nodes, before.Nodes)
+	if len(preview.Victims) != 2 || preview.Nodes[0].State != schema.NodeReady {
+		t.Fatalf("got %+v", preview)
+	}
+	expect(t, preview.Victims[0].Message, "ada drained node a: fans")
+	if second := preview.Victims[1].Message; !strings.HasSuffix(second, "; it then waits (resources)") {
+		t.Errorf("the guest that makes way: %s", second)
+	}
+	expect(t, h.drain(request, "a").Evicted, []schema.JobID{preview.Victims[0].ID, preview.Victims[1].ID})
+}
+
+func TestAResumeSaysWhomItEvicts(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t, gpuNode("a", 1), gpuNode("b", 0)))
+	h.apply(`"queues": {"owner": {"guarantee": {"gpu": 1}}, "guest": {}}`)
+	h.submit("borrows", `, "queue": "guest", "resources": {"gpu": 1}`)
+	h.drain(api.DrainRequest{}, "a", "b")
+	h.submit("waits", `, "queue": "owner", "resources": {"gpu": 1}`)
+	resumed := h.resume("b", "a")
+	expect(t, fmt.Sprint(resumed[0].Evicted, resumed[1].Evicted), "[1] []")
+	expect(t, h.states(), []string{"1 borrows pending", "2 waits running"})
+	expect(t, h.resume("a")[0].Evicted, nil)
 }

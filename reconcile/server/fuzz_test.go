@@ -35,6 +35,7 @@ func sampleRequests(cluster api.ClusterID) []sampleRequest {
 		{api.DryRunRoute, "", `{"jobs": [{"spec": ` + job + `}]}`},
 		{api.SyncReportRoute, "", `{"repo": "r", "ref": "main", "path": ".", "state": "fetch_failed", "interval": "1m"}`},
 		{api.DrainRoute, "", `{"nodes": ["sim"], "evict": true, "reason": "r"}`},
+		{api.DryRunDrainRoute, "", `{"hosts": ["s*", "n[1-3]"], "evict": true}`},
 		{api.ResumeRoute, "", `{"nodes": ["sim"]}`},
 		{api.ClearRoute, "", `{"node": "sim", "device": "0"}`},
 		{api.LogsRoute, "task=0&attempt=1&offset=9223372036854775807&wait=false", ""},

@@ -53,6 +53,7 @@ var routes = []route{
 	{api.NodesRoute, readers, show((*leader.Leader).Nodes)},
 	{api.NodeRoute, readers, answer(getNode)},
 	{api.DrainRoute, operators, pass(maxNodeListBytes, (*leader.Leader).Drain)},
+	{api.DryRunDrainRoute, operators, pass(maxNodeListBytes, (*leader.Leader).DryRunDrain)},
 	{api.ResumeRoute, operators, pass(maxNodeListBytes, (*leader.Leader).Resume)},
 	{api.RemoveRoute, operators, pass(maxNodeListBytes, (*leader.Leader).Remove)},
 	{api.ClearRoute, operators, pass(maxNodeListBytes, (*leader.Leader).Clear)},

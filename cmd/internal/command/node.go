@@ -3,6 +3,7 @@ package command
 import (
 	"errors"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -31,19 +32,29 @@ Each acts on all of the nodes that it names, or on none.`,
 
 func newNodeDrain(target *connect.Target, streams *console.Console) *cobra.Command {
 	var request api.DrainRequest
+	var isDryRun bool
 	command := &cobra.Command{
 		Use:   "drain NAME...",
 		Short: "Keep new tasks off nodes",
 		Long: `Keep new tasks off nodes until they are resumed. Their tasks run on, unless --evict is given.
-It returns at once: a node is draining while it has tasks, and then drained.`,
-		Example: "  clusterctl node drain gpu-07 --reason 'fan swap'\n  clusterctl node drain gpu-07 gpu-08 --evict",
+It returns at once: a node is draining while it has tasks, and then drained.
+
+A NAME may be a pattern, as in a block's hosts: 'gpu-[01-16,20]' or 'dgx-*'. Each must match a node.`,
+		Example: "  clusterctl node drain gpu-07 --reason 'fan swap'\n  clusterctl node drain 'gpu-[01-08]' 'dgx-*' --evict --dry-run",
 		Args:    atLeastOne,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if !utf8.ValidString(request.Reason) {
 				return errors.New("--reason is not UTF-8 text")
 			}
-			request.Nodes = nodeNames(arguments)
+			request.Nodes, request.Hosts = namesAndPatterns(arguments)
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
+				if isDryRun {
+					preview, err := cluster.DryRunDrain(command.Context(), request)
+					if err != nil {
+						return err
+					}
+					return streams.Print(render.DrainPreview(preview))
+				}
 				result, err := cluster.DrainNodes(command.Context(), request)
 				if err != nil {
 					return err
@@ -53,20 +64,24 @@ It returns at once: a node is draining while it has tasks, and then drained.`,
 		},
 	}
 	command.Flags().BoolVar(&request.Evict, "evict", false, "also evict their tasks, with the usual grace, even in queues that are not preemptible")
+	command.Flags().BoolVar(&isDryRun, "dry-run", false, "say which nodes would be drained and whom that would evict, and change nothing")
 	command.Flags().StringVar(&request.Reason, "reason", "", "the `TEXT` that nodes and plan show with the drain")
 	return command
 }
 
 func newNodeResume(target *connect.Target, streams *console.Console) *cobra.Command {
 	return &cobra.Command{
-		Use:     "resume NAME...",
-		Short:   "End the drain of nodes, and forget the tasks that have failed on them",
-		Long:    "End an operator's drain, and forget the failures that keep jobs off a node. A node for which the configuration sets drain = true stays drained.",
+		Use:   "resume NAME...",
+		Short: "End the drain of nodes, and forget the tasks that have failed on them",
+		Long: `End an operator's drain, and forget the failures that keep jobs off a node. A node for which the
+configuration sets drain = true stays drained. A NAME may be a pattern, as for drain.
+A job that waited for the nodes may evict others to start, and those are listed.`,
 		Example: "  clusterctl node resume gpu-07",
 		Args:    atLeastOne,
 		RunE: func(command *cobra.Command, arguments []string) error {
+			names, patterns := namesAndPatterns(arguments)
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
-				nodes, err := cluster.ResumeNodes(command.Context(), api.ResumeRequest{Nodes: nodeNames(arguments)})
+				nodes, err := cluster.ResumeNodes(command.Context(), api.ResumeRequest{Nodes: names, Hosts: patterns})
 				if err != nil {
 					return err
 				}
@@ -117,6 +132,18 @@ new fault excludes it again. An agent that is down learns of the clear when it r
 			})
 		},
 	}
+}
+
+// namesAndPatterns keeps plain names apart, since the server suggests a node for one that is misspelt.
+func namesAndPatterns(arguments []string) (names []schema.NodeName, patterns []schema.HostPattern) {
+	for _, argument := range arguments {
+		if strings.ContainsAny(argument, "*[") {
+			patterns = append(patterns, schema.HostPattern(argument))
+		} else {
+			names = append(names, schema.NodeName(argument))
+		}
+	}
+	return names, patterns
 }
 
 // nodeNames returns each name once, in order.

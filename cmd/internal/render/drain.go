@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -21,30 +22,45 @@ func Drained(result api.DrainResult) string {
 		}
 		text.WriteString(nodeOutcome(node.Name, node.Simulated, outcome))
 	}
-	if len(result.Evicted) > 0 {
-		ids := make([]string, len(result.Evicted))
-		for index, id := range result.Evicted {
-			ids[index] = id.String()
-		}
-		fmt.Fprintf(&text, "Evicted tasks of %s: %s.\n", Count(len(ids), "job"), strings.Join(ids, ", "))
-	}
-	return text.String()
+	return text.String() + evictedJobs(result.Evicted)
 }
 
-// Resumed says of each node whether it takes work now.
-func Resumed(nodes []api.Node) string {
+func evictedJobs(evicted []schema.JobID) string {
+	if len(evicted) == 0 {
+		return ""
+	}
+	ids := make([]string, len(evicted))
+	for index, id := range evicted {
+		ids[index] = id.String()
+	}
+	return fmt.Sprintf("Evicted tasks of %s: %s.\n", Count(len(ids), "job"), strings.Join(ids, ", "))
+}
+
+// DrainPreview returns a line for each node that would be drained, and the jobs that would be evicted.
+func DrainPreview(preview api.DrainPreview) string {
 	var text strings.Builder
+	for _, node := range preview.Nodes {
+		text.WriteString(nodeOutcome(node.Name, node.Simulated, "would be drained, and has "+Count(node.Tasks, "task")))
+	}
+	return text.String() + "\n" + cmp.Or(victims(preview.Victims), "No task would be evicted.\n")
+}
+
+// Resumed says of each node whether it takes work now, and then which jobs were evicted.
+func Resumed(nodes []api.ResumedNode) string {
+	var text strings.Builder
+	var evicted []schema.JobID
 	for _, node := range nodes {
 		outcome := "is ready"
 		switch {
 		case node.DeclaredDrain != "":
 			outcome = fmt.Sprintf("is still drained by the configuration: take drain = true out of %s, and apply", node.DeclaredDrain)
-		case nodeState(node) != string(schema.NodeReady):
-			outcome = joinSet(": ", "is not drained, but is "+nodeState(node), node.Message)
+		case nodeState(node.Node) != string(schema.NodeReady):
+			outcome = joinSet(": ", "is not drained, but is "+nodeState(node.Node), node.Message)
 		}
 		text.WriteString(nodeOutcome(node.Name, node.Simulated, outcome))
+		evicted = append(evicted, node.Evicted...)
 	}
-	return text.String()
+	return text.String() + evictedJobs(evicted)
 }
 
 // Removed returns a line for each node.

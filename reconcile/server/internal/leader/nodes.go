@@ -12,12 +12,9 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-const (
-	maxReasonBytes = 1024
-	// challengeTime is how long the agent that holds a name has to show that it still runs. It is
-	// woken for that, and needs a moment even if it must first find a new leader.
-	challengeTime = 3 * time.Second
-)
+// challengeTime is how long the agent that holds a name has to show that it still runs. It is
+// woken for that, and needs a moment even if it must first find a new leader.
+const challengeTime = 3 * time.Second
 
 // Join enrols a new node, or lets the holder of a node's credential claim its name.
 func (l *Leader) Join(ctx context.Context, caller auth.Caller, name schema.NodeName, request protocol.Join) (protocol.Joined, error) {
@@ -74,29 +71,6 @@ func (l *Leader) Sync(ctx context.Context, caller auth.Caller, name schema.NodeN
 		return orders, nil
 	}
 	return visit(ctx, l, nil, read)
-}
-
-// Drain keeps new tasks off nodes.
-func (l *Leader) Drain(ctx context.Context, caller auth.Caller, request api.DrainRequest) (api.DrainResult, error) {
-	if len(request.Reason) > maxReasonBytes {
-		return api.DrainResult{}, api.Errorf(api.TooLarge, "a drain's reason is at most %d bytes long, and this one has %d", maxReasonBytes, len(request.Reason))
-	}
-	names := nodes.Distinct(request.Nodes)
-	var evicted []schema.JobID
-	write := func(s *state) (err error) {
-		evicted, err = s.nodes.Drain(names, request.Reason, request.Evict, caller.Name)
-		return err
-	}
-	return act(ctx, l, caller, write, func(s *state) (api.DrainResult, error) {
-		return api.DrainResult{Nodes: s.reader.NodesNamed(names), Evicted: evicted}, nil
-	})
-}
-
-// Resume ends operators' drains.
-func (l *Leader) Resume(ctx context.Context, caller auth.Caller, request api.ResumeRequest) ([]api.Node, error) {
-	names := nodes.Distinct(request.Nodes)
-	write := func(s *state) error { return s.nodes.Resume(names, caller.Name) }
-	return act(ctx, l, caller, write, func(s *state) ([]api.Node, error) { return s.reader.NodesNamed(names), nil })
 }
 
 // Remove forgets nodes that are gone, and frees their names.

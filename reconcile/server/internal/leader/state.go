@@ -40,6 +40,8 @@ type state struct {
 	storedMix *schema.Mix
 	// events are those of this round that simulated nodes have yet to react to.
 	events []scheduler.Event
+	// evicted has a job for each eviction that this round has begun.
+	evicted []schema.JobID
 	// reader serves the reads of the round that was last committed.
 	reader *view.Reader
 
@@ -133,6 +135,7 @@ func (s *state) passOn(changes []scheduler.Change, events []scheduler.Event) {
 		job := s.jobs.Get(event.Attempt.Job)
 		s.accounts.charge(event, job, s.round.Now)
 		s.meter.Happened(event, job, s.round.Now)
+		s.noteEviction(event, job)
 		s.nodes.OrdersChanged(event.Allocation.Node)
 	}
 	s.events = append(s.events, events...)
@@ -148,7 +151,7 @@ func (s *state) publish() {
 	s.durableSpec.Store(s.live.Spec)
 	s.durableRecords.Store(int64(s.nodes.Len() + s.jobs.LiveRecords()))
 	s.round.Committed()
-	s.events = nil
+	s.events, s.evicted = nil, nil
 	s.renewReader()
 }
 

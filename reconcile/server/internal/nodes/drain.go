@@ -10,48 +10,24 @@ import (
 
 var errNoNode = api.Errorf(api.Invalid, "the request names no node")
 
-// Drain keeps new tasks off nodes, and returns the jobs that it evicts. The scheduler runs only
+// Drain keeps new tasks off nodes that Choose has returned. The scheduler runs only
 // afterwards, so no task that is evicted from one of them lands on another.
-func (r *Registry) Drain(names []schema.NodeName, reason string, evict bool, user schema.UserName) ([]schema.JobID, error) {
-	evicted := []schema.JobID{}
-	if err := r.checkKnown(names); err != nil {
-		return nil, err
-	}
+func (r *Registry) Drain(names []schema.NodeName, reason string, evict bool, user schema.UserName) {
 	for _, name := range names {
 		record := r.nodes[name].record
-		if record.Drain == nil || reason != "" && reason != record.Drain.Reason {
-			record.Drain = &schema.Drain{By: user, At: r.Round.Now, Reason: reason}
+		if drain := record.Drain.Renewed(user, r.Round.Now, reason); drain != record.Drain {
+			record.Drain = drain
 			r.setNode(record)
 			r.Logger.Info("node drained", "node", name, "by", user, "reason", reason)
 		}
 		if evict {
-			evicted = append(evicted, r.evictFrom(name, user)...)
+			r.Scheduler.EvictNode(r.Round.Now, name, record.WhyEmptied(user))
 		}
 	}
-	slices.Sort(evicted)
-	return slices.Compact(evicted), nil
 }
 
-// evictFrom empties a drained node, and returns the job of each task that was not stopping already.
-func (r *Registry) evictFrom(name schema.NodeName, user schema.UserName) (jobs []schema.JobID) {
-	for _, id := range r.Scheduler.AttemptsOn(name) {
-		if r.Scheduler.Job(id.Job).Tasks[id.Task].Attempt.Stop == nil {
-			jobs = append(jobs, id.Job)
-		}
-	}
-	why := string(user) + " drained node " + string(name)
-	if reason := r.nodes[name].Drain.Reason; reason != "" {
-		why += ": " + reason
-	}
-	r.Scheduler.EvictNode(r.Round.Now, name, why)
-	return jobs
-}
-
-// Resume ends operators' drains, and forgets the tasks that have failed on the nodes.
-func (r *Registry) Resume(names []schema.NodeName, user schema.UserName) error {
-	if err := r.checkKnown(names); err != nil {
-		return err
-	}
+// Resume ends operators' drains of nodes that Choose has returned, and forgets the tasks that have failed on them.
+func (r *Registry) Resume(names []schema.NodeName, user schema.UserName) {
 	for _, name := range names {
 		r.Scheduler.ForgiveNode(name)
 		if record := r.nodes[name].record; record.Drain != nil {
@@ -60,7 +36,6 @@ func (r *Registry) Resume(names []schema.NodeName, user schema.UserName) error {
 			r.Logger.Info("node resumed", "node", name, "by", user)
 		}
 	}
-	return nil
 }
 
 // Remove forgets nodes that are gone, and ends their credentials.
@@ -121,18 +96,6 @@ func (r *Registry) checkGone(node *Node) error {
 // Distinct returns names in order, each once.
 func Distinct(names []schema.NodeName) []schema.NodeName {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
-}
-
-func (r *Registry) checkKnown(names []schema.NodeName) error {
-	if len(names) == 0 {
-		return errNoNode
-	}
-	for _, name := range names {
-		if r.nodes[name] == nil {
-			return r.NotFound(name)
-		}
-	}
-	return nil
 }
 
 // NotFound returns the error for an unknown name.

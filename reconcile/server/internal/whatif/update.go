@@ -17,12 +17,19 @@ func (s *Sandbox) Update(update scheduler.Update) (api.UpdatePreview, error) {
 	if err := s.scheduler.Update(s.now, update); err != nil {
 		return api.UpdatePreview{}, err
 	}
-	s.scheduler.Schedule(s.now)
-	changes, events := s.scheduler.TakeChanges()
-	preview := api.UpdatePreview{State: job.State(), Message: job.Message, Starts: []api.Start{}, Victims: []api.Victim{}}
+	preview := s.schedule()
+	preview.State, preview.Message = job.State(), job.Message
 	if reason, waits := s.scheduler.Explainer(s.now).Reason(job.ID); waits {
 		preview.Reason, preview.Message = reason.Code, reason.Message
 	}
+	return preview, nil
+}
+
+// schedule runs the scheduler, and returns the Starts and the Victims since it last did.
+func (s *Sandbox) schedule() api.UpdatePreview {
+	s.scheduler.Schedule(s.now)
+	changes, events := s.scheduler.TakeChanges()
+	preview := api.UpdatePreview{Starts: []api.Start{}, Victims: []api.Victim{}}
 	eventsOf := map[schema.JobID][]scheduler.Event{}
 	for _, event := range events {
 		eventsOf[event.Attempt.Job] = append(eventsOf[event.Attempt.Job], event)
@@ -30,7 +37,7 @@ func (s *Sandbox) Update(update scheduler.Update) (api.UpdatePreview, error) {
 	for _, change := range changes {
 		s.addEffects(&preview, change, eventsOf[change.Job.ID])
 	}
-	return preview, nil
+	return preview
 }
 
 // addEffects adds the tasks of one job that have been placed, have claimed room or have been evicted.
