@@ -13,6 +13,20 @@ func TestTheManualMatchesTheLanguage(t *testing.T) {
 	}
 }
 
+func TestTheManualsBlocksForSharing(t *testing.T) {
+	examples, _ := examplesOf(t, "language.md")
+	found := 0
+	for _, example := range examples {
+		if strings.Contains(example, "gpu_type ") || strings.Contains(example, "allowance {") || strings.Contains(example, "maintenance ") {
+			mustLoad(t, tree{"a.hcl": example}, Options{})
+			found++
+		}
+	}
+	if found != 3 {
+		t.Errorf("found %d examples", found)
+	}
+}
+
 // examplesOf returns the HCL examples of a page of the manual.
 func examplesOf(t *testing.T, page string) (examples []string, content string) {
 	t.Helper()

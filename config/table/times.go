@@ -57,6 +57,31 @@ var (
 	clockLayouts = []string{"15:04:05", "15:04", "3:04:05 PM", "3:04 PM"}
 )
 
+// Timestamp is a date and a time as someone wrote it, with or without a zone.
+type Timestamp struct {
+	at      time.Time
+	hasZone bool
+}
+
+// ParseTimestamp reads a timestamp as the column submit has them.
+func ParseTimestamp(text string) (Timestamp, error) {
+	if text = strings.TrimSpace(text); !datePattern().MatchString(text) {
+		return Timestamp{}, fmt.Errorf(notATimestamp, text)
+	}
+	at, kind, err := parseTimestamp(text)
+	return Timestamp{at, kind == zonedTime}, err
+}
+
+// In returns the moment, taking one that names no zone to be in this one. The zero Timestamp gives the zero time.
+func (t Timestamp) In(zone *time.Location) time.Time {
+	if t.hasZone || t.at.IsZero() {
+		return t.at
+	}
+	return time.Date(t.at.Year(), t.at.Month(), t.at.Day(), t.at.Hour(), t.at.Minute(), t.at.Second(), t.at.Nanosecond(), zone)
+}
+
+const notATimestamp = "%.40q is not a timestamp: write one such as 2024-03-31 14:00:00 or 2024-03-31T14:00:00+02:00"
+
 // parseTimestamp reads a cell that matches datePattern. With no zone, it takes UTC.
 func parseTimestamp(cell string) (time.Time, timeKind, error) {
 	parts := datePattern().FindStringSubmatch(strings.ToUpper(cell))
@@ -78,7 +103,7 @@ func parseTimestamp(cell string) (time.Time, timeKind, error) {
 			return moment, kind, nil
 		}
 	}
-	return time.Time{}, "", fmt.Errorf("%.40q is not a timestamp: write one such as 2024-03-31 14:00:00 or 2024-03-31T14:00:00+02:00", cell)
+	return time.Time{}, "", fmt.Errorf(notATimestamp, cell)
 }
 
 // isoDate puts the three numbers of a date in the order year, month, day.

@@ -36,29 +36,36 @@ type Job struct {
 	Spec schema.JobSpec
 }
 
+// Workload is a file of jobs.
+type Workload struct {
+	Jobs []Job
+	// Start is the earliest timestamp in the column submit. It is zero if there is none.
+	Start Timestamp
+}
+
 // ReadWorkload reads jobs in the order of the file, from the columns that docs/simulate.md lists.
 // The filename serves only in errors and warnings.
-func ReadWorkload(filename string, r io.Reader) (jobs []Job, warnings []string, err error) {
+func ReadWorkload(filename string, r io.Reader) (_ Workload, warnings []string, err error) {
 	table, err := readSheet(filename, r, "name", maxJobs)
 	if err != nil {
-		return nil, nil, err
+		return Workload{}, nil, err
 	}
 	w := &workload{sheet: table, jobs: make([]Job, 0, len(table.rows)), conditions: make(map[string]*schema.Condition), current: make(map[schema.JobName]int)}
 	if err := w.classifyColumns(); err != nil {
-		return nil, nil, err
+		return Workload{}, nil, err
 	}
 	for _, each := range w.rows {
 		if err := w.addJob(each); err != nil {
-			return nil, nil, err
+			return Workload{}, nil, err
 		}
 	}
 	for index, moment := range w.timeline.moments {
 		w.jobs[index].Submit = schema.Duration(moment.Sub(w.timeline.earliest))
 	}
 	if err := w.checkSeconds(); err != nil {
-		return nil, nil, err
+		return Workload{}, nil, err
 	}
-	return w.jobs, w.warnings, nil
+	return Workload{w.jobs, Timestamp{w.timeline.earliest, w.timeline.kind == zonedTime}}, w.warnings, nil
 }
 
 type workload struct {

@@ -21,7 +21,7 @@ func mustReadJobs(t *testing.T, content string) []Job {
 	if err != nil || len(warnings) > 0 {
 		t.Fatal(err, warnings)
 	}
-	return jobs
+	return jobs.Jobs
 }
 
 func TestReadWorkload(t *testing.T) {
@@ -92,7 +92,7 @@ func TestWorkloadWarnings(t *testing.T) {
 		withSubmits("45355|45356"):           "numbers for dates",
 	} {
 		jobs, warnings, err := ReadWorkload("jobs.csv", strings.NewReader(content))
-		if err != nil || len(jobs) == 0 || len(warnings) != 1 || !strings.Contains(warnings[0], want) {
+		if err != nil || len(jobs.Jobs) == 0 || len(warnings) != 1 || !strings.Contains(warnings[0], want) {
 			t.Errorf("%q: want %q, got %q and %v", content, want, warnings, err)
 		}
 	}
@@ -168,7 +168,7 @@ func FuzzReadWorkload(f *testing.F) {
 		if strings.ContainsAny(strings.Join(messages, ""), "\x1b\r\n") {
 			t.Errorf("unsafe for a terminal: %q", messages)
 		}
-		for _, job := range jobs {
+		for _, job := range jobs.Jobs {
 			if job.Submit < 0 || job.Duration != nil && *job.Duration < 0 {
 				t.Errorf("a negative time in %+v", job)
 			}

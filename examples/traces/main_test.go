@@ -46,10 +46,10 @@ func replay(t *testing.T, arguments string) (*simulate.Report, []table.Job) {
 		t.Fatal(err, warnings)
 	}
 	options := simulate.Options{Spec: must(config.Load("out", config.Options{})), Nodes: must(table.ReadFleet("fleet.csv", open("fleet.csv")))}
-	for _, job := range jobs {
+	for _, job := range jobs.Jobs {
 		options.Jobs = append(options.Jobs, simulate.Job(job))
 	}
-	return must(simulate.Run(t.Context(), options)), jobs
+	return must(simulate.Run(t.Context(), options)), jobs.Jobs
 }
 
 func TestTracesKeepTheirGPUHours(t *testing.T) {

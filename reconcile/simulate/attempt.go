@@ -40,7 +40,7 @@ func (s *simulation) start(id schema.AttemptID, allocation schema.Allocation) {
 	s.attempts[id] = a
 	s.scheduler.Started(id, s.now)
 	if !j.started {
-		j.started, j.queue.waits = true, append(j.queue.waits, secondsBetween(j.Submit.After(origin), s.now))
+		j.started, j.queue.waits = true, append(j.queue.waits, secondsBetween(j.Submit.After(s.origin), s.now))
 	}
 	j.queue.allocate(s.now, allocation.Resources[schema.GPU])
 	s.emit(Start, j, a, "")

@@ -50,10 +50,13 @@ type Task struct {
 // emit reports an event about an attempt, or about its job if a is nil.
 func (s *simulation) emit(kind EventKind, j *job, a *attempt, message string) {
 	s.lastEvent = s.now
+	if kind != Start && kind != Evict {
+		s.lastProgress = s.now
+	}
 	if s.Event == nil || s.failure != nil {
 		return
 	}
-	event := Event{Time: secondsBetween(origin, s.now), Kind: kind, Job: j.label(), ID: j.id, Message: message}
+	event := Event{Time: secondsBetween(s.origin, s.now), Kind: kind, Job: j.label(), ID: j.id, Message: message}
 	if a != nil {
 		event.Task = a.describe()
 	}

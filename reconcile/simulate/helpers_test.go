@@ -39,7 +39,7 @@ func load(t testing.TB, configuration, fleet, workload string) Options {
 	if err != nil || len(warnings) > 0 {
 		t.Fatal(err, warnings)
 	}
-	for _, row := range rows {
+	for _, row := range rows.Jobs {
 		options.Jobs = append(options.Jobs, Job(row))
 	}
 	return options
@@ -63,7 +63,7 @@ func runChecked(t *testing.T, options Options, every int) *Report {
 		}
 		scope := invariant.Scope{IsNew: happened(scheduler.Placed), IsNewlyStopped: happened(scheduler.StopAsked), Settled: true}
 		if err := invariant.Check(live.Snapshot(), scope); err != nil {
-			t.Fatalf("at %v s: %v", secondsBetween(origin, s.now), err)
+			t.Fatalf("at %v s: %v", secondsBetween(s.origin, s.now), err)
 		}
 	}
 	report := must(s.run(t.Context()))(t)

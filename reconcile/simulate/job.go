@@ -81,7 +81,9 @@ func (s *simulation) arrive(next *Job) {
 		j.cancelledAt = j.CancelAfter.After(s.now)
 		s.cancellations.Put(j)
 	}
-	spec.Begin = 0
+	if s.Start.IsZero() {
+		spec.Begin = 0
+	}
 	if j.BeginAfter != nil {
 		spec.Begin = schema.MomentOf(j.BeginAfter.After(s.now))
 	}

@@ -16,7 +16,7 @@ type ledger struct {
 	causes     map[string]int
 }
 
-func newLedger(spec *schema.Spec) *ledger {
+func newLedger(spec *schema.Spec, origin time.Time) *ledger {
 	l := &ledger{queues: make(map[schema.QueueName]*account), rejections: []Rejection{}, causes: make(map[string]int)}
 	for _, name := range spec.Leaves() {
 		l.queues[name] = &account{since: origin}

@@ -13,6 +13,12 @@ type Report struct {
 	FormatVersion string    `json:"format_version"`
 	EndTime       float64   `json:"end_time"`
 	Jobs          JobCounts `json:"jobs"`
+	// Start is the date of time 0, or zero if the run has none.
+	Start time.Time `json:"start,omitzero"`
+	// MissedWindows are the addresses of the maintenance and reservation blocks that lie outside the run.
+	MissedWindows []string `json:"missed_windows,omitempty"`
+	// Endless says that the run was cut off, since tasks were evicted and started in each period and none finished.
+	Endless bool `json:"endless,omitempty"`
 	// WaitP50 and WaitP95 are as for a Queue, over all of them.
 	WaitP50 float64 `json:"wait_p50"`
 	WaitP95 float64 `json:"wait_p95"`
@@ -90,8 +96,11 @@ type UnusedNode struct {
 
 func (s *simulation) report(end time.Time) *Report {
 	report := &Report{
-		FormatVersion: "1.0", EndTime: secondsBetween(origin, end), Jobs: s.ledger.jobs,
-		Pending: s.pending(), Rejections: s.ledger.rejections,
+		FormatVersion: "1.0", EndTime: secondsBetween(s.origin, end), Jobs: s.ledger.jobs,
+		Pending: s.pending(), Rejections: s.ledger.rejections, MissedWindows: s.missedWindows(end), Endless: s.endless,
+	}
+	if !s.Start.IsZero() {
+		report.Start = s.origin
 	}
 	report.Jobs.Pending, report.Jobs.Running = len(report.Pending), len(s.jobs)-len(report.Pending)
 	slices.SortStableFunc(report.Rejections, func(a, b Rejection) int { return cmp.Compare(b.Jobs, a.Jobs) })

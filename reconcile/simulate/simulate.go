@@ -25,7 +25,7 @@ type Job struct {
 	TaskDurations []*schema.Duration
 	// CancelAfter, if set, is how long after its arrival the job is cancelled.
 	CancelAfter *schema.Duration
-	// BeginAfter, if set, is how long after its arrival the job may begin. A simulation has no calendar, so Spec.Begin does not count.
+	// BeginAfter, if set, is how long after its arrival the job may begin. It overrides Spec.Begin, which counts only in a run with a Start.
 	BeginAfter *schema.Duration
 	// Declared gives these times to the configuration's job of this name, whose own spec counts.
 	// With Former, it is instead a run that has since been replaced or removed: it keeps Spec,
@@ -42,6 +42,8 @@ type Options struct {
 	Nodes []schema.Node
 	// Jobs are in any order. Those of one instant arrive in the order given.
 	Jobs []Job
+	// Start, unless it is zero, is the date of time 0. Without one, the configuration's windows do not apply.
+	Start time.Time
 	// Until, if set, is the last instant of the run.
 	Until *schema.Duration
 	// Event, if set, gets every event in order. An error ends the run.
@@ -59,9 +61,6 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	return s.run(ctx)
 }
 
-// origin is time 0. It is not the zero time, which the scheduler takes for "never".
-var origin = time.Unix(0, 0).UTC()
-
 // secondsBetween is not bound to the 292 years of a time.Duration.
 func secondsBetween(from, to time.Time) float64 {
 	microseconds := float64(to.Unix()-from.Unix())*1e6 + float64(to.Nanosecond()-from.Nanosecond())/1e3
@@ -70,6 +69,7 @@ func secondsBetween(from, to time.Time) float64 {
 
 type simulation struct {
 	Options
+	calendar
 	scheduler *scheduler.Scheduler
 	// now runs past lastEvent where a timer of the scheduler comes to nothing.
 	now, lastEvent time.Time
@@ -86,6 +86,8 @@ type simulation struct {
 	moves    map[schema.QueueName]schema.QueueName
 	ledger   *ledger
 	order    order
+	// endless says that the run was cut off while tasks were still being evicted and started.
+	endless bool
 	// failure is the first error from Event.
 	failure error
 	// afterPass lets tests see the scheduler each time that it has run, and what it did.
@@ -108,9 +110,10 @@ func newSimulation(options Options) (*simulation, error) {
 	if err != nil {
 		return nil, err
 	}
+	dates, spec := newCalendar(options.Spec, options.Start, arrivals)
 	return &simulation{
-		Options: options, scheduler: scheduler.New(schema.Snapshot{Spec: options.Spec, Nodes: nodes}), now: origin, lastEvent: origin,
-		jobs: make(map[schema.JobID]*job), attempts: make(map[schema.AttemptID]*attempt), ledger: newLedger(options.Spec),
+		Options: options, calendar: dates, scheduler: scheduler.New(schema.Snapshot{Spec: spec, Nodes: nodes}), now: dates.origin, lastEvent: dates.origin,
+		jobs: make(map[schema.JobID]*job), attempts: make(map[schema.AttemptID]*attempt), ledger: newLedger(spec, dates.origin),
 		arrivals: arrivals, validate: options.Spec.JobValidator(), moves: movesOf(options.Spec), order: order,
 	}, nil
 }
@@ -130,9 +133,13 @@ func sortedFleet(given []schema.Node) ([]schema.Node, error) {
 }
 
 func (s *simulation) run(ctx context.Context) (*Report, error) {
-	for {
+	for len(s.jobs)+len(s.arrivals) > 0 {
 		next, exists := s.nextInstant()
-		if !exists || s.Until != nil && next.After(s.Until.After(origin)) {
+		if !exists || s.Until != nil && next.After(s.Until.After(s.origin)) {
+			break
+		}
+		if s.Until == nil && s.isOver(next) {
+			s.endless = s.horizon().Sub(s.lastEvent) < longestPeriod
 			break
 		}
 		s.now = next
@@ -142,7 +149,7 @@ func (s *simulation) run(ctx context.Context) (*Report, error) {
 		s.reportProgress()
 	}
 	if s.Until != nil && len(s.jobs)+len(s.arrivals) > 0 {
-		s.now = s.Until.After(origin)
+		s.now = s.Until.After(s.origin)
 		return s.report(s.now), nil
 	}
 	return s.report(s.lastEvent), nil
@@ -156,7 +163,7 @@ func (s *simulation) nextInstant() (next time.Time, exists bool) {
 		}
 	}
 	if len(s.arrivals) > 0 {
-		consider(s.arrivals[0].Submit.After(origin))
+		consider(s.arrivals[0].Submit.After(s.origin))
 	}
 	if s.ends.Len() > 0 {
 		consider(s.ends.Top().endsAt)
@@ -173,7 +180,7 @@ func (s *simulation) step(ctx context.Context) error {
 	for s.endIsDue() {
 		s.end(s.ends.Top())
 	}
-	for len(s.arrivals) > 0 && !s.arrivals[0].Submit.After(origin).After(s.now) {
+	for len(s.arrivals) > 0 && !s.arrivals[0].Submit.After(s.origin).After(s.now) {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -224,7 +231,7 @@ func (s *simulation) reportProgress() {
 	arrived := s.ledger.jobs.Submitted
 	done := float64(2*arrived-len(s.jobs)) / float64(2*(arrived+len(s.arrivals)))
 	if s.Until != nil && *s.Until > 0 {
-		done = max(done, float64(s.now.Sub(origin))/float64(*s.Until))
+		done = max(done, float64(s.now.Sub(s.origin))/float64(*s.Until))
 	}
 	s.Progress(done)
 }

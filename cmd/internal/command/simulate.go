@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -30,6 +31,8 @@ type simulateCommand struct {
 	fleetFile, workloadFile, eventsFile, otherPath string
 	json                                           bool
 	options                                        simulate.Options
+	// start is --start, or else the workload's.
+	start table.Timestamp
 	// sides has the configuration, and then that of --compare.
 	sides []simulatedSide
 }
@@ -53,6 +56,9 @@ Both files are CSV. "nodes --csv" and "jobs --all --csv" write them from a clust
 A fleet has the columns name, cpu, memory, gpu, gpu_groups and any attributes. A workload has
 name, submit, duration, and any of queue, user, priority, replicas, gang, cpu, memory, gpu, pool,
 require, time_limit and more, which docs/simulate.md lists. Either may have device types too.
+
+--start dates the run, so that maintenance, reservations and the periods of allowances fall where
+they should. A time without a zone is in the configuration's time_zone.
 
 --compare runs the same fleet and workload under a second configuration, and sets the two side
 by side. --until, --events, --var and --var-file then apply to both.`,
@@ -80,6 +86,7 @@ by side. --until, --events, --var and --var-file then apply to both.`,
 	flags.StringVar(&s.fleetFile, "nodes", "", "the fleet, as a CSV `FILE`")
 	flags.StringVar(&s.workloadFile, "jobs", "", "the workload, as a CSV `FILE`")
 	flags.Func("events", "write every event to `FILE`, one JSON object a line", s.setEventsFile)
+	flags.Func("start", "the date of time 0, as a `TIME` such as \"2030-03-31 22:00\" or now [the workload's first timestamp]", s.setStart)
 	flags.Func("until", "stop after this `DURATION` of virtual time [when nothing more can happen]", setDuration(&s.options.Until))
 	flags.BoolVar(&s.json, "json", false, "print the report as JSON")
 	s.variables.register(flags)
@@ -99,6 +106,16 @@ func (s *simulateCommand) registerComparison(flags *pflag.FlagSet) {
 	s.otherVariables.register(other)
 	flags.Func("compare-var", "set a variable of OTHER_DIR alone, as `NAME=VALUE` (repeatable)", other.Lookup("var").Value.Set)
 	flags.Func("compare-var-file", "set variables of OTHER_DIR alone from an HCL `FILE` (repeatable)", other.Lookup("var-file").Value.Set)
+}
+
+func (s *simulateCommand) setStart(text string) (err error) {
+	if text == "now" {
+		text = time.Now().Format(time.RFC3339)
+	}
+	if s.start, err = table.ParseTimestamp(text); err != nil {
+		return err
+	}
+	return schema.MomentOf(s.start.In(time.UTC)).Check()
 }
 
 func (s *simulateCommand) setEventsFile(filename string) error {
@@ -164,12 +181,17 @@ func (s *simulateCommand) readWorkload() error {
 		return fmt.Errorf("--jobs: %w", err)
 	}
 	defer func() { _ = file.Close() }()
-	rows, warnings, err := table.ReadWorkload(s.workloadFile, file)
+	workload, warnings, err := table.ReadWorkload(s.workloadFile, file)
 	for _, warning := range warnings {
 		s.streams.Warnf("%s", warning)
 	}
-	s.options.Jobs = make([]simulate.Job, len(rows))
-	for index, row := range rows {
+	// Both sides of a comparison start at one moment.
+	zone, _ := s.sides[0].spec.Cluster.TimeZone.Location() // The configuration is valid.
+	if start := cmp.Or(s.start, workload.Start).In(zone); schema.MomentOf(start).Check() == nil {
+		s.options.Start = start
+	}
+	s.options.Jobs = make([]simulate.Job, len(workload.Jobs))
+	for index, row := range workload.Jobs {
 		s.options.Jobs[index] = simulate.Job(row)
 	}
 	return err
@@ -247,5 +269,16 @@ func (s *simulateCommand) warn(prefix string, report *simulate.Report) {
 	}
 	if unused := report.UnusedNodes; len(unused) > 0 {
 		s.streams.Warnf("%s%s took no work (first: %s): %s", prefix, render.Count(len(unused), "node"), unused[0].Node, unused[0].Message)
+	}
+	if missed := report.MissedWindows; len(missed) > 0 {
+		why := "it has no date: give it one with --start"
+		if !report.Start.IsZero() {
+			end := time.Unix(report.Start.Unix()+int64(report.EndTime), 0).UTC()
+			why = fmt.Sprintf("it lasts from %s to %s: see --start and --until", report.Start.Format(time.RFC3339), end.Format(time.RFC3339))
+		}
+		s.streams.Warnf("%sthe run does not reach %s (first: %s), since %s", prefix, render.Count(len(missed), "window"), missed[0], why)
+	}
+	if report.Endless {
+		s.streams.Warnf("%sthe run was cut off, since tasks went on being evicted and none finished: choose its end with --until", prefix)
 	}
 }

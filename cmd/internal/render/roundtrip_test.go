@@ -86,8 +86,8 @@ func FuzzWorkloadRoundTrip(f *testing.F) {
 			{Name: "7", Spec: schema.NewJobSpec(), Duration: durations[0]},
 			{Name: name, Spec: spec, Submit: *seconds(3600), TaskDurations: durations, CancelAfter: seconds(5), Declared: true, Former: true},
 		}
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Error(diff, content)
+		if diff := cmp.Diff(want, got.Jobs); diff != "" || !got.Start.In(time.Local).Equal(start.Truncate(time.Millisecond)) {
+			t.Error(diff, got.Start, content)
 		}
 	})
 }

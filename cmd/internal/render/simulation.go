@@ -25,7 +25,11 @@ func Simulation(report *simulate.Report) string {
 		used, lost = used+queue.GPUHours, lost+queue.GPUHoursLost
 	}
 	var totals table
-	totals.field("Simulated", simulatedTime(report.EndTime))
+	span := simulatedTime(report.EndTime)
+	if !report.Start.IsZero() {
+		span += " from " + report.Start.Format(time.RFC3339)
+	}
+	totals.field("Simulated", span)
 	totals.field("Jobs", simulatedJobs(report.Jobs))
 	totals.field("Evicted", Count(report.Evictions, "task"))
 	if report.GPUCapacity > 0 {

@@ -41,7 +41,7 @@ func readScenario(b *testing.B, folder string) workload {
 	jobs, _, err := table.ReadWorkload("jobs.csv", open("jobs.csv"))
 	check(b, err)
 	return workload{
-		spec: must(config.Load(folder, config.Options{}))(b), nodes: must(table.ReadFleet("fleet.csv", open("fleet.csv")))(b), arriving: jobs,
+		spec: must(config.Load(folder, config.Options{}))(b), nodes: must(table.ReadFleet("fleet.csv", open("fleet.csv")))(b), arriving: jobs.Jobs,
 	}
 }
 
