@@ -92,6 +92,8 @@ type Job struct {
 	Reservation Reservation  `json:"reservation,omitempty"`
 	// HoldsOnlyLimit marks a hold that keeps the job's part of a limit, and no room yet.
 	HoldsOnlyLimit bool `json:"holds_only_limit,omitempty"`
+	// HeldVariant numbers the kind of GPUs that such a hold is for, among those that the job could take.
+	HeldVariant int `json:"held_variant,omitempty"`
 	// Patience is set from the job's first hold until its next start.
 	Patience *Patience `json:"patience,omitempty"`
 	// Evictions counts the placements of this job that have caused evictions since the

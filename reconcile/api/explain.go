@@ -54,6 +54,8 @@ type Limit struct {
 	Limit    schema.Amount    `json:"limit"`
 	Used     schema.Amount    `json:"used"`
 	Need     schema.Amount    `json:"need"`
+	// Total marks a total_limit.
+	Total bool `json:"total,omitempty"`
 	// Soft marks a user_limit that the placement's last task may pass.
 	Soft bool `json:"soft,omitempty"`
 	// Binding says that the limit leaves less than the placement needs.

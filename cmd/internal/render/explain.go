@@ -92,6 +92,8 @@ func limits(list []api.Limit) string {
 		argument, binding := "limit.", "no"
 		if limit.PerUser {
 			argument = "user_limit."
+		} else if limit.Total {
+			argument = "total_limit."
 		}
 		if limit.Binding {
 			binding = "yes"

@@ -102,8 +102,14 @@ func (s *Scheduler) ForgiveNode(name schema.NodeName) {
 	}
 }
 
-// ForgetOldFailures is for a reader of a cluster that is not being scheduled. It changes nothing that must be stored.
-func (s *Scheduler) ForgetOldFailures(now time.Time) { s.cluster.Failures.SetTime(now) }
+// SetTime is for a reader of a cluster that is not being scheduled. It changes nothing that must be stored.
+func (s *Scheduler) SetTime(now time.Time) {
+	s.cluster.Failures.SetTime(now)
+	s.cluster.SetTime(now)
+}
+
+// ForgetOldFailures is SetTime.
+func (s *Scheduler) ForgetOldFailures(now time.Time) { s.SetTime(now) }
 
 // EvictNode evicts every task on a node, with the rest of its gang, whatever its queue says.
 func (s *Scheduler) EvictNode(now time.Time, name schema.NodeName, why string) {

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -56,11 +57,14 @@ func (p *passes) pass(partition *cluster.Partition) {
 	p.preemptor.Review(p.clock.Now, partition)
 	p.pending.Begin(partition, func(subqueue *pending.Subqueue) bool { return p.hasChance(subqueue.Floor(), subqueue.Floor()) })
 	guard := p.holds.Guard(&p.clock)
+	defer p.awaitWindows(partition)
 	for subqueue := p.pending.Next(partition); subqueue != nil; subqueue = p.pending.Next(partition) {
 		j := subqueue.Job()
 		switch { // After a placement the next job most likely fits too, and is tried at once.
 		case !subqueue.IsPlacing() && !p.hasChance(subqueue.Floor(), subqueue.Floor()):
 			guard.PassOver(subqueue)
+		case len(j.Variants) > 1 && policy.GatesOf(p.cluster, j) != 0:
+			subqueue.Omit()
 		case !subqueue.IsPlacing() && !p.hasChance(subqueue.Floor(), j):
 			guard.PassOver(subqueue)
 			subqueue.SkipKind()
@@ -73,6 +77,14 @@ func (p *passes) pass(partition *cluster.Partition) {
 		default:
 			guard.PassOver(subqueue)
 			subqueue.SkipLarger(func(floor *cluster.Job) bool { return p.hasChance(floor, j) })
+		}
+	}
+}
+
+func (p *passes) awaitWindows(partition *cluster.Partition) {
+	if c := p.cluster; !c.Calendar.IsEmpty() {
+		for _, r := range slices.Concat(c.Reservations(partition, schema.Hold), c.Reservations(partition, schema.Claim)) {
+			policy.AwaitWindows(&p.clock, r)
 		}
 	}
 }
@@ -93,9 +105,9 @@ func (p *passes) isLimitHeld(j *cluster.Job) bool {
 }
 
 // start places a job if it can start now, once the jobs that it would pass have their holds.
-func (p *passes) start(guard *reserve.Guard, j *cluster.Job) bool {
-	for policy.WithinLimits(j, policy.BothMoments...) && !p.isLimitHeld(j) {
-		spots := p.holds.FindRoom(p.clock.Now, j)
+func (p *passes) start(guard *reserve.Guard, turn *cluster.Job) bool {
+	for {
+		j, spots := p.findRoom(p.clock.Now, turn, p.isLimitHeld)
 		if spots == nil {
 			return false
 		}
@@ -105,19 +117,32 @@ func (p *passes) start(guard *reserve.Guard, j *cluster.Job) bool {
 			return true
 		}
 	}
-	return false
 }
 
 // startOutOfTurn places a job if it can start now, and gives no other a hold for that.
-func (p *passes) startOutOfTurn(now time.Time, j *cluster.Job) {
+func (p *passes) startOutOfTurn(now time.Time, successor *cluster.Job) {
 	p.cluster.ResolveShares()
-	if !policy.WithinLimits(j, policy.BothMoments...) {
-		return
-	}
-	if spots := p.holds.FindRoom(now, j); spots != nil {
+	if j, spots := p.findRoom(now, successor, func(*cluster.Job) bool { return false }); spots != nil {
 		p.cluster.ReleaseAll(j, schema.Hold)
 		p.cluster.Start(now, j, spots)
 	}
+}
+
+// findRoom returns the best of a job's variants that can start now, and its spots, or nil.
+func (p *passes) findRoom(now time.Time, j *cluster.Job, isLimitHeld func(*cluster.Job) bool) (best *cluster.Job, spots []cluster.Spot) {
+	finder := p.preemptor.Finder
+	for _, variant := range j.Variants {
+		if best != nil && best.Preference < variant.Preference {
+			break
+		}
+		if variant.Refusal != "" || !policy.WithinLimits(variant, policy.BothMoments...) || isLimitHeld(variant) {
+			continue
+		}
+		if found := p.holds.FindRoom(now, variant); found != nil && (best == nil || finder.Grade(variant, found).IsBetter(finder.Grade(best, spots))) {
+			best, spots = variant, found
+		}
+	}
+	return best, spots
 }
 
 // mayClaim is false for a job that must leave a part of a limit or of a guarantee to a holder.

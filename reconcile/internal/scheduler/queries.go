@@ -61,6 +61,14 @@ func (s *Scheduler) PoolOf(name schema.NodeName) schema.PoolName {
 	return ""
 }
 
+// GPUTypeOf returns the type of a node's GPUs, if the cluster declares types.
+func (s *Scheduler) GPUTypeOf(name schema.NodeName) schema.GPUTypeName {
+	if n := s.cluster.Nodes[name]; n != nil {
+		return n.GPUType
+	}
+	return ""
+}
+
 // Node returns one node's status, if the node is known.
 func (s *Scheduler) Node(name schema.NodeName) (NodeStatus, bool) {
 	if n := s.cluster.Nodes[name]; n != nil {
@@ -80,6 +88,12 @@ func (s *Scheduler) Nodes() []NodeStatus {
 
 // Queues returns every queue's status: each before its children, and siblings by name.
 func (s *Scheduler) Queues() []QueueStatus { return report.Queues(s.cluster) }
+
+// Windows returns the maintenance and reservations that are not over, by their starts.
+func (s *Scheduler) Windows() []WindowStatus { return report.Windows(s.cluster) }
+
+// DueEvictions returns the running tasks that windows will evict.
+func (s *Scheduler) DueEvictions() []DueEviction { return report.DueEvictions(s.cluster) }
 
 // Read takes a reading. It looks once at each node and each live job.
 func (s *Scheduler) Read() Reading { return report.Read(s.cluster) }

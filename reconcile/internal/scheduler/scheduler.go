@@ -53,12 +53,15 @@ func (s *Scheduler) Place(now time.Time) { s.place(now, math.MaxInt) }
 func (s *Scheduler) place(now time.Time, most int) (reviewed int) {
 	c := s.cluster
 	c.ReviewFailures(now)
+	c.SetTime(now)
 	for timer := range c.DueTimers(now) {
 		switch timer.Kind {
 		case cluster.BackoffTimer:
 			c.Requeue(timer.Job, timer.Task, time.Time{})
 		case cluster.BeginTimer:
 			lifecycle.Reconsider(c, now, timer.Job)
+		case cluster.WindowTimer:
+			lifecycle.MakeWayForWindows(c, now, timer.Job.Attempts[timer.Task])
 		default:
 			a := timer.Job.Attempts[timer.Task]
 			c.Stop(now, a, schema.Stop{Cause: schema.StopTimeLimit, Message: fmt.Sprintf("ran for its time limit of %s", a.Record().TimeLimit)})
@@ -67,6 +70,7 @@ func (s *Scheduler) place(now time.Time, most int) (reviewed int) {
 	reviewed = lifecycle.Review(c, now, most)
 	s.roll(now)
 	s.settle(now)
+	c.WriteMeters()
 	return reviewed
 }
 
@@ -119,6 +123,9 @@ func (s *Scheduler) HasWork(now time.Time) bool {
 
 // TakeChanges returns the jobs that have changed since the last call, by id, and the events in order.
 func (s *Scheduler) TakeChanges() ([]Change, []Event) { return s.cluster.TakeChanges() }
+
+// TakeMeters returns the meters that have changed since the last call, by key. One with a zero Since has been dropped.
+func (s *Scheduler) TakeMeters() []schema.Meter { return s.cluster.TakeMeters() }
 
 // TakeFailures returns the nodes whose Failures have changed since the last call, by name.
 func (s *Scheduler) TakeFailures() []schema.Node { return s.cluster.TakeFailures() }

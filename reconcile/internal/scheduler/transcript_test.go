@@ -97,7 +97,7 @@ func (s *scenario) printExplanation(name string) {
 	lines := []string{fmt.Sprintf("place %d of %d; %d of %d nodes have room", explanation.Place, explanation.Waiting, explanation.NodesWithRoom, explanation.Nodes)}
 	for _, limit := range explanation.Limits {
 		format := limit.Resource.Format
-		lines = append(lines, fmt.Sprintf("queue %s (for the user: %t) uses %s of %s %s", limit.Queue, limit.ForUser, format(limit.Used), format(limit.Limit), limit.Resource))
+		lines = append(lines, fmt.Sprintf("queue %s (for the user: %t) uses %s of %s %s", limit.Queue, limit.Kind == scheduler.UserLimit, format(limit.Used), format(limit.Limit), limit.Resource))
 	}
 	for _, out := range explanation.RuledOut {
 		lines = append(lines, fmt.Sprintf("%d like %s: %s", out.Nodes, out.Example, out.Cause))

@@ -5,6 +5,8 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/enforce"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/explain"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/lifecycle"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/meter"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/report"
 )
 
@@ -27,6 +29,10 @@ type (
 	DeviceStatus     = report.DeviceStatus
 	QueueStatus      = report.QueueStatus
 	Share            = report.Share
+	Allowance        = meter.Balance
+	NodeWindow       = report.NodeWindow
+	WindowStatus     = report.WindowStatus
+	DueEviction      = report.DueEviction
 	Reading          = report.Reading
 	Balance          = report.Balance
 	NodeReading      = report.NodeReading
@@ -43,6 +49,12 @@ const (
 	Ended      = cluster.Ended
 	Reinstated = cluster.Reinstated
 	ChargeDue  = cluster.ChargeDue
+)
+
+// The kinds of a Limit, besides that on one partition.
+const (
+	TotalLimit = policy.TotalLimit
+	UserLimit  = policy.UserLimit
 )
 
 // EvictedPrefix starts the message of every eviction.

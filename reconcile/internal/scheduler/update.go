@@ -25,6 +25,7 @@ type Update struct {
 // Update changes a job, running tasks included, or says why not and changes nothing.
 func (s *Scheduler) Update(now time.Time, update Update) error {
 	c := s.cluster
+	c.SetTime(now)
 	old := c.Jobs[update.ID]
 	isMoved := update.Spec.Queue != old.Spec.Queue
 	if len(old.Attempts) == 0 || !isMoved && update.Spec.TimeLimit == old.Spec.TimeLimit {

@@ -25,7 +25,7 @@ func (s *Scheduler) settle(now time.Time) {
 
 func (s *Scheduler) hasRoomFor(now time.Time, j *cluster.Job) bool {
 	p := s.passes
-	return policy.WithinLimits(j, policy.BothMoments...) && !p.isLimitHeld(j) && p.preemptor.Finder.Find(j, p.holds.HeldFrom(now, j)).Spots != nil
+	return j.Refusal == "" && policy.WithinLimits(j, policy.BothMoments...) && !p.isLimitHeld(j) && p.preemptor.Finder.Find(j, p.holds.HeldFrom(now, j)).Spots != nil
 }
 
 // IsYielding reports whether a live job waits out a back-off after evictions.

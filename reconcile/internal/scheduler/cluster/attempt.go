@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/sorted"
@@ -42,7 +43,8 @@ func (o *Occupant) TaskRole() Role { return o.Job.Role(o.Role) }
 // Account returns the occupant's queue in the partition that its node is in now, or nil.
 func (o *Occupant) Account() *Account { return o.Job.AccountIn(o.Node.Partition) }
 
-// Attempt is a task while it holds room. Its Need is what it was charged when it was placed.
+// Attempt is a task while it holds room. Its Need is what it was charged when it was placed,
+// and its Job is no variant.
 type Attempt struct {
 	Occupant
 	Index int
@@ -54,6 +56,8 @@ type Attempt struct {
 	JobID      schema.JobID
 	IsStopping bool
 	Settings   *Settings
+	// window is nil unless a window could evict it.
+	window *Timer
 }
 
 // CompareAttempts orders attempts by job and task.
@@ -100,10 +104,17 @@ func (c *Cluster) StoredAttempt(j *Job, index int) *Attempt {
 	allocation := &j.Tasks[index].Attempt.Allocation
 	n := c.Nodes[allocation.Node]
 	a := &Attempt{Occupant: *j.At(j.RoleOf(index).storedSpot(n, allocation)), Index: index}
-	if need := c.Axes.Vector(allocation.Resources); !slices.Equal(need, a.Need) {
+	if need := c.needOf(allocation); !slices.Equal(need, a.Need) {
 		a.Need = need
 	}
 	return a
+}
+
+// needOf returns what a stored allocation takes. Its GPUs have the type that their node has now.
+func (c *Cluster) needOf(allocation *schema.Allocation) vector.Vector {
+	need := c.Axes.Vector(allocation.Resources)
+	need[c.Nodes[allocation.Node].TypeAxis] = need[vector.GPU]
+	return need
 }
 
 func (c *Cluster) attach(a *Attempt) {
@@ -119,11 +130,13 @@ func (c *Cluster) attach(a *Attempt) {
 	c.countAttempt(a, true)
 	c.measure(a.Node)
 	c.armTimeLimit(a)
+	c.ArmWindow(a, time.Time{})
 	c.watchAttempt(a)
 }
 
 func (c *Cluster) detach(a *Attempt) {
 	c.clearTimeLimit(a)
+	c.clearWindow(a)
 	c.countAttempt(a, false)
 	a.Node.Attempts = sorted.Remove(a.Node.Attempts, a, CompareAttempts)
 	c.measure(a.Node)
@@ -134,6 +147,7 @@ func (c *Cluster) detach(a *Attempt) {
 // countAttempt makes an attempt count as its state says, or makes it stop counting.
 func (c *Cluster) countAttempt(a *Attempt, counts bool) {
 	c.isSettled = false
+	c.noteUse(a)
 	stop := a.Record().Stop
 	if stop == nil {
 		c.count(&a.Occupant, vector.Always.Counted(counts))

@@ -99,7 +99,7 @@ func (c *Cluster) WatchJobs(onChange func(*Job)) {
 
 func (c *Cluster) jobChanged(j *Job) {
 	c.isSettled = false
-	c.onJobChange(j)
+	c.onJobChange(j.Base)
 }
 
 // IsSettled reports whether nothing that bears on a decision has changed since MarkSettled.

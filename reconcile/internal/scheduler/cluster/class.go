@@ -154,26 +154,28 @@ func (x *classIndex) intern(class *Class) *Class {
 	return class
 }
 
+// addJob counts a job's replicas only in its own class, so that the mix has each once.
 func (x *classIndex) addJob(j *Job) {
-	j.Class.liveJobs++
-	j.Class.liveTasks += j.Spec.Replicas
-	for _, role := range j.Class.Roles {
-		role.Class.liveJobs++
-		role.Class.liveTasks += role.Class.Tasks
+	x.count(j.Class, 1, j.Spec.Replicas)
+	for _, variant := range j.variants {
+		x.count(variant.Class, 1, 0)
 	}
 }
 
 func (x *classIndex) removeJob(j *Job) {
-	x.release(j.Class, j.Spec.Replicas)
-	for _, role := range j.Class.Roles {
-		x.release(role.Class, role.Class.Tasks)
+	x.count(j.Class, -1, -j.Spec.Replicas)
+	for _, variant := range j.variants {
+		x.count(variant.Class, -1, 0)
 	}
 }
 
-// release forgets a class once its last job has ended.
-func (x *classIndex) release(class *Class, tasks int) {
-	class.liveJobs--
-	class.liveTasks -= tasks
+// count adds to the jobs and tasks of a class and of its roles. It forgets a class once its last job has ended.
+func (x *classIndex) count(class *Class, jobs, tasks int) {
+	for _, role := range class.Roles {
+		x.count(role.Class, jobs, tasks/class.Tasks*role.Class.Tasks)
+	}
+	class.liveJobs += jobs
+	class.liveTasks += tasks
 	if class.liveJobs > 0 {
 		return
 	}

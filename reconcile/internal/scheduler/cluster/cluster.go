@@ -13,9 +13,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/calendar"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/failures"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/layout"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/meter"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/mix"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
@@ -39,12 +41,18 @@ type Cluster struct {
 	Activity Activity
 	// HoldChanges counts the holds that have come or gone.
 	HoldChanges int
+	// Calendar has the windows of maintenance and reservations.
+	Calendar *calendar.Calendar
 	// CacheLimit may be changed at any time.
 	CacheLimit CacheLimit
 
 	layout  *layout.Layout
 	classes classIndex
+	cards   cards
 	byID    jobList
+	meters  meters
+	// now is that of the last SetTime.
+	now time.Time
 	// slots counts the nodes that there have ever been.
 	slots int
 	// declared holds the live declared jobs of each name, oldest first.
@@ -67,21 +75,24 @@ type Cluster struct {
 	// isLoading puts off measure, so that a node is not measured anew for each of its tasks.
 	isLoading bool
 	isSettled bool
+	// hasNewGuarantees says that ResolveShares has work even if the capacity is the same.
+	hasNewGuarantees bool
 }
 
 // New indexes a valid configuration, and the nodes and live jobs under it. It changes nothing in the snapshot.
 func New(snapshot schema.Snapshot, limit CacheLimit) *Cluster {
-	return load(snapshot.Spec, snapshot.Nodes, copyJobs(snapshot.Jobs), mix.New(snapshot.Mix), limit)
+	return load(snapshot.Spec, snapshot.Nodes, copyJobs(snapshot.Jobs), mix.New(snapshot.Mix), meter.NewBook(snapshot.Meters), limit)
 }
 
 // load keeps the jobs' records, which are ordered by id.
-func load(spec *schema.Spec, nodes []schema.Node, jobs []*schema.Job, requests mix.Mix, limit CacheLimit) *Cluster {
+func load(spec *schema.Spec, nodes []schema.Node, jobs []*schema.Job, requests mix.Mix, book *meter.Book, limit CacheLimit) *Cluster {
 	c := &Cluster{
 		Spec: spec, Axes: vector.NewAxes(spec), Mix: requests, CacheLimit: limit,
 		Nodes:       make(map[schema.NodeName]*Node, len(nodes)),
 		Jobs:        make(map[schema.JobID]*Job, len(jobs)),
 		layout:      layout.New(spec),
 		classes:     newClassIndex(),
+		cards:       cards{nodes: map[card]int{}},
 		declared:    map[schema.JobName][]*Job{},
 		reserving:   map[schema.Reservation][]*Job{},
 		evictors:    map[*Job]struct{}{},
@@ -92,10 +103,14 @@ func load(spec *schema.Spec, nodes []schema.Node, jobs []*schema.Job, requests m
 	c.Failures = failures.NewLog(c.failuresChanged)
 	c.Queues = newQueues(spec, c.Axes)
 	c.Partitions = newPartitions(spec, c.Axes, c.Queues)
-	c.resolveUserLimits()
+	c.resolveQueueLimits()
+	c.setCalendar()
+	c.meters = newMeters(spec, c.Queues)
+	c.setBook(book)
 	for _, record := range nodes {
 		c.indexNode(record)
 	}
+	c.followCards()
 	for _, record := range jobs {
 		c.indexJob(record)
 	}
@@ -108,9 +123,21 @@ func load(spec *schema.Spec, nodes []schema.Node, jobs []*schema.Job, requests m
 	return c
 }
 
+// SetTime brings all that depends on the time up to date: past use, allowances and windows.
+// It changes nothing that must be stored.
+func (c *Cluster) SetTime(now time.Time) {
+	if now.Before(c.now) {
+		c.meters.forgetAllowances()
+	}
+	c.now = now
+	c.readPasts()
+	c.readAllowances()
+	c.readCalendar()
+}
+
 // Snapshot returns a copy of the state that another goroutine may use.
 func (c *Cluster) Snapshot() schema.Snapshot {
-	snapshot := schema.Snapshot{Spec: c.Spec, Nodes: c.nodeRecords(), Jobs: make([]schema.Job, len(c.Jobs)), Mix: c.Mix.Stored}
+	snapshot := schema.Snapshot{Spec: c.Spec, Nodes: c.nodeRecords(), Jobs: make([]schema.Job, len(c.Jobs)), Mix: c.Mix.Stored, Meters: c.meters.book.All()}
 	for index, j := range c.JobsByID() {
 		snapshot.Jobs[index] = copyJob(j.Job)
 	}

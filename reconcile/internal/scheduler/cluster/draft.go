@@ -68,8 +68,10 @@ func (c *Cluster) CatchUp(live *Cluster, since Mark, now time.Time, edits Edits)
 		}
 	}
 	c.copyNodes(live, since)
+	c.followCards()
 	c.setMix(live.Mix, c.Mix.Stored != live.Mix.Stored)
 
+	c.setBook(live.meters.book.Clone())
 	change := reconfiguration{Edits: edits, previous: live.Spec}
 	for _, id := range outdated {
 		if j := live.Jobs[id]; j != nil {

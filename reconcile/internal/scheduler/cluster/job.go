@@ -18,6 +18,14 @@ import (
 type Job struct {
 	*schema.Job
 	*Settings
+	*jobState
+}
+
+// jobState is what a job shares with its variants.
+type jobState struct {
+	// Base is the job itself, and Variants are the ways in which it can be placed. See variant.go.
+	Base     *Job
+	Variants []*Job
 	// Attempts holds the tasks that hold room, and Backoffs those that wait out a back-off.
 	Attempts map[int]*Attempt
 	Backoffs map[int]*Timer
@@ -103,9 +111,9 @@ func (j *Job) recount() {
 	}
 	j.Queue.countPriority(j.Spec.Priority, change)
 	if j.Account != nil && isRunning {
-		j.Account.Running[j] = struct{}{}
+		j.Account.Running[j.Base] = struct{}{}
 	} else if j.Account != nil {
-		delete(j.Account.Running, j)
+		delete(j.Account.Running, j.Base)
 	}
 }
 
@@ -156,7 +164,7 @@ func (c *Cluster) Add(record schema.Job) *Job {
 }
 
 func (c *Cluster) indexJob(record *schema.Job) *Job {
-	j := &Job{Job: record, Settings: c.settingsOf(&record.Spec)}
+	j := newJob(record, c.settingsOf(&record.Spec))
 	c.Jobs[j.ID] = j
 	c.byID.add(j)
 	c.classes.addJob(j)
@@ -179,10 +187,10 @@ func (c *Cluster) indexJob(record *schema.Job) *Job {
 		}
 	}
 	for allocations := range slices.Chunk(j.Reserved, j.Class.Tasks) {
-		c.indexReservation(j, allocations)
+		c.indexReservation(c.variantFor(j, allocations), allocations)
 	}
 	if j.HoldsOnlyLimit {
-		c.indexReservation(j, nil)
+		c.indexReservation(j.Variants[min(j.HeldVariant, len(j.Variants)-1)], nil)
 	}
 	c.indexOrder(j)
 	return j
@@ -231,7 +239,7 @@ func (c *Cluster) DropAdmin(j *Job) {
 // NoteEviction records that one more placement of a job has caused evictions.
 func (c *Cluster) NoteEviction(j *Job) {
 	j.Evictions++
-	c.evictors[j] = struct{}{}
+	c.evictors[j.Base] = struct{}{}
 	c.Activity.Evictions++
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/calendar"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/failures"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/filter"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
@@ -29,6 +30,8 @@ type Node struct {
 	Busy *machine.Load
 	// Free is the room that Busy leaves, FreeLater what the later load leaves, and FreeIdle what no load does.
 	Free, FreeLater, FreeIdle machine.Room
+	// Bookings is what windows have of it.
+	Bookings calendar.Bookings
 	// Failures is its part of the cluster's log.
 	Failures *failures.Node
 	// MixFilters is the filters of the mix that the node passes.
@@ -36,6 +39,9 @@ type Node struct {
 	// Revision is that of the node's last change.
 	Revision Revision
 
+	// tried holds the tasks that trials have added. It is kept only with Bookings.
+	tried []*Occupant
+	card  card
 	stamp filter.Stamp
 	// changedAt is the last change to its record.
 	changedAt Mark
@@ -65,6 +71,7 @@ func (n *Node) ForeignPorts() schema.PortSet { return n.Strangers(&n.Loads[vecto
 func (c *Cluster) SetNode(now time.Time, record schema.Node) *Node {
 	known := c.Nodes[record.Name]
 	if known == nil {
+		defer c.followCards()
 		return c.indexNode(record)
 	}
 	record.Failures = known.Failures.Records()
@@ -75,6 +82,7 @@ func (c *Cluster) SetNode(now time.Time, record schema.Node) *Node {
 	stints := presentStints(now, known)
 	c.indexNode(record)
 	c.journal.recordStints(known, stints)
+	c.followCards()
 	return known
 }
 
@@ -104,8 +112,11 @@ func (c *Cluster) RemoveNode(n *Node) {
 	c.Failures.RemoveNode(n.Failures)
 	delete(c.Nodes, n.Name())
 	c.changes.remove(n)
+	c.Calendar.RemoveNode(n.Machine)
 	c.Versions.Inventory++
 	c.Versions.Removals++
+	c.cards.replace(n.card, card{})
+	c.followCards()
 }
 
 // indexNode may move a node to another partition, so it counts all that is on the node anew.
@@ -122,6 +133,7 @@ func (c *Cluster) indexNode(record schema.Node) *Node {
 	c.Failures.Load(n.Failures, record.Failures)
 	record.Failures = nil
 	c.setMachine(n, machine.New(record, c.layout, c.Axes))
+	c.setCard(n)
 	if !c.isLoading {
 		n.changedAt = c.nextMark()
 	}
@@ -146,6 +158,7 @@ func (c *Cluster) indexNode(record schema.Node) *Node {
 func (c *Cluster) setMachine(n *Node, next *machine.Machine) {
 	if n.Machine == nil || !lastinglyEqual(n.Machine, next) {
 		c.NoteInput()
+		c.Calendar.SetNode(next)
 		c.Versions.Inventory++
 		if c.CacheLimit != NoCaches {
 			n.stamp.Version = c.Versions.Inventory

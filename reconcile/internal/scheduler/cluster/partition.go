@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/calendar"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/shares"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
@@ -15,6 +16,8 @@ type Partition struct {
 	// Name is empty for the shared capacity.
 	Name schema.PoolName
 	Tree *shares.Tree
+	// Calendar is the cluster's.
+	Calendar *calendar.Calendar
 	// Accounts has each queue that is admitted here.
 	Accounts map[schema.QueueName]*Account
 	// Capacity may be ahead of the tree's, until ResolveShares.
@@ -34,6 +37,8 @@ type Partition struct {
 type Account struct {
 	*shares.Account
 	Users UsersUse
+	// Pasts holds the users that have a meter for fair share.
+	Pasts map[schema.UserName]shares.Past
 	// Running holds the jobs that have a task on a node, or a claim.
 	Running map[*Job]struct{}
 }
@@ -49,7 +54,7 @@ func newPartitions(spec *schema.Spec, axes vector.Axes, queues map[schema.QueueN
 		p := &Partition{Name: name, Tree: shares.NewTree(spec, axes, name), Accounts: map[schema.QueueName]*Account{}, Capacity: axes.Zero(), InGrace: axes.Zero(), installed: axes.Zero()}
 		for queue := range queues {
 			if account := p.Tree.Account(queue); account != nil {
-				p.Accounts[queue] = &Account{Account: account, Users: UsersUse{}, Running: map[*Job]struct{}{}}
+				p.Accounts[queue] = &Account{Account: account, Users: UsersUse{}, Pasts: map[schema.UserName]shares.Past{}, Running: map[*Job]struct{}{}}
 			}
 		}
 		partitions = append(partitions, p)
@@ -71,21 +76,22 @@ func (c *Cluster) PartitionOf(pool schema.PoolName) *Partition {
 func (c *Cluster) ResolveShares() {
 	hasChanged := false
 	for _, p := range c.Partitions {
-		if !p.Tree.HasCapacity(p.Capacity, p.installed) {
+		if c.hasNewGuarantees || !p.Tree.HasCapacity(p.Capacity, p.installed) {
 			p.Tree.SetCapacity(p.Capacity, p.installed)
 			hasChanged = true
 		}
 	}
+	c.hasNewGuarantees = false
 	if hasChanged {
 		c.Versions.Shares++
-		c.resolveUserLimits()
+		c.resolveQueueLimits()
 	}
 }
 
-func (c *Cluster) resolveUserLimits() {
+func (c *Cluster) resolveQueueLimits() {
 	for _, q := range c.Queues {
-		if q.PerUser != nil {
-			q.resolveUserLimit(c.Axes, c.Partitions)
+		if q.PerUser != nil || q.Total != nil {
+			q.resolveLimits(c.Axes, c.Partitions)
 		}
 	}
 }

@@ -19,6 +19,11 @@ type Queue struct {
 	// PerUser is the user_limit with its percentages resolved, or nil. Users is kept only with one.
 	PerUser vector.Vector
 	Users   UsersUse
+	// Total is the total_limit, resolved likewise, or nil. Use is kept only with that, or with an allowance.
+	Total vector.Vector
+	Use   vector.Use
+	// IsSpent says that nothing is left of its allowance.
+	IsSpent bool
 	// RunningJobs also counts the jobs that have only a claim.
 	RunningJobs int
 	// Version counts the changes to its tasks. UserVersions, which is kept with Users, has it as of each user's last.
@@ -52,6 +57,12 @@ func newQueues(spec *schema.Spec, axes vector.Axes) map[schema.QueueName]*Queue 
 			q.PerUser, q.Users = axes.Zero(), UsersUse{}
 			q.UserVersions = map[schema.UserName]int{}
 		}
+		if !settings.TotalLimit.IsZero() {
+			q.Total = axes.Zero()
+		}
+		if q.Total != nil || q.Allowance != nil {
+			q.Use = axes.NoUse()
+		}
 		if settings.PreemptByPriority {
 			q.priorities = map[int]int{}
 		}
@@ -67,26 +78,37 @@ func newQueues(spec *schema.Spec, axes vector.Axes) map[schema.QueueName]*Queue 
 	return queues
 }
 
-// resolveUserLimit takes percentages of the queue's limits in all partitions together.
-func (q *Queue) resolveUserLimit(axes vector.Axes, partitions []*Partition) {
-	ceiling := axes.Zero()
+// resolveLimits takes a total_limit's percentages of all partitions, and a user_limit's of what the queue may use in them together.
+func (q *Queue) resolveLimits(axes vector.Axes, partitions []*Partition) {
+	capacity, ceiling := axes.Zero(), axes.Zero()
 	for _, p := range partitions {
+		capacity.Add(p.Capacity, 1)
 		if account := p.Accounts[q.Name]; account != nil {
 			ceiling.Add(account.Ceiling, 1)
 		}
 	}
-	for axis, resource := range axes {
-		q.PerUser[axis] = vector.Unlimited
-		if portion, isLimited := q.UserLimit.Portion(resource); isLimited {
-			q.PerUser[axis] = portion.Of(ceiling[axis])
+	resolve := func(limit vector.Vector, declared schema.Budget, whole vector.Vector) {
+		for axis := range limit {
+			limit[axis] = vector.Unlimited
+			if portion, isLimited := declared.Portion(axes[axis]); isLimited {
+				limit[axis] = portion.Of(whole[axis])
+			}
 		}
 	}
+	resolve(q.Total, q.TotalLimit, capacity)
+	for axis, total := range q.Total {
+		ceiling[axis] = min(ceiling[axis], total)
+	}
+	resolve(q.PerUser, q.UserLimit, ceiling)
 }
 
-// chargeUser adds need to a user's use of this queue and of those above.
+// chargeUser adds need to the use of this queue and of those above, and to a user's part of that.
 func (q *Queue) chargeUser(user schema.UserName, need vector.Vector, times vector.Times) {
 	for ; q != nil; q = q.Parent {
 		q.Version++
+		if q.Use[vector.Now] != nil {
+			q.Use.Add(need, times)
+		}
 		if q.Users != nil {
 			q.Users.charge(user, need, times)
 			q.UserVersions[user] = q.Version

@@ -13,6 +13,7 @@ import (
 // moment, as if its tasks ran. A hold counts nowhere: package reserve says whom it keeps out.
 // A hold has no tasks while it keeps only the job's part of a limit.
 type Reservation struct {
+	// Job is the variant that the room is for.
 	Job  *Job
 	Kind schema.Reservation
 	// Tasks and allocations say the same of each task.
@@ -66,6 +67,9 @@ func (c *Cluster) Reserve(j *Job, kind schema.Reservation, spots []Spot) *Reserv
 		allocations[position] = j.allocation(position, spot)
 	}
 	j.Reservation, j.HoldsOnlyLimit = kind, len(spots) == 0
+	if j.HoldsOnlyLimit {
+		j.HeldVariant = j.Rank
+	}
 	j.Reserved = append(j.Reserved, allocations...)
 	c.journal.reservedChanged(j.Job)
 	r := c.indexReservation(j, allocations)
@@ -81,7 +85,7 @@ func (c *Cluster) indexReservation(j *Job, allocations []schema.Allocation) *Res
 		r.Tasks = append(r.Tasks, j.At(j.RoleOf(index).storedSpot(n, &allocations[index])))
 	}
 	if len(j.Reservations) == 0 {
-		c.reserving[r.Kind] = sorted.Insert(c.reserving[r.Kind], j, CompareIDs)
+		c.reserving[r.Kind] = sorted.Insert(c.reserving[r.Kind], j.Base, CompareIDs)
 	}
 	j.Reservations = append(j.Reservations, r)
 	c.book(r, true)
@@ -99,6 +103,7 @@ func (c *Cluster) Release(r *Reservation) {
 	if len(j.Reservations) == 0 {
 		c.reserving[r.Kind] = sorted.Remove(c.reserving[r.Kind], j, CompareIDs)
 		j.Reservation, j.Reserved, j.HoldsOnlyLimit = "", nil, false
+		j.HeldVariant = 0
 	}
 	r.IsReleased = true
 	c.book(r, false)

@@ -1,13 +1,16 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/filter"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/neighbours"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/words"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -23,6 +26,22 @@ type Settings struct {
 	IsService bool
 	// Refusal says why the configuration lets no task of the job start, or is empty.
 	Refusal string
+	// MinRuntime shields its tasks from other jobs, and Grace is how long they have to stop.
+	MinRuntime, Grace schema.Duration
+	// Reach is how long a task counts as keeping its room, where windows are concerned.
+	Reach schema.Duration
+	// Choice is zero, unless these are the settings of a variant.
+	Choice
+	// variants is nil for a job whose request is the same on every node.
+	variants []*Settings
+}
+
+// AssumedRunTime is how long an open-ended task counts as lasting, where that must be known beforehand.
+const AssumedRunTime = schema.Duration(24 * time.Hour)
+
+// areLive reports whether live jobs still have the classes, which are forgotten otherwise.
+func (s *Settings) areLive() bool {
+	return s.Class.liveJobs > 0 && !slices.ContainsFunc(s.variants, func(variant *Settings) bool { return !variant.areLive() })
 }
 
 func (c *Cluster) settingsOf(spec *schema.JobSpec) *Settings {
@@ -31,7 +50,7 @@ func (c *Cluster) settingsOf(spec *schema.JobSpec) *Settings {
 		clear(cache)
 	}
 	key, isKeyed := appendRequestKey(make([]byte, 0, 128), spec)
-	if known := cache[string(key)]; isKeyed && known != nil && known.Class.liveJobs > 0 {
+	if known := cache[string(key)]; isKeyed && known != nil && known.areLive() {
 		return known
 	}
 	settings := c.newSettings(spec)
@@ -42,33 +61,45 @@ func (c *Cluster) settingsOf(spec *schema.JobSpec) *Settings {
 }
 
 func (c *Cluster) newSettings(spec *schema.JobSpec) *Settings {
-	queue := c.Queues[spec.Queue]
-	class := c.classes.intern(c.newClass(spec, queue))
+	queue, choices := c.Queues[spec.Queue], c.choicesFor(spec)
+	class := c.classes.intern(c.newClass(spec, queue, leastOf(choices)))
 	settings := &Settings{
 		Queue: queue, Partition: class.Partition, Account: class.Partition.Accounts[spec.Queue], Class: class,
-		TimeLimit: c.Spec.TimeLimitOf(spec), IsService: spec.Restart == schema.RestartAlways,
+		TimeLimit: c.Spec.TimeLimitOf(spec), IsService: spec.IsService(), Grace: c.Spec.GraceOf(spec), MinRuntime: c.Spec.MinRuntimeOf(spec.Queue),
+	}
+	settings.Reach = settings.Grace + settings.TimeLimit
+	if settings.TimeLimit == 0 || settings.IsService {
+		settings.Reach = settings.Grace + max(settings.TimeLimit, AssumedRunTime)
 	}
 	settings.Refusal = c.refusal(spec, settings)
+	var variants []*Settings
+	for rank, choice := range choices {
+		variant := *settings
+		variant.Choice, variant.Class = choice, c.classes.intern(c.newClass(spec, queue, choice))
+		variant.Rank, variant.Refusal = rank, c.refusal(spec, &variant)
+		variants = append(variants, &variant)
+	}
+	settings.variants = variants
 	return settings
 }
 
-func (c *Cluster) newClass(spec *schema.JobSpec, queue *Queue) *Class {
+func (c *Cluster) newClass(spec *schema.JobSpec, queue *Queue, choice Choice) *Class {
 	if len(spec.Roles) < 2 {
 		alike := spec.GroupOf(0).Spec
-		class := c.newRequest(alike)
+		class := c.newRequest(alike, choice, 0)
 		if spec.IsGang() {
 			class.Tasks = spec.Replicas
 		}
-		c.constrain(class, spec, c.placementsOf(alike, queue))
+		c.constrain(class, spec, append(c.placementsOf(alike, queue), choice.placements(spec, class)...))
 		return class
 	}
 	whole := &Class{Partition: c.PartitionOf(c.Spec.PoolOf(spec)), Tasks: spec.Replicas, Tags: spec.Tags}
 	shared := c.placementsOf(spec, queue)
 	c.constrain(whole, spec, shared)
 	for index, group := range spec.TaskGroups() {
-		class, own := c.newRequest(group.Spec), spec.Roles[group.Role].Constraints
+		class, own := c.newRequest(group.Spec, choice, index), spec.Roles[group.Role].Constraints
 		class.Tasks, class.IsRole = group.Count, true
-		c.constrain(class, spec, slices.Concat(shared, own))
+		c.constrain(class, spec, slices.Concat(shared, own, choice.placements(spec, class)))
 		for rule := len(whole.Rules); rule < len(class.Rules); rule++ {
 			class.Rules[rule].Role = index + 1
 		}
@@ -77,15 +108,23 @@ func (c *Cluster) newClass(spec *schema.JobSpec, queue *Queue) *Class {
 	return whole
 }
 
-// newRequest returns the class of one task of a job without roles, which has yet to be constrained.
-func (c *Cluster) newRequest(spec *schema.JobSpec) *Class {
-	charge := c.Spec.Cluster.Charge(spec.Resources)
-	if maps.Equal(charge, spec.Resources) {
-		charge = spec.Resources // A map is half of a class's memory.
+// newRequest returns the class of one task of a role, which has yet to be constrained.
+func (c *Cluster) newRequest(spec *schema.JobSpec, choice Choice, role int) *Class {
+	resources := spec.Resources
+	if spec.SizesItsGPU() {
+		resources = schema.Amount{schema.GPU: cmp.Or(choice.part, schema.Whole)}
+		maps.Copy(resources, spec.Resources)
+	}
+	charge := c.Spec.Cluster.Charge(resources)
+	if maps.Equal(charge, resources) {
+		charge = resources // A map is half of a class's memory.
 	}
 	request := machine.Request{
 		Need: c.Axes.Vector(charge), GPUIndexes: spec.GPUIndexes, GPULink: spec.GPULink,
 		Ports: machine.PortOrder(spec.Ports), Packing: c.Spec.Cluster.Packing,
+	}
+	if choice.types != nil {
+		request.Need[c.Axes.OfType(choice.types[role])] = request.Need[vector.GPU]
 	}
 	return &Class{Partition: c.PartitionOf(c.Spec.PoolOf(spec)), Request: request, Charge: charge, Tasks: 1, Tags: spec.Tags}
 }
@@ -121,6 +160,11 @@ func (c *Cluster) refusal(spec *schema.JobSpec, settings *Settings) string {
 	for _, name := range spec.Placements {
 		if _, isDeclared := c.Spec.Placements[name]; !isDeclared {
 			return fmt.Sprintf("there is no placement %s", name)
+		}
+	}
+	for _, name := range spec.GPUTypes {
+		if _, isDeclared := c.Spec.GPUTypes[name]; !isDeclared {
+			return fmt.Sprintf("there is no gpu_type %s", name)
 		}
 	}
 	for _, role := range settings.Class.Roles {

@@ -38,7 +38,7 @@ func TestSettingsAndTheirKeyRestOnWhatSwaysPlacement(t *testing.T) {
 		if isShared := isKeyed && slices.Equal(key, plainKey); isShared == sways {
 			t.Errorf("a job with %s shares the key of one without: %t", name, isShared)
 		}
-		if !sways && *c.newSettings(&varied) != *c.newSettings(&plain) {
+		if !sways && !reflect.DeepEqual(c.newSettings(&varied), c.newSettings(&plain)) {
 			t.Errorf("%s changes a job's settings, and is not marked as SwaysPlacement", name)
 		}
 	}

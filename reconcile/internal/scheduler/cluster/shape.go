@@ -19,7 +19,7 @@ type shape struct {
 	pool  schema.PoolName
 	tasks int
 	gpu   schema.Quantity
-	// devices spells out the other device types' amounts.
+	// devices spells out the amounts of typed GPUs and of devices.
 	devices string
 	// A guarantee is only about the jobs that ask for its resource, so these set classes apart too.
 	usesCPU, usesMemory bool
@@ -78,10 +78,10 @@ type Least struct {
 func NewFloor(first *Job, least Least) *Job {
 	class := first.Class.lowered(least)
 	spec := schema.JobSpec{Queue: first.Spec.Queue, User: first.Spec.User, Priority: first.Spec.Priority, Replicas: class.Tasks, TimeLimit: least.TimeLimit}
-	return &Job{
-		Job:      &schema.Job{Spec: spec},
-		Settings: &Settings{Queue: first.Queue, Partition: first.Partition, Account: first.Account, Class: class, TimeLimit: least.TimeLimit},
-	}
+	return newJob(&schema.Job{Spec: spec}, &Settings{
+		Queue: first.Queue, Partition: first.Partition, Account: first.Account, Class: class,
+		TimeLimit: least.TimeLimit, Reach: min(least.TimeLimit, AssumedRunTime),
+	})
 }
 
 // lowered returns the class of a floor. Jobs with roles that share a shape share their class too.

@@ -88,6 +88,7 @@ func (c *Cluster) Start(now time.Time, j *Job, spots []Spot) {
 		task.State = schema.TaskStarting
 		task.Attempt = schema.Attempt{Number: task.Attempt.Number + 1, Allocation: j.allocation(position, spot), PlacedAt: now, TimeLimit: j.TimeLimit}
 		a := &Attempt{Occupant: *j.At(spot), Index: task.Index}
+		a.Job = j.Base
 		c.attach(a)
 		c.journal.happened(Placed, a)
 	}
@@ -143,6 +144,7 @@ func (c *Cluster) Stop(now time.Time, a *Attempt, stop schema.Stop) {
 	stop.Grace = c.Spec.GraceOf(&a.Job.Spec)
 	stop.Message = words.Bounded(stop.Message)
 	c.clearTimeLimit(a)
+	c.clearWindow(a)
 	c.countAttempt(a, false)
 	a.Task().State = schema.TaskStopping
 	a.Record().Stop = &stop

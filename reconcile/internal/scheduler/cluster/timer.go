@@ -21,6 +21,7 @@ const (
 	MaxWaitTimer
 	BeginTimer
 	ReviewTimer
+	WindowTimer
 )
 
 // Timer is a moment in the life of a job or of one task. It is removed as soon as it no longer applies.
@@ -51,6 +52,8 @@ func (c *Cluster) NextTimer() (at time.Time) {
 	if len(c.Jobs) > 0 {
 		at = Sooner(at, c.Failures.NextTimer())
 		at = Sooner(at, c.rolloutsDue)
+		at = Sooner(at, c.meters.due)
+		at = Sooner(at, c.Calendar.NextChange())
 	}
 	return at
 }
@@ -63,7 +66,7 @@ func Sooner(a, b time.Time) time.Time {
 	return a
 }
 
-// DueTimers takes and yields, in order, the time limits and back-offs that have ended, and the begins that have come.
+// DueTimers takes and yields, in order, the time limits and back-offs that have ended, and the begins and windows that have come.
 func (c *Cluster) DueTimers(now time.Time) iter.Seq[*Timer] { return due(now, &c.timers) }
 
 // DueDeadlines does the same for max_wait.
@@ -99,6 +102,7 @@ func (c *Cluster) RenewTimeLimit(a *Attempt) {
 func (c *Cluster) resetTimeLimit(a *Attempt) {
 	c.clearTimeLimit(a)
 	c.armTimeLimit(a)
+	c.ArmWindow(a, time.Time{})
 	c.changes.add(a.Node)
 	a.Job.Queue.chargeUser(a.Job.Spec.User, a.Need, vector.Times{}) // That moves the queues' versions.
 	c.isSettled = false

@@ -44,6 +44,9 @@ func (t *Trial) change(o *Occupant, count int) {
 		t.touched = append(t.touched, o)
 	}
 	o.tried += count
+	if len(o.Node.Bookings) > 0 {
+		o.Node.noteTried(o)
+	}
 	times := t.times.Counted(count > 0)
 	switch t.scope {
 	case Loads:

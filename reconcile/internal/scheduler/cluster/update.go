@@ -53,6 +53,9 @@ func (c *Cluster) Update(now time.Time, j *Job, spec schema.JobSpec, check func(
 func (c *Cluster) reindex(j *Job, content schema.Job) *Job {
 	record, kept := j.Job, c.journal
 	j.Job = new(copyJob(record)) // forget ends what it is given.
+	for _, variant := range j.Variants {
+		variant.Job = j.Job
+	}
 	c.journal = journal{failures: kept.failures}
 	c.forget(j)
 	kept.failures = c.journal.failures

@@ -68,6 +68,9 @@ func excesses(c *cluster.Cluster, gone map[*cluster.Attempt]bool) (all []excess)
 				check(queueBound(q, p))
 			}
 		}
+		if q.Total != nil {
+			check(totalBound(q))
+		}
 		for _, user := range slices.Sorted(maps.Keys(q.Users)) {
 			check(userBound(q, user, running))
 		}
@@ -95,6 +98,16 @@ func queueBound(q *cluster.Queue, p *cluster.Partition) bound {
 		covers: func(a *cluster.Attempt) bool {
 			return a.Node.Partition == p && a.Account() != nil && q.Includes(a.Job.Queue)
 		},
+	}
+}
+
+func totalBound(q *cluster.Queue) bound {
+	return bound{
+		address: queueAddress(q),
+		format:  "uses %s, %s over its total_limit of %s",
+		used:    func(axis vector.Axis) schema.Quantity { return q.Use[vector.Later][axis] },
+		limit:   q.Total,
+		covers:  func(a *cluster.Attempt) bool { return q.Includes(a.Job.Queue) },
 	}
 }
 
@@ -131,8 +144,10 @@ func (u usersTasks) largest(user schema.UserName, q *cluster.Queue, axis vector.
 		if !q.Includes(j.Queue) {
 			continue
 		}
-		if j.ClaimedTasks() > 0 {
-			most = max(most, j.Class.Largest()[axis])
+		for _, r := range j.Reservations {
+			if r.Kind == schema.Claim {
+				most = max(most, r.Job.Class.Largest()[axis])
+			}
 		}
 		for _, a := range j.Attempts {
 			if !a.IsStopping && !u.gone[a] {

@@ -22,6 +22,9 @@ func CheckMove(c *cluster.Cluster, j *cluster.Job, from *cluster.Queue) error {
 	if q := policy.PausedBy(j); q != nil && !q.Includes(from) {
 		return fmt.Errorf("queue %s is paused, so it takes no job that runs", q.Name)
 	}
+	if q := policy.SpentBy(j); q != nil && !q.Includes(from) {
+		return fmt.Errorf("queue %s has spent its allowance, so it takes no job that runs", q.Name)
+	}
 	for _, a := range j.SortedAttempts() {
 		if a.IsStopping {
 			continue
@@ -42,11 +45,8 @@ func CheckMove(c *cluster.Cluster, j *cluster.Job, from *cluster.Queue) error {
 	if !overflows {
 		return nil
 	}
-	resource, limit := c.Axes[over.Axis], "limit"
-	if over.Queue != nil {
-		limit = "user_limit"
-	}
-	return fmt.Errorf("queue %s would be %s past its %s of %s", over.Owner(c).Name, words.Quantity(resource, over.Excess), limit, resource.Format(over.Limit))
+	resource := c.Axes[over.Axis]
+	return fmt.Errorf("queue %s would be %s past its %s of %s", over.Owner(c).Name, words.Quantity(resource, over.Excess), over.Kind, resource.Format(over.Limit))
 }
 
 // CheckTimeLeft refuses a new time limit that a running task has used up, since a slip of the unit would end its work at once.

@@ -1,9 +1,12 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/words"
 	"github.com/clusterctl/clusterctl/schema"
@@ -28,19 +31,30 @@ func Borrows(c *cluster.Cluster, j *cluster.Job) (Borrowing, bool) {
 	if j.Account == nil || j.Verdict != "" {
 		return Borrowing{}, false
 	}
-	if j.ClaimedTasks() > 0 || isRunning(j) {
-		return borrowing(c, j, c.Axes.Zero())
+	if j.ClaimedTasks() > 0 {
+		return borrowing(c, j.Reservations[0].Job, c.Axes.Zero())
 	}
-	return borrowing(c, j, j.Class.Total)
+	if a := firstRunning(j); a != nil {
+		return borrowing(c, a.Variant(), c.Axes.Zero())
+	}
+	var borrowed Borrowing
+	for _, variant := range slices.Backward(j.Variants) {
+		found, borrows := borrowing(c, variant, variant.Class.Total)
+		if !borrows && policy.IsEntitled(variant) {
+			return Borrowing{}, false
+		}
+		borrowed = cmp.Or(found, borrowed)
+	}
+	return borrowed, borrowed != Borrowing{}
 }
 
-func isRunning(j *cluster.Job) bool {
+func firstRunning(j *cluster.Job) (first *cluster.Attempt) {
 	for _, a := range j.Attempts {
-		if !a.IsStopping {
-			return true
+		if !a.IsStopping && (first == nil || a.Index < first.Index) {
+			first = a
 		}
 	}
-	return false
+	return first
 }
 
 // borrowing finds the nearest queue that has a guarantee about a job, and would be beyond it with some extra use.
@@ -50,7 +64,7 @@ func borrowing(c *cluster.Cluster, j *cluster.Job, extra vector.Vector) (Borrowi
 		for _, axis := range axes {
 			guarantee := account.Guarantee[axis]
 			beyond := account.Use[vector.Later][axis] + extra[axis] - guarantee
-			if guarantee > 0 && beyond > 0 && account.Covers(j.Class.Total) {
+			if guarantee > 0 && beyond > 0 && account.Covers(j.Class.Total) && account.Bears(axis, j.Class.Total) {
 				return Borrowing{account.Name, c.Axes[axis], beyond, guarantee}, true
 			}
 		}

@@ -28,6 +28,8 @@ func (e *Explainer) whyNoEviction(j *cluster.Job) string {
 		beyond = borrowed.ifPlaced()
 	}
 	switch {
+	case !policy.HasRightToEvict(j) && j.Partition.Tree.EvictsToShares:
+		return "no queue has more than its own would have with it"
 	case !policy.HasRightToEvict(j):
 		return beyond
 	case !c.Spec.Cluster.Preemption.Enabled:
@@ -40,7 +42,7 @@ func (e *Explainer) whyNoEviction(j *cluster.Job) string {
 	if holder := e.source.holds.KeepingGuaranteeFrom(e.now, j); holder != nil {
 		return fmt.Sprintf("what is left of its queue's guarantee is held for job %s", holder.Label())
 	}
-	switch found := e.evictions.candidatesOf(c, j, e.now); {
+	switch found := e.evictions.candidatesOf(j, e.now); {
 	case found.largest != nil && (!policy.GraceAllows(c, j.Partition, found.largest) || !policy.GraceAllows(c, j.Partition, j.Class.Total)):
 		return fmt.Sprintf("other evictions are under way, and max_in_grace is %s", c.Spec.Cluster.Preemption.MaxInGrace)
 	case !found.youngUntil.IsZero():
@@ -49,6 +51,8 @@ func (e *Explainer) whyNoEviction(j *cluster.Job) string {
 		return fmt.Sprintf("queue %s is not preemptible", found.shield.Name)
 	case found.largest != nil:
 		return "the tasks that it may evict would not make room for it"
+	case policy.IsBelowShare(j) && !policy.IsEntitled(j):
+		return "each queue with a higher share is within its guarantee"
 	case !policy.IsEntitled(j):
 		return cmp.Or(beyond, "no task of its queue has a lower priority")
 	default:
@@ -88,6 +92,8 @@ type claimantKey struct {
 	account           *cluster.Account
 	narrowest, widest policy.Right
 	priority          int
+	// total is set for a claimant that is below its share, whose right depends on its size.
+	total string
 }
 
 // candidates sums up the tasks that a claimant has a right to.
@@ -109,16 +115,20 @@ func tellingPriority(j *cluster.Job) int {
 	return 0
 }
 
-func (s evictionSurvey) candidatesOf(c *cluster.Cluster, j *cluster.Job, now time.Time) candidates {
+func (s evictionSurvey) candidatesOf(j *cluster.Job, now time.Time) candidates {
 	rights := policy.Rights(j)
-	key := claimantKey{j.Account, rights[0], rights[len(rights)-1], tellingPriority(j)}
+	key := claimantKey{j.Account, rights[0], rights[len(rights)-1], tellingPriority(j), ""}
+	var fair policy.ShareRight
+	if policy.IsBelowShare(j) {
+		fair, key.total = policy.ShareRightOf(j), fmt.Sprint(j.Class.Total)
+	}
 	found, isKnown := s.candidates[key]
 	if isKnown {
 		return found
 	}
-	for _, group := range s.groupsIn(c, j.Partition, now) {
+	for _, group := range s.groupsIn(j.Partition, now) {
 		common, victim := policy.Meeting(j, group.example)
-		if isBorrowed(rights, common, victim, group.largest) {
+		if isBorrowed(rights, common, victim, group.largest) || fair != nil && fair.Reaches(common, victim, group.largest) {
 			found.add(j, group)
 		}
 	}
@@ -149,7 +159,7 @@ func (found *candidates) add(claimant *cluster.Job, group *taskGroup) {
 	}
 }
 
-func (s evictionSurvey) groupsIn(c *cluster.Cluster, p *cluster.Partition, now time.Time) []*taskGroup {
+func (s evictionSurvey) groupsIn(p *cluster.Partition, now time.Time) []*taskGroup {
 	groups, isKnown := s.groups[p]
 	if isKnown {
 		return groups
@@ -165,20 +175,20 @@ func (s evictionSurvey) groupsIn(c *cluster.Cluster, p *cluster.Partition, now t
 				byKey[key] = &taskGroup{example: a.Job}
 				groups = append(groups, byKey[key])
 			}
-			byKey[key].add(c, a, now)
+			byKey[key].add(a, now)
 		}
 	}
 	s.groups[p] = groups
 	return groups
 }
 
-func (g *taskGroup) add(c *cluster.Cluster, a *cluster.Attempt, now time.Time) {
+func (g *taskGroup) add(a *cluster.Attempt, now time.Time) {
 	if class := a.Job.Class; class.HasRoles() {
 		g.largest = widened(g.largest, class.Total, 1)
 	} else {
 		g.largest = widened(g.largest, a.Need, class.Tasks)
 	}
-	if evictable := policy.EvictableAt(c, a); evictable.After(now) {
+	if evictable := policy.EvictableAt(a); evictable.After(now) {
 		g.youngUntil = cluster.Sooner(g.youngUntil, evictable)
 	} else {
 		g.hasOld = true

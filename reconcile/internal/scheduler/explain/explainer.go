@@ -4,9 +4,11 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/calendar"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/memo"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/place"
@@ -56,16 +58,26 @@ type shortageKey struct {
 type asker struct {
 	user      schema.UserName
 	isService bool
-	isSet     bool
+	// grace is set only with barred.
+	barred calendar.Barred
+	grace  schema.Duration
+	isSet  bool
 }
 
-func askerOf(j *cluster.Job) asker { return asker{j.Spec.User, j.IsService, true} }
+func askerOf(j *cluster.Job) asker {
+	key := asker{user: j.Spec.User, isService: j.IsService, barred: j.Barred(), isSet: true}
+	if key.barred != (calendar.Barred{}) {
+		key.grace = j.Grace
+	}
+	return key
+}
 
 // At returns an explainer of the present state. A shortage that earlier, which may be nil, has
 // worked out is not worked out again.
 func (s *Source) At(now time.Time, earlier *Explainer) *Explainer {
-	s.cluster.ResolveShares()
+	s.cluster.SetTime(now)
 	s.cluster.Failures.SetTime(now)
+	s.cluster.ResolveShares()
 	if earlier != nil && earlier.source == s {
 		return &Explainer{s, now, earlier.shortages, earlier.evictions, earlier.surveyor}
 	}
@@ -81,7 +93,11 @@ func (s *Source) WhyExpired(now time.Time, j *cluster.Job) string {
 		reason, _ := s.At(now, nil).Reason(j.ID)
 		return reason.Message
 	}
-	if reason := (&Explainer{source: s, now: now}).reasonBeforeRoom(j); reason.Code != "" {
+	e := &Explainer{source: s, now: now}
+	if reason := e.gateReason(j); reason.Code != "" {
+		return reason.Message
+	}
+	if reason := e.reasonOfVariants(j, e.limitsReason); reason.Code != "" {
 		return reason.Message
 	}
 	if j.Class.HasRoles() {
@@ -99,21 +115,29 @@ func (s *Source) Hopeless(j *cluster.Job) string {
 	if q := j.Queue.Nearest(func(q *cluster.Queue) bool { return q.MaxRunningJobs != nil && *q.MaxRunningJobs == 0 }); q != nil {
 		return fmt.Sprintf("queue %s has a max_running_jobs of 0", q.Name)
 	}
+	var whys []string
+	for _, variant := range j.Variants {
+		why := cmp.Or(s.variantNeverFits(variant), s.outgrownLimit(variant))
+		if why == "" {
+			return ""
+		}
+		whys = append(whys, why)
+	}
+	return words.Bounded(joinVariants(j.Variants, whys))
+}
+
+// outgrownLimit names a limit that a job's next placement is above all by itself, or returns "".
+func (s *Source) outgrownLimit(j *cluster.Job) string {
 	for _, limit := range limitsOf(s.cluster, j) {
-		if limit.Need-limit.Margin <= limit.Limit {
-			continue
+		if limit.Need-limit.Margin > limit.Limit {
+			return fmt.Sprintf("queue %s: needs %s, above its %s of %s", limit.Queue, words.Quantity(limit.Resource, limit.Need), limit.Kind, limit.Resource.Format(limit.Limit))
 		}
-		name := "limit"
-		if limit.ForUser {
-			name = "user_limit"
-		}
-		return fmt.Sprintf("queue %s: needs %s, above its %s of %s", limit.Queue, words.Quantity(limit.Resource, limit.Need), name, limit.Resource.Format(limit.Limit))
 	}
 	return ""
 }
 
-// neverFits says why the configuration, or today's nodes when empty, take no task of a job, or returns "".
-func (s *Source) neverFits(j *cluster.Job) string {
+// variantNeverFits says why the configuration, or today's nodes when empty, take no task of a variant, or returns "".
+func (s *Source) variantNeverFits(j *cluster.Job) string {
 	if j.Refusal != "" {
 		return j.Refusal
 	}

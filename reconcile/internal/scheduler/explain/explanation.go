@@ -1,6 +1,8 @@
 package explain
 
 import (
+	"slices"
+
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
@@ -27,10 +29,10 @@ type Explanation struct {
 	Reserved []schema.NodeName
 }
 
-// Limit is a queue's limit or user_limit on one resource.
+// Limit is one of a queue's limits on one resource.
 type Limit struct {
 	Queue             schema.QueueName
-	ForUser           bool
+	Kind              policy.LimitKind
 	Resource          schema.Resource
 	Limit, Used, Need schema.Quantity
 	// Soft marks a user_limit that the job's next placement may pass, by at most Margin.
@@ -49,8 +51,15 @@ func (e *Explainer) Explain(id schema.JobID) (Explanation, bool) {
 	}
 	c := e.source.cluster
 	j := c.Jobs[id]
-	role := e.source.neediestRole(j)
-	explanation := Explanation{Reason: reason, Role: role.Name(), Tasks: role.Class.Tasks, Charge: role.Class.Charge, Limits: limitsOf(c, j), Nodes: len(c.Nodes)}
+	role := e.source.neediestRole(e.source.shownVariant(j))
+	explanation := Explanation{Reason: reason, Role: role.Name(), Tasks: role.Class.Tasks, Charge: role.Class.Charge, Nodes: len(c.Nodes)}
+	for _, variant := range j.Variants {
+		for _, limit := range limitsOf(c, variant) {
+			if !slices.Contains(explanation.Limits, limit) {
+				explanation.Limits = append(explanation.Limits, limit)
+			}
+		}
+	}
 	explanation.Place, explanation.Waiting = placeInQueue(c, j)
 	explanation.RuledOut, explanation.NodesWithRoom = e.ruleOut(role)
 	for _, n := range reservedNodes(j) {
@@ -61,13 +70,13 @@ func (e *Explainer) Explain(id schema.JobID) (Explanation, bool) {
 
 func limitsOf(c *cluster.Cluster, j *cluster.Job) (limits []Limit) {
 	claims := schema.Quantity(j.ClaimedTasks() / j.Class.Tasks)
-	add := func(q *cluster.Queue, forUser bool, use vector.Use, limit vector.Vector) {
+	add := func(q *cluster.Queue, kind policy.LimitKind, use vector.Use, limit vector.Vector) {
 		for axis, need := range j.Class.Total {
 			if need == 0 || limit[axis] == vector.Unlimited {
 				continue
 			}
-			found := Limit{Queue: q.Name, ForUser: forUser, Resource: c.Axes[axis], Limit: limit[axis], Need: need}
-			if forUser && q.SoftUserLimit {
+			found := Limit{Queue: q.Name, Kind: kind, Resource: c.Axes[axis], Limit: limit[axis], Need: need}
+			if kind == policy.UserLimit && q.SoftUserLimit {
 				found.Soft = true
 				found.Margin = policy.SoftMargin(j.Class.Largest()[axis])
 			}
@@ -79,10 +88,13 @@ func limitsOf(c *cluster.Cluster, j *cluster.Job) (limits []Limit) {
 	}
 	for q := j.Queue; q != nil; q = q.Parent {
 		if account := j.Partition.Accounts[q.Name]; account != nil {
-			add(q, false, account.Use, account.Limit)
+			add(q, policy.PartitionLimit, account.Use, account.Limit)
+		}
+		if q.Total != nil {
+			add(q, policy.TotalLimit, q.Use, q.Total)
 		}
 		if q.PerUser != nil {
-			add(q, true, q.Users[j.Spec.User], q.PerUser)
+			add(q, policy.UserLimit, q.Users[j.Spec.User], q.PerUser)
 		}
 	}
 	return limits

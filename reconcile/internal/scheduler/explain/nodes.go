@@ -96,7 +96,7 @@ func (e *Explainer) roomCause(role cluster.Role, n *cluster.Node) cause {
 	j := role.Job
 	c, request, step := e.source.cluster, &role.Class.Request, 3+len(role.Class.Filter.Require)
 	if veto := policy.VetoOn(j, n); veto != (policy.Veto{}) {
-		return cause{step, veto.Cause}
+		return cause{step, e.describeVeto(j, veto)}
 	}
 	load := &n.Loads[vector.Now]
 	room := n.Room(load)
@@ -115,7 +115,7 @@ func (e *Explainer) roomCause(role cluster.Role, n *cluster.Node) cause {
 	}
 	withoutPorts := *request
 	withoutPorts.Ports = nil
-	hasClaim := slices.ContainsFunc(n.Claims, func(claim *cluster.Reservation) bool { return claim.Job == j })
+	hasClaim := slices.ContainsFunc(n.Claims, func(claim *cluster.Reservation) bool { return claim.Job.Is(j) })
 	switch hasGPUs := n.Choose(&withoutPorts, load, &room, nil) != nil; {
 	case !hasGPUs && len(request.GPUIndexes) > 0:
 		return cause{step + 1, fmt.Sprintf("does not have the GPUs %v free", request.GPUIndexes)}

@@ -27,16 +27,16 @@ func (e *Explainer) Reason(id schema.JobID) (schema.Reason, bool) {
 	if j == nil || j.WaitingTasks() == 0 {
 		return schema.Reason{}, false
 	}
-	reason := e.reasonBeforeRoom(j)
+	reason := e.gateReason(j)
 	if reason.Code == "" {
-		reason = e.roomReason(j)
+		reason = e.reasonOfVariants(j, e.variantReason)
 	}
 	reason.Message = words.Bounded(reason.Message + e.remarkOnHold(j))
 	return reason, true
 }
 
-// reasonBeforeRoom finds what keeps a job waiting however much room the nodes have free.
-func (e *Explainer) reasonBeforeRoom(j *cluster.Job) schema.Reason {
+// gateReason finds what keeps a job waiting however much room the nodes and the limits leave.
+func (e *Explainer) gateReason(j *cluster.Job) schema.Reason {
 	c := e.source.cluster
 	gates := policy.GatesOf(c, j)
 	switch {
@@ -61,7 +61,28 @@ func (e *Explainer) reasonBeforeRoom(j *cluster.Job) schema.Reason {
 	if gates&policy.MaxParallel != 0 {
 		return because(schema.ReasonMaxParallel, "runs %s, with a max_parallel of %d", words.Count(len(j.Attempts), "task"), j.Spec.MaxParallel)
 	}
-	if reason := limitReason(c, j); reason.Code != "" {
+	if gates&policy.Spent != 0 {
+		return e.allowanceReason(policy.SpentBy(j))
+	}
+	return schema.Reason{}
+}
+
+func (e *Explainer) allowanceReason(q *cluster.Queue) schema.Reason {
+	renewal := e.source.cluster.AllowanceOf(q).RenewsAt
+	return because(schema.ReasonAllowance, "queue %s has spent its allowance of %g GPU-hours a %s; the next begins at %s, in %s",
+		q.Name, q.Allowance.GPUHours, q.Allowance.Period, renewal.Format(time.RFC3339), e.until(renewal))
+}
+
+func (e *Explainer) variantReason(j *cluster.Job) schema.Reason {
+	if reason := e.limitsReason(j); reason.Code != "" {
+		return reason
+	}
+	return e.roomReason(j)
+}
+
+// limitsReason has no code for a job that its queues' limits have room for.
+func (e *Explainer) limitsReason(j *cluster.Job) schema.Reason {
+	if reason := limitReason(e.source.cluster, j); reason.Code != "" {
 		return reason
 	}
 	return e.limitHeldReason(j)
@@ -143,7 +164,10 @@ func limitReason(c *cluster.Cluster, j *cluster.Job) schema.Reason {
 	if over.Account != nil {
 		return because(schema.ReasonQueueLimit, "queue %s%s: %s of its limit of %s", over.Account.Name, words.InPool(j.Partition.Name), needs, limit)
 	}
-	if over.Queue.SoftUserLimit && over.Used < over.Limit {
+	if over.Kind == policy.TotalLimit {
+		return because(schema.ReasonQueueLimit, "queue %s: %s of its total_limit of %s", over.Queue.Name, needs, limit)
+	}
+	if over.IsSoft() && over.Used < over.Limit {
 		limit += ", which only the last task of a gang may pass"
 	}
 	return because(schema.ReasonUserLimit, "queue %s: user %s %s of its user_limit of %s", over.Queue.Name, words.User(j.Spec.User), needs, limit)

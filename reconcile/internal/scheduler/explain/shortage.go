@@ -82,7 +82,7 @@ func (e *Explainer) couldStart(j *cluster.Job, all place.Survey) bool {
 func oldestReservation(v place.Survey, j *cluster.Job) (oldest *cluster.Reservation) {
 	for n := range v.Nodes() {
 		for _, r := range slices.Concat(n.Claims, n.Holds) {
-			if r.Job != j && (oldest == nil || r.Job.ID < oldest.Job.ID) {
+			if !r.Job.Is(j) && (oldest == nil || r.Job.ID < oldest.Job.ID) {
 				oldest = r.Job.Reservations[0]
 			}
 		}

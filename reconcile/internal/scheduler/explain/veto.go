@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/failures"
@@ -21,9 +22,24 @@ func (e *Explainer) vetoReason(j *cluster.Job, roomy place.Survey) schema.Reason
 	}
 	first := vetoed[0]
 	veto := policy.VetoOn(j, first)
-	reason := because(cmp.Or(veto.Reason, schema.ReasonPlacement), "waits for another node than %s: %s", nodeNames(vetoed), veto.Cause)
+	reason := because(cmp.Or(veto.Reason, schema.ReasonPlacement), "waits for another node than %s: %s", nodeNames(vetoed), e.describeVeto(j, veto))
 	if veto.Reason == schema.ReasonNodeFailures && first.Failures.StandingWith(j.Spec.User) == failures.Paused {
 		reason.Message += fmt.Sprintf("; one task may try %s again in %s", first.Name(), e.until(first.Failures.Of(j.Spec.User).Until))
 	}
 	return reason
+}
+
+func (e *Explainer) describeVeto(j *cluster.Job, veto policy.Veto) string {
+	w := veto.Window
+	switch {
+	case w == nil:
+		return veto.Cause
+	case w.HasBegun:
+		return fmt.Sprintf("%s lasts until %s", w.Address, w.End.Format(time.RFC3339))
+	}
+	text := fmt.Sprintf("%s starts at %s", w.Address, w.Start.Format(time.RFC3339))
+	if left := (w.Start.Sub(e.now) - time.Duration(j.Grace)).Truncate(time.Minute); left > 0 && !j.IsService {
+		text += fmt.Sprintf(", so only a job with a time_limit of at most %s may start there", schema.Duration(left))
+	}
+	return text
 }

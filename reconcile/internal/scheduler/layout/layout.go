@@ -17,6 +17,8 @@ type Layout struct {
 	named map[schema.NodeName][]schema.PoolName
 	// pools holds those that claim nodes in another way too.
 	pools []pool
+	// gpuTypes is empty in a cluster that declares none.
+	gpuTypes []schema.GPUTypeName
 }
 
 type pool struct {
@@ -35,7 +37,9 @@ type Use struct {
 	Partition  schema.PoolName
 	Attributes schema.Attributes
 	Drain      bool
-	GPUPolicy  schema.GPUPolicy
+	// GPUType is empty for a node without GPUs, and in a cluster that declares no type.
+	GPUType   schema.GPUTypeName
+	GPUPolicy schema.GPUPolicy
 	// FreePorts is where free ports come from, and FixedPorts which a job may name.
 	FreePorts, FixedPorts schema.PortSet
 
@@ -50,7 +54,7 @@ var (
 
 // New prepares a valid configuration's pools.
 func New(spec *schema.Spec) *Layout {
-	layout := &Layout{spec: spec, named: make(map[schema.NodeName][]schema.PoolName)}
+	layout := &Layout{spec: spec, named: make(map[schema.NodeName][]schema.PoolName), gpuTypes: spec.GPUTypeNames()}
 	for _, name := range slices.Sorted(maps.Keys(spec.NodePools)) {
 		declared := spec.NodePools[name]
 		prepared := pool{name: name, match: declared.Match, takesRest: declared.Match == nil && len(declared.Hosts) == 0}
@@ -72,6 +76,7 @@ func New(spec *schema.Spec) *Layout {
 func (l *Layout) Use(node *schema.Node) Use {
 	use := Use{node: l.spec.Nodes[node.Name], GPUPolicy: defaultGPUPolicy, FreePorts: defaultFreePorts, FixedPorts: defaultFixedPorts}
 	use.Attributes = attributes(node, use.node.Attributes)
+	l.setGPUType(node, &use)
 	switch claimants := l.claimants(node.Name, use.Attributes); len(claimants) {
 	case 0:
 	case 1:
@@ -83,6 +88,7 @@ func (l *Layout) Use(node *schema.Node) Use {
 		use.pool = declared.NodeSettings
 		use.Attributes = attributes(node, use.pool.Attributes, use.node.Attributes)
 		use.Attributes[schema.PoolAttribute] = string(use.Pool)
+		l.setGPUType(node, &use)
 	default:
 		use.Rivals = claimants
 	}
@@ -98,6 +104,22 @@ func (l *Layout) Use(node *schema.Node) Use {
 		use.FixedPorts = use.FreePorts
 	}
 	return use
+}
+
+// setGPUType gives a node with GPUs the first type that it matches, also as an attribute.
+func (l *Layout) setGPUType(node *schema.Node, use *Use) {
+	if l.gpuTypes == nil {
+		return
+	}
+	delete(use.Attributes, schema.GPUTypeAttribute)
+	if !slices.ContainsFunc(node.Devices, func(device schema.Device) bool { return device.Type == schema.GPU }) {
+		return
+	}
+	first := slices.IndexFunc(l.gpuTypes, func(name schema.GPUTypeName) bool {
+		return name == schema.OtherGPUs || l.spec.GPUTypes[name].Match.Holds(use.Attributes)
+	})
+	use.GPUType = l.gpuTypes[first]
+	use.Attributes[schema.GPUTypeAttribute] = string(use.GPUType)
 }
 
 // attributes lays the declared attributes over the node's own. A node cannot choose its

@@ -155,6 +155,7 @@ func limitsAllow(c *cluster.Cluster, j *cluster.Job, survivors []*cluster.Attemp
 		need.Add(a.Need, 1)
 	}
 	c.ResolveShares()
+	j = survivors[0].Variant()
 	_, overflows := policy.OverflowOf(j, need, policy.BothMoments...)
 	if overflows {
 		c.WithAbsentNodes(func() { _, overflows = policy.OverflowOf(j, need, policy.BothMoments...) })

@@ -51,11 +51,11 @@ func yieldsUntil(c *cluster.Cluster, now time.Time, j *cluster.Job, tasks []sche
 	return now.Add(min(firstYield<<(evictions-2), longestYield))
 }
 
-// StopYielding ends the back-off of each yielding job that meets a test, and reports whether there was one.
+// StopYielding ends the back-off of each yielding job of which a variant meets a test, and reports whether there was one.
 func StopYielding(c *cluster.Cluster, test func(*cluster.Job) bool) (hasStopped bool) {
 	for _, p := range c.Partitions {
 		for _, j := range p.Yielding() {
-			if j.Account != nil && test(j) {
+			if j.Account != nil && slices.ContainsFunc(j.Variants, test) {
 				endBackoffs(c, j)
 				hasStopped = true
 			}

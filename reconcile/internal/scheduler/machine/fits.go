@@ -26,6 +26,7 @@ func (m *Machine) Suits(request *Request, grant *Grant) bool {
 			return false
 		}
 	}
+	given[m.TypeAxis] = given[vector.GPU]
 	for index, port := range request.Ports {
 		if port.Number == 0 && !m.FreePorts.Covers(grant.ports[index]) || !m.FixedPorts.Covers(grant.ports[index]) {
 			return false

@@ -87,7 +87,7 @@ func (m *Machine) Choose(request *Request, load *Load, room *Room, busy schema.P
 		return nil
 	}
 	for axis := vector.GPU; axis < len(request.Need); axis++ {
-		if request.Need[axis] == 0 {
+		if request.Need[axis] == 0 || m.isTyped(axis) {
 			continue
 		}
 		positions, part := m.chooseDevices(axis, request, load, room), schema.Whole

@@ -84,7 +84,7 @@ func (l *Load) Device(position int) schema.Quantity {
 
 // Room is what a load leaves free, without saying which devices and ports.
 type Room struct {
-	// Free counts whole devices and GPUs only.
+	// Free counts whole devices and GPUs only. On a typed axis, it also counts the Pieces.
 	Free vector.Vector
 	// Pieces is what is free of each GPU that fractions share, smallest first.
 	Pieces []schema.Quantity
@@ -113,6 +113,9 @@ func (m *Machine) Room(load *Load) Room {
 	}
 	for axis, free := range room.Free {
 		room.Free[axis] = max(free, 0)
+	}
+	if m.TypeAxis != vector.GPU {
+		room.Free[m.TypeAxis] = room.Total(vector.GPU)
 	}
 	slices.SortFunc(room.Pieces, cmp.Compare)
 	return room

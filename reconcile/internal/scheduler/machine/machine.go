@@ -26,7 +26,11 @@ type Machine struct {
 	// HasExclusiveGPU says that one of the GPUs that it hands out takes only one task, however small.
 	HasExclusiveGPU bool
 
-	axes vector.Axes
+	// TypeAxis is the vector.Axes.OfType of its GPUs.
+	TypeAxis vector.Axis
+
+	axes        vector.Axes
+	firstDevice vector.Axis
 	// usable holds, for each axis, the devices that are not excluded.
 	usable   [][]int
 	firstGPU int
@@ -39,6 +43,7 @@ func New(node schema.Node, pools *layout.Layout, axes vector.Axes) *Machine {
 		Node: node, Use: pools.Use(&node), Excluded: make([]string, len(node.Devices)),
 		axes: axes, usable: make([][]int, len(axes)), topology: gpuset.Topology{Links: node.GPULinks},
 	}
+	m.TypeAxis, m.firstDevice = axes.OfType(m.GPUType), axes.FirstDevice()
 	has, installed := axes.Vector(node.Resources), axes.Vector(node.Resources)
 	for position, device := range node.Devices {
 		axis := slices.Index(axes, device.Type)
@@ -70,8 +75,12 @@ func (m *Machine) offerOf(has vector.Vector) vector.Vector {
 		offer[axis] = m.Offer(resource, has[axis])
 	}
 	offer[vector.GPU] -= offer[vector.GPU] % schema.Whole
+	offer[m.TypeAxis] = offer[vector.GPU]
 	return offer
 }
+
+// isTyped reports whether an axis only counts again the GPUs of one type.
+func (m *Machine) isTyped(axis vector.Axis) bool { return vector.GPU < axis && axis < m.firstDevice }
 
 func (m *Machine) exclusion(device schema.Device, axis vector.Axis) string {
 	return cmp.Or(m.Fault(device), m.ban(device, axis))

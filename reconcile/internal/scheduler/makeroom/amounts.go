@@ -1,7 +1,7 @@
 package makeroom
 
 import (
-	"fmt"
+	"encoding/binary"
 	"math/bits"
 	"slices"
 
@@ -48,7 +48,11 @@ type needKey struct {
 func (p precision) key(need vector.Vector) needKey {
 	key := needKey{cpu: p.round(need[vector.CPU]), memory: p.round(need[vector.Memory]), gpu: need[vector.GPU]}
 	if devices := need[vector.GPU+1:]; len(devices) > 0 && slices.Max(devices) > 0 {
-		key.devices = fmt.Sprint(devices)
+		spelt := make([]byte, 0, 32)
+		for _, quantity := range devices {
+			spelt = binary.AppendUvarint(spelt, uint64(quantity))
+		}
+		key.devices = string(spelt)
 	}
 	return key
 }

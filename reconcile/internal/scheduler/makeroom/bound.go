@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/calendar"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
@@ -40,6 +41,7 @@ const manySlots = 1 << 24
 // bounder works out the bounds of one class.
 type bounder struct {
 	class   *cluster.Class
+	barred  calendar.Barred
 	terms   Terms
 	allowed allowances
 	// ranked is a buffer.
@@ -55,12 +57,13 @@ type rankedNeed struct {
 
 // bound returns nil if no room can be made on a node.
 func (b *bounder) bound(n *cluster.Node) *bound {
-	if !policy.CouldUse(b.class, n) {
+	if !policy.CouldUse(b.class, n) || n.Bookings.Closing(b.barred) != nil {
 		return nil
 	}
 	need, victims := b.class.Need(), b.victimsOn(n)
 	free := slices.Clone(n.FreeLater.Free)
 	free[vector.GPU] = n.FreeLater.Total(vector.GPU) + n.Unshared(&n.Loads[vector.Later])
+	free[n.TypeAxis] = free[vector.GPU]
 	most := slices.Clone(free)
 	for _, v := range victims {
 		most.Add(v.need, 1)

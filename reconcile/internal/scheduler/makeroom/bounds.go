@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/calendar"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/sorted"
@@ -16,6 +17,7 @@ import (
 type bounds struct {
 	freshness
 	class   *cluster.Class
+	barred  calendar.Barred
 	scopes  []schema.AttributeName
 	allowed allowances
 	byNode  map[*cluster.Node]*bound
@@ -48,9 +50,9 @@ func compareBounds(a, b *bound) int {
 	return cmp.Compare(a.node.Name(), b.node.Name())
 }
 
-func newBounds(class *cluster.Class, scopes []schema.AttributeName) *bounds {
+func newBounds(class *cluster.Class, s *search) *bounds {
 	return &bounds{
-		class: class, scopes: scopes, allowed: allowances{},
+		class: class, barred: s.barred, scopes: s.scopes, allowed: allowances{},
 		byNode: map[*cluster.Node]*bound{}, domains: map[policy.Domain]*domain{},
 		leastFreed: map[needKey]tally{}, largest: map[schema.Quantity]int{},
 	}
@@ -61,7 +63,7 @@ func (b *bounds) items() int { return len(b.byNode) + len(b.allowed) }
 // update works out the bounds of some nodes anew.
 func (b *bounds) update(nodes iter.Seq[*cluster.Node], terms Terms) {
 	isFirst := len(b.byNode) == 0
-	bounder := bounder{class: b.class, terms: terms, allowed: b.allowed}
+	bounder := bounder{class: b.class, barred: b.barred, terms: terms, allowed: b.allowed}
 	for n := range nodes {
 		old, next := b.byNode[n], bounder.bound(n)
 		if old != nil && next != nil && compareBounds(old, next) == 0 {

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/calendar"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/filter"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
-	"github.com/clusterctl/clusterctl/schema"
 )
 
 // cache holds until the inventory or the capacity changes, or it is full.
@@ -57,11 +57,13 @@ type boundsKey struct {
 	filter    filter.Key
 	isGang    bool
 	scopes    string
+	barred    calendar.Barred
 	terms     TermsKey
 }
 
-func (l level) key(class *cluster.Class, scopes []schema.AttributeName, terms Terms) boundsKey {
-	key := boundsKey{partition: class.Partition, need: l.precision().key(class.Need()), filter: class.Filter.Key, isGang: class.IsInGang(), terms: terms.Key()}
+func (l level) key(s *search) boundsKey {
+	class, scopes := s.class, s.scopes
+	key := boundsKey{partition: class.Partition, need: l.precision().key(class.Need()), filter: class.Filter.Key, isGang: class.IsInGang(), barred: s.barred, terms: s.terms.Key()}
 	if l == byShape {
 		key.filter = filter.Key{Pool: class.Filter.Key.Pool}
 	}
@@ -90,7 +92,7 @@ func (p *Planner) levelFor(s *search) level {
 		return byClass
 	}
 	l := byClass
-	for l > byShape && p.cache.waste[l.key(s.class, s.scopes, s.terms)] < len(s.class.Partition.Nodes) {
+	for l > byShape && p.cache.waste[l.key(s)] < len(s.class.Partition.Nodes) {
 		l--
 	}
 	return l
@@ -101,7 +103,7 @@ func (p *Planner) noteWaste(s *search) {
 	if s.waste == 0 || s.level == byClass {
 		return
 	}
-	key := (s.level + 1).key(s.class, s.scopes, s.terms)
+	key := (s.level + 1).key(s)
 	if p.cache.waste[key] == 0 {
 		p.cache.items++
 	}
@@ -110,10 +112,10 @@ func (p *Planner) noteWaste(s *search) {
 
 // boundsAt returns those of one level for a search, up to date.
 func (p *Planner) boundsAt(l level, clock *policy.Clock, s *search) *bounds {
-	c, key := p.cluster, l.key(s.class, s.scopes, s.terms)
+	c, key := p.cluster, l.key(s)
 	known := p.cache.bounds[key]
-	if known == nil || known.hasExpired(clock.Now) || known.seenAt != c.Revision() && !known.allowed.areStill(s.terms) {
-		known = newBounds(l.relax(c, s.class), s.scopes)
+	if known == nil || known.hasExpired(clock.Now) || (known.seenAt != c.Revision() || key.terms.ByShare) && !known.allowed.areStill(s.terms) {
+		known = newBounds(l.relax(c, s.class), s)
 		p.cache.bounds[key] = known
 		p.cache.items++
 	}

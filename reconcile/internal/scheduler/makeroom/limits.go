@@ -115,7 +115,7 @@ func (d *proposal) firstOf(group *victimGroup, passed map[*victimGroup][]*ranked
 	for group.tasks.Len() > 0 {
 		task := group.tasks.Top()
 		if a := task.Attempts[0]; task.revision == a.Node.Revision {
-			if v := d.victimOf(a, task.Rank); v.Job != d.job && !v.IsGone && d.allows(v) {
+			if v := d.victimOf(a, task.Rank); !v.Job.Is(d.job) && !v.IsGone && d.allows(v) {
 				return v
 			}
 			passed[group] = append(passed[group], task)

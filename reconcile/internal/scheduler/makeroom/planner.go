@@ -45,6 +45,9 @@ type TermsKey struct {
 	Priority    int
 	Right       policy.Right
 	PushesBelow bool
+	// ByShare marks terms whose Allows also depends on the claimant's size. GPUs tells most sizes apart.
+	ByShare bool
+	GPUs    schema.Quantity
 	// Minute and NotBefore are the times that a hold's ranks depend on.
 	Minute, NotBefore time.Time
 }
@@ -74,6 +77,8 @@ func compareVictims(a, b *Victim) int {
 type Plan struct {
 	Spots   []cluster.Spot
 	Victims []*Victim
+	// ByShare is that of its terms.
+	ByShare bool
 	domainCost
 }
 
@@ -113,7 +118,7 @@ func (p *Planner) PlanOn(nodes []*cluster.Node, clock *policy.Clock, j *cluster.
 	for role := range j.Roles() {
 		s := p.newSearch(role, terms)
 		s.level = byClass
-		s.read(newBounds(role.Class, s.scopes))
+		s.read(newBounds(role.Class, s))
 		s.known.update(slices.Values(nodes), terms)
 		s.known.markSeen(p.cluster, clock, terms)
 		searches = append(searches, s)

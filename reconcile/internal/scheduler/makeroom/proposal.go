@@ -62,7 +62,7 @@ func (d *proposal) planIn(where *domain, order []int) *Plan {
 			return nil
 		}
 	}
-	found := &Plan{Victims: slices.Clone(d.chosen), domainCost: domainCost{where, d.costOf(d.chosen)}}
+	found := &Plan{Victims: slices.Clone(d.chosen), ByShare: d.terms.Key().ByShare, domainCost: domainCost{where, d.costOf(d.chosen)}}
 	for _, task := range d.placed {
 		found.Spots = append(found.Spots, task.Spot)
 		found.cost.misses += task.TaskRole().Class.AnswerOf(task.Node).Misses
@@ -125,7 +125,7 @@ func (d *proposal) victimsOn(n *cluster.Node) []*Victim {
 	}
 	var list []*Victim
 	for _, a := range n.Attempts {
-		if a.Job == d.job || a.IsStopping {
+		if a.Job.Is(d.job) || a.IsStopping {
 			continue
 		}
 		if rank, mayGo := d.terms.Rank(a); mayGo {

@@ -34,7 +34,7 @@ func (h holdSet) add(holds []*cluster.Reservation, binds Binding) {
 }
 
 func (p *Planner) newSearch(role cluster.Role, terms Terms) *search {
-	return &search{bounder: bounder{class: role.Class, terms: terms}, role: role, scopes: policy.GangScopes(p.cluster, role, vector.Later)}
+	return &search{bounder: bounder{class: role.Class, barred: role.Job.Barred(), terms: terms}, role: role, scopes: policy.GangScopes(p.cluster, role, vector.Later)}
 }
 
 // cachedSearch returns one over the whole partition. End it with noteWaste.

@@ -4,6 +4,8 @@
 // shape. A pass does not try each job. It first asks about the subqueue's floor, which asks for no
 // more than any of them, and after a job has failed it skips those that ask for at least as much.
 //
+// Each variant of a job is filed as a job of its own.
+//
 // A pass calls Begin, and then Next until that returns nil. Jobs are filed anew only by Begin.
 package pending
 
@@ -52,7 +54,7 @@ func (p *Jobs) addQueue(account *shares.Account, parent *queue) {
 // refile puts a job in its subqueue if it is pending, and else takes it out.
 func (p *Jobs) refile(j *cluster.Job) {
 	old := p.entries[j]
-	isPending := p.cluster.Jobs[j.ID] == j && policy.GatesOf(p.cluster, j) == 0
+	isPending := p.cluster.Jobs[j.ID] == j.Base && policy.GatesOf(p.cluster, j) == 0
 	if old != nil && isPending && old.isCurrent() {
 		return
 	}
@@ -74,7 +76,9 @@ func (p *Jobs) refile(j *cluster.Job) {
 // Begin starts a pass over a partition, unless no subqueue has a chance.
 func (p *Jobs) Begin(partition *cluster.Partition, hasChance func(*Subqueue) bool) {
 	for _, j := range p.changed {
-		p.refile(j)
+		for _, variant := range j.Variants {
+			p.refile(variant)
+		}
 	}
 	p.changed = nil
 	if !p.anySubqueue(partition, hasChance) {

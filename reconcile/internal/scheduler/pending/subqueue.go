@@ -6,6 +6,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/sorted"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 // Subqueue is one user's pending jobs of one queue and one shape.
@@ -62,10 +63,16 @@ type kindKey struct {
 	cluster.Kind
 	priority                         int
 	mayEvict, isService, isOpenEnded bool
+	// overhang is by how much its Reach exceeds its size's time. It is set only in a cluster with windows.
+	overhang schema.Duration
 }
 
 func kindKeyOf(j *cluster.Job) kindKey {
-	return kindKey{j.Class.Kind(), j.Spec.Priority, policy.HasEvictionsLeft(j), j.IsService, policy.IsOpenEnded(j, j.TimeLimit)}
+	key := kindKey{j.Class.Kind(), j.Spec.Priority, policy.HasEvictionsLeft(j), j.IsService, policy.IsOpenEnded(j, j.TimeLimit), 0}
+	if !j.Partition.Calendar.IsEmpty() {
+		key.overhang = j.Reach - policy.RunTime(j)
+	}
+	return key
 }
 
 // Job returns the job whose turn it is.
@@ -119,6 +126,9 @@ func (s *Subqueue) Placed(hasMore bool) {
 		s.offerFrom(s.next + 1)
 	}
 }
+
+// Omit takes the turn from Job, which has been placed as another variant.
+func (s *Subqueue) Omit() { s.offerFrom(s.next + 1) }
 
 // offerFrom gives a turn to the first job from some position on that has not been ruled out.
 func (s *Subqueue) offerFrom(position int) {

@@ -33,8 +33,13 @@ type cache struct {
 	items    int
 	rankings map[rankingKey]*ranking
 	// failedAt holds the classes that had no place at some revision, whatever the holds.
-	failedAt map[*cluster.Class]cluster.Revision
+	failedAt map[failure]cluster.Revision
 	cells    map[schema.AttributeName]map[string][]*cluster.Node
+}
+
+type failure struct {
+	class *cluster.Class
+	span
 }
 
 type cachedSite struct {
@@ -61,12 +66,23 @@ type Result struct {
 func NewFinder(c *cluster.Cluster) *Finder { return &Finder{cluster: c} }
 
 // Find searches for room. It goes to a node that the job avoids only if no other will do.
+// Room that is reserved for the job's queue comes first, since no one else could use that.
 func (f *Finder) Find(j *cluster.Job, held HeldLoad) Result {
 	f.dropOutdated()
-	if f.stillFails(j.Class) {
+	if f.cluster.Calendar.IsInside(j.Spec.Queue) {
+		if found := f.findIn(span{j.Barred(), j.Spec.Queue}, j, held); found.Spots != nil {
+			return found
+		}
+	}
+	return f.findIn(span{barred: j.Barred()}, j, held)
+}
+
+func (f *Finder) findIn(where span, j *cluster.Job, held HeldLoad) Result {
+	key := failure{j.Class, where}
+	if f.stillFails(key) {
 		return Result{}
 	}
-	s := search{Finder: f, job: j, held: held, avoidance: policy.AvoidanceOf(j)}
+	s := search{Finder: f, job: j, held: held, span: where, avoidance: policy.AvoidanceOf(j)}
 	spots := s.run()
 	for spots == nil && s.hasAvoided {
 		s.hasAvoided = false
@@ -75,7 +91,7 @@ func (f *Finder) Find(j *cluster.Job, held HeldLoad) Result {
 	}
 	// Roles are placed one after another, so even a node that fills up may lead them to a place.
 	if spots == nil && !s.hasMetHold && !s.hasMetVeto && j.Neighbour == nil && !j.Class.HasRoles() && f.isCaching() {
-		f.cache.failedAt[j.Class] = f.cluster.Revision()
+		f.cache.failedAt[key] = f.cluster.Revision()
 		f.cache.items++
 	}
 	return Result{spots, s.hasMetHold, s.stranded}
@@ -90,15 +106,15 @@ func (f *Finder) dropOutdated() {
 		f.cache = cache{
 			inventory: versions.Inventory, mix: versions.Mix,
 			rankings: map[rankingKey]*ranking{},
-			failedAt: map[*cluster.Class]cluster.Revision{},
+			failedAt: map[failure]cluster.Revision{},
 			cells:    map[schema.AttributeName]map[string][]*cluster.Node{},
 		}
 	}
 }
 
 // stillFails reports whether a class had no place, and no node that has changed since has room for a task.
-func (f *Finder) stillFails(class *cluster.Class) bool {
-	failedAt, hasFailed := f.cache.failedAt[class]
+func (f *Finder) stillFails(key failure) bool {
+	failedAt, hasFailed := f.cache.failedAt[key]
 	if !hasFailed {
 		return false
 	}
@@ -106,12 +122,12 @@ func (f *Finder) stillFails(class *cluster.Class) bool {
 		return true
 	}
 	for n := range f.cluster.ChangedSince(failedAt) {
-		if hasRoom(class, n) {
-			delete(f.cache.failedAt, class)
+		if hasRoom(key.class, n) && key.includes(n) {
+			delete(f.cache.failedAt, key)
 			return false
 		}
 	}
-	f.cache.failedAt[class] = f.cluster.Revision()
+	f.cache.failedAt[key] = f.cluster.Revision()
 	return true
 }
 

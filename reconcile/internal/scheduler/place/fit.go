@@ -52,7 +52,7 @@ func StillSuits(r *cluster.Reservation) bool {
 		n, role := task.Node, task.TaskRole()
 		class := role.Class
 		isOfOneModel := policy.GPUModelFor(class, n) == policy.GPUModelFor(class, r.Tasks[role.First()].Node)
-		if policy.BarsOn(class, n, policy.Lasting) != 0 || !n.Suits(role.RequestOf(position), task.Grant) || !isOfOneModel || policy.VetoOn(r.Job, n) != (policy.Veto{}) {
+		if policy.BarsOn(class, n, policy.Lasting) != 0 || !n.Suits(role.RequestOf(position), task.Grant) || !isOfOneModel || policy.VetoOnKept(r.Job, n) != (policy.Veto{}) {
 			return false
 		}
 	}

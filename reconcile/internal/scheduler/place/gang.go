@@ -71,6 +71,7 @@ func (s *search) dropForDomain(r *ranking, n *cluster.Node, gang *gangSearch) bo
 // hasRoomIn goes by amounts alone.
 func (s *search) hasRoomIn(class *cluster.Class, around area) bool {
 	count := 0
+	around.span = s.span
 	suffice := func(nodes []*cluster.Node) bool {
 		for _, n := range nodes {
 			if around.has(n) && policy.IsEligible(class, n) {

@@ -103,10 +103,11 @@ func appendGroupKey(key []byte, n *cluster.Node) []byte {
 		key[len(key)-1] = 1
 	}
 	key = binary.AppendUvarint(key, uint64(n.MixFilters))
+	key = binary.AppendUvarint(key, uint64(len(n.Free.Pieces)))
 	for _, quantities := range [][]schema.Quantity{n.Offered, n.Free.Free, n.Free.Pieces} {
 		for _, quantity := range quantities {
 			key = binary.AppendUvarint(key, uint64(quantity))
 		}
 	}
-	return key
+	return n.Bookings.AppendKey(key)
 }

@@ -3,6 +3,7 @@ package place
 import (
 	"slices"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/calendar"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/packing"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
@@ -39,15 +40,26 @@ type rankingKey struct {
 	gathersByTag bool
 }
 
-// area is the nodes of a cell, and if hasOneModel is set only those with that GPU model.
+// area is the nodes of a cell and a span, and if hasOneModel is set only those with that GPU model.
 type area struct {
 	cell
 	hasOneModel bool
 	model       string
+	span
+}
+
+// span is the nodes that some windows leave a job. With a queue, it is only those on which a reservation for that is under way.
+type span struct {
+	barred calendar.Barred
+	inside schema.QueueName
+}
+
+func (s *span) includes(n *cluster.Node) bool {
+	return n.Bookings.Closing(s.barred) == nil && (s.inside == "" || n.Bookings.Welcome(s.inside))
 }
 
 func (a *area) has(n *cluster.Node) bool {
-	return (a.scope == "" || n.Attributes[a.scope] == a.value) && (!a.hasOneModel || n.Attributes[schema.GPUModelAttribute] == a.model)
+	return (a.scope == "" || n.Attributes[a.scope] == a.value) && (!a.hasOneModel || n.Attributes[schema.GPUModelAttribute] == a.model) && a.includes(n)
 }
 
 // candidate is a node as it was at one revision.

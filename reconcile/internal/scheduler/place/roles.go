@@ -78,7 +78,7 @@ func (s *search) placeBeside(spots []cluster.Spot, o *otherRoles) []cluster.Spot
 // HasRoomAlone reports whether one role of several could start now, if there were no others and no holds.
 func (f *Finder) HasRoomAlone(role cluster.Role) bool {
 	f.dropOutdated()
-	s := search{Finder: f, job: role.Job, held: NoHolds, avoidance: policy.AvoidanceOf(role.Job), tolerated: policy.Averse}
+	s := search{Finder: f, job: role.Job, held: NoHolds, span: span{barred: role.Job.Barred()}, avoidance: policy.AvoidanceOf(role.Job), tolerated: policy.Averse}
 	defer s.restore()
 	return s.findForGang(role, nil) != nil
 }

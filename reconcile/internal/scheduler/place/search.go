@@ -17,6 +17,7 @@ type search struct {
 	role     cluster.Role
 	stranded int
 	held     HeldLoad
+	span     span
 	// It passes over the nodes that the job avoids more than is tolerated, and those with a veto.
 	avoidance              policy.Avoidance
 	tolerated              policy.Reluctance
@@ -70,6 +71,7 @@ func (s *search) restore() {
 func (s *search) bestSpot(t *task) (best cluster.Spot, isFound bool) {
 	role := s.role
 	key := rankingKey{class: role.Class.Untagged(), area: t.area, gathersByTag: s.gathersByTag()}
+	key.span = s.span
 	scope, values := s.cluster.Census.Anchors(role.Neighbour)
 	var first candidate
 	for _, value := range values {

@@ -13,8 +13,10 @@ func MayClaim(c *cluster.Cluster, j *cluster.Job) bool {
 	return c.Spec.Cluster.Preemption.Enabled && HasRightToEvict(j) && HasEvictionsLeft(j)
 }
 
-// HasRightToEvict reports whether a guarantee or a priority could let the job's next placement evict.
-func HasRightToEvict(j *cluster.Job) bool { return j.Queue.PreemptByPriority || IsEntitled(j) }
+// HasRightToEvict reports whether a guarantee, a priority or fair share could let the job's next placement evict.
+func HasRightToEvict(j *cluster.Job) bool {
+	return j.Queue.PreemptByPriority || IsEntitled(j) || IsBelowShare(j)
+}
 
 // MayWait reports whether a job would stay until its victims have stopped.
 func MayWait(j *cluster.Job) bool { return j.Spec.MaxWait == nil || *j.Spec.MaxWait > 0 }
@@ -39,8 +41,8 @@ func Shield(claimant, victim *cluster.Job) *cluster.Queue {
 }
 
 // EvictableAt returns the end of an attempt's min_runtime.
-func EvictableAt(c *cluster.Cluster, a *cluster.Attempt) time.Time {
-	return c.Spec.Cluster.Preemption.MinRuntime.After(a.Record().PlacedAt)
+func EvictableAt(a *cluster.Attempt) time.Time {
+	return a.Settings.MinRuntime.After(a.Record().PlacedAt)
 }
 
 // GraceAllows reports whether max_in_grace leaves room to evict so much more. One claim always may.
@@ -51,6 +53,9 @@ func GraceAllows(c *cluster.Cluster, p *cluster.Partition, need vector.Vector) b
 	limit := c.Axes.Zero()
 	for axis, capacity := range p.Capacity {
 		limit[axis] = c.Spec.Cluster.Preemption.MaxInGrace.Of(capacity)
+		if c.Axes[axis].IsTyped() {
+			limit[axis] = vector.Unlimited
+		}
 	}
 	_, overflows := vector.Overflow(p.InGrace, need, limit)
 	return !overflows

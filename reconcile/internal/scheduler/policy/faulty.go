@@ -44,7 +44,7 @@ func waitsForBetterNodes(j *cluster.Job) bool {
 
 // fitsBetterNodes reports whether a job's next placement would fit on the nodes that hinder it less, if they were empty.
 func fitsBetterNodes(j *cluster.Job, than failures.Standing) bool {
-	class, noLoad, fitting := j.Class, new(machine.Load), map[Domain]int{}
+	class, noLoad, fitting := j.Base.Class, new(machine.Load), map[Domain]int{}
 	for _, n := range class.Partition.Nodes {
 		if !n.FreeIdle.Fits(class.Need()) || BarsOn(class, n, Lasting) != 0 || hindrance(j, n) >= than {
 			continue

@@ -5,14 +5,14 @@ package policy
 
 import (
 	"math"
-	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
 // Gates is a set of causes that keep a job's next placement from being tried, however much room is free.
-type Gates uint8
+type Gates uint16
 
 // The gates, in the order in which a job's reason prefers them.
 const (
@@ -32,6 +32,8 @@ const (
 	Refused
 	// MaxParallel is an array that runs as many tasks as it may.
 	MaxParallel
+	// Spent is a job with GPUs under a queue that waits for its next allowance.
+	Spent
 )
 
 // GatesOf returns the gates that are closed to a job. One with none is pending.
@@ -50,6 +52,9 @@ func GatesOf(c *cluster.Cluster, j *cluster.Job) (closed Gates) {
 	if PausedBy(j) != nil {
 		closed |= Paused
 	}
+	if SpentBy(j) != nil {
+		closed |= Spent
+	}
 	if j.Refusal != "" {
 		closed |= Refused
 	}
@@ -67,6 +72,14 @@ func GatesOf(c *cluster.Cluster, j *cluster.Job) (closed Gates) {
 // PausedBy returns the nearest paused queue at or above the job's, or nil.
 func PausedBy(j *cluster.Job) *cluster.Queue {
 	return j.Queue.Nearest(func(q *cluster.Queue) bool { return q.State == schema.QueuePaused })
+}
+
+// SpentBy returns the nearest queue whose allowance keeps the job waiting, or nil.
+func SpentBy(j *cluster.Job) *cluster.Queue {
+	if j.Class.Total[vector.GPU] == 0 {
+		return nil
+	}
+	return j.Queue.Nearest(func(q *cluster.Queue) bool { return q.IsSpent && q.Allowance.Then == schema.WaitWhenSpent })
 }
 
 // PlaceableTasks counts the ready tasks that max_parallel allows.
@@ -88,16 +101,13 @@ func StandsApart(j *cluster.Job) bool {
 	return len(j.Attempts) > 0 || j.Reservation != "" || j.Rolling != nil
 }
 
-// AssumedRunTime is how long an open-ended task counts as lasting, where that must be known beforehand.
-const AssumedRunTime = schema.Duration(24 * time.Hour)
-
 // Forever is longer than any time limit.
 const Forever = schema.Duration(math.MaxInt64)
 
 // IsOpenEnded reports whether nothing tells how long a job's task will run under some time limit. One
 // that its user chose does. One that it has from its queue does only if that is no longer than AssumedRunTime.
 func IsOpenEnded(j *cluster.Job, limit schema.Duration) bool {
-	return limit == 0 || j.Spec.TimeLimit == 0 && limit > AssumedRunTime
+	return limit == 0 || j.Spec.TimeLimit == 0 && limit > cluster.AssumedRunTime
 }
 
 // RunTime returns how long a job's task counts as lasting if it starts now.
@@ -106,7 +116,7 @@ func RunTime(j *cluster.Job) schema.Duration {
 	case j.IsService:
 		return Forever
 	case IsOpenEnded(j, j.TimeLimit):
-		return AssumedRunTime
+		return cluster.AssumedRunTime
 	default:
 		return j.TimeLimit
 	}

@@ -13,9 +13,20 @@ import (
 // BothMoments is when a task that starts now must fit.
 var BothMoments = []vector.Moment{vector.Now, vector.Later}
 
+// LimitKind is the argument of a queue that sets a limit.
+type LimitKind string
+
+// The kinds of limits.
+const (
+	PartitionLimit LimitKind = "limit"
+	TotalLimit     LimitKind = "total_limit"
+	UserLimit      LimitKind = "user_limit"
+)
+
 // Overflow is a limit that leaves no room for something.
 type Overflow struct {
-	// Either Account or Queue is set: the first for a limit, the second for a user_limit.
+	Kind LimitKind
+	// Account is set for a PartitionLimit, and else Queue is.
 	Account *shares.Account
 	Queue   *cluster.Queue
 	Axis    vector.Axis
@@ -25,7 +36,7 @@ type Overflow struct {
 	job *cluster.Job
 }
 
-// Overflows yields each limit, nearest first, and then each user_limit, that a job would pass with need more.
+// Overflows yields each limit, nearest first, and then each total_limit and user_limit, that a job would pass with need more.
 func Overflows(j *cluster.Job, need vector.Vector, moments ...vector.Moment) iter.Seq[Overflow] {
 	return func(yield func(Overflow) bool) { overflows(j, need, false, moments, yield) }
 }
@@ -57,12 +68,15 @@ func overflows(j *cluster.Job, need vector.Vector, isCounted bool, moments []vec
 		return true
 	}
 	for account := j.Account.Account; account.Parent != nil; account = account.Parent {
-		if !check(Overflow{Account: account, job: j}, account.Use, account.Limit, false) {
+		if !check(Overflow{Kind: PartitionLimit, Account: account, job: j}, account.Use, account.Limit, false) {
 			return
 		}
 	}
 	for q := j.Queue; q != nil; q = q.Parent {
-		if q.PerUser != nil && !check(Overflow{Queue: q, job: j}, q.Users[j.Spec.User], q.PerUser, q.SoftUserLimit) {
+		if q.Total != nil && !check(Overflow{Kind: TotalLimit, Queue: q, job: j}, q.Use, q.Total, false) {
+			return
+		}
+		if q.PerUser != nil && !check(Overflow{Kind: UserLimit, Queue: q, job: j}, q.Users[j.Spec.User], q.PerUser, q.SoftUserLimit) {
 			return
 		}
 	}
@@ -99,14 +113,14 @@ func (o Overflow) Counts(owner *cluster.Queue, j *cluster.Job, p *cluster.Partit
 	if o.Account != nil {
 		return p == o.job.Partition && owner.Includes(j.Queue) && j.AccountIn(p) != nil
 	}
-	return j.Spec.User == o.job.Spec.User && owner.Includes(j.Queue)
+	return (o.Kind == TotalLimit || j.Spec.User == o.job.Spec.User) && owner.Includes(j.Queue)
 }
 
 // Attempts returns the running tasks that count against the limit, in no order.
 func (o Overflow) Attempts(c *cluster.Cluster) (attempts []*cluster.Attempt) {
 	owner := o.Owner(c)
 	for j := range c.RunningJobsUnder(owner) {
-		if o.Queue != nil && j.Spec.User != o.job.Spec.User {
+		if o.Kind == UserLimit && j.Spec.User != o.job.Spec.User {
 			continue
 		}
 		for _, a := range j.Attempts {
@@ -120,11 +134,14 @@ func (o Overflow) Attempts(c *cluster.Cluster) (attempts []*cluster.Attempt) {
 
 // Version changes whenever Attempts, or their time limits, could have.
 func (o Overflow) Version(c *cluster.Cluster) int {
-	if o.Queue != nil {
+	if o.Kind == UserLimit {
 		return o.Queue.UserVersions[o.job.Spec.User]
 	}
 	return o.Owner(c).Version
 }
+
+// IsSoft reports whether it is a user_limit that a task may pass.
+func (o Overflow) IsSoft() bool { return o.Kind == UserLimit && o.Queue.SoftUserLimit }
 
 // SoftMargin is how far past a soft limit a task can take its user, who was just below it.
 func SoftMargin(task schema.Quantity) schema.Quantity { return max(task-1, 0) }

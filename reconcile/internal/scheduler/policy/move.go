@@ -9,10 +9,16 @@ import (
 
 // OverflowAfterMove returns a limit that a job's running tasks pass since they left a queue.
 func OverflowAfterMove(c *cluster.Cluster, j *cluster.Job, from *cluster.Queue) (first Overflow, isFound bool) {
-	overflows(j, j.Class.Total, true, BothMoments, func(over Overflow) bool {
-		first, isFound = over, !over.Owner(c).Includes(from)
-		return !isFound
-	})
+	for _, a := range j.SortedAttempts() {
+		if isFound {
+			break
+		}
+		variant := a.Variant()
+		overflows(variant, variant.Class.Total, true, BothMoments, func(over Overflow) bool {
+			first, isFound = over, !over.Owner(c).Includes(from)
+			return !isFound
+		})
+	}
 	return first, isFound
 }
 

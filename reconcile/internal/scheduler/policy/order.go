@@ -14,6 +14,7 @@ type Turn struct {
 	// UserShare is that of the job's user in the queue.
 	UserShare float64
 	ID        schema.JobID
+	Variant   int
 }
 
 // Compare puts a higher priority first, then the user who has less, then the older job.
@@ -24,12 +25,14 @@ func (t Turn) Compare(other Turn) int {
 	case t.UserShare != other.UserShare:
 		return cmp.Compare(t.UserShare, other.UserShare)
 	default:
-		return cmp.Compare(t.ID, other.ID)
+		return cmp.Or(cmp.Compare(t.ID, other.ID), cmp.Compare(t.Variant, other.Variant))
 	}
 }
 
 // TurnOf returns a job's turn, given its user's share.
-func TurnOf(j *cluster.Job, userShare float64) Turn { return Turn{j.Spec.Priority, userShare, j.ID} }
+func TurnOf(j *cluster.Job, userShare float64) Turn {
+	return Turn{j.Spec.Priority, userShare, j.ID, j.Rank}
+}
 
 // CompareJobs orders jobs as if they had one user.
 func CompareJobs(a, b *cluster.Job) int { return TurnOf(a, 0).Compare(TurnOf(b, 0)) }
@@ -39,10 +42,14 @@ func UserShare(j *cluster.Job) float64 {
 	if j.Account == nil || j.Queue.Order != schema.FairOrder {
 		return 0
 	}
-	if used := j.Account.Users[j.Spec.User][vector.Later]; used != nil {
-		return j.Partition.Tree.Share(used)
+	switch tree, used := j.Partition.Tree, j.Account.Users[j.Spec.User][vector.Later]; {
+	case tree.Remembers:
+		return tree.ShareWithPast(used, j.Account.Pasts[j.Spec.User])
+	case used != nil:
+		return tree.Share(used)
+	default:
+		return 0
 	}
-	return 0
 }
 
 // IsLarger reports whether one job's placement is a larger part of its partition than another's.

@@ -14,7 +14,7 @@ import (
 // Jobs share no limit unless it is the same for both.
 func OutermostLimit(j *cluster.Job) (outermost *cluster.Queue) {
 	for q := j.Queue; q != nil; q = q.Parent {
-		if q.PerUser != nil || q.MaxRunningJobs != nil || !q.Limit.IsZero() || len(q.Partitions) > 0 {
+		if q.PerUser != nil || q.Total != nil || q.MaxRunningJobs != nil || !q.Limit.IsZero() || len(q.Partitions) > 0 {
 			outermost = q
 		}
 	}

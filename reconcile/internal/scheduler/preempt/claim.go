@@ -1,5 +1,5 @@
 // Package preempt evicts running tasks for a job that has a right to their room: by its queue's
-// guarantee, or by priority within a queue. The job then has a claim, which keeps the room for it
+// guarantee, by fair share, or by priority within a queue. The job then has a claim, which keeps the room for it
 // while its victims stop.
 package preempt
 
@@ -64,7 +64,7 @@ func (p Preemptor) Claim(now time.Time, j *cluster.Job, plan *makeroom.Plan) {
 	c := p.Cluster
 	c.ReleaseAll(j, schema.Hold)
 	for _, victim := range plan.Victims {
-		stop := schema.Stop{Cause: schema.StopEvicted, Message: lifecycle.EvictedPrefix + cause(j, victim.Job), For: j.ID}
+		stop := schema.Stop{Cause: schema.StopEvicted, Message: lifecycle.EvictedPrefix + cause(j, victim.Job, plan.ByShare), For: j.ID}
 		for _, a := range victim.Attempts {
 			c.Stop(now, a, stop)
 		}
@@ -75,9 +75,12 @@ func (p Preemptor) Claim(now time.Time, j *cluster.Job, plan *makeroom.Plan) {
 	c.Reserve(j, schema.Claim, plan.Spots)
 }
 
-func cause(claimant, victim *cluster.Job) string {
+func cause(claimant, victim *cluster.Job, byShare bool) string {
 	if claimant.Queue == victim.Queue {
 		return fmt.Sprintf("job %s has a higher priority", claimant.Label())
+	}
+	if byShare {
+		return fmt.Sprintf("%s takes its fair share for job %s", claimant.Queue.Name, claimant.Label())
 	}
 	return fmt.Sprintf("%s takes back its guarantee for job %s", policy.Guarantor(claimant).Name, claimant.Label())
 }
@@ -96,13 +99,19 @@ func (p Preemptor) mildestPlan(clock *policy.Clock, j *cluster.Job) *makeroom.Pl
 // termsFor yields those on which a job may evict, the mildest first.
 func (p Preemptor) termsFor(clock *policy.Clock, j *cluster.Job) iter.Seq[*terms] {
 	return func(yield func(*terms) bool) {
-		rights := policy.Rights(j)
+		var rights []policy.Right
+		if j.Queue.PreemptByPriority || policy.IsEntitled(j) {
+			rights = policy.Rights(j)
+		}
 		for _, pushesBelow := range [...]bool{false, true} {
 			for _, right := range rights {
 				if !yield(&terms{cluster: p.Cluster, clock: clock, claimant: j, right: right, pushesBelow: pushesBelow}) {
 					return
 				}
 			}
+		}
+		if policy.IsBelowShare(j) {
+			yield(&terms{cluster: p.Cluster, clock: clock, claimant: j, right: policy.AnyDepth, byShare: policy.ShareRightOf(j)})
 		}
 	}
 }

@@ -17,7 +17,7 @@ func (p Preemptor) CouldClaim(clock *policy.Clock, floor *cluster.Job) bool {
 		return true
 	}
 	over, overflows := policy.OverflowOf(floor, floor.Class.Total, vector.Later)
-	needsOwnQueue := !policy.IsEntitled(floor) || overflows && (over.Account == floor.Account.Account || over.Queue == floor.Queue)
+	needsOwnQueue := !policy.IsEntitled(floor) && !policy.IsBelowShare(floor) || overflows && (over.Account == floor.Account.Account || over.Queue == floor.Queue)
 	if needsOwnQueue && !floor.Queue.PreemptsSomeFor(floor.Spec.Priority) {
 		return false
 	}
@@ -53,7 +53,7 @@ func hasLessRightThanLarger(j *cluster.Job) bool {
 func leastToFree(j *cluster.Job, over policy.Overflow) vector.Vector {
 	least := make(vector.Vector, len(j.Class.Total))
 	least[over.Axis] = over.Used + j.Class.Total[over.Axis] - over.Limit
-	if over.Queue != nil && over.Queue.SoftUserLimit {
+	if over.IsSoft() {
 		least[over.Axis] -= policy.SoftMargin(j.Class.Largest()[over.Axis])
 	}
 	return least

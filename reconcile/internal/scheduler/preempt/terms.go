@@ -20,11 +20,16 @@ type terms struct {
 	right    policy.Right
 	// pushesBelow allows a victim whose going leaves its queue below its guarantee.
 	pushesBelow bool
-	validUntil  time.Time
+	// byShare, if not nil, is the claimant's right in place of any by its guarantee.
+	byShare    policy.ShareRight
+	validUntil time.Time
 }
 
 func (t *terms) Key() makeroom.TermsKey {
 	key := makeroom.TermsKey{Queue: t.claimant.Queue, Right: t.right, PushesBelow: t.pushesBelow}
+	if t.byShare != nil {
+		key.ByShare, key.GPUs = true, t.claimant.Class.Total[vector.GPU]
+	}
 	if key.Queue.PreemptByPriority {
 		key.Priority = t.claimant.Spec.Priority
 	}
@@ -42,7 +47,7 @@ func (t *terms) Rank(a *cluster.Attempt) (makeroom.Rank, bool) {
 	if !t.right.Reaches(common) || !policy.MayEvict(t.claimant, victim) {
 		return makeroom.Rank{}, false
 	}
-	if evictable := policy.EvictableAt(t.cluster, a); !t.clock.HasReached(evictable) {
+	if evictable := policy.EvictableAt(a); !t.clock.HasReached(evictable) {
 		t.validUntil = cluster.Sooner(t.validUntil, evictable)
 		return makeroom.Rank{}, false
 	}
@@ -52,6 +57,9 @@ func (t *terms) Rank(a *cluster.Attempt) (makeroom.Rank, bool) {
 // Allows demands that every queue on the victim's side is above its guarantee.
 func (t *terms) Allows(victim *cluster.Job, need vector.Vector) bool {
 	common, account := policy.Meeting(t.claimant, victim)
+	if t.byShare != nil && victim.Queue != t.claimant.Queue {
+		return t.byShare.Allows(common, account, need)
+	}
 	return t.right.Allows(common, account, need, t.pushesBelow)
 }
 
@@ -64,11 +72,11 @@ func (t *terms) Excess(victims []*makeroom.Victim) func(*makeroom.Victim) bool {
 		return t.frees(over.Account, over.Axis)
 	case overflows:
 		return func(v *makeroom.Victim) bool {
-			return v.Need[over.Axis] > 0 && v.Job.Spec.User == j.Spec.User && over.Queue.Includes(v.Job.Queue)
+			return v.Need[over.Axis] > 0 && over.Counts(over.Queue, v.Job, j.Partition)
 		}
 	}
-	for account := j.Account.Account; account.Parent != nil; account = account.Parent {
-		axis, exceeds := account.Excess(t.right.Basis, nil)
+	for account := j.Account.Account; account.Parent != nil && t.byShare == nil; account = account.Parent {
+		axis, exceeds := account.Excess(t.right.Basis, j.Class.Total, 0)
 		meetsAbove := func(v *makeroom.Victim) bool { return v.IsGone && v.Rank[0] == int64(account.Parent.Depth) }
 		if exceeds && t.right.Reaches(account.Parent) && slices.ContainsFunc(victims, meetsAbove) {
 			return t.frees(account, axis)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/sorted"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
@@ -152,7 +153,7 @@ func (l *watchlist) leave(w *watched) {
 func (l *watchlist) putOff(w *watched, waitsFor trigger) {
 	l.seenAt = l.cluster.Revision() // Judging has marked nodes as changed, and left them as they were.
 	switch {
-	case l.cluster.CacheLimit == cluster.NoCaches || !standsAlone(w.Job):
+	case l.cluster.CacheLimit == cluster.NoCaches || !standsAlone(w.Job) || policy.IsNearWindow(w.Reservation):
 		waitsFor = anything
 	case waitsFor == aNode && len(w.Tasks) >= largeGang || waitsFor == anything && len(w.Tasks) > 1:
 		if l.gangs[w] == nil {

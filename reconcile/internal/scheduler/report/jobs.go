@@ -16,7 +16,7 @@ import (
 func readJobs(c *cluster.Cluster, demands demands) ([]QueueReading, []*explain.Cohort) {
 	queues, byQueue := make([]QueueReading, 0, len(c.Queues)), make(map[*cluster.Queue]*QueueReading, len(c.Queues))
 	for _, q := range c.Queues {
-		queues = append(queues, QueueReading{Name: q.Name, Parent: q.Queue.Parent, State: q.State, IsLeaf: len(q.Children) == 0})
+		queues = append(queues, QueueReading{Name: q.Name, Parent: q.Queue.Parent, State: q.State, IsLeaf: len(q.Children) == 0, Allowance: allowanceOf(c, q)})
 		byQueue[q] = &queues[len(queues)-1]
 	}
 	cohorts, need := map[explain.CohortKey]*explain.Cohort{}, c.Axes.Zero()

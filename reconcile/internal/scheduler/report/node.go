@@ -5,8 +5,10 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/words"
 	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/words"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
@@ -29,6 +31,18 @@ type NodeStatus struct {
 	// Expect is the least that the configuration says it should have.
 	Expect  schema.Amount
 	Devices []DeviceStatus
+	// GPUType is empty without GPUs, and in a cluster that declares no type.
+	GPUType schema.GPUTypeName
+	// Windows are those that have the node or a part of it and are not over, by their starts.
+	Windows []NodeWindow
+}
+
+// NodeWindow is a maintenance or a reservation on one node.
+type NodeWindow struct {
+	Address    schema.Address
+	Start, End time.Time
+	// Part is nil if it has the whole node.
+	Part schema.Amount
 }
 
 // DeviceStatus is a device under the live configuration.
@@ -51,7 +65,15 @@ func Node(axes vector.Axes, n *cluster.Node) NodeStatus {
 	}
 	status := NodeStatus{
 		Node: n.Record(), Suspicion: suspicion(n), State: stateOf(n), Pool: n.Pool, Rivals: n.Rivals, Attributes: n.Attributes,
-		Offered: axes.Amount(n.Offered, 0), Allocated: axes.Amount(allocated, 0), Expect: n.Expect(),
+		Offered: axes.Amount(axes.Untyped(n.Offered), 0), Allocated: axes.Amount(axes.Untyped(allocated), 0), Expect: n.Expect(),
+		GPUType: n.GPUType,
+	}
+	for _, b := range n.Bookings {
+		window := NodeWindow{Address: b.Address, Start: b.Start, End: b.End}
+		if b.Part != nil {
+			window.Part = axes.Amount(b.Part, 0)
+		}
+		status.Windows = append(status.Windows, window)
 	}
 	if n.Rivals != nil {
 		status.Message = fmt.Sprintf("pools %s and %s claim it equally", n.Rivals[0], n.Rivals[1])

@@ -7,6 +7,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/explain"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/meter"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/shares"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
@@ -20,6 +21,8 @@ type Reading struct {
 	Nodes      []NodeReading
 	Partitions []PartitionReading
 	Queues     []QueueReading
+	// Windows are ordered by their starts.
+	Windows []WindowStatus
 	// Cohorts holds every job that has a waiting task. Those with a common request come first,
 	// and follow each other, which is the order in which an Explainer is quickest.
 	Cohorts []*explain.Cohort
@@ -60,6 +63,8 @@ type ShareReading struct {
 	// Limit is vector.Unlimited where there is none.
 	Guarantee, Limit vector.Vector
 	Balance
+	// PastUse is as in Share.
+	PastUse *float64
 }
 
 // QueueReading is one queue. It counts its own jobs, and not those of the queues below.
@@ -70,12 +75,14 @@ type QueueReading struct {
 	RunningJobs, PendingJobs int
 	// PendingSince is when the longest wait of a pending job began, or zero.
 	PendingSince time.Time
+	// Allowance is nil if the queue has none.
+	Allowance *meter.Balance
 }
 
 // Read takes a reading. It looks once at each node and each live job.
 func Read(c *cluster.Cluster) Reading {
 	c.ResolveShares()
-	reading := Reading{Resources: c.Axes, Nodes: make([]NodeReading, 0, len(c.Nodes))}
+	reading := Reading{Resources: c.Axes, Nodes: make([]NodeReading, 0, len(c.Nodes)), Windows: Windows(c)}
 	demands := demands{}
 	reading.Queues, reading.Cohorts = readJobs(c, demands)
 	for _, p := range c.Partitions {
@@ -166,7 +173,7 @@ func (whole *PartitionReading) readShares(p *cluster.Partition, demands demands)
 				balance.Available[axis] = min(balance.Available[axis], max(left, 0))
 			}
 		}
-		whole.Shares = append(whole.Shares, ShareReading{account.Name, slices.Clone(account.Guarantee), slices.Clone(account.Limit), balance})
+		whole.Shares = append(whole.Shares, ShareReading{account.Name, slices.Clone(account.Guarantee), slices.Clone(account.Limit), balance, pastUseOf(p, account.Account)})
 	}
 	for _, leaf := range p.Accounts {
 		own, hasDemand := demands[leaf]

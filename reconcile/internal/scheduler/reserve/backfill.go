@@ -61,7 +61,7 @@ func (h *Holds) KeepingGuaranteeFrom(now time.Time, j *cluster.Job) *cluster.Job
 // binds is the one rule: a hold keeps out every other job, unless that ends before the room is
 // needed, or has a right to it.
 func (b binding) binds(w *wait) bool {
-	return w.Job != b.job && !b.endsInTime(w) && (!b.usesRights || !b.hasRightTo(w))
+	return !w.Job.Is(b.job) && !b.endsInTime(w) && (!b.usesRights || !b.hasRightTo(w))
 }
 
 // endsInTime takes the guess that an open-ended job lasts a day only where the hold is sure to wait longer.
@@ -72,12 +72,14 @@ func (b binding) endsInTime(w *wait) bool {
 // heldLoad implements place.HeldLoad.
 func (b binding) heldLoad(n *cluster.Node) *machine.Load { return b.waits.heldLoad(n, b.binds) }
 
-// hasRightTo reports whether the job goes before a holder: by priority in their queue, as an older gang, or by its guarantee.
+// hasRightTo reports whether the job goes before a holder: by a reservation, by priority in their queue, as an older gang, or by its guarantee.
 func (b binding) hasRightTo(w *wait) bool {
 	j, holder := b.job, w.Job
 	switch {
 	case holder.Account == nil || holder.Partition != j.Partition:
 		return false
+	case policy.IsWelcomeBefore(j, w.Reservation):
+		return true
 	case holder.Account == j.Account && holder.Spec.Priority != j.Spec.Priority:
 		return j.Spec.Priority > holder.Spec.Priority
 	case isOlderGang(j, holder):
@@ -103,7 +105,8 @@ func isOlderGang(j, holder *cluster.Job) bool {
 // mayHaveRights is false if the job has a right to no hold's room.
 func (b binding) mayHaveRights() bool {
 	j := b.job
-	return j.Class.Tasks > 1 || j.Spec.Priority > b.waits.lowestPriority || b.keepingGuarantee == nil && policy.IsEntitled(j)
+	return j.Class.Tasks > 1 || j.Spec.Priority > b.waits.lowestPriority || b.keepingGuarantee == nil && policy.IsEntitled(j) ||
+		j.Partition.Calendar.IsInside(j.Spec.Queue)
 }
 
 // HeldFrom returns the room that a job must leave alone if it uses no right to another's hold.
@@ -127,7 +130,7 @@ func (h *Holds) KeepingLimitFrom(now time.Time, j *cluster.Job) (*cluster.Reserv
 	}
 	b := h.bindingOf(now, j, true)
 	for _, w := range shared.waits {
-		if w.Job == j || j.Reservation == schema.Hold && j.ID < w.Job.ID {
+		if w.Job.Is(j) || j.Reservation == schema.Hold && j.ID < w.Job.ID {
 			continue
 		}
 		// Running jobs are not counted by when they end, so a job may not backfill the last place among them.
@@ -149,7 +152,7 @@ func (h *Holds) FindRoom(now time.Time, j *cluster.Job) []cluster.Spot {
 	if found.Spots != nil {
 		return found.Spots
 	}
-	if j.Reservation == schema.Hold {
+	if j.Reservation == schema.Hold && j.Reservations[0].Job == j {
 		if own := j.Reservations[0].Spots(); len(own) > 0 && place.FitsNow(h.cluster, j, own, b.heldLoad) {
 			return own
 		}
@@ -173,15 +176,16 @@ func (h *Holds) MayFindRoom(now time.Time, floor *cluster.Job, where *cluster.Cl
 
 func (h *Holds) mayFindRoom(b binding, class, where *cluster.Class) bool {
 	missing := class.Tasks - b.tasksInHolds(class, where)
+	barred := b.job.Barred()
 	switch {
 	case missing <= 0:
 		return true
-	case h.vacancies.OfShape(class) < missing:
+	case h.vacancies.OfShape(class, barred) < missing:
 		return false
 	case b.job.ID != 0 && !class.IsRole && len(b.waits.all) == 0: // For one real job, a search costs no more than a count.
 		return true
 	default:
-		return h.vacancies.OfSize(class, where) >= missing
+		return h.vacancies.OfSize(class, where, barred) >= missing
 	}
 }
 

@@ -115,7 +115,7 @@ func (g *Guard) Protect(j *cluster.Job, spots []cluster.Spot) bool {
 	}
 	isLimited := policy.OutermostLimit(j) != nil
 	wouldSetBack := func(waiting *cluster.Job) bool {
-		return waiting != j && (isLimited && takesLimit(g.holds.cluster, j, waiting) || takesRoom(j, spots, waiting))
+		return !waiting.Is(j) && (isLimited && takesLimit(g.holds.cluster, j, waiting) || takesRoom(j, spots, waiting))
 	}
 	for _, position := range g.open {
 		if g.reserveFor(&g.passed[position], wouldSetBack) {
@@ -193,7 +193,7 @@ func takesLimit(c *cluster.Cluster, j, waiting *cluster.Job) bool {
 func takesRoom(j *cluster.Job, spots []cluster.Spot, waiting *cluster.Job) bool {
 	competes := func(spot cluster.Spot) bool {
 		for class := range waiting.Class.Parts() {
-			if competeOn(spot.Node, j.Role(spot.Role).Class, class) && policy.CouldUse(class, spot.Node) {
+			if competeOn(spot.Node, j.Role(spot.Role).Class, class) && policy.CouldUse(class, spot.Node) && spot.Node.Bookings.Closing(waiting.Barred()) == nil {
 				return true
 			}
 		}
@@ -220,7 +220,7 @@ func competeOn(n *cluster.Node, taking, waiting *cluster.Class) bool {
 // reserve first looks for room that no one holds. With none, the job takes the room of the holds that must give way.
 func (g *Guard) reserve(j *cluster.Job) bool {
 	h, rival := g.holds, g.rival(j)
-	isKept := func(holder *cluster.Job) bool { return rival == nil || holder != rival.Job }
+	isKept := func(holder *cluster.Job) bool { return rival == nil || !holder.Is(rival.Job) }
 	givesWay := func(w *wait) bool { return len(w.Tasks) > 0 && displaces(j, w.Job) }
 	hasReserved := h.reserve(g.clock, j, termsOf(g.clock, j), isKept)
 	if !hasReserved && slices.ContainsFunc(h.waits.current().all, givesWay) {

@@ -88,16 +88,16 @@ func (w *wait) leadsToStart(c *cluster.Cluster) bool {
 	return len(w.Tasks) > 0 && place.FitsLater(c, w.Job, w.Spots())
 }
 
-// stillSuits asks again only if one of its nodes has changed, or failures on any could change the answer.
+// stillSuits asks again only if one of its nodes has changed, or failures or the time could change the answer.
 func (w *wait) stillSuits(c *cluster.Cluster) bool {
-	if !w.hasSuited || policy.MayShun(c, w.Job) {
+	if !w.hasSuited || policy.MayShun(c, w.Job) || policy.IsNearWindow(w.Reservation) {
 		w.hasSuited = place.StillSuits(w.Reservation)
 	}
 	return w.hasSuited
 }
 
 func (w *wait) mayEnd(a *cluster.Attempt) bool {
-	return a.Job != w.Job && !a.IsStopping && w.terms.countsOn(a)
+	return !a.Job.Is(w.Job) && !a.IsStopping && w.terms.countsOn(a)
 }
 
 // compareEnds goes by time limits, and then puts younger tasks first. It does not depend on the time.

@@ -40,6 +40,7 @@ func (t *Tree) IsReduced() bool {
 func (t *Tree) SetCapacity(present, installed vector.Vector) {
 	copy(t.Root.guarantees[Present], present)
 	copy(t.Root.Ceiling, present)
+	t.whole = t.axes.Untyped(present)
 	for axis := range t.axes {
 		t.Root.Limit[axis] = vector.Unlimited
 		// The tasks on a drained node count as present, and can hold more than it now offers.
@@ -65,9 +66,22 @@ func (a *Account) resolveChildren() {
 		}
 	}
 	for _, child := range a.Children {
-		child.measure()
-		child.resolveChildren()
+		child.resolve()
 	}
+}
+
+// resolve lets the children of a suspended account keep their guarantees among themselves.
+func (a *Account) resolve() {
+	if a.isSuspended {
+		clear(a.guarantees[Backed])
+	}
+	a.resolveChildren()
+	if a.isSuspended {
+		clear(a.guarantees[Present])
+		clear(a.guarantees[Installed])
+	}
+	a.hasTyped = slices.ContainsFunc(a.Guarantee[vector.GPU+1:a.tree.firstDevice], func(guarantee schema.Quantity) bool { return guarantee > 0 })
+	a.measure()
 }
 
 // divide resolves the children's guarantees. An amount stands as it is written. Percentages are of the

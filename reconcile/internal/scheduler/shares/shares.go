@@ -5,7 +5,6 @@ package shares
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
@@ -19,6 +18,11 @@ type Tree struct {
 	axes     vector.Axes
 	// shareBy is the axis that shares are measured on, or negative for the dominant one.
 	shareBy vector.Axis
+	// firstDevice ends the typed axes. whole is the capacity with those left out, which shares are parts of.
+	firstDevice vector.Axis
+	whole       vector.Vector
+	// Remembers says that past use orders the accounts, and EvictsToShares that present shares give a right to evict.
+	Remembers, EvictsToShares bool
 }
 
 // Account is one queue's part of a Tree. Its vectors include those of the accounts below.
@@ -42,14 +46,23 @@ type Account struct {
 	weight   float64
 	// guarantees has one for each Basis. That for Present is Guarantee.
 	guarantees [Backed + 1]vector.Vector
-	// level and share are derived from the later use.
-	level, share float64
+	// past is the decayed use, or nil. isSuspended takes the guarantee away.
+	past        Past
+	isSuspended bool
+	// hasTyped says that it has a guarantee of some type of GPU.
+	hasTyped bool
+	// level, share and rank are derived from the later use. rank is the share, or what stands for it with the past.
+	level, share, rank float64
+	// topShare is the highest share of a child, or negative if that must be worked out.
+	topShare float64
 }
 
 // NewTree returns the accounts of a partition, or of the shared capacity if partition is
 // empty. A partition has the queues that name it, and the leaves below those.
 func NewTree(spec *schema.Spec, axes vector.Axes, partition schema.PoolName) *Tree {
 	tree := &Tree{accounts: make(map[schema.QueueName]*Account), axes: axes, shareBy: slices.Index(axes, spec.Cluster.ShareBy)}
+	tree.firstDevice, tree.Remembers = axes.FirstDevice(), spec.Cluster.FairShare != nil
+	tree.EvictsToShares = spec.Cluster.Preemption.FairShare
 	queues := spec.EffectiveQueues()
 	children := make(map[schema.QueueName][]schema.QueueName)
 	for _, name := range slices.Sorted(maps.Keys(queues)) {
@@ -102,10 +115,15 @@ func (a *Account) Charge(need vector.Vector, times vector.Times) {
 }
 
 func (a *Account) measure() {
-	a.share = a.tree.Share(a.Use[vector.Later]) / a.weight
-	a.level = math.Inf(1)
-	if slices.Max(a.Guarantee) > 0 {
-		a.level = highestRatio(a.Use[vector.Later], a.Guarantee)
+	use := a.Use[vector.Later]
+	a.share = a.tree.Share(use) / a.weight
+	a.rank = a.share
+	if a.tree.Remembers {
+		a.rank = a.tree.ShareWithPast(use, a.past) / a.weight
+	}
+	a.level = a.measureLevel()
+	if a.Parent != nil {
+		a.Parent.topShare = -1
 	}
 }
 
@@ -118,7 +136,7 @@ func (t *Tree) Share(used vector.Vector) float64 {
 }
 
 // Size returns the highest part of the capacity that need is of any resource.
-func (t *Tree) Size(need vector.Vector) float64 { return highestRatio(need, t.Root.Guarantee) }
+func (t *Tree) Size(need vector.Vector) float64 { return highestRatio(need, t.whole) }
 
 func highestRatio(parts, wholes vector.Vector) float64 {
 	var highest float64
@@ -135,30 +153,12 @@ func CompareOwed(a, b *Account) int {
 	return cmp.Or(cmp.Compare(a.level, b.level), CompareShares(a, b))
 }
 
-// CompareShares orders siblings by share over weight, and then by name.
+// CompareShares orders siblings by share over weight, past use included, and then by name.
 func CompareShares(a, b *Account) int {
-	if order := cmp.Compare(a.share, b.share); order != 0 {
+	if order := cmp.Compare(a.rank, b.rank); order != 0 {
 		return order
 	}
 	return cmp.Compare(a.Name, b.Name)
-}
-
-// LeadsWithout reports whether, below their common ancestor, this leaf's side would have no higher
-// a share over weight than another leaf's if some of its use did not count.
-func (a *Account) LeadsWithout(part vector.Vector, other *Account) bool {
-	if a == other {
-		return false
-	}
-	common := a.Common(other)
-	for a.Parent != common {
-		a = a.Parent
-	}
-	for other.Parent != common {
-		other = other.Parent
-	}
-	rest := slices.Clone(a.Use[vector.Later])
-	rest.Add(part, -1)
-	return a.tree.Share(rest)/a.weight <= other.share
 }
 
 // Common returns the deepest account that is, or is above, both this one and other.
@@ -184,7 +184,7 @@ func (a *Account) BranchBelow(ancestor *Account) *Account {
 func (t *Tree) DominantAxis(need vector.Vector) (dominant vector.Axis) {
 	var highest float64
 	for axis := range need {
-		if ratio := highestRatio(need[axis:axis+1], t.Root.Guarantee[axis:axis+1]); ratio > highest {
+		if ratio := highestRatio(need[axis:axis+1], t.whole[axis:axis+1]); ratio > highest {
 			dominant, highest = axis, ratio
 		}
 	}

@@ -14,7 +14,7 @@ func (a *Account) MostGiven(basis Basis, axis vector.Axis, largest schema.Quanti
 			return use[axis]
 		}
 	}
-	if a.Guarantee[axis] == 0 {
+	if a.Guarantee[axis] == 0 || a.hasTyped {
 		return use[axis]
 	}
 	if use[axis] <= guarantees[axis] {

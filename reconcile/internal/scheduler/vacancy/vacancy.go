@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/calendar"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/filter"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
@@ -19,20 +20,26 @@ import (
 type Index struct {
 	cluster *cluster.Cluster
 	roomOn  func(*cluster.Node) *machine.Room
-	byShape map[cluster.Shape]*tally
+	byShape map[shapeKey]*tally
 	bySize  map[sizeKey]*tally
 	// items is about the size of the tallies, and removals the version of the cluster that they rest on.
 	items, removals int
 }
 
+type shapeKey struct {
+	shape  cluster.Shape
+	barred calendar.Barred
+}
+
 type sizeKey struct {
-	shape       cluster.Shape
+	shapeKey
 	cpu, memory schema.Quantity
 	filter      filter.Key
 }
 
 type tally struct {
-	need vector.Vector
+	need   vector.Vector
+	barred calendar.Barred
 	// onNode is indexed by the nodes' slots. It ends at the last node that has had room.
 	onNode []int32
 	total  int
@@ -48,25 +55,26 @@ func New(c *cluster.Cluster, roomOn func(*cluster.Node) *machine.Room) *Index {
 	return &Index{cluster: c, roomOn: roomOn}
 }
 
-// OfShape returns how many tasks fit in a class's pool if they need only its GPUs and devices.
-func (x *Index) OfShape(class *cluster.Class) int {
+// OfShape returns how many tasks fit in a class's pool if they need only its GPUs and devices, on the nodes that some windows leave.
+func (x *Index) OfShape(class *cluster.Class, barred calendar.Barred) int {
 	x.dropOutdated()
-	t := x.byShape[class.Shape()]
+	key := shapeKey{class.Shape(), barred}
+	t := x.byShape[key]
 	if t == nil {
-		t = x.newTally(class, 0, 0)
-		x.byShape[class.Shape()] = t
+		t = x.newTally(class, barred, 0, 0)
+		x.byShape[key] = t
 	}
 	return x.count(t, class, policy.PoolBars)
 }
 
 // OfSize also heeds the class's CPU and memory, and counts only the nodes that meet another class's conditions.
-func (x *Index) OfSize(class, where *cluster.Class) int {
+func (x *Index) OfSize(class, where *cluster.Class, barred calendar.Barred) int {
 	x.dropOutdated()
 	need := class.Need()
-	key := sizeKey{class.Shape(), vector.RoundedDown(need[vector.CPU]), vector.RoundedDown(need[vector.Memory]), where.Filter.Key}
+	key := sizeKey{shapeKey{class.Shape(), barred}, vector.RoundedDown(need[vector.CPU]), vector.RoundedDown(need[vector.Memory]), where.Filter.Key}
 	t := x.bySize[key]
 	if t == nil {
-		t = x.newTally(class, key.cpu, key.memory)
+		t = x.newTally(class, barred, key.cpu, key.memory)
 		x.bySize[key] = t
 	}
 	return x.count(t, where, policy.PoolBars|policy.FilterBars)
@@ -75,13 +83,13 @@ func (x *Index) OfSize(class, where *cluster.Class) int {
 func (x *Index) dropOutdated() {
 	c := x.cluster
 	if x.byShape == nil || x.removals != c.Versions.Removals || x.items >= c.CacheItems() {
-		x.byShape, x.bySize = map[cluster.Shape]*tally{}, map[sizeKey]*tally{}
+		x.byShape, x.bySize = map[shapeKey]*tally{}, map[sizeKey]*tally{}
 		x.items, x.removals = 0, c.Versions.Removals
 	}
 }
 
-func (x *Index) newTally(class *cluster.Class, cpu, memory schema.Quantity) *tally {
-	t := &tally{need: slices.Clone(class.Need())}
+func (x *Index) newTally(class *cluster.Class, barred calendar.Barred, cpu, memory schema.Quantity) *tally {
+	t := &tally{need: slices.Clone(class.Need()), barred: barred}
 	t.need[vector.CPU], t.need[vector.Memory] = cpu, memory
 	x.items++
 	return t
@@ -105,7 +113,7 @@ func (x *Index) count(t *tally, class *cluster.Class, bars policy.Bars) int {
 
 func (x *Index) recount(t *tally, n *cluster.Node, class *cluster.Class, bars policy.Bars) {
 	count, slot := 0, n.Slot()
-	if n.Free.Fits(t.need) && policy.BarsOn(class, n, bars) == 0 {
+	if n.Free.Fits(t.need) && policy.BarsOn(class, n, bars) == 0 && n.Bookings.Closing(t.barred) == nil {
 		count = x.roomOn(n).Count(t.need, mostOnNode)
 	}
 	if missing := slot + 1 - len(t.onNode); missing > 0 {

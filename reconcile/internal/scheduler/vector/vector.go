@@ -14,7 +14,7 @@ import (
 // Axis is a resource's position in a Vector.
 type Axis = int
 
-// The axes of the built-in resources. Device types follow, by name.
+// The axes of the built-in resources. The types of GPUs follow, and then the device types.
 const (
 	CPU Axis = iota
 	Memory
@@ -29,7 +29,37 @@ type Axes []schema.Resource
 
 // NewAxes returns the resources that a configuration hands out.
 func NewAxes(spec *schema.Spec) Axes {
-	return append(Axes{schema.CPU, schema.Memory, schema.GPU}, slices.Sorted(maps.Keys(spec.DeviceTypes))...)
+	axes := Axes{schema.CPU, schema.Memory, schema.GPU}
+	for _, name := range spec.GPUTypeNames() {
+		axes = append(axes, name.Resource())
+	}
+	return append(axes, slices.Sorted(maps.Keys(spec.DeviceTypes))...)
+}
+
+// FirstDevice returns the axis of the first device type. Those between GPU and that are typed:
+// each counts again the GPUs of one type.
+func (a Axes) FirstDevice() Axis {
+	axis := GPU + 1
+	for axis < len(a) && a[axis].IsTyped() {
+		axis++
+	}
+	return axis
+}
+
+// OfType returns the typed axis of some GPUs. Where they have no type it is GPU, so that
+// v[axis] = v[GPU] is always right.
+func (a Axes) OfType(name schema.GPUTypeName) Axis {
+	if name == "" {
+		return GPU
+	}
+	return slices.Index(a, name.Resource())
+}
+
+// Untyped returns a copy of a vector that counts each GPU once.
+func (a Axes) Untyped(v Vector) Vector {
+	v = slices.Clone(v)
+	clear(v[GPU+1 : a.FirstDevice()])
+	return v
 }
 
 // Vector is a quantity for each of some Axes.

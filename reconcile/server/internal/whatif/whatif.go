@@ -167,7 +167,7 @@ func (s *Sandbox) explainWait(explainer *scheduler.Explainer, id schema.JobID) *
 func viewLimit(limit scheduler.Limit) api.Limit {
 	of := func(quantity schema.Quantity) schema.Amount { return schema.Amount{limit.Resource: quantity} }
 	return api.Limit{
-		Queue: limit.Queue, PerUser: limit.ForUser, Resource: limit.Resource,
+		Queue: limit.Queue, PerUser: limit.Kind == scheduler.UserLimit, Total: limit.Kind == scheduler.TotalLimit, Resource: limit.Resource,
 		Limit: of(limit.Limit), Used: of(limit.Used), Need: of(limit.Need), Soft: limit.Soft, Binding: limit.Binds(),
 	}
 }

@@ -1,0 +1,58 @@
+package policy
+
+import (
+	"math"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/shares"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+)
+
+// Under preemption's fair_share, a job may also take borrowed room from a branch with a higher present share.
+// That branch must be left with no less than the job's then has, so the victim never has a right to take it back.
+// Past use plays no part: it changes with time alone, so evictions would never stop.
+
+// tolerance keeps equal shares equal, whatever the rounding of their weights.
+const tolerance = 1e-12
+
+// IsBelowShare is false if fair share gives a job's next placement a right to no one's room.
+func IsBelowShare(j *cluster.Job) bool {
+	if !j.Partition.Tree.EvictsToShares {
+		return false
+	}
+	for account := j.Account.Account; account.Parent != nil; account = account.Parent {
+		if account.Parent.TopShare() > account.PresentShare(j.Class.Total, 1)+tolerance {
+			return true
+		}
+	}
+	return false
+}
+
+// ShareRight has, for each depth at which a victim's branch may meet a job's, the share that the job's would have with it.
+type ShareRight []float64
+
+// AnyDepth is the Right that goes with a ShareRight.
+var AnyDepth = Right{Basis: shares.Present, depths: math.MaxUint64}
+
+// ShareRightOf must not be called during a trial.
+func ShareRightOf(j *cluster.Job) ShareRight {
+	right := make(ShareRight, j.Account.Depth)
+	for account := j.Account.Account; account.Parent != nil; account = account.Parent {
+		right[account.Parent.Depth] = account.PresentShare(j.Class.Total, 1)
+	}
+	return right
+}
+
+// Reaches reports whether a task with some need is borrowed, by a branch with a higher share.
+func (r ShareRight) Reaches(common, victim *shares.Account, need vector.Vector) bool {
+	if common == victim || common.Depth >= len(r) {
+		return false
+	}
+	return victim.BranchBelow(common).PresentShare(need, 0) > r[common.Depth]+tolerance && AnyDepth.Allows(common, victim, need, true)
+}
+
+// Allows also demands that the branch keeps as high a share without the task, and its guarantees.
+func (r ShareRight) Allows(common, victim *shares.Account, need vector.Vector) bool {
+	return r.Reaches(common, victim, need) && victim.BranchBelow(common).PresentShare(need, -1) >= r[common.Depth]-tolerance &&
+		AnyDepth.Allows(common, victim, need, false)
+}

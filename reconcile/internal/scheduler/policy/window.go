@@ -1,0 +1,111 @@
+package policy
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/calendar"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/machine"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// An outsider is a task whose queue a window is not for. A window with a whole node tolerates none
+// there. One with a part of a node tolerates as many as fit in the rest.
+
+func noTasks(func(*cluster.Occupant) bool) {}
+
+// windowAgainst returns the first window that keeps one more task of a job off a node, or nil.
+// Unless heedsTasks, it goes by the node as if that were empty.
+func windowAgainst(j *cluster.Job, n *cluster.Node, heedsTasks bool) *calendar.Window {
+	if len(n.Bookings) == 0 {
+		return nil
+	}
+	barred, need := j.Barred(), slices.Clone(j.Class.Largest())
+	if machine.IsFraction(need) { // It may take an idle GPU.
+		need[vector.GPU] = schema.Whole
+	}
+	for _, b := range n.Bookings {
+		if !barred.Includes(b.Window) {
+			continue
+		}
+		others := noTasks
+		if heedsTasks {
+			others = n.Staying(b.Window)
+		}
+		if b.Part == nil || crowdsOut(n, b, j.Spec.Queue, others, func(axis vector.Axis, left schema.Quantity) bool { return need[axis] > max(left, 0) }, n.Offered) {
+			return b.Window
+		}
+	}
+	return nil
+}
+
+// crowdsOut asks a test about what is left of a node beside a booking's part and some tasks. It asks again
+// with the parts of all the windows at that time that are not for a queue, beside the tasks that none is for.
+func crowdsOut(n *cluster.Node, b calendar.Booking, queue schema.QueueName, tasks iter.Seq[*cluster.Occupant], isShort func(vector.Axis, schema.Quantity) bool, has vector.Vector) bool {
+	together := slices.DeleteFunc(slices.Clone(n.Bookings), func(other calendar.Booking) bool {
+		return other.Part == nil || !other.Overlaps(b.Window) || other.Start.After(b.Start) || other.Admits(queue) || other.IsStandIn && !b.IsStandIn
+	})
+	for _, bookings := range []calendar.Bookings{{b}, together} {
+		var load machine.Load
+		for task := range tasks {
+			if !slices.ContainsFunc(bookings, func(other calendar.Booking) bool { return other.Admits(task.Job.Spec.Queue) }) {
+				load.Add(task.Grant)
+			}
+		}
+		kept := make(vector.Vector, len(has))
+		for _, other := range bookings {
+			kept.Add(other.Part, 1)
+		}
+		for axis, quantity := range kept {
+			if quantity > 0 && isShort(axis, has[axis]-quantity-n.Taken(&load, axis)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Overstaying returns the outsiders that must leave a node for one of its bookings. Where some may stay,
+// those are the ones with the highest priority, and then the oldest.
+func Overstaying(n *cluster.Node, b calendar.Booking) (leaving []*cluster.Attempt) {
+	outsiders := slices.DeleteFunc(slices.Clone(n.Attempts), func(a *cluster.Attempt) bool { return b.Admits(a.Job.Spec.Queue) || !a.Outlasts(b.Window) })
+	if b.Part == nil {
+		return outsiders
+	}
+	slices.SortStableFunc(outsiders, func(x, y *cluster.Attempt) int {
+		return cmp.Or(cmp.Compare(y.Job.Spec.Priority, x.Job.Spec.Priority), x.Record().PlacedAt.Compare(y.Record().PlacedAt))
+	})
+	var staying []*cluster.Occupant
+	for _, a := range outsiders {
+		staying = append(staying, &a.Occupant)
+		if crowdsOut(n, b, a.Job.Spec.Queue, slices.Values(staying), func(axis vector.Axis, left schema.Quantity) bool { return left < 0 && a.Need[axis] > 0 }, n.Installed) {
+			leaving = append(leaving, a)
+		}
+	}
+	return leaving
+}
+
+// AwaitWindows asks for a pass when a window on a reservation's nodes comes within reach of its job.
+func AwaitWindows(clock *Clock, r *cluster.Reservation) {
+	for _, task := range r.Tasks {
+		for _, b := range task.Node.Bookings {
+			clock.HasReached(b.Start.Add(1 - time.Duration(r.Job.Reach)))
+		}
+	}
+}
+
+// IsNearWindow reports whether a window has one of a reservation's nodes, so that time alone may end it.
+func IsNearWindow(r *cluster.Reservation) bool {
+	return !r.Job.Partition.Calendar.IsEmpty() && slices.ContainsFunc(r.Tasks, func(task *cluster.Occupant) bool { return len(task.Node.Bookings) > 0 })
+}
+
+// IsWelcomeBefore reports whether a reservation for a job's queue, and not for a holder's, is under way on a node of its hold.
+func IsWelcomeBefore(j *cluster.Job, hold *cluster.Reservation) bool {
+	return j.Partition.Calendar.IsInside(j.Spec.Queue) && slices.ContainsFunc(hold.Tasks, func(task *cluster.Occupant) bool {
+		return task.Node.Bookings.Welcome(j.Spec.Queue) && !task.Node.Bookings.Welcome(hold.Job.Spec.Queue)
+	})
+}

@@ -1,0 +1,101 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/calendar"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// WindowStatus is a maintenance or a reservation that is not over.
+type WindowStatus struct {
+	Address    schema.Address
+	Start, End time.Time
+	HasBegun   bool
+	// Nodes are those that it has, wholly or in part, by name.
+	Nodes []schema.NodeName
+	// Fault says why a reservation cannot be kept, or is empty.
+	Fault string
+}
+
+// Windows returns them by their starts.
+func Windows(c *cluster.Cluster) (statuses []WindowStatus) {
+	for _, w := range c.Calendar.Windows {
+		if !w.IsOver {
+			statuses = append(statuses, WindowStatus{w.Address, w.Start, w.End, w.HasBegun, w.Nodes, cmp.Or(w.Fault, faultOfStandIns(c, w))})
+		}
+	}
+	return statuses
+}
+
+func faultOfStandIns(c *cluster.Cluster, w *calendar.Window) string {
+	for n, b := range bookingsOf(c, w) {
+		if !b.IsStandIn {
+			continue
+		}
+		if leaving := policy.Overstaying(n, b); len(leaving) > 0 {
+			return fmt.Sprintf("node %s stands in for a node or a device that has failed, and job %s is not evicted for that; drain what has failed, or requeue the job",
+				n.Name(), leaving[0].Job.Label())
+		}
+	}
+	return ""
+}
+
+func bookingsOf(c *cluster.Cluster, w *calendar.Window) iter.Seq2[*cluster.Node, calendar.Booking] {
+	return func(yield func(*cluster.Node, calendar.Booking) bool) {
+		for _, name := range w.Nodes {
+			n := c.Nodes[name]
+			if n == nil { // It has been forgotten since the calendar was last read.
+				continue
+			}
+			if at := slices.IndexFunc(n.Bookings, func(b calendar.Booking) bool { return b.Window == w }); at >= 0 && !yield(n, n.Bookings[at]) {
+				return
+			}
+		}
+	}
+}
+
+// DueEviction is the running tasks of one job that a window will evict, unless they or others end first.
+type DueEviction struct {
+	Job    schema.JobID
+	Tasks  []int
+	Window schema.Address
+	// At is when they are asked to stop.
+	At time.Time
+}
+
+// DueEvictions returns them by window and job. Each task is under the first window that evicts it.
+func DueEvictions(c *cluster.Cluster) (due []DueEviction) {
+	isGone := map[*cluster.Attempt]bool{}
+	for _, w := range c.Calendar.Windows {
+		var leaving []*cluster.Attempt
+		for n, b := range bookingsOf(c, w) {
+			if b.IsStandIn {
+				continue
+			}
+			for _, a := range policy.Overstaying(n, b) {
+				if isGone[a] {
+					continue
+				}
+				for _, member := range a.Together() {
+					isGone[member] = true
+					leaving = append(leaving, member)
+				}
+			}
+		}
+		slices.SortFunc(leaving, cluster.CompareAttempts)
+		for index, a := range leaving {
+			if index == 0 || leaving[index-1].JobID != a.JobID {
+				due = append(due, DueEviction{Job: a.JobID, Window: w.Address, At: a.MustLeaveAt(w)})
+			}
+			due[len(due)-1].Tasks = append(due[len(due)-1].Tasks, a.Index)
+		}
+	}
+	return due
+}

@@ -1,0 +1,72 @@
+package shares
+
+import (
+	"slices"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+)
+
+// Past is a decayed mean of use on each axis. Nil is none.
+type Past []float64
+
+// presentWeight is how much present use counts beside the past. It divides room that comes free all at
+// once between queues whose pasts are about equal.
+const presentWeight = 0.02
+
+// AddPast adds to the past use of the account and of those above it.
+func (a *Account) AddPast(past Past) {
+	for ; a != nil; a = a.Parent {
+		if a.past == nil {
+			a.past = make(Past, len(past))
+		}
+		for axis, mean := range past {
+			a.past[axis] += mean
+		}
+		a.measure()
+	}
+}
+
+// PastShare returns the part of the capacity that the account has had of late.
+func (a *Account) PastShare() float64 { return a.tree.ShareWithPast(nil, a.past) }
+
+// ShareWithPast is Share for an order that remembers. Either argument may be nil.
+func (t *Tree) ShareWithPast(used vector.Vector, past Past) (highest float64) {
+	for axis, whole := range t.Root.Guarantee {
+		if whole == 0 || axis != t.shareBy && (t.shareBy >= 0 || t.whole[axis] == 0) {
+			continue
+		}
+		var mean float64
+		if used != nil {
+			mean = presentWeight * float64(used[axis])
+		}
+		if past != nil {
+			mean += past[axis]
+		}
+		highest = max(highest, mean/float64(whole))
+	}
+	return highest
+}
+
+// PresentShare returns the account's later use, with need so many times more, as a share over its weight.
+func (a *Account) PresentShare(need vector.Vector, times int) float64 {
+	if times == 0 {
+		return a.share
+	}
+	use := slices.Clone(a.Use[vector.Later])
+	use.Add(need, times)
+	return a.tree.Share(use) / a.weight
+}
+
+// TopShare returns the highest PresentShare among the account's children.
+func (a *Account) TopShare() float64 {
+	if a.topShare < 0 {
+		a.topShare = 0
+		for _, child := range a.Children {
+			a.topShare = max(a.topShare, child.share)
+		}
+	}
+	return a.topShare
+}
+
+// Suspend takes the account's guarantee away, or gives it back. SetCapacity must follow.
+func (a *Account) Suspend(isSuspended bool) { a.isSuspended = isSuspended }
