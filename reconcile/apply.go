@@ -27,7 +27,7 @@ type Prepared struct {
 
 // Prepare takes a request whose spec is valid and canonical. A refusal is left to Resolve.
 func Prepare(live Live, request api.ApplyRequest) *Prepared {
-	p := &Prepared{request: request, basis: live.Basis, mark: live.Mark, trial: newTrial(live.Snapshot.Nodes, request.Spec)}
+	p := &Prepared{request: request, basis: live.Basis, mark: live.Mark, trial: newTrial(live, request.Spec)}
 	p.refusal = checkAssumption(live.Snapshot.Spec, request)
 	if p.refusal != nil {
 		return p

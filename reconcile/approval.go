@@ -25,7 +25,7 @@ type foresight struct {
 // foresee is the slow part of an apply's guards. It needs only a recent copy of the state, so the
 // leader need not wait for it: what happens meanwhile is like what happens just after the apply.
 func foresee(live Live, desired *schema.Spec, actions Actions) foresight {
-	mayEvict := desired.Cluster.OnViolation == schema.EvictViolators
+	mayEvict := desired.Cluster.OnViolation == schema.EvictViolators || len(desired.Maintenance)+len(desired.Reservations) > 0
 	for _, claims := range claimingQueues(desired) {
 		mayEvict = mayEvict || claims
 	}

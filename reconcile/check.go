@@ -31,8 +31,8 @@ func checkRequest(live *schema.Spec, request api.PlanRequest) error {
 }
 
 // checkCluster refuses a configuration that the live jobs or the nodes rule out.
-func checkCluster(jobs []schema.Job, trial *trial, actions Actions) error {
-	problems := slices.Concat(orphanedJobs(jobs, trial.desired, actions), contestedNodes(trial))
+func checkCluster(jobs []schema.Job, trial *trial, changes []change, actions Actions) error {
+	problems := slices.Concat(orphanedJobs(jobs, trial.desired, actions), contestedNodes(trial), unkeptReservations(trial, changes))
 	if len(problems) == 0 {
 		return nil
 	}
@@ -88,6 +88,11 @@ func losses(job *schema.JobSpec, desired *schema.Spec, leaves map[schema.QueueNa
 	for _, name := range job.Placements {
 		if _, declared := desired.Placements[name]; !declared {
 			removed(schema.PlacementBlock, string(name))
+		}
+	}
+	for _, name := range job.GPUTypes {
+		if _, declared := desired.GPUTypes[name]; !declared {
+			removed(schema.GPUTypeBlock, string(name))
 		}
 	}
 	if _, declared := desired.NodePools[job.Pool]; !declared && job.Pool != "" {

@@ -29,13 +29,14 @@ func drift(live Live, trial *trial, declared declaredNodes, changes []change, ac
 	nodesLeft := nodeDrift(trial, declared)
 	var nodesMended []deviation
 	if slices.ContainsFunc(changes, bearsOnNodes) {
-		nodesMended = without(nodeDrift(newTrial(live.Snapshot.Nodes, live.Snapshot.Spec), declaredIn(live.Snapshot.Spec)), nodesLeft)
+		nodesMended = without(nodeDrift(newTrial(live, live.Snapshot.Spec), declaredIn(live.Snapshot.Spec)), nodesLeft)
 	}
-	return byAddress(slices.Concat(jobsLeft, nodesLeft)), byAddress(slices.Concat(jobsMended, nodesMended))
+	windowsLeft, windowsMended := reservationDrift(live, trial, actions)
+	return byAddress(slices.Concat(jobsLeft, nodesLeft, windowsLeft)), byAddress(slices.Concat(jobsMended, nodesMended, windowsMended))
 }
 
 func bearsOnNodes(c change) bool {
-	return slices.Contains([]schema.BlockType{schema.NodeBlock, schema.NodePoolBlock, schema.GPUPolicyBlock, schema.DeviceTypeBlock}, c.address.Type)
+	return slices.Contains([]schema.BlockType{schema.NodeBlock, schema.NodePoolBlock, schema.GPUPolicyBlock, schema.DeviceTypeBlock, schema.GPUTypeBlock}, c.address.Type)
 }
 
 // without returns the deviations whose subject none of the others has.

@@ -62,15 +62,25 @@ func impactOf(live Live, desired *schema.Spec, actions Actions) (api.Impact, []a
 	c.wakeRestingNodes()
 	warnings = append(warnings, c.waitingReplacements()...)
 	impact.LooksAhead = c.followTimers()
-	impact.Evictions = c.describe(c.evicted())
+	guarded, distant := c.evictions()
+	impact.Evictions = c.describe(guarded)
+	if len(distant) > 0 {
+		impact.DistantEvictions = c.describe(distant)
+	}
 	expiries := c.expiries()
 	impact.Stops = c.byID(append(stops, slices.Concat(expiries, doomed, c.lostDependants(lost, expiries))...))
 	return impact, append(warnings, c.evictionsAfterOthers()...)
 }
 
-// evicted returns the attempts that are evicted sooner than they would be stopped without the change.
-// One that is placed only later does not count: it is no more at stake than a job that is submitted later.
+// evicted returns the evictions that the guards count.
 func (c comparison) evicted() []projected {
+	guarded, _ := c.evictions()
+	return guarded
+}
+
+// evictedSooner returns the attempts that are evicted sooner than they would be stopped without the change.
+// One that is placed only later does not count: it is no more at stake than a job that is submitted later.
+func (c comparison) evictedSooner() []projected {
 	stoppedAnyway := make(map[schema.AttemptID]time.Time, len(c.before.stopped))
 	for _, attempt := range c.before.stopped {
 		stoppedAnyway[attempt.id] = attempt.Stop.At

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -39,6 +40,8 @@ func restingNodes(live Live) (resting []schema.Node) {
 // followTimers moves both clocks together from one timer to the next, whatever its kind, until none
 // can evict or end a job. It returns nil if it got that far, and else how far it got.
 func (c comparison) followTimers() *schema.Duration {
+	defer c.before.addDueEvictions()
+	defer c.after.addDueEvictions()
 	if _, pending := c.nextTimer(); !pending || !c.actions.swaysScheduling || !c.isAtStake() {
 		return nil
 	}
@@ -82,7 +85,17 @@ func (c change) swaysScheduling() bool {
 
 // endOfDelays returns when no min_runtime or back-off that has begun can hold an eviction back any longer.
 func (c comparison) endOfDelays() time.Time {
-	return later(c.desired.Cluster.Preemption.MinRuntime.After(c.live.Now), c.after.endOfBackoffs())
+	return later(longestMinRuntime(c.desired).After(c.live.Now), c.after.endOfBackoffs())
+}
+
+func longestMinRuntime(spec *schema.Spec) schema.Duration {
+	longest := spec.Cluster.Preemption.MinRuntime
+	for _, queue := range spec.Queues {
+		if queue.MinRuntime != nil {
+			longest = max(longest, *queue.MinRuntime)
+		}
+	}
+	return longest
 }
 
 // endOfBackoffs is always after the projection's present. It leaves out those after evictions, which
@@ -156,7 +169,7 @@ func (c comparison) advance(to time.Time) {
 // are short, and then lifts min_runtime, so that no eviction hides behind either.
 func (c comparison) skipDelays() {
 	c.advance(c.after.endOfBackoffs())
-	if c.desired.Cluster.Preemption.MinRuntime > 0 {
+	if longestMinRuntime(c.desired) > 0 {
 		before := inBackground(c.before.liftDelays)
 		c.after.liftDelays()
 		before()
@@ -166,8 +179,13 @@ func (c comparison) skipDelays() {
 // liftDelays plays on as if min_runtime had passed. It dates each eviction to the
 // end of its victim's min_runtime, and drops it if the victim's time limit comes first.
 func (p *projection) liftDelays() *projection {
-	lifted, known := *p.Spec(), len(p.stopped)
-	shield := lifted.Cluster.Preemption.MinRuntime
+	shielding, known := p.Spec(), len(p.stopped)
+	lifted := *shielding
+	lifted.Queues = maps.Clone(lifted.Queues)
+	for name, queue := range lifted.Queues {
+		queue.MinRuntime = nil
+		lifted.Queues[name] = queue
+	}
 	lifted.Cluster.Preemption.MinRuntime = 0
 	lifted.Cluster.OnViolation = schema.KeepViolators
 	p.Reconfigure(p.now, &lifted, nil)
@@ -175,7 +193,7 @@ func (p *projection) liftDelays() *projection {
 	found := p.stopped[known:]
 	p.stopped = slices.Clip(p.stopped[:known])
 	for _, attempt := range found {
-		stop := *attempt.Stop
+		stop, shield := *attempt.Stop, shielding.MinRuntimeOf(p.jobs[attempt.id.Job].Spec.Queue)
 		if unshielded := shield.After(attempt.PlacedAt); unshielded.After(stop.At) {
 			stop.At = unshielded
 		}
@@ -189,13 +207,17 @@ func (p *projection) liftDelays() *projection {
 
 // isAtStake reports whether, with the change, a job may yet expire or work that runs now may yet be evicted.
 func (c comparison) isAtStake() bool {
+	windowsDiffer, leaving := c.windowsAtStake()
+	if windowsDiffer {
+		return true
+	}
 	claiming := claimingQueues(c.desired)
 	hasClaimant, hasVictim := false, false
 	for _, job := range c.after.Jobs() {
 		if job.ID < c.live.NextJob && mayExpire(job) {
 			return true
 		}
-		waits := len(job.Tasks) < job.Spec.Replicas
+		waits := len(job.Tasks) < job.Spec.Replicas || leaving[job.ID]
 		for index := range job.Tasks {
 			task := &job.Tasks[index]
 			waits = waits || task.State == schema.TaskPending
@@ -213,14 +235,15 @@ func (c comparison) isFromBefore(task *schema.Task) bool {
 
 func mayExpire(job *schema.Job) bool { return job.Spec.MaxWait != nil && !job.HasStarted() }
 
-// claimingQueues returns the queues whose jobs could ever evict: those at or below a guarantee or preempt_by_priority.
+// claimingQueues returns the queues whose jobs could ever evict: those at or below a guarantee or preempt_by_priority,
+// or under fair_share all.
 func claimingQueues(spec *schema.Spec) map[schema.QueueName]bool {
 	claiming := map[schema.QueueName]bool{}
 	if !spec.Cluster.Preemption.Enabled {
 		return claiming
 	}
 	for name := range spec.Queues {
-		claiming[name] = slices.ContainsFunc(spec.Lineage(name), func(above schema.QueueName) bool {
+		claiming[name] = spec.Cluster.Preemption.FairShare || slices.ContainsFunc(spec.Lineage(name), func(above schema.QueueName) bool {
 			queue := spec.Queues[above]
 			return queue.PreemptByPriority || !queue.Guarantee.IsZero() || len(queue.Partitions) > 0
 		})

@@ -82,7 +82,7 @@ type Cancellation = scheduler.Cancellation
 // Plan says what applying a request would change. Its spec must be valid and canonical.
 // A request that the cluster rules out gives an *api.Error.
 func Plan(live Live, request api.PlanRequest) (api.Plan, error) {
-	trial := newTrial(live.Snapshot.Nodes, request.Spec)
+	trial := newTrial(live, request.Spec)
 	defer inBackground(trial.nodes)()
 	changes, actions, err := resolve(live, request, trial)
 	if err != nil {
@@ -102,6 +102,7 @@ func Plan(live Live, request api.PlanRequest) (api.Plan, error) {
 	impact, ignored := impactOf(live, request.Spec, actions)
 	plan.Impact, plan.Warnings = impact, append(plan.Warnings, ignored...)
 	keepDrift(&plan)
+	plan.Warnings = append(plan.Warnings, windowWarnings(live, trial, changes)...)
 	plan.Warnings = append(plan.Warnings, keptProtection(live.Snapshot.Spec, request.Spec)...)
 	plan.Warnings = append(plan.Warnings, warnOfLostOutputs(live.Snapshot.Spec, request.Spec)...)
 	plan.Warnings = append(plan.Warnings, groupWarnings(live.Snapshot.Spec, request.Spec, live.TokenGroups)...)
@@ -128,7 +129,7 @@ func resolve(live Live, request api.PlanRequest, trial *trial) ([]change, Action
 	actions.Tally = tally(changes)
 	actions.Changed = actions.Changed || len(changes) > 0 || !maps.Equal(live.Snapshot.Spec.Outputs, request.Spec.Outputs)
 	moveJobs(live.Snapshot.Jobs, request.Spec, &actions)
-	return changes, actions, checkCluster(live.Snapshot.Jobs, trial, actions)
+	return changes, actions, checkCluster(live.Snapshot.Jobs, trial, changes, actions)
 }
 
 func (c change) describe() (api.ResourceChange, error) {

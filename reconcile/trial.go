@@ -16,14 +16,27 @@ type trial struct {
 	scheduler func() *scheduler.Scheduler
 	// nodes returns every node, lost ones too, by name.
 	nodes func() []scheduler.NodeStatus
+	// windows returns those that are not over.
+	windows func() []scheduler.WindowStatus
 }
 
-func newTrial(nodes []schema.Node, desired *schema.Spec) *trial {
-	t := &trial{desired: desired}
+func newTrial(live Live, desired *schema.Spec) *trial {
+	t, nodes, now := &trial{desired: desired}, live.Snapshot.Nodes, live.Now
+	var windows []scheduler.WindowStatus
 	t.scheduler = sync.OnceValue(func() *scheduler.Scheduler {
-		return scheduler.New(schema.Snapshot{Spec: unpaused(desired), Nodes: slices.Clone(nodes)})
+		s := scheduler.New(schema.Snapshot{Spec: unpaused(desired), Nodes: slices.Clone(nodes)})
+		s.SetTime(now)
+		windows = s.Windows()
+		return s
 	})
 	t.nodes = sync.OnceValue(func() []scheduler.NodeStatus { return t.scheduler().Nodes() })
+	t.windows = func() []scheduler.WindowStatus {
+		if len(desired.Maintenance)+len(desired.Reservations) == 0 {
+			return nil
+		}
+		t.scheduler()
+		return windows
+	}
 	return t
 }
 

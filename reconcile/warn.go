@@ -25,7 +25,7 @@ func warnings(trial *trial, declared declaredNodes, jobs []schema.Job) []api.War
 		}
 		return found
 	}
-	found = append(found, slices.Concat(unknownAttributes(trial), emptyPools(trial), overdrawnGuarantees(trial.scheduler()))...)
+	found = append(found, slices.Concat(unknownAttributes(trial), emptyPools(trial), gpuTypeWarnings(trial), overdrawnGuarantees(trial.scheduler()))...)
 	return append(found, jobsThatNeverFit(trial.scheduler(), jobs)...)
 }
 

@@ -34,6 +34,15 @@ func unknownAttributes(trial *trial) []api.Warning {
 	for _, name := range slices.Sorted(maps.Keys(desired.NodePools)) {
 		check.note(addressOf(schema.NodePoolBlock, name), testedBy(desired.NodePools[name].Match), check.matchable)
 	}
+	for _, name := range slices.Sorted(maps.Keys(desired.GPUTypes)) {
+		check.note(addressOf(schema.GPUTypeBlock, name), testedBy(desired.GPUTypes[name].Match), check.known)
+	}
+	for _, name := range slices.Sorted(maps.Keys(desired.Maintenance)) {
+		check.note(addressOf(schema.MaintenanceBlock, name), testedBy(desired.Maintenance[name].Match), check.known)
+	}
+	for _, name := range slices.Sorted(maps.Keys(desired.Reservations)) {
+		check.note(addressOf(schema.ReservationBlock, name), testedBy(desired.Reservations[name].Match), check.known)
+	}
 	for _, name := range slices.Sorted(maps.Keys(desired.Placements)) {
 		check.note(addressOf(schema.PlacementBlock, name), usedBy(desired.Placements[name]), check.known)
 	}
@@ -65,6 +74,9 @@ func newAttributeCheck(trial *trial) *attributeCheck {
 		check.known.include(status.Attributes)
 		check.matchable.include(status.Node.Attributes)
 		check.matchable.include(trial.desired.Nodes[status.Node.Name].Attributes)
+	}
+	if len(trial.desired.GPUTypes) > 0 {
+		check.matchable[schema.GPUTypeAttribute] = true
 	}
 	return check
 }

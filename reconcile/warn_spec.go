@@ -30,7 +30,7 @@ func ephemeralPorts(spec *schema.Spec) []api.Warning {
 func unboundedQueues(spec *schema.Spec) []api.Warning {
 	var unbounded mistake
 	for _, name := range slices.Sorted(maps.Keys(spec.Queues)) {
-		if queue := spec.Queues[name]; !queue.Preemptible && queue.Limit.IsZero() {
+		if queue := spec.Queues[name]; !queue.Preemptible && queue.Limit.IsZero() && queue.TotalLimit.IsZero() {
 			unbounded.add(addressOf(schema.QueueBlock, name), "it is not preemptible and has no limit, so it can keep other queues from their guarantees", "")
 		}
 	}

@@ -107,6 +107,9 @@ func (j *JobSpec) roleGroup(name RoleName, first int) TaskGroup {
 	}
 	spec.Env, spec.Ports = overlay(j.Env, role.Env), overlay(j.Ports, role.Ports)
 	spec.Resources = overlay(j.Resources, role.Resources).withoutZeros()
+	if spec.Resources[GPU] == 0 {
+		spec.GPUTypes, spec.GPUMemory = nil, 0
+	}
 	spec.Constraints = slices.Concat(j.Constraints, role.Constraints)
 	return TaskGroup{Role: name, First: first, Count: role.Replicas, Spec: &spec}
 }

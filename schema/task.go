@@ -76,6 +76,7 @@ type Attempt struct {
 	// Frozen is how long its node has kept it frozen, which does not count against its time limit.
 	Frozen Duration `json:"frozen,omitempty"`
 	// ReinstatedAt is when it last got its room back after its node was lost, by the leader's clock.
+	// It stays zero if the attempt was not known to have started by then.
 	ReinstatedAt time.Time `json:"reinstated_at,omitzero"`
 	// Stints are the queues and pools that it has left while it ran, oldest first, until they are charged.
 	Stints []Stint `json:"stints,omitempty"`

@@ -10,6 +10,8 @@ type Impact struct {
 	// Starts also holds an evicted job that is placed again.
 	Starts    []JobImpact `json:"starts"`
 	Evictions []JobImpact `json:"evictions"`
+	// DistantEvictions are those that a maintenance or a reservation brings about more than a day ahead. No guard counts them.
+	DistantEvictions []JobImpact `json:"distant_evictions,omitempty"`
 	// Stops are the jobs that the change ends for good, in whole or in part: by removing, replacing or
 	// shrinking them, by a shorter time limit, or by their max_wait.
 	Stops []JobImpact `json:"stops"`

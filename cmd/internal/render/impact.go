@@ -30,6 +30,7 @@ type effect struct {
 var (
 	startEffect     = effect{"start", console.Green}
 	evictEffect     = effect{"evict", console.Red}
+	distantEffect   = effect{"evict later", console.Yellow}
 	stopEffect      = effect{"stop", console.Red}
 	strandedEffect  = effect{"stranded", console.Yellow}
 	violationEffect = effect{"violation", console.Yellow}
@@ -43,10 +44,11 @@ type impactRow struct {
 }
 
 func impactLines(impact api.Impact) []planLine {
-	label := jobLabeller(slices.Concat(impact.Starts, impact.Evictions, impact.Stops, impact.Stranded))
+	label := jobLabeller(slices.Concat(impact.Starts, impact.Evictions, impact.DistantEvictions, impact.Stops, impact.Stranded))
 	rows := slices.Concat(
 		jobRows(startEffect, impact.Starts, label, footprint),
 		jobRows(evictEffect, impact.Evictions, label, interruption),
+		jobRows(distantEffect, impact.DistantEvictions, label, interruption),
 		jobRows(stopEffect, impact.Stops, label, interruption),
 		jobRows(strandedEffect, impact.Stranded, label, func(job api.JobImpact) string {
 			return footprint(job) + ", can never start: " + job.Message
@@ -226,6 +228,7 @@ func impactSummary(impact api.Impact) string {
 	}
 	add(len(impact.Starts), "starts", "start", "")
 	add(len(impact.Evictions), "is evicted", "are evicted", remarks(impact.Evictions))
+	add(len(impact.DistantEvictions), "is evicted if it still runs", "are evicted if they still run", "("+whenDue(impact.DistantEvictions)+")")
 	add(len(impact.Stops), "is stopped", "are stopped", remarks(impact.Stops))
 	add(len(impact.Stranded), "is stranded", "are stranded", "")
 	add(moved, "moves", "move", "")

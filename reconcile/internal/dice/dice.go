@@ -12,10 +12,13 @@ import (
 const fpga schema.Resource = "example.com/fpga"
 
 // Dice gives the same values for the same seed.
-type Dice struct{ *rand.Rand }
+type Dice struct {
+	*rand.Rand
+	sharing sharing
+}
 
 // New returns dice with a seed.
-func New(seed int) Dice { return Dice{rand.New(rand.NewPCG(uint64(seed), 0))} }
+func New(seed int) Dice { return Dice{Rand: rand.New(rand.NewPCG(uint64(seed), 0))} }
 
 // Chance is true with a chance in percent.
 func (d Dice) Chance(percent int) bool { return d.IntN(100) < percent }
@@ -68,6 +71,7 @@ func (d Dice) Node() schema.Node {
 		gpu.Lost = !gpu.Healthy && d.Chance(50)
 	}
 	node.Devices = append(Devices(fpga, Sometimes(d, 30, 1, 2)), node.Devices...)
+	d.addGPUMemory(&node)
 	return node
 }
 
@@ -109,6 +113,7 @@ func (d Dice) Spec() *schema.Spec {
 		spec.Placements = map[schema.PlacementName]schema.Placement{"rule": d.rule()}
 		d.addPools(spec)
 		spec.Queues = map[schema.QueueName]schema.Queue{"parent": d.queue(""), "a": d.queue("parent"), "b": d.queue("parent"), "c": d.queue(""), "d": d.queue("")}
+		d.addSharing(spec)
 		if len(spec.Validate()) == 0 {
 			spec.Canonicalize()
 			return spec
@@ -186,6 +191,7 @@ func (d Dice) Job(spec *schema.Spec) schema.JobSpec {
 		job.TimeLimit, job.MaxWait = Sometimes(d, 50, minutes(2), minutes(10), minutes(30)), Sometimes(d, 10, new(minutes(0)), new(minutes(5)))
 		job.Restart = Pick(d, schema.RestartNever, schema.RestartNever, schema.RestartNever, schema.RestartOnFailure, schema.RestartAlways)
 		job.OnEvict = Pick(d, schema.Requeue, schema.Requeue, schema.FailOnEvict)
+		d.addGPUWishes(&job)
 		if len(spec.ValidateJob("", &job)) == 0 {
 			return job
 		}

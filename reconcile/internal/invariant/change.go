@@ -27,7 +27,7 @@ func CheckMove(before, after schema.Snapshot, id schema.JobID) error {
 		if job.State() != schema.JobRunning {
 			return ""
 		}
-		return c.overLimit(job, c.demandOf(job, 0))
+		return c.overLimit(job, c.demandOf(job, 0, card{}))
 	}
 	c := newCluster(after)
 	if limit := passed(c); limit != "" && passed(newCluster(before)) == "" {

@@ -2,6 +2,7 @@ package invariant
 
 import (
 	"slices"
+	"time"
 
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -9,6 +10,8 @@ import (
 // cluster is a snapshot with its sums.
 type cluster struct {
 	schema.Snapshot
+	// now is the scope's, and may be zero.
+	now    time.Time
 	hosts  []*host
 	byName map[schema.NodeName]*host
 	// tasks holds those that have room.
@@ -84,7 +87,7 @@ func (c *cluster) addTask(t task) {
 	c.tasks = append(c.tasks, t)
 	t.host.take(t)
 	if !t.host.inService {
-		add(c.capacity, t.host.partition, t.Attempt.Resources)
+		add(c.capacity, t.host.partition, t.typed())
 	}
 	c.charge(t)
 }
@@ -92,9 +95,9 @@ func (c *cluster) addTask(t task) {
 func (c *cluster) charge(t task) {
 	for _, queue := range c.Spec.Lineage(t.job.Spec.Queue) {
 		if c.admits(t.job.Spec.Queue, t.host.partition) {
-			add(c.queueUse, queueInPartition{queue, t.host.partition}, t.Attempt.Resources)
+			add(c.queueUse, queueInPartition{queue, t.host.partition}, t.typed())
 		}
-		add(c.userUse, userInQueue{t.job.Spec.User, queue}, t.Attempt.Resources)
+		add(c.userUse, userInQueue{t.job.Spec.User, queue}, t.typed())
 		if c.running[queue] == nil {
 			c.running[queue] = map[schema.JobID]bool{}
 		}
@@ -148,6 +151,9 @@ func (c *cluster) userLimit(name schema.QueueName, resource schema.Resource) (sc
 			part, _ := c.limit(name, pool, resource)
 			whole += part
 		}
+	}
+	if total, isLimited := c.totalLimit(name, resource); isLimited {
+		whole = min(whole, total)
 	}
 	return portion.Of(whole), true
 }

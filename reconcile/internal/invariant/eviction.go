@@ -11,7 +11,7 @@ import (
 func (c *cluster) checkEviction(t task) {
 	stop, preemption := t.Attempt.Stop, c.Spec.Cluster.Preemption
 	index := slices.IndexFunc(c.Jobs, func(job schema.Job) bool { return job.ID == stop.For })
-	if !preemption.Enabled || stop.At.Before(preemption.MinRuntime.After(t.Attempt.PlacedAt)) {
+	if !preemption.Enabled || stop.At.Before(c.Spec.MinRuntimeOf(t.job.Spec.Queue).After(t.Attempt.PlacedAt)) {
 		c.violated("%s is evicted, though preemption is off or it is within its min_runtime", t.id())
 	}
 	if t.job.Spec.IsGang() && slices.ContainsFunc(t.job.Tasks, func(other schema.Task) bool { return other.State.HoldsRoom() && other.Attempt.Stop == nil }) {
@@ -35,13 +35,14 @@ func (c *cluster) checkEviction(t task) {
 		use := map[int]schema.Amount{}
 		add(use, 0, c.queueUse[queueInPartition{name, partition}])
 		for _, claim := range c.claimed {
-			add(use, 0, claim.Attempt.Resources)
+			add(use, 0, claim.typed())
 		}
 		guarantee := c.guarantee(name, partition, c.capacity[partition])
 		if _, parent := c.declaredGuarantee(name, partition); parent != "" && !slices.Contains(mine, parent) {
 			guarantee = c.backedGuarantee(name, partition)
 		}
-		if !c.queue(name).Preemptible || c.admits(t.job.Spec.Queue, partition) && covers(guarantee, t.Attempt.Resources) && !exceeds(use[0], guarantee) {
+		guarantee = bearing(c.unlessSpent(name, guarantee, -rounding), t.withItsGang(c))
+		if !c.queue(name).Preemptible || c.admits(t.job.Spec.Queue, partition) && covers(guarantee, t.typed()) && !exceeds(use[0], guarantee) {
 			c.violated("%s is evicted, though queue %s is not preemptible or not above its guarantee", t.id(), name)
 		}
 	}
@@ -54,12 +55,71 @@ func (c *cluster) checkEviction(t task) {
 	for index, name := range mine {
 		_, isNamed := c.queue(name).Partitions[partition]
 		if isShared := slices.Contains(theirs, name) && c.admits(t.job.Spec.Queue, partition); !isShared && (partition == "" || isNamed || index == 0) {
-			branch = c.guarantee(name, partition, c.installed(partition))
+			branch = c.unlessSpent(name, c.guarantee(name, partition, c.installed(partition)), rounding)
 		}
 	}
-	if total := c.demandOf(claimant, tasks).total; !covers(branch, total) || exceeds(total, branch) {
+	total := c.claimOf(claimant, tasks)
+	isWithin := covers(branch, total) && !exceeds(total, bearing(branch, total))
+	if total != nil && !isWithin && !c.hasLowerShare(claimant, total, t) {
 		c.violated("%s is evicted for job %s, which is not within a guarantee", t.id(), claimant.ID)
 	}
+}
+
+// withItsGang returns what goes if a task does.
+func (t task) withItsGang(c *cluster) schema.Amount {
+	sums := map[int]schema.Amount{}
+	for _, other := range c.tasks {
+		if other.Task == t.Task || other.job == t.job && t.job.Spec.IsGang() {
+			add(sums, 0, other.typed())
+		}
+	}
+	return sums[0]
+}
+
+// claimOf returns what a claimant's placement is charged. It is nil if that depends on which of its claims is meant.
+func (c *cluster) claimOf(job *schema.Job, tasks int) schema.Amount {
+	if cards := c.cards(job); len(cards) == 1 {
+		return c.demandOf(job, tasks, cards[0]).total
+	}
+	if len(job.Reserved) != tasks || job.Reservation != schema.Claim || tasks < job.Spec.Replicas {
+		return nil
+	}
+	sums := map[int]schema.Amount{}
+	for _, claim := range c.claimed {
+		if claim.job == job {
+			add(sums, 0, claim.typed())
+		}
+	}
+	return sums[0]
+}
+
+// hasLowerShare reports whether fair share could let a claimant evict a task: its placement alone is a lower
+// share for its branch than the victim's branch has.
+func (c *cluster) hasLowerShare(claimant *schema.Job, total schema.Amount, victim task) bool {
+	partition := c.partitionOf(claimant)
+	if !c.Spec.Cluster.Preemption.FairShare || partition != "" { // A partition has a tree of its own.
+		return c.Spec.Cluster.Preemption.FairShare
+	}
+	mine, theirs := c.Spec.Lineage(claimant.Spec.Queue), c.Spec.Lineage(victim.job.Spec.Queue)
+	for mine[len(mine)-1] == theirs[len(theirs)-1] {
+		mine, theirs = mine[:len(mine)-1], theirs[:len(theirs)-1]
+	}
+	share := func(name schema.QueueName, use schema.Amount) (highest float64) {
+		for resource, whole := range c.capacity[""] {
+			if by := c.Spec.Cluster.ShareBy; whole > 0 && (by == resource || by == schema.Dominant && !resource.IsTyped()) {
+				highest = max(highest, float64(use[resource])/float64(whole)/c.queue(name).Weight)
+			}
+		}
+		return highest
+	}
+	branch, use := theirs[len(theirs)-1], map[int]schema.Amount{}
+	add(use, 0, c.queueUse[queueInPartition{branch, ""}])
+	for _, claim := range c.claimed {
+		if slices.Contains(c.Spec.Lineage(claim.job.Spec.Queue), branch) {
+			add(use, 0, claim.typed())
+		}
+	}
+	return share(mine[len(mine)-1], total) < share(branch, use[0])
 }
 
 // installed returns the capacity of a partition with every node and device in service.
@@ -141,7 +201,7 @@ func (c *cluster) backedGuarantee(name schema.QueueName, partition schema.PoolNa
 	for _, sibling := range c.siblings(parent, partition) {
 		add(promised, 0, c.guarantee(sibling, partition, c.capacity[partition]))
 	}
-	available := c.backedGuarantee(parent, partition)
+	available := c.unlessSpent(parent, c.backedGuarantee(parent, partition), -rounding)
 	for resource, quantity := range guarantee {
 		guarantee[resource] = fitted(quantity, promised[0][resource], available[resource])
 	}

@@ -54,7 +54,7 @@ func (c *cluster) checkNotShunned(t task, now time.Time) {
 	}
 	for _, h := range c.hosts {
 		idle := newHost(c.Spec, h.Node)
-		if len(h.Failures) == 0 && c.unfit(job, t.group(), h) == "" && idle.fitting(t.group().Spec, t.Attempt.Resources, 1) > 0 {
+		if len(h.Failures) == 0 && !job.Spec.SizesItsGPU() && c.unfit(job, t.group(), h) == "" && idle.fitting(t.group().Spec, t.Attempt.Resources, 1) > 0 {
 			c.violated("%s goes to node %s, where tasks fail at once, and does not wait for node %s", t.id(), t.host.Name, h.Name)
 			return
 		}

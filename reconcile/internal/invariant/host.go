@@ -11,6 +11,7 @@ import (
 // host is a node with its settings and its tasks.
 type host struct {
 	schema.Node
+	card
 	pool, partition       schema.PoolName
 	attributes            schema.Attributes
 	inService, isReserved bool
@@ -66,6 +67,7 @@ func newHost(spec *schema.Spec, node schema.Node) *host {
 		}
 	}
 	h.inService = !node.Lost && !drain && len(pools) < 2
+	h.findCard(spec)
 	h.countOffers(spec, layers)
 	return h
 }
@@ -113,7 +115,7 @@ func (h *host) countOffers(spec *schema.Spec, layers []schema.NodeSettings) {
 			has[device.Type] += device.Type.Unit()
 		}
 	}
-	h.offers, h.installed = offerOf(has, layers), offerOf(installed, layers)
+	h.offers, h.installed = h.typed(offerOf(has, layers)), h.typed(offerOf(installed, layers))
 }
 
 func offerOf(has schema.Amount, layers []schema.NodeSettings) schema.Amount {

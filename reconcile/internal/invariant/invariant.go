@@ -42,6 +42,7 @@ const maxReported = 20
 // Check returns the violations in a snapshot, or nil.
 func Check(snapshot schema.Snapshot, scope Scope) error {
 	c := newCluster(snapshot)
+	c.now = scope.Now
 	c.checkExclusive()
 	c.checkGangs()
 	c.checkCancelledTasks()
@@ -53,6 +54,7 @@ func Check(snapshot schema.Snapshot, scope Scope) error {
 		if scope.IsNew != nil && scope.IsNew(t.id()) {
 			c.checkPlacement(t)
 			c.checkNeighbours(t)
+			c.checkStartsClear(t)
 			c.checkNotShunned(t, scope.Now)
 		}
 		if scope.IsReinstated != nil && scope.IsReinstated(t.id()) {
@@ -64,9 +66,15 @@ func Check(snapshot schema.Snapshot, scope Scope) error {
 		case scope.IsNewlyStopped == nil || !scope.IsNewlyStopped(t.id()):
 		case stop.For != 0:
 			c.checkEviction(t)
+		case stop.ByWindow:
+			c.checkWindowEviction(t)
 		case stop.Cause == schema.StopTimeLimit:
 			c.checkTimedOut(t)
 		}
+	}
+	if !scope.Now.IsZero() {
+		c.checkWindows()
+		c.checkMeters()
 	}
 	if scope.Settled {
 		c.checkNoneCouldStart()

@@ -50,7 +50,7 @@ func (c *cluster) checkReinstated(t task) {
 	for _, h := range c.hosts {
 		add(whole.capacity, h.partition, h.offers)
 	}
-	held := demand{largest: t.Attempt.Resources}
+	held := demand{largest: t.typed()}
 	if passed := whole.overLimit(t.job, held); passed != "" && c.overLimit(t.job, held) != "" {
 		c.violated("%s is reinstated, though %s", t.id(), passed)
 	}

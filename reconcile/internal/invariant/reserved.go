@@ -48,29 +48,33 @@ func (c *cluster) checkReserved() {
 }
 
 // leavesLimitToAHolder reports whether a limit has room for a job, but not for it and a job that has a hold.
-func (c *cluster) leavesLimitToAHolder(job *schema.Job) bool {
+func (c *cluster) leavesLimitToAHolder(job *schema.Job, on card) bool {
 	return slices.ContainsFunc(c.Jobs, func(holder schema.Job) bool {
 		if holder.Reservation != schema.Hold || holder.ID == job.ID {
 			return false
 		}
 		return slices.ContainsFunc(c.Spec.Lineage(job.Spec.Queue), func(name schema.QueueName) bool {
-			return slices.Contains(c.Spec.Lineage(holder.Spec.Queue), name) && c.lacksRoomForBoth(name, job, &holder)
+			return slices.Contains(c.Spec.Lineage(holder.Spec.Queue), name) && c.lacksRoomForBoth(name, job, &holder, on)
 		})
 	})
 }
 
-func (c *cluster) lacksRoomForBoth(name schema.QueueName, job, holder *schema.Job) bool {
+func (c *cluster) lacksRoomForBoth(name schema.QueueName, job, holder *schema.Job, on card) bool {
 	if most := c.queue(name).MaxRunningJobs; most != nil && len(c.running[name])+2 > *most {
 		return true
 	}
-	partition, theirs := c.partitionOf(job), c.demandOf(holder, nextTasks(holder))
-	for resource, mine := range c.demandOf(job, nextTasks(job)).total {
+	partition, theirs := c.partitionOf(job), c.demandOf(holder, nextTasks(holder), card{gpuType: on.gpuType})
+	for resource, mine := range c.demandOf(job, nextTasks(job), on).total {
 		if theirs.largest[resource] == 0 {
 			continue
 		}
 		both := mine + theirs.total[resource]
 		limit, isLimited := c.limit(name, partition, resource)
 		if isLimited && c.partitionOf(holder) == partition && c.queueUse[queueInPartition{name, partition}][resource]+both > limit {
+			return true
+		}
+		limit, isLimited = c.totalLimit(name, resource)
+		if isLimited && c.totalUse(name, resource)+both > limit {
 			return true
 		}
 		limit, isLimited = c.userLimit(name, resource)

@@ -16,10 +16,10 @@ type demand struct {
 }
 
 // demandOf takes 0 tasks, 1 of an array, or all of a gang.
-func (c *cluster) demandOf(job *schema.Job, tasks int) demand {
+func (c *cluster) demandOf(job *schema.Job, tasks int, on card) demand {
 	found := demand{tasks: tasks, total: schema.Amount{}, largest: schema.Amount{}}
 	for _, group := range job.Spec.TaskGroups() {
-		for resource, each := range c.Spec.Cluster.Charge(group.Spec.Resources) {
+		for resource, each := range on.typed(c.chargeOn(on, group)) {
 			found.total[resource] += each * schema.Quantity(min(tasks, group.Count))
 			found.largest[resource] = max(found.largest[resource], each)
 		}

@@ -2,7 +2,6 @@ package invariant
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/schema"
@@ -14,13 +13,16 @@ func (c *cluster) checkPlacement(t task) {
 	broken := func(format string, arguments ...any) {
 		c.violated("%s on node %s: %s", t.id(), h.Name, fmt.Sprintf(format, arguments...))
 	}
-	if !maps.Equal(charge, c.Spec.Cluster.Charge(group.Spec.Resources)) {
+	if !c.isRightCharge(t) {
 		broken("is charged %s", charge)
 	}
-	for _, objection := range []string{c.barred(t.job, charge), c.overLimit(t.job, demand{largest: charge}), c.unfit(t.job, group, h)} {
+	for _, objection := range []string{c.barred(t.job, charge), c.overLimit(t.job, demand{largest: t.typed()}), c.unfit(t.job, group, h)} {
 		if objection != "" {
 			broken("%s", objection)
 		}
+	}
+	if c.awaitsAllowance(t.job, rounding) && t.Attempt.PlacedAt.Equal(c.now) {
+		broken("its queue has spent its allowance")
 	}
 	for resource := range charge {
 		if h.spare(resource) < 0 {
@@ -132,6 +134,9 @@ func (c *cluster) overLimit(job *schema.Job, more demand) string {
 			if limit, limited := c.limit(name, partition, resource); limited && c.queueUse[queueInPartition{name, partition}][resource]+more.total[resource] > limit {
 				return fmt.Sprintf("queue %s is past its limit of %s", name, resource)
 			}
+			if limit, limited := c.totalLimit(name, resource); limited && c.totalUse(name, resource)+more.total[resource] > limit {
+				return fmt.Sprintf("queue %s is past its total_limit of %s", name, resource)
+			}
 			if c.isPastUserLimit(userInQueue{job.Spec.User, name}, resource, more) {
 				return fmt.Sprintf("its user is past queue %s's user_limit of %s", name, resource)
 			}
@@ -152,7 +157,7 @@ func (c *cluster) isPastUserLimit(who userInQueue, resource schema.Resource, mor
 	if more.tasks == 0 {
 		for _, t := range c.tasks {
 			if t.job.Spec.User == who.user && slices.Contains(c.Spec.Lineage(t.job.Spec.Queue), who.queue) {
-				last = max(last, t.Attempt.Resources[resource])
+				last = max(last, t.typed()[resource])
 			}
 		}
 	}
@@ -166,6 +171,9 @@ func (c *cluster) unfit(job *schema.Job, group schema.TaskGroup, h *host) string
 	}
 	if pool := c.Spec.PoolOf(&job.Spec); pool != "" && pool != h.pool || c.partitionOf(job) != h.partition {
 		return "the node is in another pool"
+	}
+	if c.refusesCard(job, group, h) {
+		return "the node has other GPUs"
 	}
 	for _, need := range job.Spec.Needs() {
 		if !h.Simulated && !slices.Contains(h.Features, need.Feature) {

@@ -19,24 +19,31 @@ func (c *cluster) checkNoneCouldStart() {
 		if tasks == 0 || job.Reservation == schema.Claim {
 			continue
 		}
-		next := c.demandOf(job, tasks)
-		if c.barred(job, next.largest) != "" || c.overLimit(job, next) != "" || c.leavesLimitToAHolder(job) {
-			continue
-		}
-		lacksRoom := func(group schema.TaskGroup) bool {
-			own := min(tasks, group.Count)
-			return !c.surelyFits(job, group, own, tasks-own)
-		}
-		if !slices.ContainsFunc(job.Spec.TaskGroups(), lacksRoom) {
+		if !c.awaitsAllowance(job, -rounding) && slices.ContainsFunc(c.cards(job), func(on card) bool { return c.couldStart(job, tasks, on) }) {
 			c.violated("job %s waits, though it could start", job.ID)
 		}
 	}
 }
 
+// couldStart reports whether some of a job's tasks surely could, if all their GPUs are alike.
+func (c *cluster) couldStart(job *schema.Job, tasks int, on card) bool {
+	next := c.demandOf(job, tasks, on)
+	if c.barred(job, next.largest) != "" || c.overLimit(job, next) != "" || c.leavesLimitToAHolder(job, on) {
+		return false
+	}
+	return !slices.ContainsFunc(job.Spec.TaskGroups(), func(group schema.TaskGroup) bool {
+		own := min(tasks, group.Count)
+		return !c.surelyFits(job, group, own, tasks-own, on)
+	})
+}
+
 // surelyFits reports whether some of a group's tasks fit, even if each of some other tasks takes one of their best hosts.
-func (c *cluster) surelyFits(job *schema.Job, group schema.TaskGroup, tasks, others int) bool {
-	charge, byModel := c.Spec.Cluster.Charge(group.Spec.Resources), map[string][]int{}
+func (c *cluster) surelyFits(job *schema.Job, group schema.TaskGroup, tasks, others int, on card) bool {
+	charge, byModel := c.chargeOn(on, group), map[string][]int{}
 	for _, h := range c.hosts {
+		if charge[schema.GPU] > 0 && h.cardFor(job) != on || c.mayBeBooked(job, h) {
+			continue
+		}
 		count := h.fitting(group.Spec, charge, tasks)
 		if count > 0 && !h.isReserved && c.unfit(job, group, h) == "" && c.surelyWelcome(job, group, h) && !c.mayShun(job, h) {
 			model := gangModel(charge, h)

@@ -27,9 +27,11 @@ func (s *Scheduler) Overlooked(now time.Time) schema.JobID {
 		if policy.GatesOf(s.cluster, j) != 0 || policy.MayShun(s.cluster, j) {
 			continue
 		}
-		couldStart := policy.WithinLimits(j, policy.BothMoments...) && !p.isLimitHeld(j) && p.holds.FindRoom(now, j) != nil
-		if couldStart || p.mayClaim(j) && p.preemptor.Plan(&policy.Clock{Now: now}, j) != nil {
-			return j.ID
+		for _, variant := range j.Variants {
+			couldStart := policy.WithinLimits(variant, policy.BothMoments...) && !p.isLimitHeld(variant) && p.holds.FindRoom(now, variant) != nil
+			if variant.Refusal == "" && (couldStart || p.mayClaim(variant) && p.preemptor.Plan(&policy.Clock{Now: now}, variant) != nil) {
+				return j.ID
+			}
 		}
 	}
 	return 0

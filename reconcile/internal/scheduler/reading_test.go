@@ -48,7 +48,7 @@ func (w *world) expectNodeReadings(reading scheduler.Reading) {
 	}
 	for _, node := range reading.Nodes {
 		status, _ := w.Node(node.Machine.Node.Name)
-		if !maps.Equal(reading.Resources.Amount(node.Allocated, 0), status.Allocated) || node.Waiting[vector.GPU] != reserved[status.Node.Name] {
+		if !maps.Equal(reading.Resources.Amount(reading.Resources.Untyped(node.Allocated), 0), status.Allocated) || node.Waiting[vector.GPU] != reserved[status.Node.Name] {
 			w.t.Fatalf("node %s reads as %+v", status.Node.Name, node.Balance)
 		}
 		for axis, offered := range node.Machine.Offered {
@@ -74,7 +74,7 @@ func (w *world) expectShareReadings(reading scheduler.Reading) {
 			}
 			amount := reading.Resources.Amount
 			if !maps.Equal(amount(share.Allocated, 0), want.Used) || !maps.Equal(amount(share.Waiting, 0), want.Pending) ||
-				share.Held[vector.GPU] > min(partition.Held[vector.GPU], share.Waiting[vector.GPU]) {
+				share.Held[vector.GPU] > partition.Held[vector.GPU] || share.Held[vector.CPU] > share.Waiting[vector.CPU] {
 				w.t.Fatalf("queue %s has %+v, and reads as %+v", share.Queue, want, share)
 			}
 		}

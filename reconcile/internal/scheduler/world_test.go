@@ -29,11 +29,12 @@ type world struct {
 	lastID schema.JobID
 	// failures is the same for the nodes, from TakeFailures.
 	failures map[schema.NodeName][]schema.Failures
+	meters   map[schema.MeterKey]schema.Meter
 }
 
 func newWorld(t *testing.T) *world {
 	return &world{Scheduler: scheduler.New(schema.Snapshot{Spec: schema.NewSpec()}), t: t, now: epoch, stored: map[schema.JobID]*schema.Job{},
-		failures: map[schema.NodeName][]schema.Failures{}}
+		failures: map[schema.NodeName][]schema.Failures{}, meters: map[schema.MeterKey]schema.Meter{}}
 }
 
 func (w *world) submit(name schema.JobName, spec schema.JobSpec, declared bool) {
@@ -61,6 +62,7 @@ func (w *world) schedule() ([]scheduler.Change, []scheduler.Event) {
 
 	w.expectSameFailures(snapshot, rebuilt.Snapshot())
 
+	w.expectSameMeters(snapshot.Meters, rebuilt.Snapshot().Meters)
 	changes, events := w.TakeChanges()
 	happened := func(kind scheduler.EventKind) func(schema.AttemptID) bool {
 		return func(id schema.AttemptID) bool {

@@ -23,7 +23,7 @@ func (c *Calendar) assign() map[schema.NodeName]Bookings {
 	a := assignment{c.axes, map[schema.NodeName]Bookings{}}
 	var sized []*Window
 	for _, w := range c.Windows {
-		w.Nodes, w.Fault = nil, ""
+		w.Nodes, w.Fault, w.HasStandIns = nil, "", false
 		if w.need != nil {
 			sized = append(sized, w)
 			continue
@@ -51,6 +51,7 @@ func (c *Calendar) assign() map[schema.NodeName]Bookings {
 func (a assignment) book(m *machine.Machine, b Booking) {
 	a.booked[m.Node.Name] = append(a.booked[m.Node.Name], b)
 	b.Nodes = append(b.Nodes, m.Node.Name)
+	b.HasStandIns = b.HasStandIns || b.IsStandIn
 }
 
 // fill books some need for a reservation, and returns what of it the nodes do not have in service.

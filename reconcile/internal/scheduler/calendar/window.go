@@ -13,11 +13,12 @@ import (
 type Window struct {
 	Address    schema.Address
 	Start, End time.Time
-	// HasBegun, IsOver, Nodes and Fault are as of the calendar's last Update. Nodes are by name.
+	// HasBegun, IsOver and the rest of these are as of the calendar's last Update. Nodes are by name.
 	HasBegun, IsOver bool
 	Nodes            []schema.NodeName
 	// Fault says why the nodes do not keep a reservation, or is empty.
-	Fault string
+	Fault       string
+	HasStandIns bool
 
 	// index is its place in the calendar.
 	index int

@@ -24,26 +24,27 @@ func (c *Cluster) AllowanceOf(q *Queue) meter.Balance {
 func (c *Cluster) writeAllowance(q *Queue, stored schema.Meter) {
 	if gpus := q.Use[vector.Now][vector.GPU]; gpus != stored.Rate[schema.GPU] {
 		c.meters.book.Put(c.budgetOf(q).WithRate(stored, gpus, c.now))
-		c.meters.allowances[q], c.meters.due = c.now, c.now
+		c.readAllowance(q)
 	}
 }
 
 // readAllowances follows those that have run out, or have been renewed.
 func (c *Cluster) readAllowances() {
 	m := &c.meters
-	if m.due.After(c.now) {
-		return
-	}
 	m.due = time.Time{}
-	for q, until := range m.allowances {
-		if !until.After(c.now) {
-			balance := c.AllowanceOf(q)
-			until = Sooner(balance.RunsOutAt, balance.RenewsAt)
-			m.allowances[q] = until
-			c.setSpent(q, balance.IsSpent)
+	for q, changesAt := range m.allowances {
+		if !m.areRead || !changesAt.IsZero() && !changesAt.After(c.now) {
+			c.readAllowance(q)
 		}
-		m.due = Sooner(m.due, until)
+		m.due = Sooner(m.due, m.allowances[q])
 	}
+	m.areRead = true
+}
+
+func (c *Cluster) readAllowance(q *Queue) {
+	balance := c.AllowanceOf(q)
+	c.meters.allowances[q] = balance.ChangesAt
+	c.setSpent(q, balance.IsSpent)
 }
 
 func (c *Cluster) setSpent(q *Queue, isSpent bool) {
@@ -64,13 +65,5 @@ func (c *Cluster) setSpent(q *Queue, isSpent bool) {
 		if account := p.Accounts[q.Name]; account != nil {
 			account.Suspend(isSpent)
 		}
-	}
-}
-
-// forgetAllowances has all of them read anew.
-func (m *meters) forgetAllowances() {
-	m.due = time.Time{}
-	for q := range m.allowances {
-		m.allowances[q] = time.Time{}
 	}
 }

@@ -127,11 +127,13 @@ func load(spec *schema.Spec, nodes []schema.Node, jobs []*schema.Job, requests m
 // It changes nothing that must be stored.
 func (c *Cluster) SetTime(now time.Time) {
 	if now.Before(c.now) {
-		c.meters.forgetAllowances()
+		c.meters.areRead = false
 	}
 	c.now = now
 	c.readPasts()
-	c.readAllowances()
+	if m := &c.meters; !m.areRead || !m.due.IsZero() && !m.due.After(now) {
+		c.readAllowances()
+	}
 	c.readCalendar()
 }
 

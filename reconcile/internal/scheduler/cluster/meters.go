@@ -20,22 +20,22 @@ type meters struct {
 	decay meter.Decay
 	tick  time.Time
 	zone  *time.Location
-	// allowances has the time until which each queue that has one stays spent, or not. due is the first of them.
+	// allowances has the ChangesAt of each queue that has one, if they areRead. due is the first of those.
 	allowances map[*Queue]time.Time
+	areRead    bool
 	due        time.Time
 }
 
 // setBook takes over some meters, of which the configuration may have no use for some.
 func (c *Cluster) setBook(book *meter.Book) {
 	m := &c.meters
-	m.book, m.tick = book, time.Time{}
+	m.book, m.tick, m.areRead = book, time.Time{}, false
 	for _, moved := range c.Spec.Moved {
 		c.moveMeters(moved)
 	}
 	for _, stored := range book.All() {
 		m.unwritten[stored.MeterKey] = struct{}{}
 	}
-	m.forgetAllowances()
 }
 
 func newMeters(spec *schema.Spec, queues map[schema.QueueName]*Queue) meters {
@@ -140,8 +140,10 @@ func (c *Cluster) WriteMeters() {
 			c.writePast(stored)
 		}
 	}
-	clear(m.unwritten)
-	c.readAllowances()
+	if len(m.unwritten) > 0 {
+		m.unwritten = map[schema.MeterKey]struct{}{} // A map that has once been large stays slow to go through.
+		c.readAllowances()
+	}
 }
 
 func (c *Cluster) writePast(stored schema.Meter) {

@@ -90,6 +90,7 @@ func (c *Cluster) Start(now time.Time, j *Job, spots []Spot) {
 		a := &Attempt{Occupant: *j.At(spot), Index: task.Index}
 		a.Job = j.Base
 		c.attach(a)
+		c.ArmWindow(a, now) // A window that is due has let it in.
 		c.journal.happened(Placed, a)
 	}
 	c.Activity.Placements++
@@ -171,7 +172,9 @@ func (c *Cluster) Resume(now time.Time, a *Attempt) {
 		task.State = schema.TaskStarting
 	}
 	task.Attempt.Stop, task.Attempt.Exit = nil, nil
-	task.Attempt.ReinstatedAt = now
+	if !task.Attempt.StartedAt.IsZero() { // Else the loss has charged nothing, and all of its time is still to pay.
+		task.Attempt.ReinstatedAt = now
+	}
 	if isLonger(j.TimeLimit, task.Attempt.TimeLimit) {
 		task.Attempt.TimeLimit = j.TimeLimit
 	}

@@ -29,7 +29,7 @@ func (e *Explainer) whyNoEviction(j *cluster.Job) string {
 	}
 	switch {
 	case !policy.HasRightToEvict(j) && j.Partition.Tree.EvictsToShares:
-		return "no queue has more than its own would have with it"
+		return "no other queue has a higher share than its own would have"
 	case !policy.HasRightToEvict(j):
 		return beyond
 	case !c.Spec.Cluster.Preemption.Enabled:
@@ -49,6 +49,8 @@ func (e *Explainer) whyNoEviction(j *cluster.Job) string {
 		return fmt.Sprintf("min_runtime shields tasks of queue %s for another %s", found.young.Name, e.until(found.youngUntil))
 	case found.shield != nil:
 		return fmt.Sprintf("queue %s is not preemptible", found.shield.Name)
+	case found.largest != nil && policy.IsBelowShare(j):
+		return "to make room for it would leave another queue with too low a share"
 	case found.largest != nil:
 		return "the tasks that it may evict would not make room for it"
 	case policy.IsBelowShare(j) && !policy.IsEntitled(j):

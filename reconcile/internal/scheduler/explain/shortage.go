@@ -31,6 +31,9 @@ func (e *Explainer) shortage(role cluster.Role) schema.Reason {
 func (e *Explainer) lack(role cluster.Role) schema.Reason {
 	c, j, class, pool := e.source.cluster, role.Job, role.Class, words.InPool(role.Class.Filter.Key.Pool)
 	all := e.surveyor.Survey(class).Without(policy.OldAgent)
+	if j.Spec.SizesItsGPU() { // A part of one card says nothing about other cards.
+		all = all.Without(policy.FailsRequire)
+	}
 	if lacking := describeTotals(c.Axes, all); lacking != "" {
 		return because(schema.ReasonResources, "%s%s%s", lacking, pool, e.source.remarkOnUnavailable(class))
 	}

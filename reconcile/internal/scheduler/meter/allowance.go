@@ -23,10 +23,15 @@ type Balance struct {
 	// RenewsAt is the end of the period. RunsOutAt is when nothing is left at the present rate. It is
 	// zero if that is not in this period, or has come already.
 	RenewsAt, RunsOutAt time.Time
+	// ChangesAt is when IsSpent may next change at the present rate, or zero for never.
+	ChangesAt time.Time
 }
 
 // perGPUHour is a GPU-hour in the unit of a meter's level.
 const perGPUHour = float64(schema.Whole) * 3600
+
+// longestPeriod allows for the end of summer time.
+var longestPeriod = map[schema.Period]time.Duration{schema.Day: 26 * time.Hour, schema.Week: 170 * time.Hour, schema.Month: 746 * time.Hour}
 
 // counted returns what a meter had counted in the period that holds a moment, and when that was.
 func (b Budget) counted(m schema.Meter, at time.Time) (level float64, asOf, periodEnd time.Time) {
@@ -51,6 +56,10 @@ func (b Budget) Balance(m schema.Meter, now time.Time) Balance {
 		balance.RunsOutAt = time.Time{}
 	} else {
 		balance.Left = max(left-rate*now.Sub(asOf).Seconds(), 0) / perGPUHour
+	}
+	balance.ChangesAt = balance.RunsOutAt
+	if balance.ChangesAt.IsZero() && (balance.IsSpent || rate*longestPeriod[b.Period].Seconds() > b.GPUHours*perGPUHour) {
+		balance.ChangesAt = end
 	}
 	return balance
 }

@@ -72,7 +72,10 @@ func crowdsOut(n *cluster.Node, b calendar.Booking, queue schema.QueueName, task
 // Overstaying returns the outsiders that must leave a node for one of its bookings. Where some may stay,
 // those are the ones with the highest priority, and then the oldest.
 func Overstaying(n *cluster.Node, b calendar.Booking) (leaving []*cluster.Attempt) {
-	outsiders := slices.DeleteFunc(slices.Clone(n.Attempts), func(a *cluster.Attempt) bool { return b.Admits(a.Job.Spec.Queue) || !a.Outlasts(b.Window) })
+	outsiders := slices.DeleteFunc(slices.Clone(n.Attempts), func(a *cluster.Attempt) bool {
+		mayBeFrozen := !a.IsStopping && n.Node.Silent && a.Job.Spec.HasLease() // Its time limit does not end meanwhile.
+		return b.Admits(a.Job.Spec.Queue) || !a.Outlasts(b.Window) && !mayBeFrozen
+	})
 	if b.Part == nil {
 		return outsiders
 	}

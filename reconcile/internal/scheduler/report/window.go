@@ -9,6 +9,7 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/calendar"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/lifecycle"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -22,13 +23,15 @@ type WindowStatus struct {
 	Nodes []schema.NodeName
 	// Fault says why a reservation cannot be kept, or is empty.
 	Fault string
+	// HasStandIns says that some of its nodes make up for a failure, so that Fault also depends on what runs.
+	HasStandIns bool
 }
 
 // Windows returns them by their starts.
 func Windows(c *cluster.Cluster) (statuses []WindowStatus) {
 	for _, w := range c.Calendar.Windows {
 		if !w.IsOver {
-			statuses = append(statuses, WindowStatus{w.Address, w.Start, w.End, w.HasBegun, w.Nodes, cmp.Or(w.Fault, faultOfStandIns(c, w))})
+			statuses = append(statuses, WindowStatus{w.Address, w.Start, w.End, w.HasBegun, w.Nodes, cmp.Or(w.Fault, faultOfStandIns(c, w)), w.HasStandIns})
 		}
 	}
 	return statuses
@@ -61,40 +64,26 @@ func bookingsOf(c *cluster.Cluster, w *calendar.Window) iter.Seq2[*cluster.Node,
 	}
 }
 
-// DueEviction is the running tasks of one job that a window will evict, unless they or others end first.
+// DueEviction is a running task that a window will evict, unless it or others end first.
 type DueEviction struct {
-	Job    schema.JobID
-	Tasks  []int
-	Window schema.Address
-	// At is when they are asked to stop.
-	At time.Time
+	Attempt schema.AttemptID
+	Stop    schema.Stop
 }
 
-// DueEvictions returns them by window and job. Each task is under the first window that evicts it.
+// DueEvictions returns them by window and node. Each task is under the first window that evicts it.
 func DueEvictions(c *cluster.Cluster) (due []DueEviction) {
 	isGone := map[*cluster.Attempt]bool{}
 	for _, w := range c.Calendar.Windows {
-		var leaving []*cluster.Attempt
 		for n, b := range bookingsOf(c, w) {
-			if b.IsStandIn {
-				continue
-			}
 			for _, a := range policy.Overstaying(n, b) {
-				if isGone[a] {
+				if isGone[a] || b.IsStandIn {
 					continue
 				}
 				for _, member := range a.Together() {
 					isGone[member] = true
-					leaving = append(leaving, member)
+					due = append(due, DueEviction{member.ID(), lifecycle.StopFor(w, a)})
 				}
 			}
-		}
-		slices.SortFunc(leaving, cluster.CompareAttempts)
-		for index, a := range leaving {
-			if index == 0 || leaving[index-1].JobID != a.JobID {
-				due = append(due, DueEviction{Job: a.JobID, Window: w.Address, At: a.MustLeaveAt(w)})
-			}
-			due[len(due)-1].Tasks = append(due[len(due)-1].Tasks, a.Index)
 		}
 	}
 	return due
