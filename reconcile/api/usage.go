@@ -15,11 +15,15 @@ type UsageKey string
 
 // The keys of usage.
 const (
-	ByQueue UsageKey = "queue"
-	ByUser  UsageKey = "user"
-	ByPool  UsageKey = "pool"
-	ByJob   UsageKey = "job"
+	ByQueue   UsageKey = "queue"
+	ByUser    UsageKey = "user"
+	ByPool    UsageKey = "pool"
+	ByGPUType UsageKey = "gpu_type"
+	ByJob     UsageKey = "job"
 )
+
+// UsageKeys returns every key of usage.
+func UsageKeys() []UsageKey { return []UsageKey{ByQueue, ByUser, ByPool, ByGPUType, ByJob} }
 
 // UsageQuery asks what tasks have been charged. The zero value asks for all that is kept, by queue.
 type UsageQuery struct {
@@ -51,6 +55,8 @@ type UsageRow struct {
 	Queue schema.QueueName `json:"queue,omitempty"`
 	User  schema.UserName  `json:"user,omitempty"`
 	Pool  schema.PoolName  `json:"pool,omitempty"`
+	// GPUType is empty for tasks with no GPU, and for those that were charged while no type was declared.
+	GPUType schema.GPUTypeName `json:"gpu_type,omitempty"`
 	// Job and Name both belong to ByJob.
 	Job  schema.JobID   `json:"job,omitempty"`
 	Name schema.JobName `json:"name,omitempty"`

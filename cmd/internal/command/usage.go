@@ -63,7 +63,7 @@ time with its zone (2026-01-31T09:00:00Z). A date means its start.`,
 	flags.SortFlags = false
 	flags.Func("since", "count from this `TIME` [the first job that is kept]", timeFlag(&query.Since, now))
 	flags.Func("until", "count up to this `TIME` [now]", timeFlag(&query.Until, now))
-	flags.StringSliceVar(&by, "by", []string{string(api.ByQueue)}, "sum by these `KEYS`: queue, user, pool, job")
+	flags.StringSliceVar(&by, "by", []string{string(api.ByQueue)}, "sum by these `KEYS`: queue, user, pool, gpu_type, job")
 	flags.StringVar((*string)(&query.Queue), "queue", "", "count only this `QUEUE` and those below it")
 	flags.StringVar((*string)(&query.User), "user", "", "count only this `USER`'s jobs")
 	flags.StringVar(&query.Job, "job", "", "count only the `JOB` with this id, or all with this name")

@@ -19,7 +19,7 @@ func Usage(usage api.Usage) string {
 		header = append(header, unitOf(resource)+" hours", "lost")
 	}
 	for index, heading := range header {
-		header[index] = strings.ToUpper(heading)
+		header[index] = strings.ToUpper(strings.Replace(heading, string(api.ByGPUType), "gpu type", 1))
 	}
 	rows := table{header}
 	for _, row := range usage.Rows {
@@ -98,6 +98,8 @@ func keyCells(by []api.UsageKey, row api.UsageRow) (cells []string) {
 			cells = append(cells, string(row.User))
 		case api.ByPool:
 			cells = append(cells, string(row.Pool))
+		case api.ByGPUType:
+			cells = append(cells, string(row.GPUType))
 		case api.ByJob:
 			cells = append(cells, row.Job.String(), string(row.Name))
 		}

@@ -41,6 +41,7 @@ func assemble(records values) (*State, error) {
 		}
 	}
 	slices.SortStableFunc(state.Receipts, func(a, b Receipt) int { return a.At.Compare(b.At) })
+	slices.SortFunc(state.Meters, func(a, b schema.Meter) int { return a.Compare(b.MeterKey) })
 	return state, nil
 }
 
@@ -110,6 +111,8 @@ func (s *State) add(key string, value []byte) error {
 		return use(key, value, func(receipt Receipt) { s.Receipts = append(s.Receipts, receipt) })
 	case strings.HasPrefix(key, tokenPrefix):
 		return use(key, value, func(token Token) { s.Tokens = append(s.Tokens, token) })
+	case strings.HasPrefix(key, meterPrefix):
+		return use(key, value, func(meter schema.Meter) { s.Meters = append(s.Meters, meter) })
 	case strings.HasPrefix(key, reservedPrefix):
 		return s.addReserved(key, value)
 	}

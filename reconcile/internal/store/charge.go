@@ -14,10 +14,12 @@ type Milliseconds int64
 
 // Account is whom a task's time is charged to, and at what rate.
 type Account struct {
-	Queue     schema.QueueName `json:"queue"`
-	User      schema.UserName  `json:"user,omitempty"`
-	Pool      schema.PoolName  `json:"pool,omitempty"`
-	Resources schema.Amount    `json:"resources"`
+	Queue schema.QueueName `json:"queue"`
+	User  schema.UserName  `json:"user,omitempty"`
+	Pool  schema.PoolName  `json:"pool,omitempty"`
+	// GPUType is empty for a task with no GPU, and where no type is declared.
+	GPUType   schema.GPUTypeName `json:"gpu_type,omitempty"`
+	Resources schema.Amount      `json:"resources"`
 }
 
 // Charge is the time for which one attempt ran.
@@ -31,7 +33,7 @@ type Charge struct {
 
 // mostBytes bounds what a charge adds to a chargesRecord. JSON may take 6 bytes for one of a user's name.
 func (c *Charge) mostBytes() int {
-	size := 200 + len(c.Name) + len(c.Queue) + 6*len(c.User) + len(c.Pool)
+	size := 200 + len(c.Name) + len(c.Queue) + 6*len(c.User) + len(c.Pool) + len(c.GPUType)
 	for resource := range c.Resources {
 		size += len(resource) + 24
 	}
@@ -55,14 +57,15 @@ type chargesRecord struct {
 
 func newChargesRecord(charges []Charge) (record chargesRecord) {
 	type owner struct {
-		queue schema.QueueName
-		user  schema.UserName
-		pool  schema.PoolName
+		queue   schema.QueueName
+		user    schema.UserName
+		pool    schema.PoolName
+		gpuType schema.GPUTypeName
 	}
 	accountsOf := map[owner][]int{}
 	var previous Charge
 	for index, charge := range charges {
-		key := owner{charge.Queue, charge.User, charge.Pool}
+		key := owner{charge.Queue, charge.User, charge.Pool, charge.GPUType}
 		at := slices.IndexFunc(accountsOf[key], func(known int) bool { return maps.Equal(record.Accounts[known].Resources, charge.Resources) })
 		if at < 0 {
 			at, accountsOf[key] = len(accountsOf[key]), append(accountsOf[key], len(record.Accounts))

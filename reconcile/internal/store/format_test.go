@@ -14,7 +14,7 @@ func TestEveryStoredMemberHasAFormat(t *testing.T) {
 	for _, record := range []any{
 		aboutRecord{}, attachmentRecord{}, Authority{}, chargesRecord{}, countersRecord{}, GitSync{}, identityRecord{}, jobRecord{},
 		journalRecord{}, Leader{}, ledgerRecord{}, liveRecord{}, Node{}, overflowRecord{}, Receipt{}, reservedRecord{}, sequenceRecord{}, taskRecord{},
-		Token{}, versionRecord{}, schema.Mix{}, schema.Spec{},
+		Token{}, versionRecord{}, schema.Meter{}, schema.Mix{}, schema.Spec{},
 	} {
 		stored = append(stored, reflect.TypeOf(record))
 	}

@@ -38,6 +38,8 @@ type State struct {
 	Tokens   []Token
 	// Mix is nil before the first job.
 	Mix *schema.Mix
+	// Meters are ordered by key.
+	Meters []schema.Meter
 	// GitSync is zero if there has been no report.
 	GitSync GitSync
 	Ledger  Ledger
@@ -47,7 +49,7 @@ type State struct {
 
 // Snapshot returns the part of the state that sways scheduling. It shares memory with the state.
 func (s *State) Snapshot() schema.Snapshot {
-	snapshot := schema.Snapshot{Spec: s.Live.Spec, Mix: s.Mix, Jobs: make([]schema.Job, 0, len(s.Jobs))}
+	snapshot := schema.Snapshot{Spec: s.Live.Spec, Mix: s.Mix, Meters: s.Meters, Jobs: make([]schema.Job, 0, len(s.Jobs))}
 	for _, node := range s.Nodes {
 		snapshot.Nodes = append(snapshot.Nodes, node.Node)
 	}

@@ -14,9 +14,13 @@ func MillisecondsOf(at time.Time) store.Milliseconds { return store.Milliseconds
 
 // AppendCharges adds what an attempt has cost by now: a charge for each queue and pool that it has left,
 // and one for its job's queue and its node's pool of today. It adds none if no process of it has run.
-func AppendCharges(charges []store.Charge, job *schema.Job, attempt *schema.Attempt, pool schema.PoolName, now time.Time) []store.Charge {
+// All have the type that its node's GPUs have today.
+func AppendCharges(charges []store.Charge, job *schema.Job, attempt *schema.Attempt, pool schema.PoolName, gpuType schema.GPUTypeName, now time.Time) []store.Charge {
 	if attempt.StartedAt.IsZero() {
 		return charges
+	}
+	if attempt.Resources[schema.GPU] == 0 {
+		gpuType = ""
 	}
 	start, end := unchargedTime(attempt, now)
 	add := func(stint schema.Stint) {
@@ -25,7 +29,7 @@ func AppendCharges(charges []store.Charge, job *schema.Job, attempt *schema.Atte
 			return
 		}
 		charges = append(charges, store.Charge{
-			Account: store.Account{Queue: stint.Queue, User: job.Spec.User, Pool: stint.Pool, Resources: attempt.Resources},
+			Account: store.Account{Queue: stint.Queue, User: job.Spec.User, Pool: stint.Pool, GPUType: gpuType, Resources: attempt.Resources},
 			Job:     job.ID, Name: job.Name, Start: start, End: until,
 			Evicted: attempt.Exit != nil && scheduler.IsEvicted(attempt),
 		})

@@ -30,11 +30,12 @@ type Sum struct {
 }
 
 type rowKey struct {
-	queue schema.QueueName
-	user  schema.UserName
-	pool  schema.PoolName
-	job   schema.JobID
-	name  schema.JobName
+	queue   schema.QueueName
+	user    schema.UserName
+	pool    schema.PoolName
+	gpuType schema.GPUTypeName
+	job     schema.JobID
+	name    schema.JobName
 }
 
 // totals has an entry for each resource that occurs.
@@ -49,8 +50,8 @@ type total struct {
 // Check refuses a query that can have no answer.
 func Check(query api.UsageQuery) error {
 	for index, key := range query.By {
-		if !slices.Contains([]api.UsageKey{api.ByQueue, api.ByUser, api.ByPool, api.ByJob}, key) {
-			return api.Errorf(api.Invalid, "usage is summed by queue, user, pool or job, and not by %.40q", key)
+		if !slices.Contains(api.UsageKeys(), key) {
+			return api.Errorf(api.Invalid, "usage is summed by queue, user, pool, gpu_type or job, and not by %.40q", key)
 		}
 		if slices.Contains(query.By[:index], key) {
 			return api.Errorf(api.Invalid, "the keys of usage name %s twice", key)
@@ -137,6 +138,8 @@ func (s *Sum) keyOf(charge *store.Charge) (key rowKey) {
 			key.user = charge.User
 		case api.ByPool:
 			key.pool = charge.Pool
+		case api.ByGPUType:
+			key.gpuType = charge.GPUType
 		case api.ByJob:
 			key.job, key.name = charge.Job, charge.Name
 		}
@@ -153,6 +156,8 @@ func (s *Sum) compare(a, b rowKey) (order int) {
 			order = cmp.Or(order, cmp.Compare(a.user, b.user))
 		case api.ByPool:
 			order = cmp.Or(order, cmp.Compare(a.pool, b.pool))
+		case api.ByGPUType:
+			order = cmp.Or(order, cmp.Compare(a.gpuType, b.gpuType))
 		case api.ByJob:
 			order = cmp.Or(order, cmp.Compare(a.job, b.job))
 		}
@@ -169,7 +174,7 @@ func (s *Sum) Usage() api.Usage {
 	var overall totals
 	for _, key := range slices.SortedFunc(maps.Keys(s.rows), s.compare) {
 		row := *s.rows[key]
-		usage.Rows = append(usage.Rows, api.UsageRow{Queue: key.queue, User: key.user, Pool: key.pool, Job: key.job, Name: key.name, Charged: row.charged()})
+		usage.Rows = append(usage.Rows, api.UsageRow{Queue: key.queue, User: key.user, Pool: key.pool, GPUType: key.gpuType, Job: key.job, Name: key.name, Charged: row.charged()})
 		for _, part := range row {
 			sum := overall.of(part.resource)
 			sum.all.Add(&sum.all, &part.all)

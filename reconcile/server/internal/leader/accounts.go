@@ -24,9 +24,9 @@ type accounts struct {
 }
 
 // charge notes the cost of an attempt that has just ended, or whose charge is due early.
-func (a *accounts) charge(event scheduler.Event, job *schema.Job, now time.Time) {
+func (a *accounts) charge(event scheduler.Event, job *schema.Job, s *scheduler.Scheduler, now time.Time) {
 	if event.Kind == scheduler.Ended || event.Kind == scheduler.ChargeDue {
-		a.due = accounting.AppendCharges(a.due, job, event.Record, event.Pool, now)
+		a.due = accounting.AppendCharges(a.due, job, event.Record, event.Pool, s.GPUTypeOf(event.Record.Node), now)
 	}
 }
 
@@ -55,7 +55,7 @@ func (l *Leader) Usage(ctx context.Context, query api.UsageQuery) (api.Usage, er
 	sum, err := visit(ctx, l, nil, func(s *state) (*accounting.Sum, error) {
 		ledger = s.accounts.ledger
 		for job, attempt := range s.scheduler.Running() {
-			running = accounting.AppendCharges(running, job, attempt, s.scheduler.PoolOf(attempt.Node), s.round.Now)
+			running = accounting.AppendCharges(running, job, attempt, s.scheduler.PoolOf(attempt.Node), s.scheduler.GPUTypeOf(attempt.Node), s.round.Now)
 		}
 		return accounting.NewSum(query, s.live.Spec, ledger.Since, s.round.Now), nil
 	})

@@ -89,6 +89,7 @@ func (s *state) settle() *store.Batch {
 		s.storedMix = mix
 		s.round.Batch.PutMix(mix)
 	}
+	s.round.Batch.PutMeters(s.scheduler.TakeMeters())
 	s.jobs.Flush()
 	return &s.round.Batch
 }
@@ -133,7 +134,7 @@ func (s *state) passOn(changes []scheduler.Change, events []scheduler.Event) {
 	}
 	for _, event := range events {
 		job := s.jobs.Get(event.Attempt.Job)
-		s.accounts.charge(event, job, s.round.Now)
+		s.accounts.charge(event, job, s.scheduler, s.round.Now)
 		s.meter.Happened(event, job, s.round.Now)
 		s.noteEviction(event, job)
 		s.nodes.OrdersChanged(event.Allocation.Node)
