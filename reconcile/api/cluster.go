@@ -30,6 +30,8 @@ type Status struct {
 	DriftedJobs int           `json:"drifted_jobs"`
 	Capacity    schema.Amount `json:"capacity"`
 	Allocated   schema.Amount `json:"allocated"`
+	// Windows are ordered by their starts.
+	Windows []Window `json:"windows"`
 	// Sync is null if no `clusterctl sync` has ever reported.
 	Sync *SyncStatus `json:"sync"`
 }
@@ -44,6 +46,8 @@ type Node struct {
 	Address    string            `json:"address"`
 	Pool       schema.PoolName   `json:"pool"`
 	Attributes schema.Attributes `json:"attributes"`
+	// GPUType is empty without GPUs, and in a cluster that declares no type.
+	GPUType schema.GPUTypeName `json:"gpu_type,omitempty"`
 	// Capacity is what the node offers under the configuration.
 	Capacity  schema.Amount `json:"capacity"`
 	Allocated schema.Amount `json:"allocated"`
@@ -63,6 +67,8 @@ type Node struct {
 	// Drain is an operator's, and DeclaredDrain the address of the block that sets drain = true.
 	Drain         *schema.Drain `json:"drain,omitempty"`
 	DeclaredDrain string        `json:"declared_drain,omitempty"`
+	// Windows are those that are not over, by their starts.
+	Windows []NodeWindow `json:"windows,omitempty"`
 }
 
 // Lack is a feature that a node's agent does not have.
@@ -94,6 +100,9 @@ type Queue struct {
 	RunningJobs int              `json:"running_jobs"`
 	PendingJobs int              `json:"pending_jobs"`
 	Partitions  []PartitionShare `json:"partitions"`
+	// TotalLimit, which counts over all partitions, and Allowance are nil if the queue has none.
+	TotalLimit schema.Amount `json:"total_limit,omitempty"`
+	Allowance  *Allowance    `json:"allowance,omitempty"`
 }
 
 // Share is a queue's part of some capacity, with percentages resolved. It includes the queues below.
@@ -103,6 +112,8 @@ type Share struct {
 	Used      schema.Amount `json:"used"`
 	// Pending is what its waiting tasks ask for.
 	Pending schema.Amount `json:"pending"`
+	// PastUse is the part of the capacity, from 0 to 1, that it has had of late. It is nil without fair_share.
+	PastUse *float64 `json:"past_use,omitempty"`
 }
 
 // PartitionShare is a queue's Share of one partition.

@@ -19,5 +19,6 @@ const (
 	NodeNames      NameKind = "nodes"
 	PoolNames      NameKind = "pools"
 	PlacementNames NameKind = "placements"
+	GPUTypeNames   NameKind = "gpu-types"
 	OutputNames    NameKind = "outputs"
 )

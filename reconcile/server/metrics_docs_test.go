@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -21,8 +22,10 @@ const prometheusExample = "../../examples/prometheus"
 // withEveryMetric returns a cluster in which each metric has a series.
 func withEveryMetric(t *testing.T) *harness {
 	h := start(t, options(t))
-	h.apply(`"queues": {"q": {"limit": {"gpu": 1}}}`)
+	h.apply(`"cluster": {"fair_share": {}, "time_zone": "` + farFromMidnight() + `"}, "maintenance": {"m": {` + between(48*time.Hour, 49*time.Hour) + `}},
+		"queues": {"q": {"limit": {"gpu": 1}, "total_limit": {"gpu": 1}, "allowance": {"gpu_hours": 0.5}}}`)
 	h.joinMeasured("n1")
+	h.submit("", `, "resources": {"gpu": 1}`)
 	must(h.ReportSync(t.Context(), api.SyncReport{Repo: "file:///repo", State: api.SyncInvalid, Interval: 60e9}))(t)
 	return h
 }
@@ -94,7 +97,7 @@ func TestPromtoolAcceptsThePageAndTheExample(t *testing.T) {
 	for _, query := range allIn(fileText(t, "../../docs/metrics.md"), `(?m)^# .*\n(\w+[ (].*clusterctl_.*)`) {
 		queries += fmt.Sprintf("  - {record: query%d, expr: %q}\n", len(queries), query)
 	}
-	expect(t, strings.Count(queries, "record"), 4)
+	expect(t, strings.Count(queries, "record"), 5)
 	expect(t, os.CopyFS(dir, os.DirFS(prometheusExample)), nil)
 	for name, content := range map[string]string{"clusterctl.token": adminToken, "clusterctl-ca.pem": string(authority), "queries.yml": queries} {
 		expect(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600), nil)

@@ -8,12 +8,8 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-const (
-	// longestPeriod is more than an allowance's, whatever summer time does.
-	longestPeriod = 32 * 24 * time.Hour
-	// leastPatience holds a whole period, wherever it starts.
-	leastPatience = 2 * longestPeriod
-)
+// leastPatience holds a whole period of an allowance, wherever that starts.
+const leastPatience = 64 * 24 * time.Hour
 
 // calendar dates a run, and ends one in which nothing but the calendar goes on. Periods recur for ever,
 // and a window may be years away, so the scheduler's timers alone cannot say that a run is over.

@@ -17,8 +17,6 @@ type Report struct {
 	Start time.Time `json:"start,omitzero"`
 	// MissedWindows are the addresses of the maintenance and reservation blocks that lie outside the run.
 	MissedWindows []string `json:"missed_windows,omitempty"`
-	// Endless says that the run was cut off, since tasks were evicted and started in each period and none finished.
-	Endless bool `json:"endless,omitempty"`
 	// WaitP50 and WaitP95 are as for a Queue, over all of them.
 	WaitP50 float64 `json:"wait_p50"`
 	WaitP95 float64 `json:"wait_p95"`
@@ -97,7 +95,7 @@ type UnusedNode struct {
 func (s *simulation) report(end time.Time) *Report {
 	report := &Report{
 		FormatVersion: "1.0", EndTime: secondsBetween(s.origin, end), Jobs: s.ledger.jobs,
-		Pending: s.pending(), Rejections: s.ledger.rejections, MissedWindows: s.missedWindows(end), Endless: s.endless,
+		Pending: s.pending(), Rejections: s.ledger.rejections, MissedWindows: s.missedWindows(end),
 	}
 	if !s.Start.IsZero() {
 		report.Start = s.origin

@@ -86,8 +86,6 @@ type simulation struct {
 	moves    map[schema.QueueName]schema.QueueName
 	ledger   *ledger
 	order    order
-	// endless says that the run was cut off while tasks were still being evicted and started.
-	endless bool
 	// failure is the first error from Event.
 	failure error
 	// afterPass lets tests see the scheduler each time that it has run, and what it did.
@@ -139,7 +137,6 @@ func (s *simulation) run(ctx context.Context) (*Report, error) {
 			break
 		}
 		if s.Until == nil && s.isOver(next) {
-			s.endless = s.horizon().Sub(s.lastEvent) < longestPeriod
 			break
 		}
 		s.now = next

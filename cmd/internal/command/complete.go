@@ -30,16 +30,18 @@ func completions(target *connect.Target) map[string]cobra.CompletionFunc {
 		"output": onlyFirst(names(target, api.OutputNames)),
 		"nodes":  onlyFirst(nodes), "node clear": onlyFirst(nodes),
 		"node drain": eachOnce(nodes), "node resume": eachOnce(nodes), "node remove": eachOnce(nodes),
-		"signal":        onlyFirst(liveJobs),
-		"import yarn":   cobra.FixedCompletions([]cobra.Completion{"xml"}, cobra.ShellCompDirectiveFilterFileExt),
-		"usage --queue": names(target, api.QueueNames), "usage --job": jobs,
-		"usage --by":          listOf(choices(api.ByQueue, api.ByUser, api.ByPool, api.ByJob)),
+		"simulate --start": choices("now"),
+		"signal":           onlyFirst(liveJobs),
+		"import yarn":      cobra.FixedCompletions([]cobra.Completion{"xml"}, cobra.ShellCompDirectiveFilterFileExt),
+		"usage --queue":    names(target, api.QueueNames), "usage --job": jobs,
+		"usage --by":          listOf(choices(api.UsageKeys()...)),
 		"token create --role": choices(api.AdminRole, api.OperatorRole, api.PlannerRole, api.ViewerRole, api.UserRole, api.NodeRole, api.JoinRole),
 	}
 	for _, command := range []string{"run", "submit"} {
 		table[command+" --queue"] = names(target, api.LeafQueueNames)
 		table[command+" --pool"] = names(target, api.PoolNames)
 		table[command+" --placement"] = listOf(names(target, api.PlacementNames))
+		table[command+" --gpu-type"] = listOf(names(target, api.GPUTypeNames))
 		table[command+" --gpu-link"] = choices(schema.AnyLink, schema.NVLinkOnly, schema.SameNUMA)
 		table[command+" --on-evict"] = choices(schema.Requeue, schema.FailOnEvict)
 		table[command+" --on-time-limit"] = choices(schema.FailOnTimeLimit, schema.RequeueOnTimeLimit)

@@ -15,7 +15,8 @@ func newQueues(target *connect.Target, streams *console.Console) *cobra.Command 
 		Use:   "queues",
 		Short: "Show the queue tree and what each queue uses",
 		Long: `Show each queue's jobs, and its use against its guarantee and limit, with percentages resolved.
-A queue's figures include those of the queues below it.`,
+A queue's figures include those of the queues below it. Where the configuration has them, it adds
+GPUs by type, past use, total limits, and what is left of each allowance.`,
 		Example: "  clusterctl queues\n  clusterctl queues --json",
 		Args:    cli.Between(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -278,7 +278,4 @@ func (s *simulateCommand) warn(prefix string, report *simulate.Report) {
 		}
 		s.streams.Warnf("%sthe run does not reach %s (first: %s), since %s", prefix, render.Count(len(missed), "window"), missed[0], why)
 	}
-	if report.Endless {
-		s.streams.Warnf("%sthe run was cut off, since tasks went on being evicted and none finished: choose its end with --until", prefix)
-	}
 }

@@ -38,13 +38,13 @@ func stateOf(device api.Device) deviceState {
 
 // Nodes returns a row for each node, with what is allocated of what it offers.
 func Nodes(nodes []api.Node) string {
-	rows := table{{"NAME", "STATE", "POOL", "CPU", "MEMORY", "GPU", "GPUS", "MODEL", "NOTE"}}
+	rows := table{{"NAME", "STATE", "POOL", "CPU", "MEMORY", "GPU", "GPUS", "TYPE", "MODEL", "NOTE"}}
 	for _, node := range nodes {
 		part := func(resource schema.Resource) string { return fraction(resource, node.Allocated, node.Capacity) }
 		rows.add(string(node.Name), nodeState(node), string(node.Pool), part(schema.CPU), part(schema.Memory), part(schema.GPU),
-			drawGPUs(node), node.Attributes[schema.GPUModelAttribute], nodeNote(node))
+			drawGPUs(node), string(node.GPUType), node.Attributes[schema.GPUModelAttribute], nodeNote(node))
 	}
-	return rows.String()
+	return rows.withoutBlank("TYPE").String()
 }
 
 // unavailable is shown in place of ready for a node that takes no work.
@@ -151,7 +151,7 @@ func nodeNote(node api.Node) string {
 	others := maps.Clone(node.Capacity)
 	maps.DeleteFunc(others, func(resource schema.Resource, _ schema.Quantity) bool { return !resource.IsDeviceType() })
 	return joinSet("; ", simulatedMark(node.Simulated), usage(node.Allocated, others),
-		introduced("offers", partialOffers(node)), node.Message, introduced("drained", drainedBy(node)),
+		introduced("offers", partialOffers(node)), node.Message, introduced("drained", drainedBy(node)), nextWindow(node),
 		failingUsers(node), failingProviders(node.Providers), confinementGap(node.Confinement), agentAge(node))
 }
 
@@ -170,12 +170,13 @@ func Node(node api.Node) string {
 	fields.field("Drained", drainedBy(node))
 	fields.field("Address", node.Address)
 	fields.field("Pool", string(node.Pool))
+	fields.field("GPU type", string(node.GPUType))
 	fields.field("Allocated", usage(node.Allocated, node.Capacity))
 	fields.field("Offers", partialOffers(node))
 	fields.field("Measured", amount(node.Usage))
 	fields.field("Confinement", confinement(node.Confinement))
 	fields.field("Note", agentAge(node))
-	return joinSet("\n", fields.String(), failures(node.Failures), lacks(node.Lacks), attributes(node.Attributes), devices(node.Devices), providers(node.Providers))
+	return joinSet("\n", fields.String(), nodeWindows(node.Windows), failures(node.Failures), lacks(node.Lacks), attributes(node.Attributes), devices(node.Devices), providers(node.Providers))
 }
 
 func attributes(all schema.Attributes) string {

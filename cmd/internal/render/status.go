@@ -33,7 +33,7 @@ func Status(status api.Status, place string) string {
 	if status.Sync != nil {
 		fields.syncFields(*status.Sync, status.Scheduling)
 	}
-	return heading(status.Name, place, status.Version) + "\n\n" + fields.String()
+	return heading(status.Name, place, status.Version) + "\n\n" + joinSet("\n", fields.String(), windows(status.Windows))
 }
 
 func jobTally(counts map[schema.JobState]int) string {

@@ -31,7 +31,8 @@ func (w *writer) writeNodes(c *Cluster) {
 		})
 	}
 	each("node_info", "Always 1. Its labels say where the node belongs.", func(f *family, n *node) {
-		f.gauge(n.labels.with(label("pool", n.Machine.Pool), label("partition", n.Partition), label("simulated", strconv.FormatBool(n.Machine.Node.Simulated))), 1)
+		f.gauge(n.labels.with(label("pool", n.Machine.Pool), label("partition", n.Partition), label("gpu_type", n.Machine.GPUType),
+			label("simulated", strconv.FormatBool(n.Machine.Node.Simulated))), 1)
 	})
 	each("node_state", "1 for the node's state.", func(f *family, n *node) { flagState(f, n.labels, nodeStates, n.State) })
 	each("node_schedulable", "1 if the node takes new tasks.", func(f *family, n *node) { f.flag(n.labels, n.TakesWork) })
@@ -58,7 +59,7 @@ func (w *writer) writeNodeRoom(resources vector.Axes, nodes []node) {
 		holders[index] = holder[node]{n, byResource(n.labels, resources)}
 		for axis, resource := range resources {
 			isOfType := func(device schema.Device) bool { return device.Type == resource }
-			if resource.IsDeviceType() && n.Allocated[axis] == 0 && !slices.ContainsFunc(n.Machine.Node.Devices, isOfType) {
+			if resource.IsTyped() || resource.IsDeviceType() && n.Allocated[axis] == 0 && !slices.ContainsFunc(n.Machine.Node.Devices, isOfType) {
 				holders[index].byAxis[axis] = nil
 			}
 		}

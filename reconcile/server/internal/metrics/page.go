@@ -43,6 +43,8 @@ type Cluster struct {
 	Meter Meter
 	// Usage has an entry for each of the Nodes, in their order.
 	Usage []Usage
+	// TotalLimits has those of the queues that have one.
+	TotalLimits map[schema.QueueName]schema.Amount
 	// Waiting counts the jobs of the Cohorts.
 	Waiting map[Wait]int
 }
@@ -123,6 +125,7 @@ func (w *writer) writeServer(server Server) {
 		w.writeLeader(cluster)
 		w.writePartitions(cluster)
 		w.writeQueues(cluster)
+		w.writeSharing(cluster)
 		w.writeNodes(cluster)
 	}
 }

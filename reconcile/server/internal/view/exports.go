@@ -57,13 +57,27 @@ func (r *Reader) isFormer(job *schema.Job) bool { return job.Declared && !r.Jobs
 func (r *Reader) Metrics() *metrics.Cluster {
 	cluster := &metrics.Cluster{
 		Reading: r.Scheduler.Read(), At: r.Now, Version: r.Live.Number, AppliedAt: r.Live.AppliedAt,
-		Sync: r.gitSync(), Meter: r.Meter.Clone(), DriftedJobs: r.driftedJobs(),
+		Sync: r.gitSync(), Meter: r.Meter.Clone(), DriftedJobs: r.driftedJobs(), TotalLimits: r.totalLimits(),
 	}
 	if cluster.Sync != nil && cluster.Sync.HeardAt.IsZero() {
 		cluster.Sync.HeardAt = r.Meter.Since
 	}
 	cluster.Usage = All(cluster.Nodes, func(reading scheduler.NodeReading) metrics.Usage { return r.Nodes.Get(reading.Machine.Node.Name).Usage })
 	return cluster
+}
+
+// totalLimits looks at the queues only if one has such a limit, since that takes a look at each job.
+func (r *Reader) totalLimits() map[schema.QueueName]schema.Amount {
+	limits := map[schema.QueueName]schema.Amount{}
+	for _, declared := range r.Live.Spec.Queues {
+		if !declared.TotalLimit.IsZero() {
+			for _, queue := range r.Scheduler.Queues() {
+				limits[queue.Name] = queue.TotalLimit
+			}
+			break
+		}
+	}
+	return limits
 }
 
 // CountReasons counts waiting jobs by queue and reason. Once the time limit has passed, reasons are unknown.

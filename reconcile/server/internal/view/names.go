@@ -26,6 +26,8 @@ func (m Model) Names(ctx context.Context, kind api.NameKind, prefix string) ([]s
 			return startingWith(prefix, maps.Keys(spec.NodePools)), nil
 		case api.PlacementNames:
 			return startingWith(prefix, maps.Keys(spec.Placements)), nil
+		case api.GPUTypeNames:
+			return startingWith(prefix, maps.Keys(spec.GPUTypes)), nil
 		case api.OutputNames:
 			return startingWith(prefix, maps.Keys(spec.Outputs)), nil
 		default:

@@ -45,6 +45,7 @@ func (r *Reader) node(status scheduler.NodeStatus) api.Node {
 		Providers: append([]schema.ProviderStatus{}, status.Node.Providers...), Confinement: status.Node.Confinement,
 		Lacks: All(status.Node.Lacks(), viewLack), Failures: status.Node.Failures,
 		Tasks: len(r.Scheduler.AttemptsOn(status.Node.Name)), Drain: status.Node.Drain, DeclaredDrain: r.drainingBlock(status),
+		GPUType: status.GPUType, Windows: r.windowsOn(status),
 	}
 }
 
@@ -62,7 +63,7 @@ func viewDevice(status scheduler.DeviceStatus, measured nodes.Usage) api.Device 
 func viewQueue(status scheduler.QueueStatus) api.Queue {
 	return api.Queue{
 		Name: status.Name, Parent: status.Parent, State: status.State, Share: viewShare(status.Shared),
-		RunningJobs: status.RunningJobs, PendingJobs: status.PendingJobs,
+		RunningJobs: status.RunningJobs, PendingJobs: status.PendingJobs, TotalLimit: status.TotalLimit, Allowance: (*api.Allowance)(status.Allowance),
 		Partitions: All(slices.Sorted(maps.Keys(status.Partitions)), func(pool schema.PoolName) api.PartitionShare {
 			return api.PartitionShare{Pool: pool, Share: viewShare(status.Partitions[pool])}
 		}),
@@ -70,7 +71,7 @@ func viewQueue(status scheduler.QueueStatus) api.Queue {
 }
 
 func viewShare(share scheduler.Share) api.Share {
-	return api.Share{Guarantee: share.Guarantee, Limit: share.Limit, Used: share.Used, Pending: share.Pending}
+	return api.Share{Guarantee: share.Guarantee, Limit: share.Limit, Used: share.Used, Pending: share.Pending, PastUse: share.PastUse}
 }
 
 // NodesNamed leaves out a node that a later request of the same round has removed.

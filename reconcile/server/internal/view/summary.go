@@ -32,7 +32,7 @@ func (r *Reader) blankStatus() api.Status {
 		Name: r.Live.Spec.Cluster.Name, ClusterID: r.Cluster, Scheduling: r.Scheduling, Sync: r.gitSync(),
 		Version: r.Live.Number, AppliedAt: r.Live.AppliedAt, AppliedBy: r.Live.AppliedBy, Message: r.Live.Message, Commit: api.GitCommit(r.Live.Commit),
 		Nodes: map[schema.NodeState]int{}, Jobs: map[schema.JobState]int{}, Capacity: schema.Amount{}, Allocated: schema.Amount{},
-		DriftedJobs: r.driftedJobs(),
+		DriftedJobs: r.driftedJobs(), Windows: All(r.Scheduler.Windows(), viewWindow),
 	}
 }
 
@@ -92,8 +92,9 @@ type Summary struct {
 // NodeSummary is a node and what runs on it.
 type NodeSummary struct {
 	scheduler.NodeStatus
-	// DeclaredDrain is as in api.Node.
+	// DeclaredDrain and Windows are as in api.Node.
 	DeclaredDrain string
+	Windows       []api.NodeWindow
 	Tasks         []TaskSummary
 }
 
@@ -123,7 +124,7 @@ func (m Model) Summary(ctx context.Context) (*Summary, error) {
 	summary.Nodes, summary.Jobs = make([]NodeSummary, 0, len(names)), make([]JobSummary, 0, len(ids))
 	scanEach(ctx, s, names, func(r *Reader, name schema.NodeName) {
 		if status, found := r.Scheduler.Node(name); found {
-			summary.Nodes = append(summary.Nodes, NodeSummary{status, r.drainingBlock(status), r.tasksOn(name)})
+			summary.Nodes = append(summary.Nodes, NodeSummary{status, r.drainingBlock(status), r.windowsOn(status), r.tasksOn(name)})
 		}
 	})
 	explainUntil := s.held + maxSummaryExplaining

@@ -36,7 +36,10 @@ type node struct {
 	Model     string          `json:"model,omitempty"`
 	Simulated bool            `json:"simulated,omitempty"`
 	// OlderAgent says that its agent lacks features of this release.
-	OlderAgent bool `json:"older_agent,omitempty"`
+	OlderAgent bool               `json:"older_agent,omitempty"`
+	GPUType    schema.GPUTypeName `json:"gpu_type,omitempty"`
+	// Window is the first that has the node.
+	Window *api.NodeWindow `json:"window,omitempty"`
 	// GPUs holds positions in Cells.
 	GPUs []int `json:"gpus"`
 	// CPU is who has the node's cores.
@@ -74,7 +77,10 @@ func newNode(summary *view.NodeSummary, cells *cellSet) node {
 	shown := node{
 		Name: summary.Node.Name, State: string(summary.State), Note: shorten(note(summary), maxNoteLength), Pool: summary.Pool,
 		Model: shorten(summary.Attributes[schema.GPUModelAttribute], maxNoteLength), Simulated: summary.Node.Simulated, GPUs: []int{},
-		OlderAgent: len(summary.Node.Lacks()) > 0,
+		OlderAgent: len(summary.Node.Lacks()) > 0, GPUType: summary.GPUType,
+	}
+	if len(summary.Windows) > 0 {
+		shown.Window = &summary.Windows[0]
 	}
 	if summary.State == schema.NodeReady && summary.Message != "" {
 		shown.State = "unavailable"

@@ -11,6 +11,7 @@ import { nodes } from "./nodes.js";
 import { queues } from "./queues.js";
 import { totals } from "./totals.js";
 import { clipped, closeDetails, empty, scrollTo } from "./widgets.js";
+import { windows } from "./windows.js";
 
 // typingPause keeps a word that is being typed from asking the server once for each letter.
 const typingPause = 120;
@@ -30,7 +31,7 @@ function sections(overview) {
   const { sync } = overview.status;
   return [
     sync && sync.state !== "synced" && h("p.callout", { id: "sync" }, h("strong", `Sync: ${words(sync.state)}`), " · ", sync.message),
-    totals(overview), queues(overview), nodes(overview),
+    totals(overview), queues(overview), windows(overview), nodes(overview),
     feed.jobs && jobs(overview, feed.jobs.value), feed.history && history(overview, feed.history.value),
   ];
 }

@@ -7,6 +7,7 @@ import { amount, joined, moment, number, quantity, resourceName, resourcesOf, wo
 import { tasksOf } from "./jobs.js";
 import { describeGPU, gpu } from "./nodes.js";
 import { badge, closeDetails, empty, link, nodeLink, openDetails, showJobs, table } from "./widgets.js";
+import { windowsOfNode } from "./windows.js";
 
 export function details(overview, answer) {
   const path = detailsPath();
@@ -74,11 +75,12 @@ function nodeDetails(overview, node) {
   return [
     node.message && h("p.callout", node.message),
     facts([
-      ["Drained", joined(drain, node.declared_drain && `by ${node.declared_drain}`)], ["Pool", node.pool], ["Address", node.address],
+      ["Drained", joined(drain, node.declared_drain && `by ${node.declared_drain}`)], ["Pool", node.pool], ["GPU type", node.gpu_type], ["Address", node.address],
       ...resourcesOf(node.capacity, node.allocated).map((resource) => [resourceName(resource), share(resource)]),
       ["Measured", amount(node.usage ?? {})], ["Tasks", [number(node.tasks), " ", node.tasks > 0 && link("Show their jobs", showItsJobs)]],
       ...node.providers.map((provider) => [`Provider ${provider.name}`, provider.error]),
     ]),
+    windowsOfNode(node),
     node.lacks && [h("h3", "Its agent is of an older release"), facts(node.lacks.map(({ feature, effect }) => [`Lacks ${words(feature)}`, effect]))],
     node.devices.length > 0 && [h("h3", "Devices"), table(["Device", "Use", "Jobs"], node.devices.map((device) => deviceRow(overview, device, cells[gpus.indexOf(device)])))],
     h("h3", "Attributes"), facts(Object.entries(node.attributes).map(([name, value]) => [name, value || "(empty)"])),

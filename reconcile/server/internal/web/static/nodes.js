@@ -4,6 +4,7 @@ import { count, joined, number } from "./format.js";
 import { leavesOf, marksOf, slices, swatch } from "./marks.js";
 import { minimap } from "./minimap.js";
 import { badge, clipped, empty, menu, openDetails, pageOf, pager, search, section, toggle } from "./widgets.js";
+import { nextWindow } from "./windows.js";
 
 const nodesPerPage = 60;
 const maxKeyedQueues = 40;
@@ -37,7 +38,7 @@ function matcher(cells) {
     if (condition === "has free GPUs") return node.state === "ready" && has(node, (cell) => !cell.excluded && !cell.withheld && cell.parts.length === 0);
     return !condition || node.state === condition;
   };
-  return (node) => (!text || `${node.name} ${node.model ?? ""}`.toLowerCase().includes(text)) && (!pool || node.pool === pool) && meets(node) &&
+  return (node) => (!text || `${node.name} ${node.model ?? ""} ${node.gpu_type ?? ""}`.toLowerCase().includes(text)) && (!pool || node.pool === pool) && meets(node) &&
     (!queue || node.cpu.some(isTenant) || has(node, (cell) => cell.parts.some(isTenant)));
 }
 
@@ -70,13 +71,13 @@ function tile(overview, node, isStop) {
   const tenants = cells.length > 0 ? `GPUs: ${cells.map(describeGPU).join("; ")}` : joined(cores, ...node.cpu.map((part) => part.queue));
   const [isReady, simulated] = [node.state === "ready", node.simulated && "simulated"];
   const older = node.older_agent && "older agent";
-  const note = joined(!isReady && simulated, node.note, faults, older);
+  const note = joined(!isReady && simulated, node.note, faults, older, nextWindow(node));
   const properties = {
     key: node.name, class: node.state, tabindex: isStop ? 0 : -1, "data-node": node.name, "aria-current": node.name === chosen("node"),
-    "aria-label": joined(node.name, simulated, node.state, node.note, older, tenants), onfocus: rest, onclick: () => openDetails({ node: node.name }),
+    "aria-label": joined(node.name, simulated, node.state, node.note, older, nextWindow(node), tenants), onfocus: rest, onclick: () => openDetails({ node: node.name }),
   };
   return h("button.tile", properties,
-    h("span.title", clipped("strong", node.name), isReady ? clipped("span.quiet", joined(simulated, node.model ?? node.pool)) : badge(node.state)),
+    h("span.title", clipped("strong", node.name), isReady ? clipped("span.quiet", joined(simulated, node.gpu_type !== "other" && node.gpu_type || (node.model ?? node.pool))) : badge(node.state)),
     cells.length > 0 ? h("span.gpus", cells.map((cell) => gpu(overview, cell)))
       : h("span.gpu.cores", { title: tenants }, slices(node.cpu, marksOf(overview), chosen("tenant")), node.cpu.length === 0 && "no GPUs"),
     note && clipped(faults ? "span.note.fault" : "span.note", note));

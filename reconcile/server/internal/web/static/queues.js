@@ -1,6 +1,6 @@
 import { choose, chosen, chosenPage } from "./choices.js";
 import { h } from "./dom.js";
-import { joined, number, percent, quantity, resourceName, resourcesOf } from "./format.js";
+import { amount, joined, moment, number, percent, quantity, resourceName, resourcesOf } from "./format.js";
 import { leavesOf, marksOf, swatch } from "./marks.js";
 import { badge, link, pageOf, pager, section, showJobs, table } from "./widgets.js";
 
@@ -11,17 +11,19 @@ export function queues(overview) {
   const unfolded = unfold(overview.queues);
   const [page, shown] = pageOf(unfolded, chosenPage("queuePage"), queuesPerPage);
   const shares = shown.flatMap(({ queue }) => [queue, ...queue.partitions]);
-  const resources = resourcesOf(overview.status.capacity, ...shares.flatMap((share) => [share.used, share.guarantee, share.pending]));
+  const resources = resourcesOf(overview.status.capacity, ...shares.flatMap((share) => [share.used, share.guarantee, share.pending])).filter((resource) => !isTyped(resource));
   const leaves = new Set(leavesOf(overview));
   const rows = shown.map(({ queue, depth }) => {
     const mark = leaves.has(queue) ? marksOf(overview)(queue.name) : null;
     const bars = (share, pool) => resources.map((resource) =>
-      h("td.share", { "data-label": resourceName(resource) }, bar(share, resource, capacityOf(overview, pool, resource), mark)));
+      h("td.share", { "data-label": resourceName(resource) }, bar(share, resource, capacityOf(overview, pool, resource), mark),
+        resource === "gpu" && typesOf(share).map((typed) => h("div.typed", { key: typed }, bar(share, typed, capacityOf(overview, pool, typed), mark)))));
     return [
       h("tr", { key: queue.name }, heading(depth, mark ? swatch(mark) : folder(queue.name), link(queue.name, () => showJobs({ queue: queue.name })),
-        queue.state !== "open" && badge(queue.state)), jobCount("running", queue.running_jobs), jobCount("pending", queue.pending_jobs), bars(queue, "")),
+        queue.state !== "open" && badge(queue.state), queue.allowance?.spent && badge("spent")), jobCount("running", queue.running_jobs), jobCount("pending", queue.pending_jobs), bars(queue, "")),
       queue.partitions.map((share) => h("tr.partition", { key: `${queue.name} ${share.pool}` },
         heading(depth + 1, h("span.quiet", `in partition ${share.pool}`)), h("td"), h("td"), bars(share, share.pool))),
+      terms(queue) && h("tr.terms", { key: `${queue.name} terms:` }, h("td.quiet", { colspan: 3 + resources.length }, h("div.branch", { style: { "--depth": depth + 1 } }, terms(queue)))),
     ];
   });
   return section("queues", "Queues", key(), table(["Queue", "Running", "Pending", ...resources.map(resourceName)], rows),
@@ -29,8 +31,22 @@ export function queues(overview) {
 }
 
 const capacityOf = ({ capacities }, pool, resource) => (Object.hasOwn(capacities, pool) && capacities[pool][resource]) || 0;
+const isTyped = (resource) => resource.startsWith("gpu:");
+const typesOf = (share) => [...new Set([...resourcesOf(share.used, share.guarantee), ...Object.keys(share.limit)])].filter(isTyped).sort();
 const jobCount = (state, value) => h("td.number", { "data-label": state }, number(value));
 const heading = (depth, ...content) => h("th", { scope: "row" }, h("div.branch", { style: { "--depth": depth } }, content));
+
+// terms says what binds a queue over time, and over all partitions.
+function terms({ allowance, total_limit: total, past_use: past, partitions }) {
+  const had = (part, where) => part !== undefined && `past use ${number(Math.round(1000 * part) / 10)}%${where}`;
+  return joined(had(past, ""), ...partitions.map((share) => had(share.past_use, ` in ${share.pool}`)),
+    total && `total limit ${Object.keys(total).map((resource) => amount({ [resource]: total[resource] }) || `0 ${resource}`).join(", ")}`, allowance && outlook(allowance));
+}
+
+function outlook({ gpu_hours: hours, left, period, renews_at: renewal, runs_out_at: end }) {
+  return joined(`${number(Math.min(hours, Math.ceil(10 * left) / 10))} of ${number(hours)} GPU hours left this ${period}`,
+    end && `runs out ${moment(end)} at the present rate`, `renews ${moment(renewal)}`);
+}
 
 // unfold returns each queue that no folded one hides, with its depth. Parents come first.
 function unfold(all) {
@@ -61,7 +77,7 @@ function bar(share, resource, capacity, mark) {
   const write = (value) => quantity(resource, value);
   const size = (value) => ({ style: { "--size": percent(value, span) } });
   return [
-    h("div.figures", h("strong", write(used)), " ", pending > 0 && h("span.waits", `+${write(pending)}`), " ",
+    h("div.figures", isTyped(resource) && h("span.quiet", `${resource.slice("gpu:".length)} `), h("strong", write(used)), " ", pending > 0 && h("span.waits", `+${write(pending)}`), " ",
       h("span.bounds", joined(guarantee > 0 && `guarantee ${write(guarantee)}`, limit !== undefined && `limit ${write(limit)}`))),
     h("div.bar", { class: mark ? `colour-${mark.colour}` : "colour-branch", "aria-hidden": true },
       h("div.meter", h("span.slice", size(within)), h("span.slice.borrowed", size(used - within)), h("span.slice.wanted", size(Math.min(pending, span - used)))),

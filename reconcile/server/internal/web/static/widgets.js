@@ -6,8 +6,8 @@ import { duration, moment, number, words } from "./format.js";
 
 const tones = new Map(Object.entries({
   ready: "good", running: "good", succeeded: "calm", starting: "good",
-  pending: "wary", stopping: "wary", draining: "wary", drained: "wary", unavailable: "wary", paused: "wary", closed: "wary",
-  lost: "bad", failed: "bad", timed_out: "bad", expired: "bad",
+  pending: "wary", stopping: "wary", draining: "wary", drained: "wary", unavailable: "wary", paused: "wary", closed: "wary", begun: "wary",
+  lost: "bad", failed: "bad", timed_out: "bad", expired: "bad", broken: "bad", spent: "bad",
 }));
 
 export const badge = (state) => h("span.badge", { class: tones.get(state) }, words(state));
