@@ -63,7 +63,7 @@ func viewDevice(status scheduler.DeviceStatus, measured nodes.Usage) api.Device 
 func viewQueue(status scheduler.QueueStatus) api.Queue {
 	return api.Queue{
 		Name: status.Name, Parent: status.Parent, State: status.State, Share: viewShare(status.Shared),
-		RunningJobs: status.RunningJobs, PendingJobs: status.PendingJobs, TotalLimit: status.TotalLimit, Allowance: (*api.Allowance)(status.Allowance),
+		RunningJobs: status.RunningJobs, PendingJobs: status.PendingJobs, TotalLimit: status.TotalLimit, Allowance: viewAllowance(status.Allowance),
 		Partitions: All(slices.Sorted(maps.Keys(status.Partitions)), func(pool schema.PoolName) api.PartitionShare {
 			return api.PartitionShare{Pool: pool, Share: viewShare(status.Partitions[pool])}
 		}),

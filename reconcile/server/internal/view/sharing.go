@@ -5,6 +5,13 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 )
 
+func viewAllowance(a *scheduler.Allowance) *api.Allowance {
+	if a == nil {
+		return nil
+	}
+	return &api.Allowance{GPUHours: a.GPUHours, Left: a.Left, Period: a.Period, Then: a.Then, IsSpent: a.IsSpent, RenewsAt: a.RenewsAt, RunsOutAt: a.RunsOutAt}
+}
+
 func viewWindow(window scheduler.WindowStatus) api.Window {
 	return api.Window{
 		Address: window.Address, Start: window.Start, End: window.End, HasBegun: window.HasBegun, Nodes: len(window.Nodes), Fault: window.Fault,
