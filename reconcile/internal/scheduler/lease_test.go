@@ -52,3 +52,17 @@ func TestOnlyTheVeryAttemptIsReinstated(t *testing.T) {
 		t.Errorf("reinstated %v", ids)
 	}
 }
+
+// An attempt whose start was never heard of has not been charged at its node's loss, so its charge must not begin at its return.
+func TestOnlyAStartedAttemptIsChargedFromItsReturn(t *testing.T) {
+	for _, hasStarted := range []bool{false, true} {
+		s := withOneTask(t)
+		if hasStarted {
+			s.Started(firstAttempt, s.now)
+		}
+		s.play("> after 1m\n> nodes n lost\n> back n")
+		if attempt := s.Job(1).Tasks[0].Attempt; attempt.Number != 1 || attempt.ReinstatedAt.IsZero() == hasStarted {
+			t.Errorf("started: %t; attempt %d counts as reinstated at %s", hasStarted, attempt.Number, attempt.ReinstatedAt)
+		}
+	}
+}

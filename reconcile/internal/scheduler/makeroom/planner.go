@@ -50,6 +50,8 @@ type TermsKey struct {
 	GPUs    schema.Quantity
 	// Minute and NotBefore are the times that a hold's ranks depend on.
 	Minute, NotBefore time.Time
+	// Spared is a queue whose tasks a hold does not wait for.
+	Spared *cluster.Queue
 }
 
 // Binding reports whether a plan must stay clear of a hold.

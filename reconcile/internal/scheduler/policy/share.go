@@ -2,6 +2,7 @@ package policy
 
 import (
 	"math"
+	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/shares"
@@ -55,4 +56,17 @@ func (r ShareRight) Reaches(common, victim *shares.Account, need vector.Vector) 
 func (r ShareRight) Allows(common, victim *shares.Account, need vector.Vector) bool {
 	return r.Reaches(common, victim, need) && victim.BranchBelow(common).PresentShare(need, -1) >= r[common.Depth]-tolerance &&
 		AnyDepth.Allows(common, victim, need, false)
+}
+
+// IsBehind reports whether a job's queue, or one above it, has of late had less than a sibling that runs something.
+func IsBehind(j *cluster.Job) bool {
+	for account := j.Account.Account; j.Partition.Tree.Remembers && account.Parent != nil; account = account.Parent {
+		isAhead := func(other *shares.Account) bool {
+			return other.PresentShare(nil, 0) > 0 && shares.CompareShares(other, account) > 0
+		}
+		if slices.ContainsFunc(account.Parent.Children, isAhead) {
+			return true
+		}
+	}
+	return false
 }

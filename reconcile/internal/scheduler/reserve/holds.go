@@ -87,7 +87,12 @@ func anyOther(*cluster.Job) bool { return true }
 func (h *Holds) reserve(clock *policy.Clock, j *cluster.Job, terms terms, mustAvoid func(holder *cluster.Job) bool) bool {
 	var spots []cluster.Spot
 	if policy.WithinLimits(j, vector.Later) {
-		plan := h.planner.Plan(clock, j, terms, func(r *cluster.Reservation) bool { return !r.Job.Is(j) && mustAvoid(r.Job) })
+		binds := func(r *cluster.Reservation) bool { return !r.Job.Is(j) && mustAvoid(r.Job) }
+		plan := h.planner.Plan(clock, j, terms, binds)
+		if plan == nil && terms.behind != nil && j.Reservation == "" {
+			terms.behind = nil
+			plan = h.planner.Plan(clock, j, terms, binds)
+		}
 		if plan == nil {
 			return false
 		}

@@ -17,10 +17,17 @@ type terms struct {
 	minute time.Time
 	// gaveUpOn is the job's Patience.GaveUpOn.
 	gaveUpOn time.Time
+	// behind is the job's queue, if that has had less than its fair share. The hold then looks for room that adds
+	// to the queue's, and so not behind its own tasks.
+	behind *cluster.Queue
 }
 
 func termsOf(clock *policy.Clock, j *cluster.Job) terms {
-	return terms{minute: clock.Now.Truncate(time.Minute), gaveUpOn: patienceOf(j).GaveUpOn}
+	t := terms{minute: clock.Now.Truncate(time.Minute), gaveUpOn: patienceOf(j).GaveUpOn}
+	if policy.IsBehind(j) && len(j.Account.Running) > 0 {
+		t.behind = j.Queue
+	}
+	return t
 }
 
 // countsOn is false for a service, and for an open-ended task as old as one that the job gave up on.
@@ -35,14 +42,17 @@ func isOpenEnded(a *cluster.Attempt) bool { return policy.IsOpenEnded(a.Job, a.R
 func (t terms) Rank(a *cluster.Attempt) (makeroom.Rank, bool) {
 	record := a.Record()
 	end := cmp.Or(record.TimeLimit, policy.Forever).After(record.PlacedAt)
-	if isOpenEnded(a) {
+	if isOpenEnded(a) && t.behind != nil {
+		// They rank alike, so that the next job of the queue takes up the nodes that the last one has half drained.
+		end = cluster.Sooner(end, cluster.AssumedRunTime.After(t.minute))
+	} else if isOpenEnded(a) {
 		end = cluster.Sooner(end, t.minute.Add(t.minute.Sub(record.PlacedAt)))
 	}
-	return makeroom.Rank{end.UnixMilli()}, t.countsOn(a)
+	return makeroom.Rank{end.UnixMilli()}, t.countsOn(a) && (t.behind == nil || a.Settings.Queue != t.behind)
 }
 
 func (t terms) Key() makeroom.TermsKey {
-	return makeroom.TermsKey{Minute: t.minute, NotBefore: t.gaveUpOn}
+	return makeroom.TermsKey{Minute: t.minute, NotBefore: t.gaveUpOn, Spared: t.behind}
 }
 
 func (terms) Allows(*cluster.Job, vector.Vector) bool               { return true }
