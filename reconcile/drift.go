@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
@@ -62,11 +63,11 @@ var badEnds = map[schema.JobState]string{
 	schema.JobCancelled: "was cancelled", schema.JobFailed: "has failed", schema.JobTimedOut: "has timed out", schema.JobExpired: "has expired",
 }
 
-// HasDrifted reports whether a declared job's newest run has ended, or is ending, in anything but success.
-// One that waited for a failure that never came has not.
+// HasDrifted reports whether a declared job's newest run has ended, or is ending, in anything but success,
+// or has stopped its rollout. One that waited for a failure that never came has not.
 func (r Run) HasDrifted() bool {
 	other, isCancelled := r.cancelledFor()
-	return badEnds[r.Verdict] != "" && (!isCancelled || !other.IsBrokenBySuccess())
+	return r.RolloutFailure != "" || badEnds[r.Verdict] != "" && (!isCancelled || !other.IsBrokenBySuccess())
 }
 
 // jobDrift finds the declared jobs that have drifted. An apply mends one by a new run, or by removing it.
@@ -76,20 +77,10 @@ func jobDrift(live Live, desired *schema.Spec, actions Actions) (left, mended []
 		if !run.HasDrifted() {
 			continue
 		}
-		found := deviation{subject{address: jobAddress(name)}, fmt.Sprintf("%s (job %s)", badEnds[run.Verdict], run.ID)}
-		if run.Message != "" {
-			found.message += ": " + run.Message
-		}
-		if _, stays := desired.Jobs[name]; stays && !starts[name] {
+		found := deviation{subject{address: jobAddress(name)}, describeDrift(run)}
+		isRetested := run.RolloutFailure != "" && hasNewReadyTest(live.Snapshot.Spec, desired, name)
+		if _, stays := desired.Jobs[name]; stays && !starts[name] && !isRetested {
 			found.message += remedyFor(name, run, desired)
-			left = append(left, found)
-		} else {
-			mended = append(mended, found)
-		}
-	}
-	for _, found := range rolloutDrift(live) {
-		name := schema.JobName(found.subject.address.Name)
-		if _, stays := desired.Jobs[name]; stays && !starts[name] {
 			left = append(left, found)
 		} else {
 			mended = append(mended, found)
@@ -98,8 +89,18 @@ func jobDrift(live Live, desired *schema.Spec, actions Actions) (left, mended []
 	return left, mended
 }
 
+func describeDrift(run Run) string {
+	if run.RolloutFailure != "" {
+		return fmt.Sprintf("has stopped its rollout (job %s): %s", run.ID, run.RolloutFailure)
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%s (job %s): %s", badEnds[run.Verdict], run.ID, run.Message), ": ")
+}
+
 // remedyFor says how a declared job that has drifted runs again.
 func remedyFor(name schema.JobName, run Run, desired *schema.Spec) string {
+	if run.RolloutFailure != "" {
+		return ". The old tasks that are left run on. Mend its block, or roll back"
+	}
 	if other, isCancelled := run.cancelledFor(); isCancelled && awaits(desired, name, other.Name) {
 		return fmt.Sprintf(". It runs again when %s does", jobAddress(other.Name))
 	}

@@ -60,7 +60,7 @@ func impactOf(live Live, desired *schema.Spec, actions Actions) (api.Impact, []a
 	lost, doomed := c.lossesAtOnce()
 	// What follows plays both futures on, so nothing can be read of the present afterwards.
 	c.wakeRestingNodes()
-	warnings = append(warnings, c.waitingReplacements()...)
+	warnings = slices.Concat(warnings, c.waitingReplacements(), c.stalledRollouts())
 	impact.LooksAhead = c.followTimers()
 	guarded, distant := c.evictions()
 	impact.Evictions = c.describe(guarded)
@@ -182,7 +182,7 @@ func (c comparison) waitingReplacements() []api.Warning {
 	for index, name := range c.actions.Start {
 		old, next := c.live.job(c.live.Runs[name].ID), c.after.Job(c.live.NextJob+schema.JobID(index))
 		wasRunning := old != nil && old.Verdict == "" && slices.ContainsFunc(old.Tasks, func(task schema.Task) bool { return task.State.HoldsRoom() })
-		if !wasRunning || next == nil || next.HasStarted() || next.Deferred || next.Rolling != nil && next.Rolling.Failure != "" {
+		if !wasRunning || next == nil || next.HasStarted() || next.Deferred || next.Rolling != nil {
 			continue
 		}
 		if _, why := c.after.Hopeless(next.ID); why == "" {

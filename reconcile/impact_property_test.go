@@ -39,7 +39,7 @@ func TestTimersDoWhatThePlanNamed(t *testing.T) {
 	}
 }
 
-// world is a scheduler whose tasks stop as soon as they are asked to.
+// world is a scheduler whose tasks stop as soon as they are asked to, and whose rollouts find each new task ready.
 type world struct {
 	*scheduler.Scheduler
 	now     time.Time
@@ -90,7 +90,7 @@ func (w *world) settle() {
 		for _, change := range changes {
 			w.jobs[change.Job.ID] = change.Job
 		}
-		isStopping = false
+		isStopping = w.AssumeReady(w.now)
 		for _, event := range events {
 			if id := event.Attempt; event.Kind == scheduler.StopAsked {
 				w.stops[id], isStopping = w.jobs[id.Job].Tasks[id.Task].Attempt, true
@@ -181,7 +181,7 @@ func (w *world) apply(spec *schema.Spec, actions Actions) {
 		w.Reopen(w.now, job)
 	}
 	for _, name := range actions.Start {
-		w.submit(name, spec.Jobs[name])
+		w.declare(name, spec.Jobs[name], actions.Roll[name])
 	}
 	w.settle()
 }
@@ -242,6 +242,9 @@ func (w *world) expectWrittenToStand(t *testing.T, earlier Live) {
 	}
 	for _, job := range w.Jobs() {
 		written := w.submitted[job.ID]
+		if job.Declared && job.ID != w.runs[job.Name] {
+			continue // It is left of a rollout.
+		}
 		if job.Declared {
 			written = w.Spec().Jobs[job.Name]
 		}
@@ -324,7 +327,7 @@ func lossesOnlyWith(live Live, with, without *world) (evicted, stopped map[schem
 		earlier, twin := live.job(id), without.jobs[id]
 		switch {
 		case earlier == nil:
-		case job.Verdict == schema.JobCancelled && len(earlier.Tasks) > 0, slices.ContainsFunc(earlier.Tasks, waitsBeyond(job.Spec.Replicas)):
+		case job.Verdict == schema.JobCancelled && earlier.HasStarted(), slices.ContainsFunc(earlier.Tasks, waitsBeyond(job.Spec.Replicas)):
 			note(stopped, id, live.Now)
 		case job.Verdict == schema.JobExpired && (twin == nil || twin.Verdict != schema.JobExpired || twin.EndedAt.After(job.EndedAt)):
 			note(stopped, id, job.EndedAt)

@@ -12,21 +12,21 @@ import (
 
 // stops returns the jobs that have begun, and that the change ends in whole or in part. Unlike an
 // eviction, a stop is for good, so it counts even if the task would have been evicted anyway.
-// It reads only the future with the change, whose clock must not have moved.
+// The clock must not have moved.
 func (c comparison) stops() []api.JobImpact {
 	removed := setOf(c.desired.Removed)
 	hasMerelyGone := func(job *schema.Job) bool {
 		_, isDeclared := c.desired.Jobs[job.Name]
 		return !isDeclared && !removed[job.Name]
 	}
-	stopped := c.after.stoppedFor(schema.StopCancelled, schema.StopSurplus)
+	stopped := c.withoutEarlierRollouts(c.after.stoppedFor(schema.StopCancelled, schema.StopSurplus))
 	isRunning := map[schema.JobID]bool{}
 	for index, attempt := range stopped {
 		stopped[index].needsApproval = hasMerelyGone(c.after.jobs[attempt.id.Job])
 		isRunning[attempt.id.Job] = true
 	}
 	entries := c.describe(append(stopped, c.cutShort()...))
-	for _, cancellation := range c.actions.Cancel {
+	for _, cancellation := range slices.Concat(c.actions.Cancel, c.rolledAway()) {
 		if job := c.live.job(cancellation.ID); job != nil && job.Verdict == "" && job.HasStarted() && !isRunning[job.ID] {
 			entry := c.unfinished(job, cancellation.Message)
 			entry.NeedsApproval = hasMerelyGone(job)

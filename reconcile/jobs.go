@@ -35,6 +35,7 @@ func decideJobs(live Live, request api.PlanRequest, changes []change, reruns map
 		name := schema.JobName(change.address.Name)
 		run := live.Runs[name]
 		isForced := slices.ContainsFunc(change.arguments, func(a argumentChange) bool { return a.ForcesReplacement })
+		isForced = isForced || cannotRollOn(runs[name], request.Spec.Jobs[name])
 		switch {
 		case change.before == nil:
 			actions.Start = append(actions.Start, name)

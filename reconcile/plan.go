@@ -40,6 +40,8 @@ type Run struct {
 	// Verdict and Message are set once it is certain how the run ends, while tasks may still be stopping.
 	Verdict schema.JobState
 	Message string
+	// RolloutFailure says why its rollout has stopped, if it has.
+	RolloutFailure string
 	// Finished is the run's record once it has ended, and nil while it is live.
 	Finished *schema.Job
 }
@@ -47,6 +49,9 @@ type Run struct {
 // RunOf describes a job. It keeps only a finished one, which no longer changes.
 func RunOf(job *schema.Job) Run {
 	run := Run{ID: job.ID, Verdict: job.Verdict, Message: job.Message}
+	if job.Verdict == "" && job.Rolling != nil {
+		run.RolloutFailure = job.Rolling.Failure
+	}
 	if job.Finished() {
 		run.Finished = job
 	}

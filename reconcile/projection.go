@@ -63,10 +63,7 @@ func (p *projection) settle(stopping []schema.AttemptID, awaits string) {
 		p.Schedule(p.now)
 		changes, events := p.TakeChanges()
 		stopping = append(stopping, p.record(changes, events, awaits)...)
-		isRolling := false
-		for _, event := range events {
-			isRolling = event.Kind == scheduler.Placed && p.passReadyTest(event.Attempt) || isRolling
-		}
+		isRolling := p.AssumeReady(p.now) // So a plan sees a rollout to its end.
 		if len(stopping) == 0 && !isRolling {
 			return
 		}

@@ -52,6 +52,10 @@ func (a assumption) note(address schema.Address, path string, isEqual bool) {
 func (a assumption) assumeJob(address schema.Address, job, wanted schema.JobSpec) schema.JobSpec {
 	job.Command = a.assumeCommand(address, "command", job.Command, wanted.Command)
 	job.Env = a.assumeEnv(address, "env", job.Env, wanted.Env)
+	if job.Ready != nil && wanted.Ready != nil {
+		job.Ready = new(*job.Ready)
+		job.Ready.Command = a.assumeCommand(address, api.ReadyCommandPath, job.Ready.Command, wanted.Ready.Command)
+	}
 	job.Roles = maps.Clone(job.Roles)
 	for _, name := range job.RoleNames() {
 		role := job.Roles[name]

@@ -57,7 +57,7 @@ func (a assumption) appliedTo(live Live) Live {
 		run := &live.Snapshot.Jobs[index]
 		if block, isDeclared := a.spec.Jobs[run.Name]; isDeclared && live.Runs[run.Name].ID == run.ID {
 			run.Spec.Command, run.Spec.Env, run.Spec.Description = block.Command, block.Env, block.Description
-			run.Spec.Roles = block.Roles
+			run.Spec.Roles, run.Spec.Ready = block.Roles, block.Ready
 		}
 	}
 	return live

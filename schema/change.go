@@ -1,11 +1,17 @@
 package schema
 
-import "time"
+import (
+	"reflect"
+	"time"
+)
 
 // ChangeSpec gives a live job a spec that it follows in place. One that is unpaused has waited since now.
 func (j *Job) ChangeSpec(now time.Time, spec JobSpec) {
 	if j.Spec.Paused && !spec.Paused && !j.Deferred && !j.HasStarted() {
 		j.EligibleAt = now
+	}
+	if j.Rolling != nil && !reflect.DeepEqual(j.Spec.Ready, spec.Ready) { // A new test gets a new chance.
+		j.Rolling = &Rolling{Since: now}
 	}
 	j.Spec = spec
 }

@@ -51,7 +51,7 @@ var jobTraits = map[string]JobTraits{
 	"gpu_types":     SwaysPlacement,
 	"gpu_memory":    ReplacesJob | SwaysPlacement,
 	"rollout":       Private,
-	"ready":         SwaysPlacement | Private,
+	"ready":         SwaysPlacement | Private | Secret,
 	"gpu_link":      ReplacesJob | SwaysPlacement,
 	"port":          ReplacesJob | SwaysPlacement,
 	"nodes":         ReplacesJob | SwaysPlacement,

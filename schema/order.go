@@ -190,9 +190,9 @@ func (j *Job) WaitingSince() time.Time {
 	return j.EligibleAt
 }
 
-// WaitEnds returns when the job's max_wait ends, if that is running.
+// WaitEnds returns when the job's max_wait ends, if that is running. A rollout has its timeout instead.
 func (j *Job) WaitEnds() (time.Time, bool) {
-	if j.Spec.MaxWait == nil || j.Spec.Paused || j.Deferred || j.HasStarted() {
+	if j.Spec.MaxWait == nil || j.Spec.Paused || j.Deferred || j.Rolling != nil || j.HasStarted() {
 		return time.Time{}, false
 	}
 	return j.Spec.MaxWait.After(j.WaitingSince()), true

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"time"
 )
@@ -27,7 +28,7 @@ type Ready struct {
 
 // Rolling is how far a rollout has got. It is replaced, and never changed.
 type Rolling struct {
-	// Since is its last progress: when an old task was last stopped or gone, or a new one became ready.
+	// Since is when it began, when an old task was last gone, or when its ready test last changed.
 	Since time.Time `json:"since"`
 	// Failure, if set, says why it has stopped. It goes on if the new tasks become ready after all.
 	Failure string `json:"failure,omitempty"`
@@ -69,6 +70,25 @@ func (a *Attempt) ServesFrom(job *JobSpec) time.Time {
 func (t *Task) Serves(job *JobSpec, now time.Time) bool {
 	from := t.Attempt.ServesFrom(job)
 	return t.State == TaskRunning && !from.IsZero() && !from.After(now)
+}
+
+// ServingTasks counts a service's tasks that run, and are ready.
+func (j *Job) ServingTasks(now time.Time) (count int) {
+	for index := range j.Tasks {
+		if j.Tasks[index].Serves(&j.Spec, now) {
+			count++
+		}
+	}
+	return count
+}
+
+// DescribeRollout says how far a job that is Rolling has got.
+func (j *Job) DescribeRollout(now time.Time) string {
+	progress := fmt.Sprintf("%d of %d new tasks ready", j.ServingTasks(now), j.Spec.Replicas)
+	if j.Rolling.Failure != "" {
+		return "its rollout has stopped with " + progress + ": " + j.Rolling.Failure
+	}
+	return "its rollout has " + progress
 }
 
 func (at place) service(job *JobSpec) {

@@ -41,6 +41,7 @@ type attempt struct {
 	room     *schema.Allocation
 	lease    lease
 	signals  signalling
+	ready    readyTesting
 	measured atomic.Pointer[schema.Amount]
 	tally    atomic.Pointer[tally]
 	// isAssigned belongs to the goroutine that syncs.

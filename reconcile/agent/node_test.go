@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -32,6 +33,10 @@ const agentRole = "test-agent"
 func TestMain(m *testing.M) {
 	if os.Args[0] == agentRole {
 		fmt.Fprintln(os.Stderr, agent.Run(context.Background(), newOptions(os.Args[1], os.Args[2], os.Args[3])))
+		os.Exit(1)
+	}
+	if slices.Contains(os.Args, serviceArgument) {
+		fmt.Fprintln(os.Stderr, serveHTTP())
 		os.Exit(1)
 	}
 	os.Exit(m.Run())

@@ -70,11 +70,21 @@ type Job struct {
 	EligibleAt   time.Time           `json:"eligible_at,omitzero"`
 	// Roles is in the order of their tasks. For a job that has some, Command and Resources are those of the first.
 	Roles []JobRole `json:"roles,omitempty"`
+	// Rollout is set while it takes over from older runs, task by task. Message then starts with that in words.
+	Rollout *Rollout `json:"rollout,omitempty"`
 	// Tasks holds each task that has ever been placed, by index.
 	Tasks []Task `json:"tasks"`
 	// Revision is another whenever the job or one of its tasks has changed. The reason
 	// and the measured use may change without it.
 	Revision Revision `json:"revision"`
+}
+
+// Rollout is how far a service's new run has got.
+type Rollout struct {
+	// Ready counts its tasks that serve.
+	Ready int `json:"ready"`
+	// Failure, if set, says why it has stopped. It goes on if its tasks become ready after all.
+	Failure string `json:"failure,omitempty"`
 }
 
 // Revision is an opaque mark of a job's state.
@@ -85,7 +95,10 @@ type Task struct {
 	Index   int              `json:"index"`
 	Attempt int              `json:"attempt"`
 	State   schema.TaskState `json:"state"`
-	Node    schema.NodeName  `json:"node"`
+	// Ready is set for a service's running task. NotReady says why its last ready test has failed.
+	Ready    *bool           `json:"ready,omitempty"`
+	NotReady string          `json:"not_ready,omitempty"`
+	Node     schema.NodeName `json:"node"`
 	// Address is the node's, at which the task's ports are reached.
 	Address   string `json:"address"`
 	Simulated bool   `json:"simulated"`

@@ -6,6 +6,9 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
+// ReadyCommandPath is the argument that holds a service's ready command, which changes in place.
+const ReadyCommandPath = "ready.command"
+
 // IsCertain reports whether the object is known to change. If not, a viewer's plan lists it only
 // because it could not compare some of its values.
 func (c Change) IsCertain() bool {
@@ -17,7 +20,7 @@ func (c OutputChange) IsCertain() bool { return len(c.Uncompared) == 0 || len(c.
 
 // MayBeReplaced reports whether the object is a job of which the plan cannot tell whether an apply replaces it.
 func (r ResourceChange) MayBeReplaced() bool {
-	replaces := func(path string) bool { return path != string(schema.SensitiveDescription) }
+	replaces := func(path string) bool { return path != string(schema.SensitiveDescription) && path != ReadyCommandPath }
 	return slices.Equal(r.Change.Actions, []Action{Update}) && slices.ContainsFunc(r.Change.Uncompared, replaces)
 }
 

@@ -39,6 +39,7 @@ func (s *simulation) start(id schema.AttemptID, allocation schema.Allocation) {
 	a := &attempt{id: id, job: j, allocation: allocation, startedAt: s.now, duration: j.workLeft(id.Task)}
 	s.attempts[id] = a
 	s.scheduler.Started(id, s.now)
+	s.passReadyTest(id)
 	if !j.started {
 		j.started, j.queue.waits = true, append(j.queue.waits, secondsBetween(j.Submit.After(s.origin), s.now))
 	}

@@ -69,6 +69,8 @@ func (s *simulation) arrive(next *Job) {
 		s.scheduler.Announce(s.now, rejected)
 		return
 	}
+	record := schema.Job{ID: j.id, Name: j.Name, Declared: j.isCurrent(), ByAdmin: true, SubmittedAt: s.now}
+	s.joinRollout(next, &record, &spec)
 	s.jobs[j.id], j.queue = j, s.ledger.queues[spec.Queue]
 	j.queue.jobs++
 	if j.isService = spec.Restart == schema.RestartAlways; !j.isService {
@@ -87,9 +89,8 @@ func (s *simulation) arrive(next *Job) {
 	if j.BeginAfter != nil {
 		spec.Begin = schema.MomentOf(j.BeginAfter.After(s.now))
 	}
-	s.scheduler.Submit(schema.Job{
-		ID: j.id, Name: j.Name, Declared: j.isCurrent(), ByAdmin: true, Spec: spec, SubmittedAt: s.now, Dependencies: s.order.dependenciesOf(j.id),
-	})
+	record.Spec, record.Dependencies = spec, s.order.dependenciesOf(j.id)
+	s.scheduler.Submit(record)
 }
 
 // cancel spares a job that has ended in this instant.

@@ -86,6 +86,8 @@ type simulation struct {
 	moves    map[schema.QueueName]schema.QueueName
 	ledger   *ledger
 	order    order
+	// isRolloutDue says that a rollout has had news since the scheduler last ran.
+	isRolloutDue bool
 	// failure is the first error from Event.
 	failure error
 	// afterPass lets tests see the scheduler each time that it has run, and what it did.
@@ -159,6 +161,9 @@ func (s *simulation) nextInstant() (next time.Time, exists bool) {
 			next, exists = at, true
 		}
 	}
+	if s.isRolloutDue {
+		consider(s.now)
+	}
 	if len(s.arrivals) > 0 {
 		consider(s.arrivals[0].Submit.After(s.origin))
 	}
@@ -188,6 +193,7 @@ func (s *simulation) step(ctx context.Context) error {
 	for s.cancellations.Len() > 0 && !s.cancellations.Top().cancelledAt.After(s.now) {
 		s.cancel(s.cancellations.Top())
 	}
+	s.isRolloutDue = false
 	s.scheduler.Place(s.now)
 	s.carryOut()
 	if next, pending := s.scheduler.NextTimer(); pending && !next.After(s.now) && !s.endIsDue() {

@@ -50,7 +50,7 @@ type appliedPlan struct {
 func (a *applyFlow) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&a.autoApprove, "auto-approve", false, "do not ask for approval; evict no job, and stop none that the change does not name")
 	a.guards.register(flags, "--auto-approve")
-	flags.BoolVar(&a.wait, "wait", false, "return once the plan's evictions and stops are gone, and its starts run")
+	flags.BoolVar(&a.wait, "wait", false, "return once the plan's evictions and stops are gone, its starts run, and its services are ready")
 	flags.StringVar(&a.message, "message", "", "`TEXT` to keep with the new version, which status and history show")
 	flags.BoolVar(&a.json, "json", false, "print the plan and the new version as JSON, where nothing is asked")
 	flags.BoolVar(&a.input, "input", true, "with --input=false, fail instead of asking anything")
@@ -191,7 +191,7 @@ func (a *applyFlow) commit(ctx context.Context, cluster connect.Cluster, propose
 	if err != nil || !a.wait || !hasChanges {
 		return err
 	}
-	if err := follow.New(cluster.Client, a.streams).Rollout(ctx, present.Impact, before); err != nil {
+	if err := follow.New(cluster.Client, a.streams).Rollout(ctx, present, proposed.request.Spec, before); err != nil {
 		return fmt.Errorf("version %d is applied, but %w", result.Version, err)
 	}
 	return nil

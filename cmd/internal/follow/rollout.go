@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -35,9 +36,10 @@ func (f *Follower) JobsBefore(ctx context.Context, impact api.Impact) ([]api.Job
 }
 
 // Rollout waits until the tasks that an apply evicts and stops are gone, and those that it starts
-// run or have ended. It does not wait for what a timer puts off. before is what JobsBefore returned.
-func (f *Follower) Rollout(ctx context.Context, impact api.Impact, before []api.Job) error {
-	earlier, told := byID(before), ""
+// run or have ended, and the services that it changes are ready. It does not wait for what a timer puts off.
+// The plan is that of spec, and before is what JobsBefore returned.
+func (f *Follower) Rollout(ctx context.Context, plan api.Plan, spec *schema.Spec, before []api.Job) error {
+	earlier, told, changed := byID(before), "", servicesOf(plan, spec)
 	for length := firstLookPause; ; length = min(2*length, longestLookPause) {
 		var live []api.Job
 		_, err := f.persist(ctx, func(bool) (_ api.Job, err error) {
@@ -47,11 +49,16 @@ func (f *Follower) Rollout(ctx context.Context, impact api.Impact, before []api.
 		if err != nil {
 			return err
 		}
-		state := newRollout(impact, earlier, live)
+		unready, err := changed.remainder(live, time.Now())
+		if err != nil {
+			return err
+		}
+		state := newRollout(plan.Impact, earlier, live)
 		left, err := state.remainder()
 		if err != nil {
 			return err
 		}
+		left = cmp.Or(unready, left)
 		if left == "" {
 			return f.tellOfRollout(ctx, state)
 		}

@@ -34,7 +34,9 @@ func Explanation(explanation api.Explanation) string {
 	fields.field("Eviction", evictionNote(job))
 	waitTables := describeWait(&fields, explanation.Wait)
 	return joinSet("\n", headline+"\n", fields.String(), waitTables,
-		placements(tasksWhere(job.Tasks, holdsRoom), "STATE", func(task api.Task) string { return joinSet(": ", string(task.State), task.Message) }),
+		placements(tasksWhere(job.Tasks, holdsRoom), "STATE", func(task api.Task) string {
+			return joinSet(": ", joinSet(", ", string(task.State), readiness(task)), task.Message)
+		}),
 		endedAttempts(explanation.Attempts))
 }
 

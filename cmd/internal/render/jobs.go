@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net"
@@ -32,7 +33,7 @@ func Jobs(jobs []api.Job, now time.Time) string {
 			count = fmt.Sprintf("%d/%s", len(placed), count)
 		}
 		rows.add(job.ID.String(), string(job.Name), string(job.Queue), string(job.User), string(job.State), age(now.Sub(job.SubmittedAt)),
-			count, gpus, joinSet("; ", places(placed), why(job), evictionNote(job)))
+			count, gpus, joinSet("; ", places(placed), why(job), evictionNote(job), ReadyNote(job)))
 	}
 	return rows.String()
 }
@@ -206,7 +207,7 @@ func tasks(job api.Job) string {
 	if len(list) == 0 {
 		return ""
 	}
-	rows := table{{"TASK", "ATTEMPT", "STATE", "NODE", "DEVICES", "ADDRESSES", "STARTED", "FROZEN", "MEASURED", "EXIT", "MESSAGE"}}
+	rows := table{{"TASK", "ATTEMPT", "STATE", "READY", "NODE", "DEVICES", "ADDRESSES", "STARTED", "FROZEN", "MEASURED", "EXIT", "MESSAGE"}}
 	for _, task := range list {
 		exit, frozen := "", ""
 		if task.Frozen > 0 {
@@ -215,8 +216,8 @@ func tasks(job api.Job) string {
 		if task.ExitCode != nil {
 			exit = strconv.Itoa(*task.ExitCode)
 		}
-		rows.add(job.TaskName(task.Index), strconv.Itoa(task.Attempt), string(task.State), joinSet(" ", string(task.Node), simulatedMark(task.Simulated)),
-			heldDevices(task), addresses(task), moment(task.StartedAt), frozen, amount(task.Usage), exit, task.Message)
+		rows.add(job.TaskName(task.Index), strconv.Itoa(task.Attempt), string(task.State), yesOrNo(task.Ready), joinSet(" ", string(task.Node), simulatedMark(task.Simulated)),
+			heldDevices(task), addresses(task), moment(task.StartedAt), frozen, amount(task.Usage), exit, cmp.Or(task.Message, task.NotReady))
 	}
-	return rows.withoutBlank("FROZEN").withoutBlank("MEASURED").String()
+	return rows.withoutBlank("READY").withoutBlank("FROZEN").withoutBlank("MEASURED").String()
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -24,6 +25,10 @@ import (
 var binary string
 
 func TestMain(m *testing.M) {
+	if slices.Contains(os.Args, serviceArgument) {
+		fmt.Fprintln(os.Stderr, serveVersion())
+		os.Exit(1)
+	}
 	_ = flag.Set("test.parallel", "8") // These tests mostly wait. The command line still wins.
 	folder, err := os.MkdirTemp("", "clusterctl-e2e-")
 	if err == nil {

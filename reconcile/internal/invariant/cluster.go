@@ -101,7 +101,7 @@ func (c *cluster) charge(t task) {
 		if c.running[queue] == nil {
 			c.running[queue] = map[schema.JobID]bool{}
 		}
-		c.running[queue][t.job.ID] = true
+		c.running[queue][c.placeOf(t.job)] = true
 	}
 }
 

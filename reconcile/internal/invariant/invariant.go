@@ -50,6 +50,7 @@ func Check(snapshot schema.Snapshot, scope Scope) error {
 	c.checkReserved()
 	c.checkFailures()
 	c.checkOrder(scope)
+	c.checkRollouts(scope)
 	for _, t := range c.tasks {
 		if scope.IsNew != nil && scope.IsNew(t.id()) {
 			c.checkPlacement(t)

@@ -86,7 +86,7 @@ func (c *cluster) barred(job *schema.Job, charge schema.Amount) string {
 			return "its placement is gone"
 		}
 	}
-	if job.Declared && slices.ContainsFunc(c.Jobs, func(other schema.Job) bool { return other.ID < job.ID && other.Declared && other.Name == job.Name }) {
+	if job.Declared && job.Rolling == nil && slices.ContainsFunc(c.Jobs, func(other schema.Job) bool { return other.ID < job.ID && other.Declared && other.Name == job.Name }) {
 		return "the job that it replaces is live"
 	}
 	if job.Spec.Paused {
@@ -127,7 +127,7 @@ func (c *cluster) overLimit(job *schema.Job, more demand) string {
 		}
 		// A job that ran before the limit was lowered may go on placing tasks.
 		isStarting := holding == 0 || more.tasks == 0 && (job.Spec.IsGang() || job.Spec.Replicas == 1 && holding == 1)
-		if most := c.queue(name).MaxRunningJobs; most != nil && jobs > *most && isStarting {
+		if most := c.queue(name).MaxRunningJobs; most != nil && jobs > *most && isStarting && !c.sharesPlace(job, name) {
 			return fmt.Sprintf("queue %s is past its max_running_jobs", name)
 		}
 		for resource := range more.largest {

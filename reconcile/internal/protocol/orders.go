@@ -40,6 +40,8 @@ type Assignment struct {
 	Stop       bool            `json:"stop,omitempty"`
 	Grace      schema.Duration `json:"grace"`
 	Signalling Signalling      `json:"signalling,omitzero"`
+	// Ready is the test that the attempt has yet to pass. It may change while the attempt runs.
+	Ready *ReadyTest `json:"ready,omitempty"`
 	// HasLease says that the attempt is to be frozen whenever the Orders' Lease has run out.
 	HasLease bool `json:"has_lease,omitempty"`
 	// User is empty for the agent's default user.

@@ -120,6 +120,7 @@ type AttemptReport struct {
 	Folder string `json:"folder,omitempty"`
 	// Frozen is how long it has been frozen in all. A change of it is no news.
 	Frozen schema.Duration `json:"frozen,omitempty"`
+	Ready  ReadyResult     `json:"ready,omitzero"`
 	// Exit is set only once every process of the attempt is gone.
 	Exit *schema.Exit `json:"exit,omitempty"`
 	// Usage is its measured CPU and memory. A change of it is no news, and waits for the next report.

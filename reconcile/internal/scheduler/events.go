@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/lifecycle"
@@ -19,7 +20,7 @@ func (s *Scheduler) Submit(record schema.Job) {
 		lifecycle.Await(s.cluster, record.SubmittedAt, j, dependencies)
 	}
 	if j.Rolling != nil {
-		lifecycle.BeginRollout(s.cluster, j)
+		lifecycle.AwaitOlderRuns(s.cluster, j)
 	}
 	s.cluster.Failures.Submitted(record.Spec.User)
 }
@@ -28,18 +29,18 @@ func (s *Scheduler) Submit(record schema.Job) {
 // still been live, only the new tasks run, and those that fewer replicas had cancelled.
 func (s *Scheduler) Reopen(now time.Time, record schema.Job) {
 	record.Verdict, record.Message, record.EndedAt = "", "", time.Time{}
-	record.Evictions = 0
+	record.Evictions, record.Rolling = 0, nil
 	lifecycle.Resize(s.cluster, now, s.cluster.Add(record))
 }
 
-// Cancel stops a live job's tasks, and ends it once they are gone. In a rollout, the older runs go too.
+// Cancel stops a live job's tasks, and ends it once they are gone. The newest run of a rollout takes the older ones with it.
 func (s *Scheduler) Cancel(now time.Time, id schema.JobID, message string) {
 	j := s.cluster.Jobs[id]
 	if j == nil || j.Verdict != "" {
 		return
 	}
 	s.cluster.NoteInput()
-	if j.Rolling != nil {
+	if slices.Contains(s.cluster.Rollouts(), j) {
 		for _, old := range s.cluster.RunsOf(j.Name) {
 			if old.ID < id && old.Verdict == "" {
 				lifecycle.Conclude(s.cluster, now, old, schema.JobCancelled, message)

@@ -52,6 +52,9 @@ func TestRandomClusters(t *testing.T) {
 				if !slices.Contains(tellingSeeds, seed) && len(w.Jobs()) < 40 && d.Chance(15) {
 					w.submit("", d.RoleJob(w.Spec()), false)
 				}
+				if !slices.Contains(tellingSeeds, seed) && d.Chance(40) {
+					w.roll(d)
+				}
 				w.schedule()
 				w.expectReasons()
 				w.expectReading()
@@ -141,6 +144,9 @@ func updates(d dice.Dice, jobs []*schema.Job) map[schema.JobID]schema.JobSpec {
 			spec.Priority, spec.Queue = d.IntN(3), dice.Pick[schema.QueueName](d, "a", "b", "c", "d")
 			if !spec.Gang {
 				spec.Replicas = 1 + d.IntN(4)
+			}
+			if isSuperseded(job, jobs) {
+				spec.Replicas = min(spec.Replicas, job.Spec.Replicas)
 			}
 			updates[job.ID] = spec
 		}

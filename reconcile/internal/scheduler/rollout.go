@@ -27,7 +27,7 @@ func (s *Scheduler) RunsOf(name schema.JobName) (records []*schema.Job) {
 	return records
 }
 
-// roll gives each new task the first pick of the room, since the line would take what its predecessor has left.
+// roll gives each new task the first pick of the room, since a waiting job would take what the old task has left.
 func (s *Scheduler) roll(now time.Time) {
 	c := s.cluster
 	successors := lifecycle.Roll(c, now, func(j *cluster.Job) (isBlocked bool, forGood string) {
@@ -40,10 +40,17 @@ func (s *Scheduler) roll(now time.Time) {
 	}
 }
 
-// AssumeReady makes an attempt that was just placed count as started and ready. It is for a copy that plays the future.
-func (s *Scheduler) AssumeReady(now time.Time, id schema.AttemptID) {
-	if a := s.cluster.Attempt(id); a != nil {
-		s.cluster.MarkStarted(a, now)
-		s.cluster.MarkReady(now, a)
+// AssumeReady makes the placed tasks of each rollout that has not stopped count as started and ready,
+// and reports whether there were any. It is for a copy that plays the future.
+func (s *Scheduler) AssumeReady(now time.Time) (isNews bool) {
+	for _, j := range s.cluster.Rollouts() {
+		for index := range j.Tasks {
+			if task := &j.Tasks[index]; j.Rolling.Failure == "" && task.State.HoldsRoom() && task.Attempt.ReadyAt.IsZero() {
+				s.cluster.MarkStarted(j.Attempts[index], now)
+				s.cluster.MarkReady(now, j.Attempts[index])
+				isNews = true
+			}
+		}
 	}
+	return isNews
 }

@@ -111,6 +111,8 @@ func (s *scenario) run(command string, words []string, hcl string) {
 		for _, id := range s.named(words[1:]) {
 			s.exit(id, schema.ExitOwn, code)
 		}
+	case "started", "ready":
+		s.start(s.named(words), command == "ready")
 	case "resume":
 		s.ForgiveNode(schema.NodeName(words[0]))
 	case "misplaced":
@@ -167,16 +169,16 @@ func (s *scenario) apply(hcl string) {
 	spec, updates := must(config.Load(s.write(hcl), config.Options{})), map[schema.JobID]schema.JobSpec{}
 	kept := map[schema.JobName]bool{}
 	for _, job := range s.Jobs() {
-		if declared := spec.Jobs[job.Name]; job.Declared && slices.Equal(declared.Command, job.Spec.Command) {
+		if declared := spec.Jobs[job.Name]; job.Declared && slices.Equal(declared.Command, job.Spec.Command) && !isSuperseded(job, s.Jobs()) {
 			updates[job.ID], kept[job.Name] = spec.CanonicalJob(declared), true
-		} else if job.Declared {
+		} else if job.Declared && (!declared.CanRoll() || !job.Spec.CanRoll()) {
 			s.Cancel(s.now, job.ID, "replaced")
 		}
 	}
 	s.Reconfigure(s.now, spec, updates)
 	for _, name := range slices.Sorted(maps.Keys(spec.Jobs)) {
 		if !kept[name] {
-			s.submit(name, spec.Jobs[name], true)
+			s.declare(name, spec.Jobs[name])
 		}
 	}
 }

@@ -107,7 +107,7 @@ func (j *Job) recount() {
 		change = 1
 	}
 	for q := j.Queue; q != nil; q = q.Parent {
-		q.RunningJobs += change
+		q.countRunning(j, change)
 	}
 	j.Queue.countPriority(j.Spec.Priority, change)
 	if j.Account != nil && isRunning {

@@ -26,6 +26,8 @@ type Queue struct {
 	IsSpent bool
 	// RunningJobs also counts the jobs that have only a claim.
 	RunningJobs int
+	// runningRuns counts the runs of each declared job among them. In RunningJobs they are one job.
+	runningRuns map[schema.JobName]int
 	// Version counts the changes to its tasks. UserVersions, which is kept with Users, has it as of each user's last.
 	Version      int
 	UserVersions map[schema.UserName]int

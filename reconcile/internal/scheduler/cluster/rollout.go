@@ -49,3 +49,30 @@ func (c *Cluster) noteService(j *Job) {
 		c.isSettled = false
 	}
 }
+
+// countRunning adds 1 or -1 to the jobs that run at or below a queue.
+func (q *Queue) countRunning(j *Job, change int) {
+	if !q.RunsAnotherRunOf(j, change < 0) {
+		q.RunningJobs += change
+	}
+	if !j.Declared {
+		return
+	}
+	if q.runningRuns == nil {
+		q.runningRuns = map[schema.JobName]int{}
+	}
+	q.runningRuns[j.Name] += change
+}
+
+// RunsAnotherRunOf reports whether another run of a declared job runs at or below the queue. isCounted says that this one does.
+func (q *Queue) RunsAnotherRunOf(j *Job, isCounted bool) bool {
+	return j.Declared && (q.runningRuns[j.Name] > 1 || q.runningRuns[j.Name] == 1 && !isCounted)
+}
+
+// RollsOver returns the name whose older runs the job replaces task by task, and so must not evict, or "".
+func (j *Job) RollsOver() schema.JobName {
+	if j.Rolling == nil {
+		return ""
+	}
+	return j.Name
+}

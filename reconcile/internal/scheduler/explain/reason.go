@@ -45,7 +45,7 @@ func (e *Explainer) gateReason(j *cluster.Job) schema.Reason {
 	case gates&policy.Replacing != 0:
 		return because(schema.ReasonReplacing, "waits for job %s, which it replaces, to stop", c.Predecessor(j).ID)
 	case j.Rolling != nil && !j.Deferred && gates&policy.NoTaskReady != 0 && len(j.Backoffs) == 0:
-		return rolloutReason(j)
+		return e.rolloutReason(j)
 	case deferralOf(j) != "":
 		return e.deferralReason(j)
 	case gates&policy.NoTaskReady != 0:
@@ -212,12 +212,4 @@ func pausedReason(j *cluster.Job) schema.Reason {
 		return because(schema.ReasonPaused, "its block has paused = true")
 	}
 	return because(schema.ReasonPaused, "it is paused, until `clusterctl update %s --paused=false`", j.ID)
-}
-
-func rolloutReason(j *cluster.Job) schema.Reason {
-	left := words.Count(j.AwaitingTasks(), "task")
-	if failure := j.Rolling.Failure; failure != "" {
-		return because(schema.ReasonReplacing, "its rollout has stopped with %s to go: %s", left, failure)
-	}
-	return because(schema.ReasonReplacing, "takes over from the older run %d at a time, with %s to go", j.Spec.RolloutTerms().MaxUnavailable, left)
 }

@@ -47,6 +47,9 @@ func Resize(c *cluster.Cluster, now time.Time, j *cluster.Job) {
 	if j.Verdict != "" || j.Spec.IsGang() {
 		return
 	}
+	if j.Rolling != nil {
+		AwaitOlderRuns(c, j)
+	}
 	for index := range j.Tasks {
 		switch state, isSurplus := j.Tasks[index].State, index >= j.Spec.Replicas; {
 		case isSurplus && state.HoldsRoom():

@@ -15,11 +15,11 @@ import (
 // Replaced is the message of a run whose place another has taken.
 const Replaced = "replaced by a new run"
 
-// BeginRollout has each task of a new run wait for the older run that has its index.
-func BeginRollout(c *cluster.Cluster, j *cluster.Job) {
-	r := rolloutOf(c, j)
+// AwaitOlderRuns gives a rolling job the tasks that it lacks. Each waits for the older run that has its index.
+func AwaitOlderRuns(c *cluster.Cluster, j *cluster.Job) {
+	r, known := rolloutOf(c, j), len(j.Tasks)
 	c.GrowTasks(j, j.Spec.Replicas)
-	for index := range j.Spec.Replicas {
+	for index := known; index < j.Spec.Replicas; index++ {
 		if old := r.occupantOf(index); old != nil {
 			c.SetAwaits(j, index, []schema.JobID{old.ID})
 		}
@@ -79,10 +79,10 @@ func (r *rollout) occupantOf(index int) *cluster.Job {
 	return nil
 }
 
-// isUp errs towards yes for a task with no ready test, so that no young one is taken for broken and stopped out of turn.
+// isUp reports whether an older run has a task with an index that has not been asked to stop. It may not be ready.
 func isUp(old *cluster.Job, index int) bool {
 	a := old.Attempts[index]
-	return a != nil && !a.IsStopping && (old.Spec.Ready == nil || !a.Record().ReadyAt.IsZero())
+	return a != nil && !a.IsStopping
 }
 
 // release lets the tasks start whose predecessors are gone, and returns how many that were.
@@ -111,53 +111,77 @@ func (r *rollout) unready() (tasks []*schema.Task) {
 	return tasks
 }
 
-func (r *rollout) deadline() time.Time { return r.job.Spec.RolloutTerms().Timeout.After(r.state.Since) }
+// deadline returns when a task that is not ready stops the rollout, or zero while the job waits for others or for its begin.
+func (r *rollout) deadline() (at time.Time) {
+	if r.job.Deferred {
+		return at
+	}
+	since := slices.MaxFunc([]time.Time{r.state.Since, r.job.WaitingSince()}, time.Time.Compare)
+	return r.job.Spec.RolloutTerms().Timeout.After(since)
+}
 
 // failure says why the rollout must stop, or returns "".
 func (r *rollout) failure(whyNeverStarts string) string {
 	if whyNeverStarts != "" {
 		return "its new tasks cannot start: " + whyNeverStarts
 	}
+	deadline, timeout := r.deadline(), r.job.Spec.RolloutTerms().Timeout
 	for _, task := range r.unready() {
-		switch {
+		switch index := r.job.Spec.IndexAt(task.Index); {
 		case task.Restarts > 0:
-			return fmt.Sprintf("task %d has exited, and is not ready", r.job.Spec.IndexAt(task.Index))
-		case !r.now.Before(r.deadline()):
-			return fmt.Sprintf("task %d is not ready after %s", r.job.Spec.IndexAt(task.Index), r.job.Spec.RolloutTerms().Timeout)
+			return fmt.Sprintf("task %d has exited, and is not ready", index)
+		case deadline.IsZero() || deadline.After(r.now):
+		case task.State == schema.TaskPending:
+			return fmt.Sprintf("task %d has not started after %s", index, timeout)
+		default:
+			return fmt.Sprintf("task %d is not ready after %s", index, timeout)
 		}
 	}
 	return ""
 }
 
-// takeOver cancels the old tasks that serve no one, and as many others as max_unavailable allows.
+// unavailable counts the indexes that have neither an old task nor a new one that serves. It leaves
+// out an added replica that has yet to be placed, which may need the room of an old task.
+func (r *rollout) unavailable() (count int) {
+	for index := range r.tasks() {
+		task := &r.job.Tasks[index]
+		isAdded := !slices.ContainsFunc(r.older, func(old *cluster.Job) bool { return index < old.Spec.Replicas })
+		hasOld := slices.ContainsFunc(r.older, func(old *cluster.Job) bool { return isUp(old, index) })
+		if !hasOld && !task.Serves(&r.job.Spec, r.now) && (!isAdded || task.Attempt.Number > 0) {
+			count++
+		}
+	}
+	return count
+}
+
+// takeOver cancels the old tasks that are down or surplus, and as many others as max_unavailable allows.
+// Those that are not ready go first.
 func (r *rollout) takeOver() {
-	spare := r.job.Spec.RolloutTerms().MaxUnavailable
-	for index, task := range r.tasks() {
-		if !task.Serves(&r.job.Spec, r.now) && !slices.ContainsFunc(r.older, func(old *cluster.Job) bool { return isUp(old, index) }) {
-			spare--
+	spare := r.job.Spec.RolloutTerms().MaxUnavailable - r.unavailable()
+	going, isStaying := map[*cluster.Job][]int{}, map[*cluster.Job]bool{}
+	for _, serving := range []bool{false, true} {
+		for _, old := range r.older {
+			for index := range old.Spec.Replicas {
+				switch up := isUp(old, index); {
+				case !keeps(old, index) || serving != (up && old.Tasks[index].Serves(&old.Spec, r.now)):
+				case !up || index >= r.job.Spec.Replicas:
+					going[old] = append(going[old], index)
+				case spare > 0:
+					going[old] = append(going[old], index)
+					spare--
+				default:
+					isStaying[old] = true
+				}
+			}
 		}
 	}
 	for _, old := range r.older {
-		var going []int
-		staying := 0
-		for index := range old.Spec.Replicas {
-			switch {
-			case !keeps(old, index):
-			case !isUp(old, index) || index >= r.job.Spec.Replicas:
-				going = append(going, index)
-			case spare > 0:
-				going = append(going, index)
-				spare--
-			default:
-				staying++
-			}
-		}
 		switch {
-		case going == nil:
-		case staying == 0:
-			Conclude(r.cluster, r.now, old, schema.JobCancelled, Replaced)
+		case going[old] == nil:
+		case isStaying[old]:
+			CancelTasks(r.cluster, r.now, old, going[old], Replaced)
 		default:
-			CancelTasks(r.cluster, r.now, old, going, Replaced)
+			Conclude(r.cluster, r.now, old, schema.JobCancelled, Replaced)
 		}
 	}
 }

@@ -48,6 +48,8 @@ type TermsKey struct {
 	// ByShare marks terms whose Allows also depends on the claimant's size. GPUs tells most sizes apart.
 	ByShare bool
 	GPUs    schema.Quantity
+	// RollsOver is the declared job whose runs are no victims.
+	RollsOver schema.JobName
 	// Minute and NotBefore are the times that a hold's ranks depend on.
 	Minute, NotBefore time.Time
 	// Spared is a queue whose tasks a hold does not wait for.

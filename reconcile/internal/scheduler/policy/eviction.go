@@ -29,6 +29,9 @@ func HasEvictionsLeft(j *cluster.Job) bool {
 
 // MayEvict reports whether priorities and `preemptible` let one job evict another.
 func MayEvict(claimant, victim *cluster.Job) bool {
+	if victim.Declared && victim.Name == claimant.RollsOver() {
+		return false
+	}
 	if victim.Queue == claimant.Queue {
 		return claimant.Queue.PreemptByPriority && victim.Spec.Priority < claimant.Spec.Priority
 	}

@@ -152,10 +152,10 @@ func FullQueue(j *cluster.Job) *cluster.Queue {
 }
 
 // placesLeft returns how many more jobs a queue's max_running_jobs allows, as a job sees it. One that runs needs no place,
-// and one that rolls has that of its older run.
+// and the runs of a rollout share one.
 func placesLeft(q *cluster.Queue, j *cluster.Job) int {
 	switch {
-	case q.MaxRunningJobs == nil || len(j.Attempts) > 0 || j.Rolling != nil:
+	case q.MaxRunningJobs == nil || len(j.Attempts) > 0 || q.RunsAnotherRunOf(j, j.CountsAsRunning):
 		return math.MaxInt
 	case j.CountsAsRunning:
 		return *q.MaxRunningJobs - q.RunningJobs + 1

@@ -26,7 +26,7 @@ type terms struct {
 }
 
 func (t *terms) Key() makeroom.TermsKey {
-	key := makeroom.TermsKey{Queue: t.claimant.Queue, Right: t.right, PushesBelow: t.pushesBelow}
+	key := makeroom.TermsKey{Queue: t.claimant.Queue, Right: t.right, PushesBelow: t.pushesBelow, RollsOver: t.claimant.RollsOver()}
 	if t.byShare != nil {
 		key.ByShare, key.GPUs = true, t.claimant.Class.Total[vector.GPU]
 	}

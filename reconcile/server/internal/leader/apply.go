@@ -168,6 +168,9 @@ func (s *state) apply(caller auth.Caller, request api.ApplyRequest, prepared *re
 		s.jobs.Created(&job)
 	}
 	s.passOn(outcome.Changes, outcome.Events)
+	for _, id := range outcome.Edited {
+		s.Fleet.PassReadyTests(s.round.Now, s.scheduler, id)
+	}
 	s.nodes.Reconfigured(before)
 	return nil
 }

@@ -110,7 +110,7 @@ func (s *state) schedule() {
 	}
 }
 
-// letFleetReact reports whether a simulated node has freed room. Like real ones, they learn of a stop only
+// letFleetReact reports whether a simulated node has freed room, or moved a rollout on. Like real ones, they learn of a stop only
 // after the scheduler has run, which is the order that a plan assumes.
 func (s *state) letFleetReact() (freed bool) {
 	s.collect()

@@ -132,9 +132,12 @@ func (r *Registry) takeAttempts(name schema.NodeName, report protocol.Report) (u
 			r.Scheduler.Observed(attempt.ID, attempt.Frozen, attempt.Folder)
 			r.Scheduler.Started(attempt.ID, attempt.StartedAt)
 		}
+		if attempt.Ready.Passed {
+			r.Scheduler.Ready(r.Round.Now, attempt.ID)
+		}
 		if attempt.Exit != nil {
 			exit := *attempt.Exit
-			exit.Message = strings.ToValidUTF8(exit.Message[:min(len(exit.Message), maxMessageBytes)], "")
+			exit.Message = bounded(exit.Message)
 			r.Scheduler.Ended(r.Round.Now, attempt.ID, exit)
 		}
 	}
@@ -147,6 +150,10 @@ func (r *Registry) takeAttempts(name schema.NodeName, report protocol.Report) (u
 		return report.Node.Unavailable
 	}
 	return unavailable
+}
+
+func bounded(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], "")
 }
 
 // isNamesake reports whether an attempt only shares its id with the assigned one, as after a restore.

@@ -12,6 +12,8 @@ type Usage struct {
 	machine  schema.Amount
 	attempts map[schema.AttemptID]schema.Amount
 	devices  map[deviceKey]protocol.DeviceUsage
+	// notReady is nil unless some attempt has failed its last ready test.
+	notReady map[schema.AttemptID]string
 }
 
 type deviceKey struct {
@@ -25,6 +27,9 @@ func (u Usage) Machine() schema.Amount { return u.machine }
 // Attempt returns what one attempt uses.
 func (u Usage) Attempt(id schema.AttemptID) schema.Amount { return u.attempts[id] }
 
+// NotReady says why an attempt has failed its last ready test, or returns "".
+func (u Usage) NotReady(id schema.AttemptID) string { return u.notReady[id] }
+
 // Device implements metrics.Usage.
 func (u Usage) Device(device *schema.Device) (memoryUsed *schema.Quantity, utilization *float64) {
 	measured := u.devices[deviceKey{device.Type, device.ID}]
@@ -36,9 +41,15 @@ func UsageOf(report protocol.Report) Usage {
 	if report.Leaving {
 		return Usage{}
 	}
-	measured := Usage{report.Usage, map[schema.AttemptID]schema.Amount{}, map[deviceKey]protocol.DeviceUsage{}}
+	measured := Usage{report.Usage, map[schema.AttemptID]schema.Amount{}, map[deviceKey]protocol.DeviceUsage{}, nil}
 	for _, attempt := range report.Attempts {
 		measured.attempts[attempt.ID] = attempt.Usage
+		if why := attempt.Ready.Failure; why != "" {
+			if measured.notReady == nil {
+				measured.notReady = map[schema.AttemptID]string{}
+			}
+			measured.notReady[attempt.ID] = bounded(why)
+		}
 	}
 	for _, device := range report.Devices {
 		measured.devices[deviceKey{device.Type, device.ID}] = device

@@ -43,6 +43,8 @@ func assign(spec *schema.Spec, job *schema.Job, id schema.AttemptID) protocol.As
 	assignment.Signalling = signalling(&job.Spec, attempt)
 	if attempt.Stop != nil {
 		assignment.Stop, assignment.Grace = true, attempt.Stop.Grace
+	} else if ready := job.Spec.Ready; ready != nil && attempt.ReadyAt.IsZero() {
+		assignment.Ready = &protocol.ReadyTest{Port: attempt.Ports[ready.Port], Path: ready.Path, Command: ready.Command}
 	}
 	return assignment
 }

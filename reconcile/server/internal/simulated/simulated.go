@@ -1,5 +1,5 @@
 // Package simulated plays the agents of nodes that do not exist. Their tasks run nothing,
-// start at once, and last until they are stopped.
+// start and pass their ready test at once, and last until they are stopped.
 package simulated
 
 import (
@@ -38,7 +38,7 @@ func (f Fleet) Has(name schema.NodeName) bool {
 	return found
 }
 
-// React does what an agent would do about an event, and reports whether that freed room.
+// React does what an agent would do about an event, and reports whether the scheduler must run again.
 func (f Fleet) React(now time.Time, s *scheduler.Scheduler, event scheduler.Event) bool {
 	if !f.Has(event.Allocation.Node) {
 		return false
@@ -46,10 +46,33 @@ func (f Fleet) React(now time.Time, s *scheduler.Scheduler, event scheduler.Even
 	switch event.Kind {
 	case scheduler.Placed:
 		s.Started(event.Attempt, now)
+		return passReadyTest(now, s, event.Attempt)
 	case scheduler.StopAsked:
 		stop(now, s, event.Attempt)
 	}
 	return event.Kind == scheduler.StopAsked
+}
+
+// PassReadyTests follows a change in place, which may have given a running job a ready block.
+func (f Fleet) PassReadyTests(now time.Time, s *scheduler.Scheduler, id schema.JobID) {
+	job := s.Job(id)
+	if job == nil {
+		return
+	}
+	for _, task := range job.Tasks {
+		if task.State == schema.TaskRunning && f.Has(task.Attempt.Node) {
+			passReadyTest(now, s, schema.AttemptID{Job: id, Task: task.Index, Number: task.Attempt.Number})
+		}
+	}
+}
+
+// passReadyTest reports whether the attempt is a new task of a rollout.
+func passReadyTest(now time.Time, s *scheduler.Scheduler, id schema.AttemptID) bool {
+	job := s.Job(id.Job)
+	if job != nil && job.Spec.Ready != nil {
+		s.Ready(now, id)
+	}
+	return job != nil && job.Rolling != nil
 }
 
 // Resume ends the attempts on a node that were asked to stop while no server played it.

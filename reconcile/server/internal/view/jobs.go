@@ -45,7 +45,7 @@ type JobSummary struct {
 }
 
 // summarizeJob is what every view of a job starts from. It gives no reason if explain is nil.
-func summarizeJob(job *schema.Job, explain func() *scheduler.Explainer) JobSummary {
+func (r *Reader) summarizeJob(job *schema.Job, explain func() *scheduler.Explainer) JobSummary {
 	summary := JobSummary{
 		ID: job.ID, Name: job.Name, Queue: job.Spec.Queue, User: job.Spec.User, State: job.State(), Message: job.Message,
 		Priority: job.Spec.Priority, Replicas: job.Spec.Replicas, Command: auth.CommandOf(job), Request: job.Spec.GroupOf(0).Spec.Resources, RoleCount: len(job.Spec.Roles),
@@ -65,12 +65,17 @@ func summarizeJob(job *schema.Job, explain func() *scheduler.Explainer) JobSumma
 			summary.Reason, summary.Message = reason.Code, reason.Message
 		}
 	}
+	if isRolling(job) && summary.Reason != schema.ReasonReplacing {
+		summary.Message = strings.TrimSuffix(job.DescribeRollout(r.Now)+"; "+summary.Message, "; ")
+	}
 	return summary
 }
 
+func isRolling(job *schema.Job) bool { return job.Rolling != nil && job.Verdict == "" }
+
 // Job returns a job as the caller may see it.
 func (r *Reader) Job(caller auth.Caller, job *schema.Job) api.Job {
-	summary := summarizeJob(job, r.roundExplainer)
+	summary := r.summarizeJob(job, r.roundExplainer)
 	view := api.Job{
 		ID: job.ID, Name: job.Name, Queue: summary.Queue, User: summary.User, State: summary.State, Reason: summary.Reason, Message: summary.Message,
 		Indexes: job.Spec.Indexes, CancelledTasks: cancelledIndexes(job), Paused: job.Spec.Paused, RetryOf: job.RetryOf,
@@ -82,6 +87,9 @@ func (r *Reader) Job(caller auth.Caller, job *schema.Job) api.Job {
 	view.Dependencies, view.EligibleAt = job.Dependencies, job.EligibleAt
 	if job.Spec.Begin != 0 {
 		view.Begin = job.Spec.Begin.Time()
+	}
+	if isRolling(job) {
+		view.Rollout = &api.Rollout{Ready: job.ServingTasks(r.Now), Failure: job.Rolling.Failure}
 	}
 	view.Roles = Roles(&r.Live.Spec.Cluster, caller, job)
 	view.Command, view.ArgumentsHidden = summary.Command.ShownTo(caller)
@@ -141,7 +149,7 @@ type JobDetail struct {
 func (m Model) JobDetail(ctx context.Context, caller auth.Caller, reference string) (JobDetail, error) {
 	return readJob(ctx, m, caller, reference, func(r *Reader, job *schema.Job) (JobDetail, error) {
 		return JobDetail{
-			JobSummary: summarizeJob(job, r.roundExplainer), Charge: r.Live.Spec.Cluster.Charge(job.Spec.GroupOf(0).Spec.Resources), Placed: len(job.Tasks),
+			JobSummary: r.summarizeJob(job, r.roundExplainer), Charge: r.Live.Spec.Cluster.Charge(job.Spec.GroupOf(0).Spec.Resources), Placed: len(job.Tasks),
 			Roles: Roles(&r.Live.Spec.Cluster, caller, job),
 			Tasks: r.tasks(job, job.Tasks[:min(len(job.Tasks), maxDetailedTasks)]),
 		}, nil
@@ -217,6 +225,12 @@ func (r *Reader) tasks(job *schema.Job, tasks []schema.Task) []api.Task {
 		view := TaskOn(node.Node, &task)
 		if task.State.HoldsRoom() {
 			view.Usage = node.Usage.Attempt(id)
+		}
+		if job.Spec.IsService() && task.State == schema.TaskRunning {
+			view.Ready = new(task.Serves(&job.Spec, r.Now))
+			if !*view.Ready {
+				view.NotReady = node.Usage.NotReady(id)
+			}
 		}
 		return view
 	})

@@ -134,7 +134,7 @@ func (m Model) Summary(ctx context.Context) (*Summary, error) {
 			explain = func() *scheduler.Explainer { return s.explain(r) }
 		}
 		if job := r.Jobs.Get(id); job != nil {
-			summary.Jobs = append(summary.Jobs, summarizeJob(job, explain))
+			summary.Jobs = append(summary.Jobs, r.summarizeJob(job, explain))
 		}
 	})
 	for index := range summary.Nodes {

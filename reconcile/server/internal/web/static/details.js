@@ -54,7 +54,8 @@ function taskName(job, index) {
 }
 
 function taskRow(job, task) {
-  const notes = joined(task.attempt > 1 && `attempt ${task.attempt}`, task.exit_code !== null && `exit code ${task.exit_code}`,
+  const notes = joined(task.ready && "ready", task.ready === false && (task.not_ready ? `not ready: ${task.not_ready}` : "not ready"),
+    task.attempt > 1 && `attempt ${task.attempt}`, task.exit_code !== null && `exit code ${task.exit_code}`,
     task.out_of_memory && "out of memory", task.message || (task.eviction && `evicted: ${task.eviction.message}`),
     ...Object.entries(task.ports).map(([name, port]) => `${name} on port ${port}`), task.usage && `uses ${amount(task.usage)}`,
     task.frozen && `frozen for ${task.frozen}`, task.folder && `folder ${task.folder}`,

@@ -1,0 +1,15 @@
+package explain
+
+import (
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// rolloutReason is for a new run whose waiting tasks all wait for old ones.
+func (e *Explainer) rolloutReason(j *cluster.Job) schema.Reason {
+	if paused := policy.PausedBy(j); paused != nil && j.Rolling.Failure == "" {
+		return because(schema.ReasonQueuePaused, "queue %s is paused", paused.Name)
+	}
+	return because(schema.ReasonReplacing, "%s", j.DescribeRollout(e.now))
+}
