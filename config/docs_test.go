@@ -72,3 +72,10 @@ func TestTheManualsChecks(t *testing.T) {
 		}
 	}
 }
+
+func TestTheManualsService(t *testing.T) {
+	examples, _ := examplesOf(t, "services.md")
+	if web := mustLoad(t, tree{"a.hcl": examples[0]}, Options{}).Jobs["web"]; !web.CanRoll() || web.Ready == nil {
+		t.Errorf("the example does not roll: %+v", web)
+	}
+}

@@ -134,6 +134,11 @@ func TestAPlanSaysHowAServiceIsReplaced(t *testing.T) {
 	}
 }
 
+func TestALargeServiceRollsInLargerSteps(t *testing.T) {
+	planned := plan(t, serving(t, web("v1", "")).live(), web("v2", `, "replicas": 2001`))
+	expect(t, planned.ResourceChanges[0].Change.Reason, "it rolls, 3 tasks at a time")
+}
+
 func TestAPlanSeesARolloutToItsEnd(t *testing.T) {
 	w := serving(t, web("v1", ""))
 	planned := plan(t, w.live(), web("v2", ""))

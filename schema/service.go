@@ -37,6 +37,9 @@ type Rolling struct {
 // SettlingTime is how long a task with no ready block must stay up to count as ready.
 const SettlingTime = Duration(30 * time.Second)
 
+// maxRolloutSteps bounds the steps of a rollout, each of which a plan plays.
+const maxRolloutSteps = 1000
+
 // DefaultRollout has the default of each field.
 var DefaultRollout = Rollout{MaxUnavailable: 1, Timeout: Duration(10 * time.Minute)}
 
@@ -48,10 +51,10 @@ func (j *JobSpec) CanRoll() bool {
 	return j.IsService() && !j.IsGang() && len(j.AfterTask) == 0 && j.MaxParallel == 0
 }
 
-// RolloutTerms returns the rollout block with its defaults filled in.
+// RolloutTerms returns the rollout block with its defaults filled in, and with steps that are large enough.
 func (j *JobSpec) RolloutTerms() Rollout {
 	return Rollout{
-		MaxUnavailable: cmp.Or(j.Rollout.MaxUnavailable, DefaultRollout.MaxUnavailable),
+		MaxUnavailable: max(cmp.Or(j.Rollout.MaxUnavailable, DefaultRollout.MaxUnavailable), (j.Replicas+maxRolloutSteps-1)/maxRolloutSteps),
 		Timeout:        cmp.Or(j.Rollout.Timeout, DefaultRollout.Timeout),
 	}
 }
@@ -102,7 +105,7 @@ func (at place) service(job *JobSpec) {
 
 func (at place) rollout(job *JobSpec) {
 	at.in("description").text(job.Rollout.Description)
-	at.in("max_unavailable").between(job.RolloutTerms().MaxUnavailable, 1, maxReplicas)
+	at.in("max_unavailable").between(cmp.Or(job.Rollout.MaxUnavailable, DefaultRollout.MaxUnavailable), 1, maxReplicas)
 	at.in("timeout").duration(job.RolloutTerms().Timeout, Duration(time.Second))
 	switch {
 	case !job.IsService():

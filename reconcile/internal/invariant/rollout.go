@@ -74,7 +74,7 @@ func (c *cluster) checkTakenDown(t task, scope Scope) {
 			down++
 		}
 	}
-	if most := max(newest.Spec.Rollout.MaxUnavailable, 1); down > most {
+	if most := max(newest.Spec.Rollout.MaxUnavailable, (newest.Spec.Replicas+999)/1000); down > most {
 		c.violated("%s is taken down, which leaves %d tasks out of service, with a max_unavailable of %d", t.id(), down, most)
 	}
 }

@@ -8,8 +8,12 @@ import (
 
 // rolloutReason is for a new run whose waiting tasks all wait for old ones.
 func (e *Explainer) rolloutReason(j *cluster.Job) schema.Reason {
-	if paused := policy.PausedBy(j); paused != nil && j.Rolling.Failure == "" {
+	switch paused, spent := policy.PausedBy(j), policy.SpentBy(j); {
+	case j.Rolling.Failure != "":
+	case paused != nil:
 		return because(schema.ReasonQueuePaused, "queue %s is paused", paused.Name)
+	case spent != nil:
+		return e.allowanceReason(spent)
 	}
 	return because(schema.ReasonReplacing, "%s", j.DescribeRollout(e.now))
 }

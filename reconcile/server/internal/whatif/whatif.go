@@ -182,6 +182,8 @@ func (s *Sandbox) estimate(id schema.JobID, reason schema.ReasonCode, spare func
 		return api.Estimate{Message: "it waits to be unpaused"}
 	case reason == schema.ReasonQueuePaused:
 		return api.Estimate{Message: "it waits for its queue to be opened"}
+	case reason == schema.ReasonReplacing && s.scheduler.Job(id).Rolling != nil:
+		return api.Estimate{Message: "its next task starts once those before it are ready, and the old one has stopped"}
 	case s.outOfTime():
 		return tooSlow
 	}
