@@ -54,6 +54,12 @@ func changeOf(d dice.Dice, old *schema.Spec) *schema.Spec {
 		if !declared || d.Chance(30) || len(spec.ValidateJob(name, &job)) > 0 {
 			job = d.Job(spec)
 		}
+		if name == "w" && d.Chance(60) {
+			job = d.Service(spec)
+		}
+		if job.CanRoll() { // With no ready block, its rollout would wait for a timer.
+			job.Ready = &schema.Ready{Command: []string{"true"}}
+		}
 		if d.Chance(70) {
 			spec.Jobs[name] = job
 		}
@@ -152,7 +158,7 @@ func deeds(before, after []schema.Job) map[string]bool {
 	for id, attempt := range attemptsOf(after) {
 		job := &after[slices.IndexFunc(after, func(job schema.Job) bool { return job.ID == id.Job })]
 		note := func(verb string) { texts[fmt.Sprint(verb, " ", job.Label(), " on ", attempt.Node)] = true }
-		if _, known := earlier[id]; !known {
+		if _, known := earlier[id]; !known && id.Number > 0 {
 			note("start")
 		}
 		switch {

@@ -107,7 +107,7 @@ func tryCommand(ctx context.Context, command []string, dir string) error {
 			continue
 		}
 		link.Send(session.Frame{Kind: session.KindLeave}) // The supervisor then forgets the session, and hangs up.
-		<-outcome
+		<-outcome                                         //nolint:errcheck // The hang-up is all that is left to come.
 		exit, err := session.Decode[session.Exit](frame)
 		if err == nil && exit.Code != 0 {
 			return fmt.Errorf("the command exits with code %d", exit.Code)
