@@ -51,3 +51,18 @@ func (c comparison) evictions() (guarded, distant []projected) {
 	guarded = slices.DeleteFunc(slices.Clone(all), isDistant)
 	return guarded, beyond(all, guarded)
 }
+
+// outrunsAllowances reports whether a moment is too far ahead to say which allowances are spent then,
+// since that depends on jobs that have yet to end or arrive. A window that is still to evict is worth going on for.
+func (c comparison) outrunsAllowances(at time.Time) bool {
+	if at.Sub(c.live.Now) <= guardedTime {
+		return false
+	}
+	for _, queue := range c.desired.Queues {
+		if queue.Allowance != nil {
+			windowsDiffer, _ := c.windowsAtStake()
+			return !windowsDiffer
+		}
+	}
+	return false
+}

@@ -54,7 +54,7 @@ func (c comparison) followTimers() *schema.Duration {
 		}
 		isSpent := max(step, len(c.after.stopped)-stoppedAtOnce) > maxTimers || !next.Before(tooFar) ||
 			c.live.OutOfTime != nil && c.live.OutOfTime()
-		isGuess := next.After(endOfDelays) && len(byJob(c.after.stoppedFor(schema.StopTimeLimit))) > maxTimedOut
+		isGuess := next.After(endOfDelays) && (len(byJob(c.after.stoppedFor(schema.StopTimeLimit))) > maxTimedOut || c.outrunsAllowances(next))
 		if (isSpent || isGuess || step%timersPerCheck == 0) && !c.isAtStake() {
 			return nil
 		}

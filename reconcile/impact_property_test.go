@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -39,6 +40,49 @@ func TestTimersDoWhatThePlanNamed(t *testing.T) {
 	}
 }
 
+var changes = flag.Int("changes", 96, "how many random changes TestPlanEqualsApplyWithSharing makes")
+
+// TestPlanEqualsApplyWithSharing is the same with GPU types, fair share, allowances and windows.
+func TestPlanEqualsApplyWithSharing(t *testing.T) {
+	const changesPerSeed = 4
+	var mutex sync.Mutex
+	total := map[string]int{}
+	t.Cleanup(func() { t.Log(total) })
+	for seed := range *changes / changesPerSeed {
+		t.Run(fmt.Sprintf("seed=%d", seed), func(t *testing.T) {
+			t.Parallel()
+			now, seen := noon, map[string]int{}
+			d := dice.NewSharing(seed, &now)
+			w := newWorld(d)
+			w.skipsApprovals = seed%10 != 0
+			for range changesPerSeed {
+				now = w.now
+				w.checkChange(t, w.keepable(d), seen)
+				w.churn(d)
+			}
+			mutex.Lock()
+			defer mutex.Unlock()
+			for kind, count := range seen {
+				total[kind] += count
+			}
+		})
+	}
+}
+
+// keepable is changed, less the reservations that a plan would refuse.
+func (w *world) keepable(d dice.Dice) *schema.Spec {
+	spec := w.changed(d)
+	for {
+		windows := newTrial(w.live(), spec).windows()
+		broken := slices.IndexFunc(windows, func(window scheduler.WindowStatus) bool { return window.Fault != "" })
+		if broken < 0 {
+			spec.Canonicalize()
+			return spec
+		}
+		delete(spec.Reservations, schema.WindowName(windows[broken].Address.Name))
+	}
+}
+
 // world is a scheduler whose tasks stop as soon as they are asked to, and whose rollouts find each new task ready.
 type world struct {
 	*scheduler.Scheduler
@@ -50,6 +94,10 @@ type world struct {
 	submitted map[schema.JobID]schema.JobSpec
 	// stops holds each attempt as it was when it was asked to stop.
 	stops map[schema.AttemptID]schema.Attempt
+	// placed holds each attempt that it has placed.
+	placed map[schema.AttemptID]bool
+	// skipsApprovals leaves out a check that plans again for each job that is named.
+	skipsApprovals bool
 }
 
 func newWorld(d dice.Dice) *world {
@@ -65,7 +113,7 @@ func worldOf(live Live) *world {
 	return &world{
 		Scheduler: scheduler.New(live.Snapshot), now: live.Now, nextJob: live.NextJob,
 		jobs: map[schema.JobID]*schema.Job{}, runs: map[schema.JobName]schema.JobID{}, stops: map[schema.AttemptID]schema.Attempt{},
-		submitted: map[schema.JobID]schema.JobSpec{},
+		submitted: map[schema.JobID]schema.JobSpec{}, placed: map[schema.AttemptID]bool{},
 	}
 }
 
@@ -92,6 +140,9 @@ func (w *world) settle() {
 		}
 		isStopping = w.AssumeReady(w.now)
 		for _, event := range events {
+			if event.Kind == scheduler.Placed {
+				w.placed[event.Attempt] = true
+			}
 			if id := event.Attempt; event.Kind == scheduler.StopAsked {
 				w.stops[id], isStopping = w.jobs[id.Job].Tasks[id.Task].Attempt, true
 				w.Ended(w.now, id, schema.Exit{Kind: schema.ExitStopped, At: w.now})
@@ -197,14 +248,23 @@ func (w *world) checkChange(t *testing.T, spec *schema.Spec, seen map[string]int
 	if err != nil {
 		t.Fatal(err)
 	}
-	expectEachApprovalNeeded(t, live, plan.Impact, request)
+	if !w.skipsApprovals {
+		expectEachApprovalNeeded(t, live, plan.Impact, request)
+	}
 
 	with, without := worldOf(live), worldOf(live)
 	with.apply(spec, actions)
-	with.runUntil(live.Now.AddDate(0, 1, 0))
-	without.runUntil(live.Now.AddDate(0, 1, 0))
+	without.settle()
+	startsAtOnce := with.startsBeyond(live, without)
+	end := live.Now.AddDate(0, 1, 0)
+	if ahead := plan.Impact.LooksAhead; ahead != nil {
+		end = earlier(end, ahead.After(live.Now))
+	}
+	with.runUntil(end)
+	without.runUntil(end)
 	evicted, stopped := lossesOnlyWith(live, with, without)
-	expectWithinSight(t, plan.Impact, dueTimes(live, plan.Impact.Evictions), evicted)
+	expectWithinSight(t, plan.Impact, dueTimes(live, slices.Concat(plan.Impact.DistantEvictions, plan.Impact.Evictions)), evicted)
+	expect(t, startsOf(live, plan.Impact.Starts), startsAtOnce)
 	named := dueTimes(live, plan.Impact.Stops)
 	for id, due := range named {
 		// A task that has a shorter limit is in for its stop, even if an eviction comes first.
@@ -217,6 +277,8 @@ func (w *world) checkChange(t *testing.T, spec *schema.Spec, seen map[string]int
 
 	seen["change"]++
 	countKinds(seen, "eviction", plan.Impact.Evictions)
+	countKinds(seen, "distant eviction", plan.Impact.DistantEvictions)
+	countKinds(seen, "start", plan.Impact.Starts)
 	countKinds(seen, "stop", plan.Impact.Stops)
 	w.apply(spec, actions)
 	w.expectWrittenToStand(t, live)
@@ -282,6 +344,27 @@ func expectEachApprovalNeeded(t *testing.T, live Live, impact api.Impact, reques
 	}
 }
 
+// startsBeyond returns the jobs that were live before the apply, and of which this world has placed an attempt that another has not.
+func (w *world) startsBeyond(live Live, other *world) map[schema.JobID]bool {
+	jobs := map[schema.JobID]bool{}
+	for id := range w.placed {
+		if !other.placed[id] && id.Job < live.NextJob {
+			jobs[id.Job] = true
+		}
+	}
+	return jobs
+}
+
+func startsOf(live Live, entries []api.JobImpact) map[schema.JobID]bool {
+	jobs := map[schema.JobID]bool{}
+	for _, entry := range entries {
+		if entry.ID != nil && *entry.ID < live.NextJob {
+			jobs[*entry.ID] = true
+		}
+	}
+	return jobs
+}
+
 // dueTimes maps each job that was live before the apply to when its entry falls due.
 func dueTimes(live Live, entries []api.JobImpact) map[schema.JobID]time.Duration {
 	due := map[schema.JobID]time.Duration{}
@@ -297,8 +380,9 @@ func dueTimes(live Live, entries []api.JobImpact) map[schema.JobID]time.Duration
 func lossesOnlyWith(live Live, with, without *world) (evicted, stopped map[schema.JobID]time.Duration) {
 	evicted, stopped = map[schema.JobID]time.Duration{}, map[schema.JobID]time.Duration{}
 	note := func(losses map[schema.JobID]time.Duration, id schema.JobID, at time.Time) {
-		if earlier, known := losses[id]; !known || at.Sub(live.Now) < earlier {
-			losses[id] = at.Sub(live.Now)
+		after := (at.Sub(live.Now) + time.Second - 1).Truncate(time.Second) // As a plan rounds it.
+		if earlier, known := losses[id]; !known || after < earlier {
+			losses[id] = after
 		}
 	}
 	for id, attempt := range with.stops {

@@ -99,6 +99,8 @@ type Job struct {
 	// Evictions counts the placements of this job that have caused evictions since the
 	// cluster's last new input. Each may do so once, which is why evictions stop.
 	Evictions int `json:"evictions,omitempty"`
+	// EvictedAt is when it last did. It is set only in a cluster with allowances or windows.
+	EvictedAt time.Time `json:"evicted_at,omitzero"`
 }
 
 // Reservation says on what terms room is kept for a job.

@@ -15,6 +15,8 @@ type Meter struct {
 	// Level is as of Since. For fair share it is the decayed mean of the use. For an allowance
 	// it is the use times its seconds, in the period that holds Since. Both are in the units of a Quantity.
 	Level map[Resource]float64 `json:"level,omitempty"`
+	// Read is the mean that orders queues, as of the last tick before Since. It stands until the next.
+	Read map[Resource]float64 `json:"read,omitempty"`
 }
 
 // MeterKey says whose use a meter follows.

@@ -109,9 +109,6 @@ func (s *Scheduler) SetTime(now time.Time) {
 	s.cluster.SetTime(now)
 }
 
-// ForgetOldFailures is SetTime.
-func (s *Scheduler) ForgetOldFailures(now time.Time) { s.SetTime(now) }
-
 // EvictNode evicts every task on a node, with the rest of its gang, whatever its queue says.
 func (s *Scheduler) EvictNode(now time.Time, name schema.NodeName, why string) {
 	if n := s.cluster.Nodes[name]; n != nil {

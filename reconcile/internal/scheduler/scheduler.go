@@ -54,6 +54,7 @@ func (s *Scheduler) place(now time.Time, most int) (reviewed int) {
 	c := s.cluster
 	c.ReviewFailures(now)
 	c.SetTime(now)
+	c.NoteCalendarInput()
 	for timer := range c.DueTimers(now) {
 		switch timer.Kind {
 		case cluster.BackoffTimer:

@@ -124,6 +124,9 @@ func (c *Calendar) readClock() {
 	}
 }
 
+// LastChange returns when a window has last started or ended, or zero.
+func (c *Calendar) LastChange() time.Time { return c.from }
+
 // NextChange returns when a window next starts or ends, or zero.
 func (c *Calendar) NextChange() time.Time { return c.until }
 

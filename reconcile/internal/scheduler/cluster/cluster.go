@@ -64,6 +64,8 @@ type Cluster struct {
 	reserving map[schema.Reservation][]*Job
 	// evictors holds the jobs whose Evictions is not 0.
 	evictors map[*Job]struct{}
+	// lastTurn is the calendar's input that they have been told of.
+	lastTurn time.Time
 	// timers fire before a pass, and deadlines after it.
 	timers, deadlines heap.Heap[*Timer]
 	order             order

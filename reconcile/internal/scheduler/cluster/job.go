@@ -235,20 +235,3 @@ func (c *Cluster) DropAdmin(j *Job) {
 		c.journal.jobChanged(j.Job)
 	}
 }
-
-// NoteEviction records that one more placement of a job has caused evictions.
-func (c *Cluster) NoteEviction(j *Job) {
-	j.Evictions++
-	c.evictors[j.Base] = struct{}{}
-	c.Activity.Evictions++
-}
-
-// NoteInput records a change from outside, after which every job may cause evictions again.
-func (c *Cluster) NoteInput() {
-	for j := range c.evictors {
-		j.Evictions = 0
-		c.journal.jobChanged(j.Job)
-		c.jobChanged(j)
-	}
-	clear(c.evictors)
-}

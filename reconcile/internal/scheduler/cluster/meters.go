@@ -99,6 +99,9 @@ func (c *Cluster) readPasts() {
 		return
 	}
 	m.tick = m.decay.Tick(c.now)
+	if len(c.reserving[schema.Hold]) > 0 { // The past says whom a hold binds.
+		c.isSettled = false
+	}
 	for _, stored := range m.book.All() {
 		if stored.Kind == schema.FairShareMeter && c.isMetered(stored.MeterKey) {
 			c.readPast(stored)
@@ -151,9 +154,7 @@ func (c *Cluster) writePast(stored schema.Meter) {
 	rate := c.Axes.Amount(c.accountOf(stored.MeterKey).Users[stored.User][vector.Now], 0)
 	switch {
 	case !maps.Equal(rate, stored.Rate):
-		stored = m.decay.WithRate(stored, rate, c.now)
-		m.book.Put(stored)
-		c.readPast(stored)
+		m.book.Put(m.decay.WithRate(stored, rate, c.now))
 	case m.decay.IsForgotten(stored, m.tick):
 		c.dropMeter(stored)
 	}

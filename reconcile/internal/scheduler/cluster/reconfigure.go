@@ -55,7 +55,7 @@ func (r *reconfiguration) load(spec *schema.Spec, nodes []schema.Node, jobs []*s
 
 func (r *reconfiguration) edit(record *schema.Job) {
 	if record.Evictions > 0 { // A new configuration is new input.
-		record.Evictions = 0
+		record.Evictions, record.EvictedAt = 0, time.Time{}
 		r.journal.jobChanged(record)
 	}
 	spec, isUpdated := r.Updates[record.ID]

@@ -54,6 +54,8 @@ func (c *Cluster) NextTimer() (at time.Time) {
 		at = Sooner(at, c.rolloutsDue)
 		at = Sooner(at, c.meters.due)
 		at = Sooner(at, c.Calendar.NextChange())
+		_, turn := c.turnsOfCalendar()
+		at = Sooner(at, turn)
 	}
 	return at
 }

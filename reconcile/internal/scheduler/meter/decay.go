@@ -25,17 +25,20 @@ func (d Decay) IsForgotten(m schema.Meter, at time.Time) bool {
 	return len(m.Rate) == 0 && at.Sub(m.Since)/forgottenAfter >= time.Duration(d)
 }
 
-// Mean returns the decayed mean of a meter's use of a resource. It is rounded to a power of two, so
-// that sums of means are exact, and do not depend on their order.
-func (d Decay) Mean(m schema.Meter, resource schema.Resource, at time.Time) float64 {
-	if d.IsForgotten(m, at) {
+// Mean returns the decayed mean of a meter's use of a resource at a tick. It is rounded to a power of two,
+// so that sums of means are exact, and do not depend on their order.
+func (d Decay) Mean(m schema.Meter, resource schema.Resource, tick time.Time) float64 {
+	switch {
+	case d.IsForgotten(m, tick):
 		return 0
+	case tick.Before(m.Since):
+		return m.Read[resource]
 	}
 	step := 1.0 / 1024
 	if resource == schema.Memory {
 		step = 1 << 20
 	}
-	return math.Round(d.level(m, resource, at)/step) * step
+	return math.Round(d.level(m, resource, tick)/step) * step
 }
 
 func (d Decay) level(m schema.Meter, resource schema.Resource, at time.Time) float64 {
@@ -49,14 +52,15 @@ func (d Decay) WithRate(m schema.Meter, rate schema.Amount, now time.Time) schem
 	if len(rate) > 0 {
 		next.Rate = rate
 	}
-	if d.IsForgotten(m, now) {
+	if d.IsForgotten(m, d.Tick(now)) {
 		return next
 	}
 	for _, resource := range slices.AppendSeq(m.Rate.Resources(), maps.Keys(m.Level)) {
 		if next.Level == nil {
-			next.Level = map[schema.Resource]float64{}
+			next.Level, next.Read = map[schema.Resource]float64{}, map[schema.Resource]float64{}
 		}
 		next.Level[resource] = d.level(m, resource, now)
+		next.Read[resource] = d.Mean(m, resource, d.Tick(now))
 	}
 	return next
 }

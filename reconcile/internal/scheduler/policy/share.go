@@ -62,11 +62,25 @@ func (r ShareRight) Allows(common, victim *shares.Account, need vector.Vector) b
 func IsBehind(j *cluster.Job) bool {
 	for account := j.Account.Account; j.Partition.Tree.Remembers && account.Parent != nil; account = account.Parent {
 		isAhead := func(other *shares.Account) bool {
-			return other.PresentShare(nil, 0) > 0 && shares.CompareShares(other, account) > 0
+			return other.PresentShare(nil, 0) > 0 && other.IsAheadOf(account)
 		}
 		if slices.ContainsFunc(account.Parent.Children, isAhead) {
 			return true
 		}
 	}
 	return false
+}
+
+// IsBehindHolder reports whether a job goes before a holder for their pasts: where their branches meet, the holder's is
+// ahead. Its tasks must have as many GPUs as the holder's, so that it does not break up the room that is held.
+func IsBehindHolder(j, holder *cluster.Job) bool {
+	gpus := holder.Class.Largest()[vector.GPU]
+	if !j.Partition.Tree.Remembers || gpus == 0 || j.Class.Largest()[vector.GPU] < gpus {
+		return false
+	}
+	common := j.Account.Common(holder.Account.Account)
+	if common == j.Account.Account || common == holder.Account.Account {
+		return false
+	}
+	return holder.Account.BranchBelow(common).IsAheadOf(j.Account.BranchBelow(common)) && !IsEntitled(holder)
 }

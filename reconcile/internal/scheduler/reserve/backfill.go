@@ -72,7 +72,8 @@ func (b binding) endsInTime(w *wait) bool {
 // heldLoad implements place.HeldLoad.
 func (b binding) heldLoad(n *cluster.Node) *machine.Load { return b.waits.heldLoad(n, b.binds) }
 
-// hasRightTo reports whether the job goes before a holder: by a reservation, by priority in their queue, as an older gang, or by its guarantee.
+// hasRightTo reports whether the job goes before a holder: by a reservation, by priority in their queue, as an older gang,
+// for its past, or by its guarantee.
 func (b binding) hasRightTo(w *wait) bool {
 	j, holder := b.job, w.Job
 	switch {
@@ -82,7 +83,7 @@ func (b binding) hasRightTo(w *wait) bool {
 		return true
 	case holder.Account == j.Account && holder.Spec.Priority != j.Spec.Priority:
 		return j.Spec.Priority > holder.Spec.Priority
-	case isOlderGang(j, holder):
+	case isOlderGang(j, holder) || policy.IsBehindHolder(j, holder):
 		return true
 	case b.keepingGuarantee != nil || !policy.IsEntitled(j):
 		return false
@@ -106,7 +107,7 @@ func isOlderGang(j, holder *cluster.Job) bool {
 func (b binding) mayHaveRights() bool {
 	j := b.job
 	return j.Class.Tasks > 1 || j.Spec.Priority > b.waits.lowestPriority || b.keepingGuarantee == nil && policy.IsEntitled(j) ||
-		j.Partition.Calendar.IsInside(j.Spec.Queue)
+		j.Partition.Tree.Remembers || j.Partition.Calendar.IsInside(j.Spec.Queue)
 }
 
 // HeldFrom returns the room that a job must leave alone if it uses no right to another's hold.

@@ -11,7 +11,14 @@ type Past []float64
 
 // presentWeight is how much present use counts beside the past. It divides room that comes free all at
 // once between queues whose pasts are about equal.
-const presentWeight = 0.02
+const presentWeight = 1.0 / 128
+
+// leadMargin is by how much one account must lead another to be ahead. Without it, room would be drained for a
+// large job each time that two queues change places.
+const leadMargin = 0.01
+
+// IsAheadOf reports whether the account has had clearly more of late than a sibling, for their weights.
+func (a *Account) IsAheadOf(other *Account) bool { return a.rank > other.rank*(1+leadMargin) }
 
 // AddPast adds to the past use of the account and of those above it.
 func (a *Account) AddPast(past Past) {

@@ -71,7 +71,7 @@ func newState(stored *store.State, term int64, source *clock.Clock, options Opti
 
 func (s *state) begin() {
 	s.readClock()
-	s.scheduler.ForgetOldFailures(s.round.Now)
+	s.scheduler.SetTime(s.round.Now)
 	if s.Scheduling {
 		s.nodes.Tick()
 		s.jobs.Expire()
