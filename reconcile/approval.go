@@ -34,7 +34,7 @@ func foresee(live Live, desired *schema.Spec, actions Actions) foresight {
 	}
 	c := compare(live, desired, actions)
 	evictedSoon := map[schema.AttemptID]bool{}
-	for _, attempt := range c.after.stoppedFor(schema.StopEvicted) {
+	for _, attempt := range c.after.stoppedFor(schema.StopEvicted, schema.StopCancelled) {
 		evictedSoon[attempt.id] = true
 	}
 	lost, _ := c.lossesAtOnce()

@@ -22,7 +22,7 @@ type comparison struct {
 	actions       Actions
 	before, after *projection
 	// evictedSoon is for an after that has got only as far as the commit. It holds the attempts
-	// that a whole projection has seen evicted before its clock moved.
+	// that a whole projection has seen evicted, or replaced by a rollout, before its clock moved.
 	evictedSoon map[schema.AttemptID]bool
 }
 

@@ -273,6 +273,7 @@ func (w *world) checkChange(t *testing.T, spec *schema.Spec, seen map[string]int
 			delete(stopped, id)
 		}
 	}
+	dropStalledRollouts(live, plan, named, stopped)
 	expectWithinSight(t, plan.Impact, named, stopped)
 
 	seen["change"]++

@@ -119,11 +119,11 @@ func (c comparison) rolledAway() (ended []Cancellation) {
 	return ended
 }
 
-// stalledRollouts names the rollouts that the change begins, and that cannot finish though every new task becomes ready.
+// stalledRollouts names the rollouts that the change begins, and that cannot finish now though every new task becomes ready.
 func (c comparison) stalledRollouts() (warnings []api.Warning) {
 	for index, name := range c.actions.Start {
 		job := c.after.Job(c.live.NextJob + schema.JobID(index))
-		if job == nil || job.Rolling == nil || job.Deferred {
+		if job == nil || job.Rolling == nil {
 			continue
 		}
 		reason, waits := c.after.Explainer(c.after.now).Reason(job.ID)
@@ -131,7 +131,7 @@ func (c comparison) stalledRollouts() (warnings []api.Warning) {
 			continue
 		}
 		warnings = append(warnings, api.Warning{Address: jobAddress(name).String(), Message: fmt.Sprintf(
-			"its rollout gets only to %d of %s, and the old tasks that are left run on: %s",
+			"its rollout gets only to %d of %s for now, and stops the old tasks that are left once it can go on: %s",
 			job.ServingTasks(c.after.now), counted(job.Spec.Replicas, "task"), cmp.Or(job.Rolling.Failure, reason.Message))})
 	}
 	return warnings

@@ -209,6 +209,25 @@ func TestAViewersPlanDoesNotCompareAReadyCommand(t *testing.T) {
 	expect(t, outline(planned), []string{"[update] job.web cannot compare ready.command"})
 }
 
+// dropStalledRollouts takes out of stopped the old runs that this plan, or an earlier one, has only warned of.
+func dropStalledRollouts(live Live, plan api.Plan, named, stopped map[schema.JobID]time.Duration) {
+	for id := range stopped {
+		job := live.job(id)
+		isWarnedOf := slices.ContainsFunc(plan.Warnings, func(warning api.Warning) bool {
+			return warning.Address == jobAddress(job.Name).String() && strings.HasPrefix(warning.Message, "its rollout gets only")
+		})
+		if _, isNamed := named[id]; !isNamed && job.Declared && (isWarnedOf || live.Runs[job.Name].ID != id && !isReplacedIn(plan, job.Name)) {
+			delete(stopped, id)
+		}
+	}
+}
+
+func isReplacedIn(plan api.Plan, name schema.JobName) bool {
+	return slices.ContainsFunc(plan.ResourceChanges, func(change api.ResourceChange) bool {
+		return change.Address == jobAddress(name).String() && slices.Contains(change.Change.Actions, api.Delete)
+	})
+}
+
 // TestRolloutsDoWhatThePlanNamed is TestTimersDoWhatThePlanNamed for changes that replace services.
 func TestRolloutsDoWhatThePlanNamed(t *testing.T) {
 	rolled := 0
