@@ -64,6 +64,9 @@ func largeVictim(b *testing.B, nodes int, _ variety) workload {
 	w.running = jobsOf(1, func(_ int, job *schema.JobSpec) {
 		job.Queue, job.Replicas, job.Resources = "borrower", nodes, amount(32, 256, 8)
 	})
+	for _, node := range w.nodes {
+		node.Attributes[schema.GPUModelAttribute] = modelOf(0) // A gang needs one model.
+	}
 	w.arriving = w.arriving[:1]
 	w.placements, w.evictions = 1, nodes
 	return w

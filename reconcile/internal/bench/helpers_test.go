@@ -81,5 +81,5 @@ func report(b *testing.B, figures map[string]float64) {
 func loadSpec(b *testing.B, text string) *schema.Spec {
 	path := filepath.Join(b.TempDir(), "main.hcl")
 	check(b, os.WriteFile(path, []byte(text), 0o600))
-	return must(config.Load(path, config.Options{}))(b)
+	return withSharing(b, must(config.Load(path, config.Options{}))(b))
 }

@@ -29,9 +29,9 @@ type workload struct {
 // fleetOf returns nodes with 64 cores, 512 GiB and so many GPUs, in racks of 20.
 func fleetOf(b *testing.B, count, gpus int) []schema.Node {
 	var fleet strings.Builder
-	fleet.WriteString("name,cpu,memory,gpu,rack\n")
+	fleet.WriteString("name,cpu,memory,gpu,rack,gpu_model\n")
 	for index := range count {
-		fmt.Fprintf(&fleet, "node-%06d,64,512GiB,%d,rack-%d\n", index, gpus, index/20)
+		fmt.Fprintf(&fleet, "node-%06d,64,512GiB,%d,rack-%d,%s\n", index, gpus, index/20, modelOf(index))
 	}
 	return must(table.ReadFleet("fleet.csv", strings.NewReader(fleet.String())))(b)
 }

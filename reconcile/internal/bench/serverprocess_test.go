@@ -42,9 +42,9 @@ func startServerProcess(b *testing.B, flags ...string) *serverProcess {
 
 // simulatedNodes returns the flag for the nodes that fleetOf describes.
 func simulatedNodes(b *testing.B, count, gpus int) string {
-	fleet := []byte("name,cpu,memory,gpu,rack\n")
+	fleet := []byte("name,cpu,memory,gpu,rack,gpu_model\n")
 	for index := range count {
-		fleet = fmt.Appendf(fleet, "node-%06d,64,512GiB,%d,rack-%d\n", index, gpus, index/20)
+		fleet = fmt.Appendf(fleet, "node-%06d,64,512GiB,%d,rack-%d,%s\n", index, gpus, index/20, modelOf(index))
 	}
 	path := filepath.Join(b.TempDir(), "fleet.csv")
 	check(b, os.WriteFile(path, fleet, 0o600))
