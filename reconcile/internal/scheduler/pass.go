@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -54,10 +53,9 @@ func (p *passes) settle(now time.Time) {
 // pass tries a partition's waiting jobs in turn, one placement at a time.
 func (p *passes) pass(partition *cluster.Partition) {
 	p.holds.Review(&p.clock, partition)
-	p.preemptor.Review(p.clock.Now, partition)
+	p.preemptor.Review(&p.clock, partition)
 	p.pending.Begin(partition, func(subqueue *pending.Subqueue) bool { return p.hasChance(subqueue.Floor(), subqueue.Floor()) })
 	guard := p.holds.Guard(&p.clock)
-	defer p.awaitWindows(partition)
 	for subqueue := p.pending.Next(partition); subqueue != nil; subqueue = p.pending.Next(partition) {
 		j := subqueue.Job()
 		switch { // After a placement the next job most likely fits too, and is tried at once.
@@ -77,14 +75,6 @@ func (p *passes) pass(partition *cluster.Partition) {
 		default:
 			guard.PassOver(subqueue)
 			subqueue.SkipLarger(func(floor *cluster.Job) bool { return p.hasChance(floor, j) })
-		}
-	}
-}
-
-func (p *passes) awaitWindows(partition *cluster.Partition) {
-	if c := p.cluster; !c.Calendar.IsEmpty() {
-		for _, r := range slices.Concat(c.Reservations(partition, schema.Hold), c.Reservations(partition, schema.Claim)) {
-			policy.AwaitWindows(&p.clock, r)
 		}
 	}
 }

@@ -20,6 +20,8 @@ type bounds struct {
 	barred  calendar.Barred
 	scopes  []schema.AttributeName
 	allowed allowances
+	// shares are those of the terms that allowed was last checked for.
+	shares  policy.ShareRight
 	byNode  map[*cluster.Node]*bound
 	domains map[policy.Domain]*domain
 	// leastFreed and largest count the nodes by those fields of their bounds.

@@ -114,11 +114,12 @@ func (p *Planner) noteWaste(s *search) {
 func (p *Planner) boundsAt(l level, clock *policy.Clock, s *search) *bounds {
 	c, key := p.cluster, l.key(s)
 	known := p.cache.bounds[key]
-	if known == nil || known.hasExpired(clock.Now) || (known.seenAt != c.Revision() || key.terms.ByShare) && !known.allowed.areStill(s.terms) {
+	if known == nil || known.hasExpired(clock.Now) || (known.seenAt != c.Revision() || !slices.Equal(known.shares, s.terms.Shares())) && !known.allowed.areStill(s.terms) {
 		known = newBounds(l.relax(c, s.class), s)
 		p.cache.bounds[key] = known
 		p.cache.items++
 	}
+	known.shares = s.terms.Shares()
 	before := known.items()
 	known.update(known.unseenNodes(c, s.class.Partition), s.terms)
 	known.markSeen(c, clock, s.terms)

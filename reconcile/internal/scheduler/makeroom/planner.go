@@ -34,6 +34,8 @@ type Terms interface {
 	RemovesNeighbours() bool
 	// Key is equal for terms whose Rank and Allows say the same of every task.
 	Key() TermsKey
+	// Shares is what Allows depends on beyond that, if the key is ByShare.
+	Shares() policy.ShareRight
 	// ValidUntil is the first time at which a task may go that Rank has refused, or zero.
 	ValidUntil() time.Time
 }

@@ -37,7 +37,7 @@ func (p *Planner) couldEvictFor(clock *policy.Clock, role cluster.Role, terms Ev
 	}
 	usable := func(counted slots) int { return counted.most }
 	// Which level a search has reached must not sway the answer.
-	if isTight := class.Tasks > 1 || slices.Max(class.Partition.InGrace) > 0; isTight && !p.boundsAt(byShape, clock, s).couldFree(class, terms) {
+	if isTight := class.Tasks > 1 || terms.Shares() != nil || slices.Max(class.Partition.InGrace) > 0; isTight && !p.boundsAt(byShape, clock, s).couldFree(class, terms) {
 		usable = func(counted slots) int { return counted.free }
 	}
 	for _, d := range s.known.domains {

@@ -7,6 +7,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/shares"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 // Under preemption's fair_share, a job may also take borrowed room from a branch with a higher present share.
@@ -16,13 +17,16 @@ import (
 // tolerance keeps equal shares equal, whatever the rounding of their weights.
 const tolerance = 1e-12
 
+// lead is how many times the job's share the other branch must have. A large cluster would otherwise evict over each task that ends.
+const lead = 1.02
+
 // IsBelowShare is false if fair share gives a job's next placement a right to no one's room.
 func IsBelowShare(j *cluster.Job) bool {
 	if !j.Partition.Tree.EvictsToShares {
 		return false
 	}
 	for account := j.Account.Account; account.Parent != nil; account = account.Parent {
-		if account.Parent.TopShare() > account.PresentShare(j.Class.Total, 1)+tolerance {
+		if account.Parent.TopShare() > lead*account.PresentShare(j.Class.Total, 1) {
 			return true
 		}
 	}
@@ -49,7 +53,20 @@ func (r ShareRight) Reaches(common, victim *shares.Account, need vector.Vector) 
 	if common == victim || common.Depth >= len(r) {
 		return false
 	}
-	return victim.BranchBelow(common).PresentShare(need, 0) > r[common.Depth]+tolerance && AnyDepth.Allows(common, victim, need, true)
+	return victim.BranchBelow(common).PresentShare(need, 0) > lead*r[common.Depth] && AnyDepth.Allows(common, victim, need, true)
+}
+
+// MostGPUs returns no less than the GPUs that Allows would let go for a job, from other queues.
+func (r ShareRight) MostGPUs(j *cluster.Job) (most schema.Quantity) {
+	for account := j.Account.Account; account.Parent != nil; account = account.Parent {
+		own := r[account.Parent.Depth]
+		for _, other := range account.Parent.Children {
+			if other.PresentShare(nil, 0) > lead*own {
+				most += other.GPUsAbove(own - tolerance)
+			}
+		}
+	}
+	return most
 }
 
 // Allows also demands that the branch keeps as high a share without the task, and its guarantees.

@@ -92,18 +92,22 @@ func Overstaying(n *cluster.Node, b calendar.Booking) (leaving []*cluster.Attemp
 	return leaving
 }
 
-// AwaitWindows asks for a pass when a window on a reservation's nodes comes within reach of its job.
-func AwaitWindows(clock *Clock, r *cluster.Reservation) {
+// NextReach returns when a window on a reservation's nodes next comes within reach of its job, or zero.
+// isInReach says that one has, so that the tasks on that node bear on whether the job may start.
+func NextReach(r *cluster.Reservation) (next time.Time, isInReach bool) {
+	now := r.Job.Partition.Calendar.Now
 	for _, task := range r.Tasks {
 		for _, b := range task.Node.Bookings {
-			clock.HasReached(b.Start.Add(1 - time.Duration(r.Job.Reach)))
+			switch at := b.Start.Add(1 - time.Duration(r.Job.Reach)); {
+			case b.Admits(r.Job.Spec.Queue):
+			case at.After(now):
+				next = cluster.Sooner(next, at)
+			default:
+				isInReach = true
+			}
 		}
 	}
-}
-
-// IsNearWindow reports whether a window has one of a reservation's nodes, so that time alone may end it.
-func IsNearWindow(r *cluster.Reservation) bool {
-	return !r.Job.Partition.Calendar.IsEmpty() && slices.ContainsFunc(r.Tasks, func(task *cluster.Occupant) bool { return len(task.Node.Bookings) > 0 })
+	return next, isInReach
 }
 
 // IsWelcomeBefore reports whether a reservation for a job's queue, and not for a holder's, is under way on a node of its hold.

@@ -111,7 +111,8 @@ func (p Preemptor) termsFor(clock *policy.Clock, j *cluster.Job) iter.Seq[*terms
 			}
 		}
 		if policy.IsBelowShare(j) {
-			yield(&terms{cluster: p.Cluster, clock: clock, claimant: j, right: policy.AnyDepth, byShare: policy.ShareRightOf(j)})
+			right := policy.ShareRightOf(j)
+			yield(&terms{cluster: p.Cluster, clock: clock, claimant: j, right: policy.AnyDepth, byShare: right, gpusByShare: right.MostGPUs(j)})
 		}
 	}
 }

@@ -24,8 +24,8 @@ type verdict struct {
 
 // Review starts each claimant that has room, in its claim or elsewhere, and gives up the claims that
 // can no longer be met. It takes the oldest job first, and passes over the claims for which nothing has changed.
-func (p Preemptor) Review(now time.Time, partition *cluster.Partition) {
-	c, list := p.Cluster, p.watchlistOf(partition)
+func (p Preemptor) Review(clock *policy.Clock, partition *cluster.Partition) {
+	c, now, list := p.Cluster, clock.Now, p.watchlistOf(partition)
 	if list == nil {
 		return
 	}
@@ -42,6 +42,8 @@ func (p Preemptor) Review(now time.Time, partition *cluster.Partition) {
 	}
 	if len(list.all) == 0 {
 		delete(p.watchlists, partition)
+	} else {
+		clock.Wake = cluster.Sooner(clock.Wake, list.validUntil)
 	}
 }
 

@@ -21,8 +21,10 @@ type terms struct {
 	// pushesBelow allows a victim whose going leaves its queue below its guarantee.
 	pushesBelow bool
 	// byShare, if not nil, is the claimant's right in place of any by its guarantee.
-	byShare    policy.ShareRight
-	validUntil time.Time
+	byShare policy.ShareRight
+	// gpusByShare is no less than the GPUs that go by that right.
+	gpusByShare schema.Quantity
+	validUntil  time.Time
 }
 
 func (t *terms) Key() makeroom.TermsKey {
@@ -35,6 +37,8 @@ func (t *terms) Key() makeroom.TermsKey {
 	}
 	return key
 }
+
+func (t *terms) Shares() policy.ShareRight { return t.byShare }
 
 func (t *terms) ValidUntil() time.Time { return t.validUntil }
 
@@ -93,8 +97,11 @@ func (t *terms) frees(account *shares.Account, axis vector.Axis) func(*makeroom.
 	}
 }
 
-// MayFree goes by max_in_grace.
+// MayFree goes by max_in_grace, and by what fair share can take.
 func (t *terms) MayFree(need vector.Vector) bool {
+	if t.byShare != nil && !t.claimant.Queue.PreemptByPriority && need[vector.GPU] > t.gpusByShare {
+		return false
+	}
 	return policy.GraceAllows(t.cluster, t.claimant.Partition, need)
 }
 

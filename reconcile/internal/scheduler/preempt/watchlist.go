@@ -3,6 +3,7 @@ package preempt
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
@@ -18,6 +19,8 @@ type watchlist struct {
 	partition *cluster.Partition
 	// It holds while the inventory and the capacity stay as they were.
 	inventory, shares int
+	// validUntil is when a window comes within reach of a claim's job, or zero.
+	validUntil time.Time
 	// seenAt, failures and changedJobs say what it has yet to catch up with.
 	seenAt      cluster.Revision
 	failures    int
@@ -93,7 +96,8 @@ func newWatchlist(c *cluster.Cluster, partition *cluster.Partition, claims []*cl
 
 func (l *watchlist) isOutdated() bool {
 	c := l.cluster
-	return l.inventory != c.Versions.Inventory || l.shares != c.Versions.Shares || c.CacheLimit == cluster.NoCaches
+	hasExpired := !l.validUntil.IsZero() && !l.validUntil.After(c.Calendar.Now)
+	return hasExpired || l.inventory != c.Versions.Inventory || l.shares != c.Versions.Shares || c.CacheLimit == cluster.NoCaches
 }
 
 func (l *watchlist) add(claim *cluster.Reservation) {
@@ -152,8 +156,10 @@ func (l *watchlist) leave(w *watched) {
 // putOff follows the judging of a claim that neither starts nor is given up.
 func (l *watchlist) putOff(w *watched, waitsFor trigger) {
 	l.seenAt = l.cluster.Revision() // Judging has marked nodes as changed, and left them as they were.
+	nextReach, isInReach := policy.NextReach(w.Reservation)
+	l.validUntil = cluster.Sooner(l.validUntil, nextReach)
 	switch {
-	case l.cluster.CacheLimit == cluster.NoCaches || !standsAlone(w.Job) || policy.IsNearWindow(w.Reservation):
+	case l.cluster.CacheLimit == cluster.NoCaches || !standsAlone(w.Job) || isInReach:
 		waitsFor = anything
 	case waitsFor == aNode && len(w.Tasks) >= largeGang || waitsFor == anything && len(w.Tasks) > 1:
 		if l.gangs[w] == nil {

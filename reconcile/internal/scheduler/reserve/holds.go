@@ -57,7 +57,7 @@ func (h *Holds) Review(clock *policy.Clock, p *cluster.Partition) {
 			c.Release(r)
 			continue
 		}
-		if j.Patience != nil && w.stillSuits(c) && w.leadsToStart(c) {
+		if j.Patience != nil && w.stillSuits(clock, c) && w.leadsToStart(c) {
 			h.followProgress(clock, w)
 			continue
 		}

@@ -57,5 +57,6 @@ func (t terms) Key() makeroom.TermsKey {
 
 func (terms) Allows(*cluster.Job, vector.Vector) bool               { return true }
 func (terms) Excess([]*makeroom.Victim) func(*makeroom.Victim) bool { return nil }
+func (terms) Shares() policy.ShareRight                             { return nil }
 func (terms) RemovesNeighbours() bool                               { return false }
 func (terms) ValidUntil() time.Time                                 { return time.Time{} }

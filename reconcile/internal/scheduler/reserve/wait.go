@@ -88,9 +88,15 @@ func (w *wait) leadsToStart(c *cluster.Cluster) bool {
 	return len(w.Tasks) > 0 && place.FitsLater(c, w.Job, w.Spots())
 }
 
-// stillSuits asks again only if one of its nodes has changed, or failures or the time could change the answer.
-func (w *wait) stillSuits(c *cluster.Cluster) bool {
-	if !w.hasSuited || policy.MayShun(c, w.Job) || policy.IsNearWindow(w.Reservation) {
+// stillSuits asks again only if one of its nodes has changed, or failures on any or a window could change the answer.
+func (w *wait) stillSuits(clock *policy.Clock, c *cluster.Cluster) bool {
+	isInReach := false
+	if !c.Calendar.IsEmpty() {
+		var next time.Time
+		next, isInReach = policy.NextReach(w.Reservation)
+		clock.Wake = cluster.Sooner(clock.Wake, next)
+	}
+	if !w.hasSuited || policy.MayShun(c, w.Job) || isInReach {
 		w.hasSuited = place.StillSuits(w.Reservation)
 	}
 	return w.hasSuited

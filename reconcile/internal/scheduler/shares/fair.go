@@ -1,9 +1,8 @@
 package shares
 
 import (
-	"slices"
-
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 // Past is a decayed mean of use on each axis. Nil is none.
@@ -59,9 +58,22 @@ func (a *Account) PresentShare(need vector.Vector, times int) float64 {
 	if times == 0 {
 		return a.share
 	}
-	use := slices.Clone(a.Use[vector.Later])
+	var buffer [8]schema.Quantity
+	use := vector.Vector(append(buffer[:0], a.Use[vector.Later]...))
 	use.Add(need, times)
 	return a.tree.Share(use) / a.weight
+}
+
+// GPUsAbove returns no less than the GPUs that the account could lose and still have some PresentShare.
+func (a *Account) GPUsAbove(share float64) schema.Quantity {
+	gpus := a.Use[vector.Later][vector.GPU]
+	var buffer [8]schema.Quantity
+	rest := vector.Vector(append(buffer[:0], a.Use[vector.Later]...))
+	rest[vector.GPU] = 0
+	if a.tree.Share(rest)/a.weight >= share {
+		return gpus
+	}
+	return max(gpus-schema.Quantity(share*a.weight*float64(a.tree.whole[vector.GPU])), 0)
 }
 
 // TopShare returns the highest PresentShare among the account's children.
