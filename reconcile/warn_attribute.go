@@ -75,9 +75,6 @@ func newAttributeCheck(trial *trial) *attributeCheck {
 		check.matchable.include(status.Node.Attributes)
 		check.matchable.include(trial.desired.Nodes[status.Node.Name].Attributes)
 	}
-	if len(trial.desired.GPUTypes) > 0 {
-		check.matchable[schema.GPUTypeAttribute] = true
-	}
 	return check
 }
 

@@ -21,6 +21,7 @@
 //	pending          says which waiting job is next
 //	policy           each rule once, as a function that returns its cause
 //	cluster          nodes, jobs, queues and what they use; trials that roll back
+//	calendar, meter  which nodes each maintenance and reservation has; use over time
 //
 // # One pass
 //

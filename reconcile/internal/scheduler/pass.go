@@ -54,12 +54,12 @@ func (p *passes) settle(now time.Time) {
 func (p *passes) pass(partition *cluster.Partition) {
 	p.holds.Review(&p.clock, partition)
 	p.preemptor.Review(&p.clock, partition)
-	p.pending.Begin(partition, func(subqueue *pending.Subqueue) bool { return p.hasChance(subqueue.Floor(), subqueue.Floor()) })
+	p.pending.Begin(partition, p.hasFloorAChance)
 	guard := p.holds.Guard(&p.clock)
 	for subqueue := p.pending.Next(partition); subqueue != nil; subqueue = p.pending.Next(partition) {
 		j := subqueue.Job()
 		switch { // After a placement the next job most likely fits too, and is tried at once.
-		case !subqueue.IsPlacing() && !p.hasChance(subqueue.Floor(), subqueue.Floor()):
+		case !subqueue.IsPlacing() && !p.hasFloorAChance(subqueue):
 			guard.PassOver(subqueue)
 		case len(j.Variants) > 1 && policy.GatesOf(p.cluster, j) != 0:
 			subqueue.Omit()
@@ -82,11 +82,13 @@ func (p *passes) pass(partition *cluster.Partition) {
 // hasChance is false if no job could start or claim now that asks for at least as much as a floor, and has
 // another job's conditions on the node. It spares a pass the search for each job.
 func (p *passes) hasChance(floor, like *cluster.Job) bool {
-	if p.isLimitHeld(floor) {
-		return false
-	}
-	mayStart := policy.WithinLimits(floor, policy.BothMoments...) && p.holds.MayFindRoom(p.clock.Now, floor, like.Class)
+	mayStart := p.holds.MayFindRoom(p.clock.Now, floor, like.Class) && policy.WithinLimits(floor, policy.BothMoments...) && !p.isLimitHeld(floor)
 	return mayStart || p.mayClaim(floor) && p.preemptor.CouldClaim(&p.clock, floor)
+}
+
+func (p *passes) hasFloorAChance(subqueue *pending.Subqueue) bool {
+	floor := subqueue.Floor()
+	return p.hasChance(floor, floor)
 }
 
 func (p *passes) isLimitHeld(j *cluster.Job) bool {
@@ -126,6 +128,9 @@ func (p *passes) findRoom(now time.Time, j *cluster.Job, isLimitHeld func(*clust
 			break
 		}
 		if variant.Refusal != "" || !policy.WithinLimits(variant, policy.BothMoments...) || isLimitHeld(variant) {
+			continue
+		}
+		if len(j.Variants) > 1 && !p.holds.MayFindRoom(now, variant, variant.Class) { // No floor has ruled the other variants out.
 			continue
 		}
 		if found := p.holds.FindRoom(now, variant); found != nil && (best == nil || finder.Grade(variant, found).IsBetter(finder.Grade(best, spots))) {

@@ -76,7 +76,6 @@ func New(spec *schema.Spec) *Layout {
 func (l *Layout) Use(node *schema.Node) Use {
 	use := Use{node: l.spec.Nodes[node.Name], GPUPolicy: defaultGPUPolicy, FreePorts: defaultFreePorts, FixedPorts: defaultFixedPorts}
 	use.Attributes = attributes(node, use.node.Attributes)
-	l.setGPUType(node, &use)
 	switch claimants := l.claimants(node.Name, use.Attributes); len(claimants) {
 	case 0:
 	case 1:
@@ -88,10 +87,10 @@ func (l *Layout) Use(node *schema.Node) Use {
 		use.pool = declared.NodeSettings
 		use.Attributes = attributes(node, use.pool.Attributes, use.node.Attributes)
 		use.Attributes[schema.PoolAttribute] = string(use.Pool)
-		l.setGPUType(node, &use)
 	default:
 		use.Rivals = claimants
 	}
+	l.setGPUType(node, &use)
 	if drain := cmp.Or(use.node.Drain, use.pool.Drain); drain != nil {
 		use.Drain = *drain
 	}

@@ -54,8 +54,9 @@ type TermsKey struct {
 	RollsOver schema.JobName
 	// Minute and NotBefore are the times that a hold's ranks depend on.
 	Minute, NotBefore time.Time
-	// Spared is a queue whose tasks a hold does not wait for.
-	Spared *cluster.Queue
+	// IsBehind changes those ranks, and Spared is a queue whose tasks a hold does not wait for.
+	IsBehind bool
+	Spared   *cluster.Queue
 }
 
 // Binding reports whether a plan must stay clear of a hold.

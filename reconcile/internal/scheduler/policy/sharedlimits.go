@@ -6,6 +6,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/shares"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 // The rules here are about two jobs under one limit or guarantee, of which one has a hold or may get one.
@@ -19,6 +20,13 @@ func OutermostLimit(j *cluster.Job) (outermost *cluster.Queue) {
 		}
 	}
 	return outermost
+}
+
+// LimitsSize reports whether a job is under a limit of CPU or memory. If not, all jobs of its shape, queue and user are within their limits or none is.
+func LimitsSize(j *cluster.Job) bool {
+	vast := vector.Vector{vector.CPU: vector.Unlimited / 2, vector.Memory: vector.Unlimited / 2}
+	_, overflows := OverflowOf(j, vast, vector.Later)
+	return overflows
 }
 
 // OutgrowsLimits reports whether a job's next placement is above one of its limits all by itself.
@@ -73,9 +81,10 @@ func TakesLastPlace(j, waiting *cluster.Job) *cluster.Queue {
 
 // IsNearLimit is false if a job takes no limit and no last place from any job that needs at most so much.
 func IsNearLimit(j *cluster.Job, most vector.Vector) bool {
-	both := slices.Clone(most)
+	var buffer [8]schema.Quantity
+	both, largest := append(buffer[:0], most...), j.Class.Largest()
 	for axis, quantity := range j.Class.Total {
-		both[axis] += quantity + SoftMargin(j.Class.Largest()[axis])
+		both[axis] += quantity + SoftMargin(largest[axis])
 	}
 	_, overflows := OverflowOf(j, both, vector.Later)
 	return overflows || j.Queue.Nearest(func(q *cluster.Queue) bool { return placesLeft(q, j) <= 1 }) != nil

@@ -107,7 +107,7 @@ func isOlderGang(j, holder *cluster.Job) bool {
 func (b binding) mayHaveRights() bool {
 	j := b.job
 	return j.Class.Tasks > 1 || j.Spec.Priority > b.waits.lowestPriority || b.keepingGuarantee == nil && policy.IsEntitled(j) ||
-		j.Partition.Tree.Remembers || j.Partition.Calendar.IsInside(j.Spec.Queue)
+		j.Partition.Tree.Remembers && j.Class.Largest()[vector.GPU] >= b.waits.fewestGPUs || j.Partition.Calendar.IsInside(j.Spec.Queue)
 }
 
 // HeldFrom returns the room that a job must leave alone if it uses no right to another's hold.

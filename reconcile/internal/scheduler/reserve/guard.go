@@ -153,7 +153,7 @@ const maxCandidates = 3
 
 // candidatesOf returns the first job that is due and could ever start, and the first for each other set of conditions.
 func (g *Guard) candidatesOf(front pending.Front) (candidates []*cluster.Job) {
-	if first := front.First(); !g.hasAllotment(first) && policy.OutermostLimit(first) == nil {
+	if first := front.First(); !g.hasAllotment(first) && !policy.LimitsSize(first) {
 		return nil
 	}
 	for j := range front.Jobs {

@@ -87,12 +87,7 @@ func anyOther(*cluster.Job) bool { return true }
 func (h *Holds) reserve(clock *policy.Clock, j *cluster.Job, terms terms, mustAvoid func(holder *cluster.Job) bool) bool {
 	var spots []cluster.Spot
 	if policy.WithinLimits(j, vector.Later) {
-		binds := func(r *cluster.Reservation) bool { return !r.Job.Is(j) && mustAvoid(r.Job) }
-		plan := h.planner.Plan(clock, j, terms, binds)
-		if plan == nil && terms.behind != nil && j.Reservation == "" {
-			terms.behind = nil
-			plan = h.planner.Plan(clock, j, terms, binds)
-		}
+		plan := h.plan(clock, j, terms, func(r *cluster.Reservation) bool { return !r.Job.Is(j) && mustAvoid(r.Job) })
 		if plan == nil {
 			return false
 		}
@@ -113,4 +108,18 @@ func (h *Holds) reserve(clock *policy.Clock, j *cluster.Job, terms terms, mustAv
 	h.cluster.Reserve(j, schema.Hold, spots)
 	h.beginWait(clock, w)
 	return true
+}
+
+// plan spares the queue of a job that is behind. Only a job with no hold makes do with room behind its own queue's tasks.
+// The first try does not spare it, since all queues share the planner's cache for that.
+func (h *Holds) plan(clock *policy.Clock, j *cluster.Job, t terms, binds makeroom.Binding) *makeroom.Plan {
+	plan := h.planner.Plan(clock, j, t, binds)
+	if plan == nil || !t.isBehind || !slices.ContainsFunc(plan.Victims, func(v *makeroom.Victim) bool { return v.Job.Queue == j.Queue }) {
+		return plan
+	}
+	t.spared = j.Queue
+	if better := h.planner.Plan(clock, j, t, binds); better != nil || j.Reservation != "" {
+		return better
+	}
+	return plan
 }

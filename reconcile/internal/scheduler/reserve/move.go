@@ -58,6 +58,9 @@ func (h *Holds) move(clock *policy.Clock, w *wait, free []*cluster.Node, mostBlo
 	j, nodes := w.Job, slices.Concat(w.nodes, free)
 	slices.SortFunc(nodes, cluster.CompareNodes)
 	terms := termsOf(clock, j)
+	if terms.isBehind {
+		terms.spared = j.Queue
+	}
 	plan := h.planner.PlanOn(slices.Compact(nodes), clock, j, terms, func(r *cluster.Reservation) bool { return !r.Job.Is(j) })
 	if plan == nil {
 		return false

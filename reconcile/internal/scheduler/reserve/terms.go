@@ -17,17 +17,15 @@ type terms struct {
 	minute time.Time
 	// gaveUpOn is the job's Patience.GaveUpOn.
 	gaveUpOn time.Time
-	// behind is the job's queue, if that has had less than its fair share. The hold then looks for room that adds
-	// to the queue's, and so not behind its own tasks.
-	behind *cluster.Queue
+	// isBehind says that the job's queue has had less than its fair share. The hold then looks for room that adds
+	// to the queue's, and so spares that queue, whose room would come to the job anyway.
+	isBehind bool
+	spared   *cluster.Queue
 }
 
 func termsOf(clock *policy.Clock, j *cluster.Job) terms {
-	t := terms{minute: clock.Now.Truncate(time.Minute), gaveUpOn: patienceOf(j).GaveUpOn}
-	if policy.IsBehind(j) && len(j.Account.Running) > 0 {
-		t.behind = j.Queue
-	}
-	return t
+	isBehind := len(j.Account.Running) > 0 && policy.IsBehind(j)
+	return terms{minute: clock.Now.Truncate(time.Minute), gaveUpOn: patienceOf(j).GaveUpOn, isBehind: isBehind}
 }
 
 // countsOn is false for a service, and for an open-ended task as old as one that the job gave up on.
@@ -42,17 +40,17 @@ func isOpenEnded(a *cluster.Attempt) bool { return policy.IsOpenEnded(a.Job, a.R
 func (t terms) Rank(a *cluster.Attempt) (makeroom.Rank, bool) {
 	record := a.Record()
 	end := cmp.Or(record.TimeLimit, policy.Forever).After(record.PlacedAt)
-	if isOpenEnded(a) && t.behind != nil {
+	if isOpenEnded(a) && t.isBehind {
 		// They rank alike, so that the next job of the queue takes up the nodes that the last one has half drained.
 		end = cluster.Sooner(end, cluster.AssumedRunTime.After(t.minute))
 	} else if isOpenEnded(a) {
 		end = cluster.Sooner(end, t.minute.Add(t.minute.Sub(record.PlacedAt)))
 	}
-	return makeroom.Rank{end.UnixMilli()}, t.countsOn(a) && (t.behind == nil || a.Settings.Queue != t.behind)
+	return makeroom.Rank{end.UnixMilli()}, t.countsOn(a) && (t.spared == nil || a.Settings.Queue != t.spared)
 }
 
 func (t terms) Key() makeroom.TermsKey {
-	return makeroom.TermsKey{Minute: t.minute, NotBefore: t.gaveUpOn, Spared: t.behind}
+	return makeroom.TermsKey{Minute: t.minute, NotBefore: t.gaveUpOn, IsBehind: t.isBehind, Spared: t.spared}
 }
 
 func (terms) Allows(*cluster.Job, vector.Vector) bool               { return true }

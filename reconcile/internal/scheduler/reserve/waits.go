@@ -23,7 +23,9 @@ type waits struct {
 	// lastNeededAt is the latest neededAt of any, and lowestPriority the lowest of their jobs'.
 	lastNeededAt   time.Time
 	lowestPriority int
-	seen           clusterVersion
+	// fewestGPUs is the least that the largest task of any has.
+	fewestGPUs schema.Quantity
+	seen       clusterVersion
 }
 
 type clusterVersion struct {
@@ -82,11 +84,12 @@ func (x *waits) current() *waits {
 		x.followHolds()
 	}
 	x.followLimits()
-	x.lastNeededAt, x.lowestPriority = time.Time{}, math.MaxInt
+	x.lastNeededAt, x.lowestPriority, x.fewestGPUs = time.Time{}, math.MaxInt, vector.Unlimited
 	for _, w := range x.all {
 		w.sumUp()
 		x.lastNeededAt = later(x.lastNeededAt, w.neededAt)
 		x.lowestPriority = min(x.lowestPriority, w.Job.Spec.Priority)
+		x.fewestGPUs = min(x.fewestGPUs, w.Job.Class.Largest()[vector.GPU])
 	}
 	x.seen = version
 	return x
