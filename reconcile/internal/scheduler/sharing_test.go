@@ -16,7 +16,12 @@ import (
 
 // TestRandomSharing is TestRandomClusters with GPU types, fair share, allowances and windows, each alone and mixed.
 func TestRandomSharing(t *testing.T) {
+	chosen := []int{80} // It has a job with a hold, two of whose variants have one shape.
 	for seed := range *seeds * 3 / 4 {
+		chosen = append(chosen, seed)
+	}
+	slices.Sort(chosen)
+	for _, seed := range slices.Compact(chosen) {
 		t.Run(fmt.Sprintf("seed=%d", seed), func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)

@@ -22,14 +22,14 @@ type leaf struct {
 type subqueueKey struct {
 	user  schema.UserName
 	shape cluster.Shape
-	// apart is set for a job that has a subqueue of its own.
-	apart schema.JobID
+	// apart is set for a job, or a variant of one, that has a subqueue of its own.
+	apart *cluster.Job
 }
 
 func keyOf(j *cluster.Job) subqueueKey {
 	key := subqueueKey{user: j.Spec.User, shape: j.Class.Shape()}
 	if policy.StandsApart(j) {
-		key.apart = j.ID
+		key.apart = j
 	}
 	return key
 }
