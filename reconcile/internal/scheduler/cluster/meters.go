@@ -30,9 +30,7 @@ type meters struct {
 func (c *Cluster) setBook(book *meter.Book) {
 	m := &c.meters
 	m.book, m.tick, m.areRead = book, time.Time{}, false
-	for _, moved := range c.Spec.Moved {
-		c.moveMeters(moved)
-	}
+	c.moveMeters()
 	for _, stored := range book.All() {
 		m.unwritten[stored.MeterKey] = struct{}{}
 	}
@@ -53,12 +51,15 @@ func newMeters(spec *schema.Spec, queues map[schema.QueueName]*Queue) meters {
 }
 
 // moveMeters lets a queue that is renamed keep its past, and what it has spent.
-func (c *Cluster) moveMeters(moved schema.Moved) {
-	book := c.meters.book
+func (c *Cluster) moveMeters() {
+	book, moved := c.meters.book, map[schema.QueueName]schema.QueueName{}
+	for _, block := range c.Spec.Moved {
+		moved[block.From] = block.To
+	}
 	for _, old := range book.All() {
 		renamed := old
-		renamed.Queue = moved.To
-		if old.Queue == moved.From && !c.isMetered(old.MeterKey) && book.Get(renamed.MeterKey).Since.IsZero() {
+		renamed.Queue = moved[old.Queue]
+		if renamed.Queue != "" && !c.isMetered(old.MeterKey) && book.Get(renamed.MeterKey).Since.IsZero() {
 			book.Put(renamed)
 			book.Put(schema.Meter{MeterKey: old.MeterKey})
 		}
