@@ -80,6 +80,9 @@ func gangsTooLarge(b *testing.B, nodes int, v variety) workload {
 		queue "owner" { guarantee = { gpu = "50%" } }
 		queue "borrower" { guarantee = { gpu = "40%" } }
 		queue "safe" { preemptible = false }`)
+	if isSharing { // A gang needs all of one type's guarantee, which its hold would keep from the small jobs.
+		w.spec.Cluster.ReserveAfter = schema.Duration(time.Hour)
+	}
 	for index := range 4 * nodes {
 		w.running[index].Spec.Queue = "safe"
 	}
