@@ -4,17 +4,27 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// unkeptReservations describes each new or changed reservation that the nodes cannot keep. A cluster
-// that has no node yet must be able to take its configuration, so there that is only drift.
+// unkeptReservations describes each new or changed reservation that the nodes cannot keep, and each that such a one
+// would break. A cluster that has no node yet must be able to take its configuration, so there that is only drift.
 func unkeptReservations(trial *trial, changes []change) (problems []string) {
+	isChanged := map[schema.Address]bool{}
+	for _, c := range changes {
+		if c.address.Type == schema.ReservationBlock && c.after != nil && c.swaysScheduling() {
+			isChanged[c.address] = true
+		}
+	}
+	if len(isChanged) == 0 || len(trial.nodes()) == 0 {
+		return nil
+	}
 	for _, window := range trial.windows() {
-		isChanged := func(c change) bool { return c.address == window.Address && c.swaysScheduling() }
-		if window.Fault != "" && slices.ContainsFunc(changes, isChanged) && len(trial.nodes()) > 0 {
+		wasKept := func(before scheduler.WindowStatus) bool {
+			return before.Address == window.Address && before.Fault == ""
+		}
+		if window.Fault != "" && (isChanged[window.Address] || slices.ContainsFunc(trial.liveWindows(), wasKept)) {
 			problems = append(problems, fmt.Sprintf("%s cannot be kept: %s", window.Address, window.Fault))
 		}
 	}
@@ -23,17 +33,15 @@ func unkeptReservations(trial *trial, changes []change) (problems []string) {
 
 // reservationDrift finds the reservations that cannot be kept with the change, and those that only it lets be kept.
 func reservationDrift(live Live, desired *trial, actions Actions) (left, mended []deviation) {
-	left = brokenReservations(live, desired, func() *scheduler.Scheduler { return applied(live, desired.desired, actions) })
+	left = brokenReservations(live, desired.windows(), func() *scheduler.Scheduler { return applied(live, desired.desired, actions) })
 	if actions.Changed {
-		before := brokenReservations(live, newTrial(live, live.Snapshot.Spec), func() *scheduler.Scheduler { return scheduler.New(live.Snapshot) })
-		mended = without(before, left)
+		mended = without(brokenReservations(live, desired.liveWindows(), func() *scheduler.Scheduler { return scheduler.New(live.Snapshot) }), left)
 	}
 	return left, mended
 }
 
-// brokenReservations calls withJobs only if what runs bears on the answer.
-func brokenReservations(live Live, idle *trial, withJobs func() *scheduler.Scheduler) (found []deviation) {
-	windows := idle.windows()
+// brokenReservations takes the windows of an idle cluster, and calls withJobs only if what runs bears on the answer.
+func brokenReservations(live Live, windows []scheduler.WindowStatus, withJobs func() *scheduler.Scheduler) (found []deviation) {
 	if slices.ContainsFunc(windows, func(window scheduler.WindowStatus) bool { return window.HasStandIns }) {
 		s := withJobs()
 		s.SetTime(live.Now)
@@ -45,23 +53,4 @@ func brokenReservations(live Live, idle *trial, withJobs func() *scheduler.Sched
 		}
 	}
 	return found
-}
-
-// windowWarnings finds the maintenance that has no node, and the windows that a change adds too late.
-func windowWarnings(live Live, trial *trial, changes []change) []api.Warning {
-	var empty, over mistake
-	isLive := map[schema.Address]bool{}
-	for _, window := range trial.windows() {
-		isLive[window.Address] = true
-		if window.Address.Type == schema.MaintenanceBlock && len(window.Nodes) == 0 && len(live.Snapshot.Nodes) > 0 {
-			empty.add(window.Address, "it matches no node", "")
-		}
-	}
-	for _, c := range changes {
-		isWindow := c.address.Type == schema.MaintenanceBlock || c.address.Type == schema.ReservationBlock
-		if isWindow && c.after != nil && !isLive[c.address] {
-			over.add(c.address, "its end has passed, so it does nothing", "")
-		}
-	}
-	return append(empty.warnings(), over.warnings()...)
 }

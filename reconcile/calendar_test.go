@@ -74,8 +74,10 @@ func TestWarningsOfTypesAndWindows(t *testing.T) {
 		typed("r1") + `, "queues": {"q": {"guarantee": {"gpu:a": 9}}}`: {
 			"queue.q: the capacity present does not cover every guarantee, so this queue may have to wait for its 9 gpu:a",
 		},
-		`"maintenance": {"m": {"hosts": ["x"], ` + window(time.Hour) + `}}`: {"maintenance.m: it matches no node"},
-		`"maintenance": {"m": {` + window(-2*time.Hour) + `}}`:              {"maintenance.m: its end has passed, so it does nothing"},
+		`"maintenance": {"m": {"hosts": ["x"], ` + window(time.Hour) + `}}`:            {"maintenance.m: it matches no node"},
+		`"maintenance": {"m": {"hosts": ["n[1-2]", "x*"], ` + window(time.Hour) + `}}`: {"maintenance.m: no node fits these of its hosts: n2, x*"},
+		strings.Replace(reserving(8), `"q": {}`, `"q": {"limit": {"gpu": 2}}`, 1):      {"reservation.demo: it keeps 8 gpu, and the limits of its queues let them use 2"},
+		`"maintenance": {"m": {` + window(-2*time.Hour) + `}}`:                         {"maintenance.m: its end has passed, so it does nothing"},
 	} {
 		expect(t, warningsOf(t, cluster(t, "", rackedNode()), desired), want)
 	}
@@ -89,5 +91,63 @@ func TestATypeThatALiveJobListsStays(t *testing.T) {
 	w.settle()
 	if _, err := Plan(w.live(), api.PlanRequest{Spec: schema.NewSpec()}); err == nil || !strings.Contains(err.Error(), "gpu_type.a cannot be removed") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestANewReservationTakesNothingFromAnother(t *testing.T) {
+	booking := func(name string, gpus int, startsIn time.Duration, more string) string {
+		return fmt.Sprintf(`%q: {"resources": {"gpu": %d}, "queues": ["q"], %s%s}`, name, gpus, window(startsIn), more)
+	}
+	with := func(bookings ...string) *schema.Spec {
+		return cluster(t, `"queues": {"q": {}}, "reservations": {`+strings.Join(bookings, ",")+`}`).Snapshot.Spec
+	}
+	w, old := worldOf(cluster(t, "", gpuNode("n1", 8), gpuNode("n2", 8))), booking("old", 16, time.Hour, "")
+	pinned := with(booking("any", 8, time.Minute, ""), booking("pinned", 8, time.Hour, `, "hosts": ["n2"]`))
+	if _, err := Plan(w.live(), api.PlanRequest{Spec: pinned}); err != nil {
+		t.Errorf("two that can both be kept: %v", err)
+	}
+	w.apply(with(old), Actions{})
+	_, err := Plan(w.live(), api.PlanRequest{Spec: with(old, booking("earlier", 8, time.Minute, ""))})
+	if err == nil || !strings.Contains(err.Error(), "reservation.earlier cannot be kept") || !strings.Contains(err.Error(), "reservation.old has node n1") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAReservationMovesOntoNoRunningJobUnasked(t *testing.T) {
+	w := worldOf(cluster(t, "", gpuNode("n1", 8), gpuNode("n2", 8)))
+	job := schema.NewJobSpec()
+	job.Queue, job.Resources = "other", schema.Amount{schema.GPU: 8 * schema.Whole}
+	w.Reconfigure(w.now, cluster(t, `"queues": {"q": {}, "other": {}}`).Snapshot.Spec, nil)
+	w.submit("", job)
+	w.settle()
+	w.apply(cluster(t, strings.Replace(reserving(8), `"q": {}`, `"q": {}, "other": {}`, 1)).Snapshot.Spec, Actions{})
+	drained := gpuNode("n2", 8)
+	drained.Drain = &schema.Drain{}
+	w.SetNode(w.now, drained)
+	w.runUntil(noon.Add(70 * time.Minute))
+	w.RemoveNode(w.now, "n2")
+	w.runUntil(noon.Add(80 * time.Minute))
+	if windows := w.Windows(); len(w.stops) > 0 || !strings.Contains(windows[0].Fault, "node n1 stands in") {
+		t.Errorf("it has stopped %v, and its status is %+v", w.stops, windows)
+	}
+}
+
+func TestADistantWindowLeavesOtherEvictionsGuarded(t *testing.T) {
+	queues := func(owner string) string {
+		return `"queues": {"guest": {"min_runtime": "3d"}, "owner": {` + owner + `}}`
+	}
+	w := worldOf(cluster(t, queues(""), gpuNode("n1", 8), gpuNode("n2", 8)))
+	for _, queue := range []schema.QueueName{"guest", "guest", "owner"} {
+		job := schema.NewJobSpec()
+		job.Queue, job.Resources = queue, schema.Amount{schema.GPU: 8 * schema.Whole}
+		if queue == "owner" {
+			job.Constraints = []schema.Placement{{Require: &schema.Condition{Operator: schema.Equal, Attribute: "name", Operands: []schema.Operand{{Kind: schema.TextOperand, Text: "n2"}}}}}
+		}
+		w.submit("", job)
+		w.settle()
+	}
+	impact := plan(t, w.live(), queues(`"guarantee": {"gpu": 8}`)+`, "maintenance": {"m": {"hosts": ["n1"], `+window(48*time.Hour)+`}}`).Impact
+	if len(impact.Evictions) != 1 || len(impact.DistantEvictions) != 1 {
+		t.Errorf("the evictions are %+v, and the distant ones %+v", impact.Evictions, impact.DistantEvictions)
 	}
 }

@@ -38,18 +38,20 @@ func (c comparison) windowsAtStake() (differ bool, evicted map[schema.JobID]bool
 }
 
 // evictions returns those that the change brings about. The distant ones are a window's more than
-// guardedTime ahead, and all that follow the first of those.
+// guardedTime ahead, and those for which its victims, or theirs in turn, take back room.
 func (c comparison) evictions() (guarded, distant []projected) {
-	var horizon time.Time
 	all := c.evictedSooner()
+	slices.SortStableFunc(all, func(a, b projected) int { return a.Stop.At.Compare(b.Stop.At) })
+	isDisplaced := map[schema.JobID]bool{}
 	for _, attempt := range all {
-		if stop := attempt.Stop; stop.ByWindow && stop.At.Sub(c.live.Now) > guardedTime && (horizon.IsZero() || stop.At.Before(horizon)) {
-			horizon = stop.At
+		if stop := attempt.Stop; stop.ByWindow && stop.At.Sub(c.live.Now) > guardedTime || isDisplaced[stop.For] {
+			isDisplaced[attempt.id.Job] = true
+			distant = append(distant, attempt)
+		} else {
+			guarded = append(guarded, attempt)
 		}
 	}
-	isDistant := func(attempt projected) bool { return !horizon.IsZero() && !attempt.Stop.At.Before(horizon) }
-	guarded = slices.DeleteFunc(slices.Clone(all), isDistant)
-	return guarded, beyond(all, guarded)
+	return guarded, distant
 }
 
 // outrunsAllowances reports whether a moment is too far ahead to say which allowances are spent then,

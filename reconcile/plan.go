@@ -107,7 +107,7 @@ func Plan(live Live, request api.PlanRequest) (api.Plan, error) {
 	impact, ignored := impactOf(live, request.Spec, actions)
 	plan.Impact, plan.Warnings = impact, append(plan.Warnings, ignored...)
 	keepDrift(&plan)
-	plan.Warnings = append(plan.Warnings, windowWarnings(live, trial, changes)...)
+	plan.Warnings = append(plan.Warnings, windowWarnings(trial, changes)...)
 	plan.Warnings = append(plan.Warnings, keptProtection(live.Snapshot.Spec, request.Spec)...)
 	plan.Warnings = append(plan.Warnings, warnOfLostOutputs(live.Snapshot.Spec, request.Spec)...)
 	plan.Warnings = append(plan.Warnings, groupWarnings(live.Snapshot.Spec, request.Spec, live.TokenGroups)...)

@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"maps"
-	"slices"
 	"sync"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
@@ -18,14 +17,15 @@ type trial struct {
 	nodes func() []scheduler.NodeStatus
 	// windows returns those that are not over.
 	windows func() []scheduler.WindowStatus
+	// liveWindows does the same under the live configuration.
+	liveWindows func() []scheduler.WindowStatus
 }
 
 func newTrial(live Live, desired *schema.Spec) *trial {
-	t, nodes, now := &trial{desired: desired}, live.Snapshot.Nodes, live.Now
+	t, idle, now := &trial{desired: desired}, schema.Snapshot{Spec: live.Snapshot.Spec, Nodes: live.Snapshot.Nodes}, live.Now
 	var windows []scheduler.WindowStatus
 	t.scheduler = sync.OnceValue(func() *scheduler.Scheduler {
-		s := scheduler.New(schema.Snapshot{Spec: unpaused(desired), Nodes: slices.Clone(nodes)})
-		s.SetTime(now)
+		s := scheduler.NewReconfigured(idle, now, unpaused(desired), nil)
 		windows = s.Windows()
 		return s
 	})
@@ -37,6 +37,7 @@ func newTrial(live Live, desired *schema.Spec) *trial {
 		t.scheduler()
 		return windows
 	}
+	t.liveWindows = sync.OnceValue(func() []scheduler.WindowStatus { return newTrial(Live{Snapshot: idle, Now: now}, idle.Spec).windows() })
 	return t
 }
 

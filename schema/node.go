@@ -32,6 +32,8 @@ type Node struct {
 	Drain *Drain `json:"drain,omitempty"`
 	// Failures are ordered by user. The scheduler keeps them, and no agent reports them.
 	Failures []Failures `json:"failures,omitempty"`
+	// Booked is ordered by reservation. An apply sets it, and no agent reports it.
+	Booked []NodeBooking `json:"booked,omitempty"`
 	// Unavailable, if set, says why the node takes no new task for the moment.
 	Unavailable string `json:"unavailable,omitempty"`
 	// Silent says that the leader has no recent report, so the node's tasks may be frozen

@@ -24,6 +24,13 @@ type Booking struct {
 	Queues []QueueName `json:"queues,omitempty"`
 }
 
+// NodeBooking is what a reservation of an amount has of one node.
+type NodeBooking struct {
+	Reservation WindowName `json:"reservation"`
+	// Part, if empty, is the whole node.
+	Part Amount `json:"part,omitempty"`
+}
+
 // MaxWindows bounds the maintenance and reservation blocks together.
 const MaxWindows = 256
 

@@ -111,8 +111,9 @@ func newSimulation(options Options) (*simulation, error) {
 		return nil, err
 	}
 	dates, spec := newCalendar(options.Spec, options.Start, arrivals)
+	applied := scheduler.NewReconfigured(schema.Snapshot{Spec: schema.NewSpec(), Nodes: nodes}, dates.origin, spec, nil) // Reservations get their nodes in an apply.
 	return &simulation{
-		Options: options, calendar: dates, scheduler: scheduler.New(schema.Snapshot{Spec: spec, Nodes: nodes}), now: dates.origin, lastEvent: dates.origin,
+		Options: options, calendar: dates, scheduler: applied, now: dates.origin, lastEvent: dates.origin,
 		jobs: make(map[schema.JobID]*job), attempts: make(map[schema.AttemptID]*attempt), ledger: newLedger(spec, dates.origin),
 		arrivals: arrivals, validate: options.Spec.JobValidator(), moves: movesOf(options.Spec), order: order,
 	}, nil

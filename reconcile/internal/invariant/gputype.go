@@ -56,11 +56,14 @@ func (c *cluster) chargeOn(k card, group schema.TaskGroup) schema.Amount {
 	return c.Spec.Cluster.Charge(asked)
 }
 
-// isRightCharge allows a job that asks for GPU memory a whole card of a size that some node does not share.
+// isRightCharge allows a job that asks for GPU memory a whole card of a size that some node does not share,
+// and a gang the part of a smaller card.
 func (c *cluster) isRightCharge(t task) bool {
-	isUnshared := func(h *host) bool { return h.card == t.host.card && !h.policy.Sharing }
-	return maps.Equal(t.Attempt.Resources, c.chargeOn(t.host.card, t.group())) ||
-		slices.ContainsFunc(c.hosts, isUnshared) && maps.Equal(t.Attempt.Resources, c.chargeOn(card{}, t.group()))
+	return slices.ContainsFunc(c.hosts, func(h *host) bool {
+		isLike := h.card == t.host.card || t.job.Spec.IsGang() && h.memory <= t.host.memory
+		return isLike && (maps.Equal(t.Attempt.Resources, c.chargeOn(h.card, t.group())) ||
+			!h.policy.Sharing && maps.Equal(t.Attempt.Resources, c.chargeOn(card{}, t.group())))
+	})
 }
 
 // refusesCard reports whether a job's gpu_types or gpu_memory keep some of its tasks off a host.

@@ -2,6 +2,8 @@ package invariant
 
 import (
 	"cmp"
+	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -78,22 +80,24 @@ func (c *cluster) checkWindows() {
 	}
 }
 
-// checkRoomIsFree looks only at a reservation for which sound nodes surely have enough.
+// checkRoomIsFree looks only at a reservation that is booked in full on sound nodes which no other window has.
 func (c *cluster) checkRoomIsFree(window schema.Booking, isLate func(task) bool) {
 	sums := map[string]schema.Amount{"sure": {}, "free": {}}
 	for _, h := range c.hosts {
-		if !h.isIn(window.Window) {
+		booked := slices.IndexFunc(h.Booked, func(b schema.NodeBooking) bool { return reflect.DeepEqual(c.Spec.Reservations[b.Reservation], window) })
+		rivals := slices.DeleteFunc(c.windows(), func(other schema.Booking) bool {
+			return !h.isIn(other.Window) || len(other.Resources) > 0 || other.End <= window.Start || window.End <= other.Start
+		})
+		if booked < 0 || !h.isIn(window.Window) || !h.inService || h.partition != "" || len(rivals) > 0 || !maps.Equal(h.offers, h.installed) {
 			continue
 		}
-		if h.Lost || h.offers[schema.GPU] != h.installed[schema.GPU] {
-			return
+		part := maps.Clone(h.offers)
+		for resource := range part {
+			if kept := h.typed(h.Booked[booked].Part); len(kept) > 0 {
+				part[resource] = min(part[resource], kept[resource])
+			}
 		}
-		rivals := slices.DeleteFunc(c.windows(), func(other schema.Booking) bool {
-			return !h.isIn(other.Window) || other.End <= window.Start || window.End <= other.Start
-		})
-		if h.inService && h.partition == "" && len(rivals) == 1 {
-			add(sums, "sure", h.offers)
-		}
+		add(sums, "sure", part)
 		outsiders := newHost(c.Spec, h.Node)
 		for _, t := range h.tasks {
 			if isLate(t) {

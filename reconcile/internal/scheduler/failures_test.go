@@ -18,12 +18,15 @@ import (
 // expectSameFailures fails the test if a rebuilt scheduler remembers other failures, or if a change was not reported.
 func (w *world) expectSameFailures(snapshot, rebuilt schema.Snapshot) {
 	w.t.Helper()
-	for _, node := range w.TakeFailures() {
-		w.failures[node.Name] = node.Failures
+	for _, node := range w.TakeNodes() {
+		w.failures[node.Name], w.booked[node.Name] = node.Failures, node.Booked
 	}
 	for index, node := range snapshot.Nodes {
 		if other := rebuilt.Nodes[index].Failures; !reflect.DeepEqual(node.Failures, other) {
 			w.t.Fatalf("a rebuilt scheduler remembers other failures on %s:\n%s", node.Name, cmp.Diff(node.Failures, other))
+		}
+		if len(node.Booked) > 0 && !reflect.DeepEqual(node.Booked, w.booked[node.Name]) {
+			w.t.Fatalf("the bookings %v of %s were not reported", node.Booked, node.Name)
 		}
 		for _, record := range node.Failures {
 			if !slices.Contains(w.failures[node.Name], record) {

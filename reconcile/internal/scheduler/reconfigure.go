@@ -78,7 +78,6 @@ func editsOf(now time.Time, updates map[schema.JobID]schema.JobSpec, cancel []Ca
 
 // enforceOn stops the tasks that a new configuration has no place for.
 func enforceOn(c *cluster.Cluster, now time.Time, updates map[schema.JobID]schema.JobSpec) {
-	c.SetTime(now)
 	for _, id := range slices.Sorted(maps.Keys(updates)) {
 		if j := c.Jobs[id]; j != nil {
 			lifecycle.Resize(c, now, j)

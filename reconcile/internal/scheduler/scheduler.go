@@ -128,5 +128,5 @@ func (s *Scheduler) TakeChanges() ([]Change, []Event) { return s.cluster.TakeCha
 // TakeMeters returns the meters that have changed since the last call, by key. One with a zero Since has been dropped.
 func (s *Scheduler) TakeMeters() []schema.Meter { return s.cluster.TakeMeters() }
 
-// TakeFailures returns the nodes whose Failures have changed since the last call, by name.
-func (s *Scheduler) TakeFailures() []schema.Node { return s.cluster.TakeFailures() }
+// TakeNodes returns the nodes whose Failures or Booked have changed since the last call, by name.
+func (s *Scheduler) TakeNodes() []schema.Node { return s.cluster.TakeNodes() }

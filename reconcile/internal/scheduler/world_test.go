@@ -27,14 +27,15 @@ type world struct {
 	// stored is every job as TakeChanges has told it, which is all that a store would have.
 	stored map[schema.JobID]*schema.Job
 	lastID schema.JobID
-	// failures is the same for the nodes, from TakeFailures.
+	// failures is the same for the nodes, from TakeNodes.
 	failures map[schema.NodeName][]schema.Failures
+	booked   map[schema.NodeName][]schema.NodeBooking
 	meters   map[schema.MeterKey]schema.Meter
 }
 
 func newWorld(t *testing.T) *world {
 	return &world{Scheduler: scheduler.New(schema.Snapshot{Spec: schema.NewSpec()}), t: t, now: epoch, stored: map[schema.JobID]*schema.Job{},
-		failures: map[schema.NodeName][]schema.Failures{}, meters: map[schema.MeterKey]schema.Meter{}}
+		failures: map[schema.NodeName][]schema.Failures{}, booked: map[schema.NodeName][]schema.NodeBooking{}, meters: map[schema.MeterKey]schema.Meter{}}
 }
 
 func (w *world) submit(name schema.JobName, spec schema.JobSpec, declared bool) {

@@ -16,32 +16,41 @@ type assignment struct {
 	booked map[schema.NodeName]Bookings
 }
 
-// assign first books the windows that take their nodes whole. Then each reservation of an amount takes what
-// is left, from the last name down, as if no node or device had failed. So a failure moves no booking, and
-// evicts no one. At last, other nodes stand in for what has failed.
-func (c *Calendar) assign() map[schema.NodeName]Bookings {
+// assign first books the windows that take their nodes whole, and then the reservations of an amount where they
+// are stored. Those that are to be renewed choose from what is left. At last, other nodes stand in for what is missing.
+func (c *Calendar) assign(renewed []*Window) map[schema.NodeName]Bookings {
 	a := assignment{c.axes, map[schema.NodeName]Bookings{}}
-	var sized []*Window
+	var whole, sized []*Window
 	for _, w := range c.Windows {
 		w.Nodes, w.Fault, w.HasStandIns = nil, "", false
-		if w.need != nil {
+		if !w.IsOver && w.need == nil {
+			whole = append(whole, w)
+		} else if !w.IsOver && !slices.Contains(renewed, w) {
 			sized = append(sized, w)
-			continue
 		}
+	}
+	for _, w := range whole {
 		for _, m := range w.selected {
 			a.book(m, Booking{Window: w})
 		}
 	}
 	lacks := make([]vector.Vector, len(sized))
 	for index, w := range sized {
-		lacks[index] = a.fill(w, w.need, false)
+		lacks[index] = a.bookStored(w)
+	}
+	for _, w := range renewed { // One that changes stays where it is, as far as it can.
+		own := slices.DeleteFunc(slices.Clone(w.selected), func(m *machine.Machine) bool {
+			_, isStored := w.storedOn(m)
+			return !isStored
+		})
+		a.fill(w, w.selected, a.fill(w, own, w.need, false), false)
 	}
 	for index, w := range sized {
-		w.Fault = a.describeLack(a.fill(w, lacks[index], true))
+		w.Fault = a.describeLack(w, a.fill(w, w.selected, lacks[index], true))
 		slices.Sort(w.Nodes)
 	}
-	for _, w := range c.Windows {
-		if w.IsReservation() && w.need == nil {
+	for _, w := range whole {
+		if w.IsReservation() {
 			w.Fault = a.faultOfWhole(w)
 		}
 	}
@@ -54,29 +63,52 @@ func (a assignment) book(m *machine.Machine, b Booking) {
 	b.HasStandIns = b.HasStandIns || b.IsStandIn
 }
 
-// fill books some need for a reservation, and returns what of it the nodes do not have in service.
-// CPU and memory come from the nodes with its GPUs and devices first.
-func (a assignment) fill(w *Window, need vector.Vector, isStandIn bool) vector.Vector {
+// bookStored returns what the reservation then lacks in service. A lost node stays booked, since it may return with its tasks.
+func (a assignment) bookStored(w *Window) vector.Vector {
+	lack := a.rounded(w.need)
+	for _, m := range w.selected {
+		stored, isStored := w.storedOn(m)
+		isClosed := func(other Booking) bool { return other.need == nil && other.Overlaps(w) }
+		if !isStored || m.Drain || m.Rivals != nil || !w.isUseful(m) || slices.ContainsFunc(a.booked[m.Node.Name], isClosed) {
+			continue
+		}
+		booking, has := Booking{Window: w}, slices.Clone(m.Offered)
+		if len(stored.Part) > 0 {
+			booking.Part = a.axes.Vector(stored.Part)
+			for axis := range has {
+				has[axis] = min(has[axis], booking.Part[axis])
+			}
+			has[m.TypeAxis] = has[vector.GPU]
+		}
+		a.book(m, booking)
+		if !m.Node.Lost {
+			reduce(lack, has)
+		}
+	}
+	return lack
+}
+
+func reduce(lack, by vector.Vector) {
+	for axis, quantity := range by {
+		lack[axis] = max(lack[axis]-quantity, 0)
+	}
+}
+
+// fill books some need for a reservation on those of some nodes that are in service, from the last name
+// down, and returns what is still lacking. CPU and memory come from the nodes with its GPUs and devices first.
+func (a assignment) fill(w *Window, nodes []*machine.Machine, need vector.Vector, isStandIn bool) vector.Vector {
 	lack := a.rounded(need)
-	missing := slices.Clone(lack)
 	for _, first := range [...]vector.Axis{vector.GPU, vector.CPU} {
-		for _, m := range slices.Backward(w.selected) {
+		for _, m := range slices.Backward(nodes) {
 			if slices.Max(lack[first:]) == 0 {
 				break
 			}
-			if m.Drain || m.Rivals != nil || !w.partitions[m.Partition] || isStandIn && m.Node.Lost {
-				continue
-			}
-			taken := a.take(w, m, lack, first, isStandIn)
-			for axis, quantity := range taken {
-				lack[axis] = max(lack[axis]-quantity, 0)
-				if !m.Node.Lost {
-					missing[axis] = max(missing[axis]-min(quantity, m.Offered[axis]), 0)
-				}
+			if !m.Node.Lost && !m.Drain && m.Rivals == nil && w.isUseful(m) {
+				reduce(lack, a.take(w, m, lack, first, isStandIn))
 			}
 		}
 	}
-	return missing
+	return lack
 }
 
 // rounded returns a need in whole GPUs, whose total has at least those of its types.
@@ -98,10 +130,7 @@ func (a assignment) typedGPUs(need vector.Vector) (sum schema.Quantity) {
 
 // take books as much of a lack as a node has left, if it has some from one axis on. GPUs come with their part of the node's CPU and memory.
 func (a assignment) take(w *Window, m *machine.Machine, lack vector.Vector, first vector.Axis, isStandIn bool) vector.Vector {
-	has := m.Installed
-	if isStandIn {
-		has = m.Offered
-	}
+	has := m.Offered
 	left := a.axes.Untyped(has)
 	for _, other := range a.booked[m.Node.Name] {
 		if other.Window == w || other.Overlaps(w) && other.Part == nil {
@@ -136,11 +165,26 @@ func (a assignment) take(w *Window, m *machine.Machine, lack vector.Vector, firs
 	return taken
 }
 
-// describeLack names the most particular resource.
-func (a assignment) describeLack(lack vector.Vector) string {
+// describeLack names the most particular resource, and a window that is in the way.
+func (a assignment) describeLack(w *Window, lack vector.Vector) string {
 	for axis, quantity := range slices.Backward(lack) {
 		if quantity > 0 {
-			return fmt.Sprintf("it lacks %s on the nodes in service that its queues may use, and that no other window has then", words.Quantity(a.axes[axis], quantity))
+			fault := fmt.Sprintf("it lacks %s on the nodes in service that its queues may use", words.Quantity(a.axes[axis], quantity))
+			if rival := a.describeRival(w); rival != "" {
+				fault += "; " + rival
+			}
+			return fault
+		}
+	}
+	return ""
+}
+
+func (a assignment) describeRival(w *Window) string {
+	for _, m := range w.selected {
+		for _, other := range a.booked[m.Node.Name] {
+			if other.Window != w && other.Overlaps(w) {
+				return fmt.Sprintf("%s has node %s at the same time", other.Address, m.Node.Name)
+			}
 		}
 	}
 	return ""
@@ -156,14 +200,9 @@ func (a assignment) faultOfWhole(w *Window) string {
 			return fmt.Sprintf("node %s is lost", name)
 		case m.Drain || m.Rivals != nil:
 			return fmt.Sprintf("node %s takes no work", name)
-		case !w.partitions[m.Partition]:
-			return fmt.Sprintf("none of its queues has a partition block for pool %s, which node %s is in", m.Partition, name)
-		}
-		for _, other := range a.booked[m.Node.Name] {
-			if other.Window != w && other.Overlaps(w) {
-				return fmt.Sprintf("%s has node %s at the same time", other.Address, m.Node.Name)
-			}
+		case !w.isUseful(m):
+			return fmt.Sprintf("none of its queues may use node %s, for its partition or the type of its GPUs", name)
 		}
 	}
-	return ""
+	return a.describeRival(w)
 }

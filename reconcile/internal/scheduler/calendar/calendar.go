@@ -1,7 +1,7 @@
 // Package calendar says which nodes each maintenance and reservation has, and whom that keeps off them.
 //
-// Which nodes those are follows from the configuration and the nodes alone. It depends neither on
-// the time nor on what runs, so a plan can say it beforehand, and nothing of it is stored.
+// A reservation of an amount gets its nodes in the apply that adds or changes it, and they are stored with
+// the nodes. So it never moves onto a running task that no plan has named.
 package calendar
 
 import (
@@ -34,15 +34,18 @@ type Calendar struct {
 	firstLive int
 }
 
-// New has no nodes yet. isAdmitted says whether a queue may use a partition.
-func New(spec *schema.Spec, axes vector.Axes, isAdmitted func(schema.QueueName, schema.PoolName) bool) *Calendar {
+// Access says whether a queue may run jobs in a partition, on GPUs of a type.
+type Access func(schema.QueueName, schema.PoolName, schema.GPUTypeName) bool
+
+// New has no nodes yet.
+func New(spec *schema.Spec, axes vector.Axes, mayUse Access) *Calendar {
 	c := &Calendar{axes: axes, insiders: map[schema.QueueName]bool{}}
 	for name, declared := range spec.Maintenance {
 		c.Windows = append(c.Windows, newWindow(schema.Address{Type: schema.MaintenanceBlock, Name: string(name)}, declared))
 	}
 	for name, declared := range spec.Reservations {
 		w := newWindow(schema.Address{Type: schema.ReservationBlock, Name: string(name)}, declared.Window)
-		w.reserve(spec, axes, declared, isAdmitted)
+		w.reserve(spec, axes, declared, mayUse)
 		for queue := range w.queues {
 			c.insiders[queue] = true
 		}
@@ -91,11 +94,9 @@ func (c *Calendar) Update(now time.Time) (bookings map[schema.NodeName]Bookings,
 		return nil, false
 	}
 	c.readClock()
-	bookings = c.assign()
-	for name, all := range bookings {
-		all = slices.DeleteFunc(all, func(b Booking) bool { return b.IsOver })
+	bookings = c.assign(nil)
+	for _, all := range bookings {
 		slices.SortFunc(all, func(a, b Booking) int { return a.index - b.index })
-		bookings[name] = all
 	}
 	for name, before := range c.booked {
 		if len(before) > 0 && bookings[name] == nil {

@@ -26,9 +26,9 @@ type Window struct {
 	match *schema.Condition
 	// selected holds the nodes that hosts or match names, by name.
 	selected []*machine.Machine
-	// queues are those that a reservation is for, with all below them. They may use one of its partitions.
-	queues     map[schema.QueueName]bool
-	partitions map[schema.PoolName]bool
+	// queues are those that a reservation is for, with all below them. mayUse says what each may use.
+	queues map[schema.QueueName]bool
+	mayUse Access
 	// need is nil for a window that takes its nodes whole.
 	need vector.Vector
 }
@@ -43,16 +43,12 @@ func newWindow(address schema.Address, declared schema.Window) *Window {
 }
 
 // reserve makes the window a reservation.
-func (w *Window) reserve(spec *schema.Spec, axes vector.Axes, declared schema.Booking, isAdmitted func(schema.QueueName, schema.PoolName) bool) {
-	w.queues, w.partitions = map[schema.QueueName]bool{}, map[schema.PoolName]bool{}
+func (w *Window) reserve(spec *schema.Spec, axes vector.Axes, declared schema.Booking, mayUse Access) {
+	w.queues, w.mayUse = map[schema.QueueName]bool{}, mayUse
 	isListed := func(name schema.QueueName) bool { return slices.Contains(declared.Queues, name) }
 	for queue := range spec.EffectiveQueues() {
-		if !slices.ContainsFunc(spec.Lineage(queue), isListed) {
-			continue
-		}
-		w.queues[queue], w.partitions[""] = true, true
-		for pool := range spec.NodePools {
-			w.partitions[pool] = w.partitions[pool] || isAdmitted(queue, pool)
+		if slices.ContainsFunc(spec.Lineage(queue), isListed) {
+			w.queues[queue] = true
 		}
 	}
 	if len(declared.Resources) > 0 {
@@ -63,6 +59,26 @@ func (w *Window) reserve(spec *schema.Spec, axes vector.Axes, declared schema.Bo
 func (w *Window) selects(m *machine.Machine) bool {
 	isNamed := slices.ContainsFunc(w.hosts, func(matches func(schema.NodeName) bool) bool { return matches(m.Node.Name) })
 	return isNamed || w.match != nil && w.match.Holds(m.Attributes) || w.hosts == nil && w.match == nil
+}
+
+// isUseful reports whether one of a reservation's queues may use a node.
+func (w *Window) isUseful(m *machine.Machine) bool {
+	for queue := range w.queues {
+		if w.mayUse(queue, m.Partition, m.GPUType) {
+			return true
+		}
+	}
+	return false
+}
+
+// storedOn returns what an apply has given a reservation of a node.
+func (w *Window) storedOn(m *machine.Machine) (schema.NodeBooking, bool) {
+	for _, stored := range m.Node.Booked {
+		if string(stored.Reservation) == w.Address.Name {
+			return stored, true
+		}
+	}
+	return schema.NodeBooking{}, false
 }
 
 // IsReservation is false for maintenance.
@@ -85,7 +101,7 @@ type Booking struct {
 	*Window
 	// Part is nil for the whole node. It has no typed axes.
 	Part vector.Vector
-	// IsStandIn marks a node that makes up for a lost one, or for a failed device. It keeps new tasks
+	// IsStandIn marks a node that makes up for one that is lost, drained or gone, or for a failed device. It keeps new tasks
 	// off, but evicts none, since no plan has named them.
 	IsStandIn bool
 }

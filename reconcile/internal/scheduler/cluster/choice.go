@@ -43,16 +43,22 @@ func preferenceFor(spec *schema.JobSpec, name schema.GPUTypeName) (int, bool) {
 }
 
 // partsFor has one choice for each card that is large enough. A card that is not shared is taken whole, as a last resort.
+// A gang may add larger cards of the same model to those of its choice, so it tries the largest first.
 func (c *Cluster) partsFor(spec *schema.JobSpec) (choices []Choice) {
-	for _, known := range c.cards.known {
+	steps := len(c.cards.known) + 1
+	for index, known := range c.cards.known {
 		preference, isTaken := preferenceFor(spec, known.gpuType)
 		memory := schema.Quantity(known.mebibytes << 20)
 		if !isTaken || memory < spec.GPUMemory {
 			continue
 		}
-		choice := Choice{Preference: 2 * preference, types: []schema.GPUTypeName{known.gpuType}, part: spec.PartOfCard(memory), mebibytes: known.mebibytes}
-		if !known.isShared {
-			choice.Preference, choice.part = choice.Preference+1, schema.Whole
+		choice := Choice{Preference: preference * steps, types: []schema.GPUTypeName{known.gpuType}, part: spec.PartOfCard(memory), mebibytes: known.mebibytes}
+		switch {
+		case !known.isShared:
+			choice.Preference += steps - 1
+			choice.part = schema.Whole
+		case spec.IsGang():
+			choice.Preference += len(c.cards.known) - 1 - index
 		}
 		choices = append(choices, choice)
 	}
@@ -114,9 +120,12 @@ func (choice Choice) placements(spec *schema.JobSpec, class *Class) (placements 
 		}
 		require(schema.GPUTypeAttribute, schema.Contains, names...)
 	}
-	if choice.mebibytes > 0 {
+	switch {
+	case choice.mebibytes > 0 && spec.IsGang():
+		require(schema.GPUMemoryAttribute, schema.GreaterOrEqual, number(choice.mebibytes))
+	case choice.mebibytes > 0:
 		require(schema.GPUMemoryAttribute, schema.Equal, number(choice.mebibytes))
-	} else if spec.GPUMemory > 0 {
+	case spec.GPUMemory > 0:
 		require(schema.GPUMemoryAttribute, schema.GreaterOrEqual, number((int64(spec.GPUMemory)+1<<20-1)>>20))
 	}
 	return placements

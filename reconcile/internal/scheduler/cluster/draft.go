@@ -72,7 +72,7 @@ func (c *Cluster) CatchUp(live *Cluster, since Mark, now time.Time, edits Edits)
 	c.setMix(live.Mix, c.Mix.Stored != live.Mix.Stored)
 
 	c.setBook(live.meters.book.Clone())
-	change := reconfiguration{Edits: edits, previous: live.Spec}
+	change := reconfiguration{Edits: edits, previous: live.Spec, journal: journal{nodes: maps.Clone(live.journal.nodes)}}
 	for _, id := range outdated {
 		if j := live.Jobs[id]; j != nil {
 			record := new(copyJob(j.Job))
@@ -81,7 +81,6 @@ func (c *Cluster) CatchUp(live *Cluster, since Mark, now time.Time, edits Edits)
 		}
 	}
 	change.finish(c) // It replaces the journal, and so drops what forget has put there.
-	c.journal.failures = maps.Clone(live.journal.failures)
 	c.recordStints(presentStints(now, live.NodesByName()...))
 }
 

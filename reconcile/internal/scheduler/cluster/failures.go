@@ -59,23 +59,19 @@ func (c *Cluster) failuresChanged(name schema.NodeName, mustStore bool) {
 	n := c.Nodes[name]
 	n.changedAt = c.nextMark()
 	c.changes.add(n)
-	if !mustStore {
-		return
+	if mustStore {
+		c.journal.nodeChanged(name)
 	}
-	if c.journal.failures == nil {
-		c.journal.failures = map[schema.NodeName]struct{}{}
-	}
-	c.journal.failures[name] = struct{}{}
 }
 
-// TakeFailures returns the nodes whose Failures must be stored, since the last call.
-func (c *Cluster) TakeFailures() (records []schema.Node) {
-	for name := range c.journal.failures {
+// TakeNodes returns the nodes whose Failures or Booked must be stored, since the last call.
+func (c *Cluster) TakeNodes() (records []schema.Node) {
+	for name := range c.journal.nodes {
 		if n := c.Nodes[name]; n != nil {
 			records = append(records, n.Record())
 		}
 	}
-	c.journal.failures = nil
+	c.journal.nodes = nil
 	slices.SortFunc(records, func(a, b schema.Node) int { return cmp.Compare(a.Name, b.Name) })
 	return records
 }

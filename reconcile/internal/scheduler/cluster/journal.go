@@ -51,13 +51,13 @@ type journal struct {
 	changes   []Change
 	positions map[schema.JobID]int
 	events    []Event
-	// failures holds the nodes for TakeFailures.
-	failures map[schema.NodeName]struct{}
+	// nodes holds those for TakeNodes.
+	nodes map[schema.NodeName]struct{}
 }
 
 func (j *journal) take() ([]Change, []Event) {
 	taken := *j
-	*j = journal{failures: j.failures}
+	*j = journal{nodes: j.nodes}
 	for index := range taken.changes {
 		change := &taken.changes[index]
 		slices.Sort(change.Tasks)
@@ -78,6 +78,13 @@ func (j *journal) change(record *schema.Job) *Change {
 	j.positions[record.ID] = len(j.changes)
 	j.changes = append(j.changes, Change{Job: record})
 	return &j.changes[len(j.changes)-1]
+}
+
+func (j *journal) nodeChanged(name schema.NodeName) {
+	if j.nodes == nil {
+		j.nodes = map[schema.NodeName]struct{}{}
+	}
+	j.nodes[name] = struct{}{}
 }
 
 func (j *journal) jobChanged(record *schema.Job) { j.change(record).Header = true }

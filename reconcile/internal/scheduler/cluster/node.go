@@ -67,14 +67,14 @@ func (n *Node) TakesWork() bool { return n.IsPresent() && n.Node.Unavailable == 
 // ForeignPorts returns the ports that stay busy whichever of the node's tasks end.
 func (n *Node) ForeignPorts() schema.PortSet { return n.Strangers(&n.Loads[vector.Now]) }
 
-// SetNode adds a valid node or replaces what is known of it, but for its failures. It returns nil if only its silence has changed.
+// SetNode adds a valid node or replaces what is known of it, but for its failures and bookings. It returns nil if only its silence has changed.
 func (c *Cluster) SetNode(now time.Time, record schema.Node) *Node {
 	known := c.Nodes[record.Name]
 	if known == nil {
 		defer c.followCards()
 		return c.indexNode(record)
 	}
-	record.Failures = known.Failures.Records()
+	record.Failures, record.Booked = known.Failures.Records(), known.Node.Booked
 	if differsOnlyInSilence(known.Record(), record) {
 		c.SetSilent(known, record.Silent)
 		return nil

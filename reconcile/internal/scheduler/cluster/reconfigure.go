@@ -84,6 +84,8 @@ func (r *reconfiguration) finish(c *Cluster) {
 		r.Cancel(c)
 		c.Spec = next
 	}
+	c.SetTime(r.At)
+	c.rebook(r.previous)
 	for _, n := range c.Nodes {
 		for _, a := range n.Attempts {
 			// A running task follows its job's own limit, and a queue's only if that is longer.

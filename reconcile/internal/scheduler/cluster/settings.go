@@ -39,6 +39,14 @@ type Settings struct {
 // AssumedRunTime is how long an open-ended task counts as lasting, where that must be known beforehand.
 const AssumedRunTime = schema.Duration(24 * time.Hour)
 
+// WaitingClass returns what a waiting job counts as asking for. Its GPUs have a type only if it has no other choice.
+func (s *Settings) WaitingClass() *Class {
+	if len(s.variants) == 1 {
+		return s.variants[0].Class
+	}
+	return s.Class
+}
+
 // areLive reports whether live jobs still have the classes, which are forgotten otherwise.
 func (s *Settings) areLive() bool {
 	return s.Class.liveJobs > 0 && !slices.ContainsFunc(s.variants, func(variant *Settings) bool { return !variant.areLive() })

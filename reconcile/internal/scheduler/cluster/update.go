@@ -56,9 +56,9 @@ func (c *Cluster) reindex(j *Job, content schema.Job) *Job {
 	for _, variant := range j.Variants {
 		variant.Job = j.Job
 	}
-	c.journal = journal{failures: kept.failures}
+	c.journal = journal{nodes: kept.nodes}
 	c.forget(j)
-	kept.failures = c.journal.failures
+	kept.nodes = c.journal.nodes
 	c.journal = kept
 
 	*record = content

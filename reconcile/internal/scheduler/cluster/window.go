@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"iter"
+	"reflect"
 	"slices"
 	"time"
 
@@ -10,12 +11,39 @@ import (
 )
 
 func (c *Cluster) setCalendar() {
-	c.Calendar = calendar.New(c.Spec, c.Axes, func(queue schema.QueueName, pool schema.PoolName) bool {
-		return c.PartitionOf(pool).Accounts[queue] != nil
-	})
+	c.Calendar = calendar.New(c.Spec, c.Axes, c.mayUse)
 	for _, p := range c.Partitions {
 		p.Calendar = c.Calendar
 	}
+}
+
+// mayUse reports whether a leaf queue has a part in a partition, and no limit of 0 on some GPUs there.
+func (c *Cluster) mayUse(name schema.QueueName, pool schema.PoolName, gpus schema.GPUTypeName) bool {
+	isZero := func(limit schema.Budget) bool {
+		portion, isLimited := limit.Portion(gpus.Resource())
+		return gpus != "" && isLimited && portion == schema.Portion{}
+	}
+	forbids := func(q *Queue) bool {
+		return isZero(q.TotalLimit) || pool == "" && isZero(q.Limit) || isZero(q.Partitions[pool].Limit)
+	}
+	q := c.Queues[name]
+	return len(q.Children) == 0 && c.PartitionOf(pool).Accounts[name] != nil && q.Nearest(forbids) == nil
+}
+
+// rebook ends an apply. It records on the nodes what each reservation has of them.
+func (c *Cluster) rebook(previous *schema.Spec) {
+	if len(previous.Reservations)+len(c.Spec.Reservations) == 0 {
+		return
+	}
+	booked := c.Calendar.Rebook(previous, c.Spec)
+	for _, n := range c.NodesByName() {
+		if record := n.Record(); !reflect.DeepEqual(record.Booked, booked[record.Name]) {
+			record.Booked = booked[record.Name]
+			c.indexNode(record)
+			c.journal.nodeChanged(record.Name)
+		}
+	}
+	c.readCalendar()
 }
 
 // readCalendar gives the nodes their bookings. To a cache, any change in those is one of the inventory.

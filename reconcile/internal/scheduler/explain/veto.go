@@ -10,6 +10,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/failures"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/place"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/words"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -22,9 +23,22 @@ func (e *Explainer) vetoReason(j *cluster.Job, roomy place.Survey) schema.Reason
 	}
 	first := vetoed[0]
 	veto := policy.VetoOn(j, first)
-	reason := because(cmp.Or(veto.Reason, schema.ReasonPlacement), "waits for another node than %s: %s", nodeNames(vetoed), e.describeVeto(j, veto))
+	if veto.Window != nil {
+		return e.windowReason(j, veto, vetoed)
+	}
+	reason := because(cmp.Or(veto.Reason, schema.ReasonPlacement), "waits for another node than %s: %s", nodeNames(vetoed), veto.Cause)
 	if veto.Reason == schema.ReasonNodeFailures && first.Failures.StandingWith(j.Spec.User) == failures.Paused {
 		reason.Message += fmt.Sprintf("; one task may try %s again in %s", first.Name(), e.until(first.Failures.Of(j.Spec.User).Until))
+	}
+	return reason
+}
+
+// windowReason names one window's nodes among some that have room, and counts the rest.
+func (e *Explainer) windowReason(j *cluster.Job, veto policy.Veto, vetoed []*cluster.Node) schema.Reason {
+	own := slices.DeleteFunc(slices.Clone(vetoed), func(n *cluster.Node) bool { return policy.VetoOn(j, n) != veto })
+	reason := because(veto.Reason, "there is room on %s, but %s", nodeNames(own), e.describeVeto(j, veto))
+	if others := len(vetoed) - len(own); others > 0 {
+		reason.Message += fmt.Sprintf("; other causes keep it off %s with room", words.Count(others, "more node"))
 	}
 	return reason
 }

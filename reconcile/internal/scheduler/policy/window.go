@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -25,22 +24,44 @@ func windowAgainst(j *cluster.Job, n *cluster.Node, heedsTasks bool) *calendar.W
 		return nil
 	}
 	barred, need := j.Barred(), slices.Clone(j.Class.Largest())
-	if machine.IsFraction(need) { // It may take an idle GPU.
-		need[vector.GPU] = schema.Whole
-	}
 	for _, b := range n.Bookings {
 		if !barred.Includes(b.Window) {
 			continue
+		}
+		if b.Part == nil {
+			return b.Window
 		}
 		others := noTasks
 		if heedsTasks {
 			others = n.Staying(b.Window)
 		}
-		if b.Part == nil || crowdsOut(n, b, j.Spec.Queue, others, func(axis vector.Axis, left schema.Quantity) bool { return need[axis] > max(left, 0) }, n.Offered) {
+		if machine.IsFraction(j.Class.Largest()) {
+			need[vector.GPU] = gpusOpenedBy(j, n, others)
+		}
+		if crowdsOut(n, b, j.Spec.Queue, others, func(axis vector.Axis, left schema.Quantity) bool { return need[axis] > max(left, 0) }, n.Offered) {
 			return b.Window
 		}
 	}
 	return nil
+}
+
+// gpusOpenedBy returns 0 if a job's fraction is sure to join a GPU that only outsiders among some tasks
+// have, and else a whole GPU.
+func gpusOpenedBy(j *cluster.Job, n *cluster.Node, tasks iter.Seq[*cluster.Occupant]) schema.Quantity {
+	var load machine.Load
+	for task := range tasks {
+		isInsider := func(b calendar.Booking) bool { return b.Admits(task.Job.Spec.Queue) }
+		if task.Job.Queue == j.Queue || !slices.ContainsFunc(n.Bookings, isInsider) {
+			load.Add(task.Grant)
+		}
+	}
+	pieces, request := n.Room(&load).Pieces, &j.Class.Request
+	areAll := slices.Equal(pieces, n.Room(&n.Loads[vector.Now]).Pieces) && slices.Equal(pieces, n.Room(&n.Loads[vector.Later]).Pieces)
+	takesFullest := request.Packing == schema.PackNodes && len(request.GPUIndexes) == 0 && len(n.Holds) == 0 && !j.Class.HasRoles()
+	if areAll && takesFullest && len(pieces) > 0 && slices.Max(pieces) >= request.Need[vector.GPU] {
+		return 0
+	}
+	return schema.Whole
 }
 
 // crowdsOut asks a test about what is left of a node beside a booking's part and some tasks. It asks again
@@ -70,7 +91,7 @@ func crowdsOut(n *cluster.Node, b calendar.Booking, queue schema.QueueName, task
 }
 
 // Overstaying returns the outsiders that must leave a node for one of its bookings. Where some may stay,
-// those are the ones with the highest priority, and then the oldest.
+// those are the oldest. So a task that starts later puts none at risk that a plan has spared.
 func Overstaying(n *cluster.Node, b calendar.Booking) (leaving []*cluster.Attempt) {
 	outsiders := slices.DeleteFunc(slices.Clone(n.Attempts), func(a *cluster.Attempt) bool {
 		mayBeFrozen := !a.IsStopping && n.Node.Silent && a.Job.Spec.HasLease() // Its time limit does not end meanwhile.
@@ -79,9 +100,7 @@ func Overstaying(n *cluster.Node, b calendar.Booking) (leaving []*cluster.Attemp
 	if b.Part == nil {
 		return outsiders
 	}
-	slices.SortStableFunc(outsiders, func(x, y *cluster.Attempt) int {
-		return cmp.Or(cmp.Compare(y.Job.Spec.Priority, x.Job.Spec.Priority), x.Record().PlacedAt.Compare(y.Record().PlacedAt))
-	})
+	slices.SortStableFunc(outsiders, func(x, y *cluster.Attempt) int { return x.Record().PlacedAt.Compare(y.Record().PlacedAt) })
 	var staying []*cluster.Occupant
 	for _, a := range outsiders {
 		staying = append(staying, &a.Occupant)

@@ -29,7 +29,7 @@ func readJobs(c *cluster.Cluster, demands demands) ([]QueueReading, []*explain.C
 			continue
 		}
 		clear(need)
-		need.Add(j.Class.NeedOf(j.waitingTasks))
+		need.Add(j.WaitingClass().NeedOf(j.waitingTasks))
 		demands.of(j.Account, len(need)).Waiting.AddCapped(need)
 		key := explain.CohortOf(c, j.job)
 		cohort := cohorts[key]

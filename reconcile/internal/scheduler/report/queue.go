@@ -96,7 +96,7 @@ func backlog(c *cluster.Cluster) (map[*cluster.Queue]jobCounts, map[*shares.Acco
 		if j.Account == nil {
 			continue
 		}
-		need, times := j.Class.NeedOf(j.WaitingTasks())
+		need, times := j.WaitingClass().NeedOf(j.WaitingTasks())
 		for account := j.Account.Account; account != nil; account = account.Parent {
 			if needs[account] == nil {
 				needs[account] = c.Axes.Zero()

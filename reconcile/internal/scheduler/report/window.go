@@ -43,7 +43,7 @@ func faultOfStandIns(c *cluster.Cluster, w *calendar.Window) string {
 			continue
 		}
 		if leaving := policy.Overstaying(n, b); len(leaving) > 0 {
-			return fmt.Sprintf("node %s stands in for a node or a device that has failed, and job %s is not evicted for that; drain what has failed, or requeue the job",
+			return fmt.Sprintf("node %s stands in for room that it has lost, and job %s is not evicted for that: requeue the job, or change the reservation",
 				n.Name(), leaving[0].Job.Label())
 		}
 	}

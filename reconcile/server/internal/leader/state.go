@@ -83,7 +83,7 @@ func (s *state) settle() *store.Batch {
 	s.nodes.LoseSilent()
 	s.schedule()
 	s.collect()
-	s.nodes.StoreFailures()
+	s.nodes.StoreChanges()
 	s.accounts.flush(s.round, s.live.Spec.Cluster.KeepUsage)
 	if mix := s.scheduler.Mix(); mix != s.storedMix {
 		s.storedMix = mix

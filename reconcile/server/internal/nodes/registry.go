@@ -144,11 +144,11 @@ func (r *Registry) JoinFleet() error {
 	return nil
 }
 
-// SetReported takes what a node says of itself, which has no say in an operator's acts, nor in its failures.
+// SetReported takes what a node says of itself, which has no say in an operator's acts, nor in what the scheduler keeps.
 func (r *Registry) SetReported(next store.Node) *Node {
-	next.Drain, next.Failures = nil, nil
+	next.Drain, next.Failures, next.Booked = nil, nil, nil
 	if known := r.nodes[next.Name]; known != nil {
-		next.Drain, next.Cleared, next.Failures = known.Drain, known.Cleared, known.Failures
+		next.Drain, next.Cleared, next.Failures, next.Booked = known.Drain, known.Cleared, known.Failures, known.Booked
 	}
 	return r.setNode(withoutCleared(next))
 }
@@ -170,11 +170,11 @@ func (r *Registry) setNode(next store.Node) *Node {
 	return known
 }
 
-// StoreFailures follows the scheduler's log of the tasks that fail at once.
-func (r *Registry) StoreFailures() {
-	for _, changed := range r.Scheduler.TakeFailures() {
+// StoreChanges follows what the scheduler keeps of nodes: the tasks that fail at once, and reservations.
+func (r *Registry) StoreChanges() {
+	for _, changed := range r.Scheduler.TakeNodes() {
 		known := r.nodes[changed.Name]
-		known.Failures = changed.Failures
+		known.Failures, known.Booked = changed.Failures, changed.Booked
 		r.Round.Batch.PutNode(known.record)
 	}
 }
