@@ -35,6 +35,9 @@ func TestOnlyAWindowWithinADayIsGuarded(t *testing.T) {
 		if (err != nil) != isGuarded {
 			t.Errorf("a window in %s, with no approval: got %v", startsIn, err)
 		}
+		if err != nil && !strings.Contains(err.Error(), "due within a day") {
+			t.Errorf("the refusal does not allow for an eviction that was listed as later: %v", err)
+		}
 	}
 }
 
