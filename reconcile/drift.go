@@ -89,6 +89,19 @@ func jobDrift(live Live, desired *schema.Spec, actions Actions) (left, mended []
 	return left, mended
 }
 
+// mendRollouts moves to the mended drift the stopped rollouts that only the plan's impact shows to go on.
+func mendRollouts(plan *api.Plan, live Live, resumed []schema.JobID) {
+	for _, id := range resumed {
+		name := live.job(id).Name
+		address := jobAddress(name).String()
+		if at := slices.IndexFunc(plan.Drift, func(d api.Drift) bool { return d.Address == address }); at >= 0 {
+			plan.Drift = slices.Delete(plan.Drift, at, at+1)
+			plan.MendedDrift = append(plan.MendedDrift, api.Drift{Address: address, Message: describeDrift(live.Runs[name])})
+		}
+	}
+	slices.SortStableFunc(plan.MendedDrift, func(a, b api.Drift) int { return cmp.Compare(a.Address, b.Address) })
+}
+
 func describeDrift(run Run) string {
 	if run.RolloutFailure != "" {
 		return fmt.Sprintf("has stopped its rollout (job %s): %s", run.ID, run.RolloutFailure)

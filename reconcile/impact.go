@@ -43,14 +43,14 @@ func inBackground[Result any](work func() Result) func() Result {
 	return result
 }
 
-// impactOf also returns warnings about the running jobs.
-func impactOf(live Live, desired *schema.Spec, actions Actions) (api.Impact, []api.Warning) {
+// impactOf also returns warnings about the running jobs, and the runs whose stopped rollout goes on.
+func impactOf(live Live, desired *schema.Spec, actions Actions) (api.Impact, []api.Warning, []schema.JobID) {
 	impact := api.Impact{
 		Starts: []api.JobImpact{}, Evictions: []api.JobImpact{}, Stops: []api.JobImpact{}, Stranded: []api.JobImpact{},
 		Violations: []api.Violation{}, Moves: append([]api.Move{}, actions.Moves...),
 	}
 	if !actions.Changed {
-		return impact, nil
+		return impact, nil, nil
 	}
 	c := compare(live, desired, actions)
 	impact.Starts = c.describe(beyond(c.after.placed, c.before.placed))
@@ -58,6 +58,7 @@ func impactOf(live Live, desired *schema.Spec, actions Actions) (api.Impact, []a
 	impact.Violations = append(impact.Violations, c.violations()...)
 	warnings, stops := c.ignoredArguments(), c.stops()
 	lost, doomed := c.lossesAtOnce()
+	resumed := c.resumedRollouts()
 	// What follows plays both futures on, so nothing can be read of the present afterwards.
 	c.wakeRestingNodes()
 	warnings = slices.Concat(warnings, c.waitingReplacements(), c.stalledRollouts())
@@ -69,7 +70,7 @@ func impactOf(live Live, desired *schema.Spec, actions Actions) (api.Impact, []a
 	}
 	expiries := c.expiries()
 	impact.Stops = c.byID(append(stops, slices.Concat(expiries, doomed, c.lostDependants(lost, expiries))...))
-	return impact, append(warnings, c.evictionsAfterOthers()...)
+	return impact, append(warnings, c.evictionsAfterOthers()...), resumed
 }
 
 // evicted returns the evictions that the guards count.

@@ -104,7 +104,8 @@ func Plan(live Live, request api.PlanRequest) (api.Plan, error) {
 		Warnings:        warnings(trial, declared, jobsToTry(request.Spec, changes, actions)),
 	}
 	plan.Drift, plan.MendedDrift = drift(live, trial, declared, changes, actions)
-	impact, ignored := impactOf(live, request.Spec, actions)
+	impact, ignored, resumed := impactOf(live, request.Spec, actions)
+	mendRollouts(&plan, live, resumed)
 	plan.Impact, plan.Warnings = impact, append(plan.Warnings, ignored...)
 	keepDrift(&plan)
 	plan.Warnings = append(plan.Warnings, windowWarnings(trial, changes)...)

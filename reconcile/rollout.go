@@ -119,18 +119,33 @@ func (c comparison) rolledAway() (ended []Cancellation) {
 	return ended
 }
 
-// stalledRollouts names the rollouts that the change begins, and that cannot finish now though every new task becomes ready.
+// resumedRollouts returns, by id, the runs whose rollout has stopped, and goes on with the change.
+func (c comparison) resumedRollouts() (ids []schema.JobID) {
+	for _, run := range c.live.Runs {
+		if job := c.after.Job(run.ID); run.RolloutFailure != "" && job != nil && RunOf(job).RolloutFailure == "" {
+			ids = append(ids, run.ID)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// stalledRollouts names the rollouts that the change begins or resumes, and that cannot finish now though every new task becomes ready.
 func (c comparison) stalledRollouts() (warnings []api.Warning) {
-	for index, name := range c.actions.Start {
-		job := c.after.Job(c.live.NextJob + schema.JobID(index))
-		if job == nil || job.Rolling == nil {
+	ids := c.resumedRollouts()
+	for index := range c.actions.Start {
+		ids = append(ids, c.live.NextJob+schema.JobID(index))
+	}
+	for _, id := range ids {
+		job := c.after.Job(id)
+		if job == nil || job.Rolling == nil || job.Verdict != "" {
 			continue
 		}
 		reason, waits := c.after.Explainer(c.after.now).Reason(job.ID)
 		if !waits {
 			continue
 		}
-		warnings = append(warnings, api.Warning{Address: jobAddress(name).String(), Message: fmt.Sprintf(
+		warnings = append(warnings, api.Warning{Address: jobAddress(job.Name).String(), Message: fmt.Sprintf(
 			"its rollout gets only to %d of %s for now, and stops the old tasks that are left once it can go on: %s",
 			job.ServingTasks(c.after.now), counted(job.Spec.Replicas, "task"), cmp.Or(job.Rolling.Failure, reason.Message))})
 	}

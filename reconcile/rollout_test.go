@@ -261,3 +261,62 @@ func TestRolloutsDoWhatThePlanNamed(t *testing.T) {
 		t.Error("that shows too little")
 	}
 }
+
+func TestARolloutWaitsWhileAWindowKeepsItsNewTasksOut(t *testing.T) {
+	maintenance := `"maintenance": {"m": {"hosts": ["n1"], ` + window(25*time.Hour) + `}}, `
+	waiting := func() *world {
+		w := serving(t, maintenance+web("v1", `, "replicas": 2`))
+		w.now = w.now.Add(2 * time.Hour)
+		w.step()
+		next := maintenance + web("v2", `, "replicas": 2, "rollout": {"max_unavailable": 2}`)
+		planned := plan(t, w.live(), next)
+		expect(t, startsAndStops(planned), nil)
+		const why = "old task 0 runs on, since a new one may not start on n1 and has no room elsewhere: maintenance.m starts at"
+		if !strings.Contains(fmt.Sprint(planned.Warnings), why) {
+			t.Errorf("the warnings are %v", planned.Warnings)
+		}
+		w.commit(t, next)
+		w.now = w.now.Add(time.Hour)
+		w.step()
+		reason, _ := w.Explainer(w.now).Reason(2)
+		expect(t, reason.Code, schema.ReasonMaintenance)
+		expect(t, w.tasks(), "v1.0 v1.1")
+		return w
+	}
+
+	w, other := waiting(), gpuNode("n2", 1)
+	other.Features = schema.Features()
+	w.SetNode(w.now, other)
+	w.settle()
+	expect(t, w.tasks(), "v1.1 v2.0")
+
+	w = waiting()
+	w.commit(t, web("v2", `, "replicas": 2`))
+	w.step()
+	w.settle()
+	expect(t, w.tasks(), "v2.0 v2.1")
+}
+
+func TestAPlanThatMakesRoomForAStoppedRolloutSeesItToItsEnd(t *testing.T) {
+	limited := func(gpus int, version, more string) string {
+		return fmt.Sprintf(`"queues": {"default": {"limit": {"gpu": %d}}}, `, gpus) + web(version, more)
+	}
+	const small, large = `, "replicas": 2, "resources": {"gpu": 0.5}`, `, "replicas": 2`
+	w := serving(t, limited(1, "v1", small))
+	w.commit(t, limited(1, "v2", large))
+	w.step()
+	w.now = w.now.Add(time.Hour)
+	w.step()
+	expect(t, w.Job(2).Rolling.Failure, "task 0 has not started after 10m")
+
+	planned := plan(t, w.live(), limited(4, "v2", large))
+	expect(t, startsAndStops(planned), []string{"start 2", "stop 1 of job 1"})
+	expect(t, []int{len(planned.Drift), len(planned.MendedDrift)}, []int{0, 1})
+
+	// The tasks that are placed at last have the whole timeout.
+	w.commit(t, limited(4, "v2", `, "replicas": 3`))
+	expect(t, w.Job(2).Rolling.Failure, "")
+	w.now = w.now.Add(10 * time.Minute)
+	w.step()
+	expect(t, w.Job(2).Rolling.Failure, "task 0 is not ready after 10m")
+}

@@ -39,7 +39,8 @@ func (f *Follower) JobsBefore(ctx context.Context, impact api.Impact) ([]api.Job
 // run or have ended, and the services that it changes are ready. It does not wait for what a timer puts off.
 // The plan is that of spec, and before is what JobsBefore returned.
 func (f *Follower) Rollout(ctx context.Context, plan api.Plan, spec *schema.Spec, before []api.Job) error {
-	earlier, told, changed := byID(before), "", servicesOf(plan, spec)
+	earlier, told := byID(before), ""
+	changed := servicesOf(plan, spec, earlier)
 	for length := firstLookPause; ; length = min(2*length, longestLookPause) {
 		var live []api.Job
 		_, err := f.persist(ctx, func(bool) (_ api.Job, err error) {

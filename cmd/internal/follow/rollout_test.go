@@ -65,3 +65,27 @@ func TestRolloutKnowsAnEvictionThatHasNotBegun(t *testing.T) {
 		}
 	}
 }
+
+func TestARolloutThatAnApplyMakesRoomForIsWaitedFor(t *testing.T) {
+	web := func(reason schema.ReasonCode, failure string) api.Job {
+		return api.Job{ID: 2, Name: "web", Declared: true, Replicas: 2, Reason: reason, Rollout: &api.Rollout{Failure: failure}}
+	}
+	stopped, leaving := web(schema.ReasonResources, "task 0 has not started after 3s"), api.Job{ID: 1, Tasks: []api.Task{{State: schema.TaskStopping}}}
+	plan := api.Plan{Impact: api.Impact{Starts: []api.JobImpact{{ID: &stopped.ID, Tasks: 2}}}}
+	for name, test := range map[string]struct {
+		live  []api.Job
+		want  string
+		fails bool
+	}{
+		"room is coming":       {[]api.Job{leaving, stopped}, "web to roll (0 of 2 ready)", false},
+		"it goes on":           {[]api.Job{web(schema.ReasonReplacing, "")}, "web to roll (0 of 2 ready)", false},
+		"no room has come":     {[]api.Job{stopped}, "", true},
+		"it fails anew":        {[]api.Job{leaving, web(schema.ReasonReplacing, "task 0 is not ready after 3s")}, "", true},
+		"a window puts it off": {[]api.Job{web(schema.ReasonMaintenance, "")}, "", false},
+	} {
+		got, err := servicesOf(plan, schema.NewSpec(), byID([]api.Job{stopped})).remainder(test.live, time.Now())
+		if got != test.want || (err != nil) != test.fails {
+			t.Errorf("%s: got %q and %v", name, got, err)
+		}
+	}
+}

@@ -13,21 +13,32 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// services are the declared ones that an apply adds or changes.
+// services are the declared ones that an apply adds or changes, or whose rollout it lets go on.
 type services map[schema.JobName]*service
 
 type service struct {
 	timeout schema.Duration
 	// unreadySince is when a task of it was first seen to run without being ready.
 	unreadySince time.Time
+	// oldFailure is why its rollout had stopped before an apply that is to start tasks of it.
+	oldFailure string
 }
 
-func servicesOf(plan api.Plan, spec *schema.Spec) services {
+func servicesOf(plan api.Plan, spec *schema.Spec, earlier map[schema.JobID]api.Job) services {
 	found := services{}
 	for _, change := range plan.ResourceChanges {
 		name := schema.JobName(change.Name)
 		if block := spec.Jobs[name]; change.Type == schema.JobBlock && block.IsService() {
 			found[name] = &service{timeout: block.RolloutTerms().Timeout}
+		}
+	}
+	for _, start := range plan.Impact.Starts {
+		if start.ID == nil {
+			continue
+		}
+		if job := earlier[*start.ID]; job.Rollout != nil {
+			block := spec.Jobs[job.Name]
+			found[job.Name] = &service{timeout: block.RolloutTerms().Timeout, oldFailure: job.Rollout.Failure}
 		}
 	}
 	return found
@@ -41,10 +52,11 @@ func (s services) remainder(live []api.Job, now time.Time) (string, error) {
 			newest[job.Name] = job
 		}
 	}
+	roomIsComing := slices.ContainsFunc(live, func(job api.Job) bool { return hasTask(job, schema.TaskStopping) })
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(newest)) {
 		job := newest[name]
-		left, failure := s[name].judge(job, now)
+		left, failure := s[name].judge(job, now, roomIsComing)
 		if failure != "" {
 			if note := render.ReadyNote(job); note != "" {
 				failure += "; " + note
@@ -59,13 +71,15 @@ func (s services) remainder(live []api.Job, now time.Time) (string, error) {
 }
 
 // judge leaves a rollout to the server. It gives any other run the same terms, from the start of its first task.
-func (s *service) judge(job api.Job, now time.Time) (left, failure string) {
+// An old failure does not count while tasks are stopping, since the rollout may go on in their room.
+func (s *service) judge(job api.Job, now time.Time, roomIsComing bool) (left, failure string) {
 	isPutOff := slices.Contains([]schema.ReasonCode{
 		schema.ReasonBegin, schema.ReasonDependency, schema.ReasonPaused, schema.ReasonQueuePaused, schema.ReasonAllowance,
+		schema.ReasonMaintenance, schema.ReasonReserved,
 	}, job.Reason)
 	switch rollout := job.Rollout; {
 	case rollout == nil:
-	case rollout.Failure != "":
+	case rollout.Failure != "" && (rollout.Failure != s.oldFailure || !roomIsComing):
 		return "", fmt.Sprintf("has stopped its rollout with %d of %d new tasks ready: %s", rollout.Ready, job.Replicas, rollout.Failure)
 	case isPutOff:
 		return "", ""

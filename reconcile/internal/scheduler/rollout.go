@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
@@ -27,11 +28,29 @@ func (s *Scheduler) RunsOf(name schema.JobName) (records []*schema.Job) {
 	return records
 }
 
+// rollAndSettle looks at the rollouts again after any placement, since a task that is placed has a new deadline.
+func (s *Scheduler) rollAndSettle(now time.Time) {
+	for {
+		s.roll(now)
+		placements := s.cluster.Activity.Placements
+		s.settle(now)
+		if s.cluster.Activity.Placements == placements || len(s.cluster.Rollouts()) == 0 {
+			return
+		}
+	}
+}
+
 // roll gives each new task the first pick of the room, since a waiting job would take what the old task has left.
 func (s *Scheduler) roll(now time.Time) {
 	c := s.cluster
 	successors := lifecycle.Roll(c, now, func(j *cluster.Job) (isBlocked bool, forGood string) {
 		return policy.GatesOf(c, j)&^(policy.NoTaskReady|policy.Claimed) != 0, s.explanations.Hopeless(j)
+	}, func(j *cluster.Job) bool {
+		c.ResolveShares()
+		// Limits are left out, since the old task's part of them comes free.
+		return slices.ContainsFunc(j.Variants, func(variant *cluster.Job) bool {
+			return variant.Refusal == "" && s.passes.holds.FindRoom(now, variant) != nil
+		})
 	})
 	for _, j := range successors {
 		if policy.GatesOf(c, j) == 0 {
@@ -40,12 +59,14 @@ func (s *Scheduler) roll(now time.Time) {
 	}
 }
 
-// AssumeReady makes the placed tasks of each rollout that has not stopped count as started and ready,
-// and reports whether there were any. It is for a copy that plays the future.
+// AssumeReady makes the placed tasks of each rollout count as started and ready, and reports whether there were any.
+// In a rollout that has stopped, it takes only those that were placed just now. It is for a copy that plays the future.
 func (s *Scheduler) AssumeReady(now time.Time) (isNews bool) {
 	for _, j := range s.cluster.Rollouts() {
 		for index := range j.Tasks {
-			if task := &j.Tasks[index]; j.Rolling.Failure == "" && task.State.HoldsRoom() && task.Attempt.ReadyAt.IsZero() {
+			task := &j.Tasks[index]
+			hasChance := j.Rolling.Failure == "" || task.Attempt.PlacedAt.Equal(now)
+			if hasChance && task.State.HoldsRoom() && task.Attempt.ReadyAt.IsZero() {
 				s.cluster.MarkStarted(j.Attempts[index], now)
 				s.cluster.MarkReady(now, j.Attempts[index])
 				isNews = true

@@ -69,8 +69,7 @@ func (s *Scheduler) place(now time.Time, most int) (reviewed int) {
 		}
 	}
 	reviewed = lifecycle.Review(c, now, most)
-	s.roll(now)
-	s.settle(now)
+	s.rollAndSettle(now)
 	c.WriteMeters()
 	return reviewed
 }

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/lifecycle"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -14,6 +15,12 @@ func (e *Explainer) rolloutReason(j *cluster.Job) schema.Reason {
 		return because(schema.ReasonQueuePaused, "queue %s is paused", paused.Name)
 	case spent != nil:
 		return e.allowanceReason(spent)
+	default:
+		if old := lifecycle.KeptForWindow(e.source.cluster, e.now, j); old != nil {
+			veto := lifecycle.WindowAgainstSuccessor(j, old)
+			return because(veto.Reason, "old task %d runs on, since a new one may not start on %s and has no room elsewhere: %s",
+				j.Spec.IndexAt(old.Index), old.Node.Name(), e.describeVeto(j, veto))
+		}
 	}
 	return because(schema.ReasonReplacing, "%s", j.DescribeRollout(e.now))
 }

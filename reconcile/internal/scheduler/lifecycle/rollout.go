@@ -3,9 +3,11 @@ package lifecycle
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -27,8 +29,9 @@ func AwaitOlderRuns(c *cluster.Cluster, j *cluster.Job) {
 }
 
 // Roll takes each rollout as far as it can go now. obstacle says why a run can start no task, and
-// whether that is for good. Roll returns a run once for each task whose predecessor has just gone.
-func Roll(c *cluster.Cluster, now time.Time, obstacle func(*cluster.Job) (isBlocked bool, forGood string)) (successors []*cluster.Job) {
+// whether that is for good. hasRoom says whether a node has room for one more task of it now.
+// Roll returns a run once for each task whose predecessor has just gone.
+func Roll(c *cluster.Cluster, now time.Time, obstacle func(*cluster.Job) (isBlocked bool, forGood string), hasRoom func(*cluster.Job) bool) (successors []*cluster.Job) {
 	var due time.Time
 	for _, j := range c.Rollouts() {
 		r := rolloutOf(c, j)
@@ -37,7 +40,7 @@ func Roll(c *cluster.Cluster, now time.Time, obstacle func(*cluster.Job) (isBloc
 		isBlocked, forGood := obstacle(j)
 		r.state.Failure = r.failure(forGood)
 		if !isBlocked && r.state.Failure == "" {
-			r.takeOver()
+			r.takeOver(hasRoom)
 			released += r.release()
 		}
 		successors = append(successors, slices.Repeat([]*cluster.Job{j}, released)...)
@@ -112,11 +115,11 @@ func (r *rollout) unready() (tasks []*schema.Task) {
 }
 
 // deadline returns when a task that is not ready stops the rollout, or zero while the job waits for others or for its begin.
-func (r *rollout) deadline() (at time.Time) {
+func (r *rollout) deadline(task *schema.Task) (at time.Time) {
 	if r.job.Deferred {
 		return at
 	}
-	since := slices.MaxFunc([]time.Time{r.state.Since, r.job.WaitingSince()}, time.Time.Compare)
+	since := slices.MaxFunc([]time.Time{r.state.Since, r.job.WaitingSince(), task.Attempt.PlacedAt}, time.Time.Compare)
 	return r.job.Spec.RolloutTerms().Timeout.After(since)
 }
 
@@ -125,8 +128,9 @@ func (r *rollout) failure(whyNeverStarts string) string {
 	if whyNeverStarts != "" {
 		return "its new tasks cannot start: " + whyNeverStarts
 	}
-	deadline, timeout := r.deadline(), r.job.Spec.RolloutTerms().Timeout
+	timeout := r.job.Spec.RolloutTerms().Timeout
 	for _, task := range r.unready() {
+		deadline := r.deadline(task)
 		switch index := r.job.Spec.IndexAt(task.Index); {
 		case task.Restarts > 0:
 			return fmt.Sprintf("task %d has exited, and is not ready", index)
@@ -156,8 +160,14 @@ func (r *rollout) unavailable() (count int) {
 
 // takeOver cancels the old tasks that are down or surplus, and as many others as max_unavailable allows.
 // Those that are not ready go first.
-func (r *rollout) takeOver() {
-	spare := r.job.Spec.RolloutTerms().MaxUnavailable - r.unavailable()
+func (r *rollout) takeOver(hasRoom func(*cluster.Job) bool) {
+	most := r.job.Spec.RolloutTerms().MaxUnavailable
+	spare := most - r.unavailable()
+	// A task whose node is closed to the new run needs room elsewhere. That is sought for one task, so no other may be about to take it.
+	hasRoomElsewhere := sync.OnceValue(func() bool { return r.job.ReadyTasks() == 0 && hasRoom(r.job) })
+	mayGo := func(a *cluster.Attempt) bool {
+		return WindowAgainstSuccessor(r.job, a).Window == nil || spare == most && hasRoomElsewhere()
+	}
 	going, isStaying := map[*cluster.Job][]int{}, map[*cluster.Job]bool{}
 	for _, serving := range []bool{false, true} {
 		for _, old := range r.older {
@@ -166,7 +176,7 @@ func (r *rollout) takeOver() {
 				case !keeps(old, index) || serving != (up && old.Tasks[index].Serves(&old.Spec, r.now)):
 				case !up || index >= r.job.Spec.Replicas:
 					going[old] = append(going[old], index)
-				case spare > 0:
+				case spare > 0 && (!serving || mayGo(old.Attempts[index])):
 					going[old] = append(going[old], index)
 					spare--
 				default:
@@ -186,6 +196,32 @@ func (r *rollout) takeOver() {
 	}
 }
 
+// WindowAgainstSuccessor returns the veto of a window that would keep a new run off an old task's node once that task is gone, or zero.
+func WindowAgainstSuccessor(j *cluster.Job, old *cluster.Attempt) policy.Veto {
+	for _, variant := range j.Variants {
+		if veto := policy.VetoOnKept(variant, old.Node); veto.Window != nil {
+			return veto
+		}
+	}
+	return policy.Veto{}
+}
+
+// KeptForWindow returns the first old task that a rollout leaves running because of a window, or nil. It is for
+// a rollout that nothing else has stopped, and is nil too while a task is on its way out or in.
+func KeptForWindow(c *cluster.Cluster, now time.Time, j *cluster.Job) *cluster.Attempt {
+	r := rolloutOf(c, j)
+	r.now = now
+	if r.unavailable() > 0 {
+		return nil
+	}
+	for index := range r.tasks() {
+		if old := r.occupantOf(index); old != nil && isUp(old, index) && WindowAgainstSuccessor(j, old.Attempts[index]).Window != nil {
+			return old.Attempts[index]
+		}
+	}
+	return nil
+}
+
 // record stores the rollout's state, and returns when time alone would next change that.
 func (r *rollout) record() (due time.Time) {
 	unready := r.unready()
@@ -198,8 +234,8 @@ func (r *rollout) record() (due time.Time) {
 		if task.State == schema.TaskRunning {
 			due = cluster.Sooner(due, task.Attempt.ServesFrom(&r.job.Spec))
 		}
-		if r.deadline().After(r.now) {
-			due = cluster.Sooner(due, r.deadline())
+		if deadline := r.deadline(task); deadline.After(r.now) {
+			due = cluster.Sooner(due, deadline)
 		}
 	}
 	return due
