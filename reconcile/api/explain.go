@@ -123,6 +123,7 @@ type Preview struct {
 	Replicas int              `json:"replicas"`
 	// Resources is what each task would be charged.
 	Resources schema.Amount `json:"resources"`
+	GPUNeeds
 	// Roles is as in Job.
 	Roles []JobRole `json:"roles,omitempty"`
 	// State is the job's just after the submit: running, pending or expired. Reason and Message are as in Job.

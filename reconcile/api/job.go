@@ -53,7 +53,8 @@ type Job struct {
 	// ArgumentsHidden then says that there is more.
 	Command         []string `json:"command"`
 	ArgumentsHidden bool     `json:"arguments_hidden,omitempty"`
-	// Resources is what each task is charged.
+	GPUNeeds
+	// Resources is what each task is charged. If the job asks only for GPU memory, each task has a Charge of its own.
 	Resources   schema.Amount `json:"resources"`
 	SubmittedAt time.Time     `json:"submitted_at"`
 	EndedAt     time.Time     `json:"ended_at,omitzero"`
@@ -72,11 +73,28 @@ type Job struct {
 	Roles []JobRole `json:"roles,omitempty"`
 	// Rollout is set while it takes over from older runs, task by task. Message then starts with that in words.
 	Rollout *Rollout `json:"rollout,omitempty"`
+	// DueEviction is set only in an answer about one job.
+	DueEviction *DueEviction `json:"due_eviction,omitempty"`
 	// Tasks holds each task that has ever been placed, by index.
 	Tasks []Task `json:"tasks"`
 	// Revision is another whenever the job or one of its tasks has changed. The reason
 	// and the measured use may change without it.
 	Revision Revision `json:"revision"`
+}
+
+// GPUNeeds is what a job asks of its GPUs, apart from their number.
+type GPUNeeds struct {
+	// GPUTypes are those that it accepts, the best first.
+	GPUTypes []schema.GPUTypeName `json:"gpu_types,omitempty"`
+	// GPUMemory is the least that each GPU has. With no GPU among its resources, a task gets the part of one that has so much.
+	GPUMemory schema.Quantity `json:"gpu_memory,omitempty"`
+}
+
+// DueEviction is when a maintenance or a reservation first evicts tasks of a job, if they still run then.
+type DueEviction struct {
+	At time.Time `json:"at"`
+	// Message names the window and the node.
+	Message string `json:"message"`
 }
 
 // Rollout is how far a service's new run has got.
@@ -121,7 +139,7 @@ type Task struct {
 	// Deadline is when an attempt that holds room reaches its time limit, if it has one.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Used is what an ended attempt was measured to use. To set it against, Charge is what the attempt
-	// was charged, and GPUMemory what each GPU of its node has.
+	// was charged, and GPUMemory what each GPU of its node has. In a job that asks only for GPU memory, Charge is set from the placement on.
 	Used      schema.Consumption `json:"used,omitzero"`
 	Charge    schema.Amount      `json:"charge,omitempty"`
 	GPUMemory schema.Quantity    `json:"gpu_memory,omitempty"`

@@ -146,3 +146,25 @@ func TestSharingShowsOnThePage(t *testing.T) {
 	tab.activate("[data-node=small]", "")
 	tab.mentions("#details", "GPU type", "reservation.exam", "2 gpu", "has begun")
 }
+
+func TestAJobShowsItsGPUNeedsAndTheWindowThatWillEvictIt(t *testing.T) {
+	t.Parallel()
+	node := gpuNode("n1", 2)
+	node.Attributes = schema.Attributes{schema.GPUMemoryAttribute: "81920"}
+	h := start(t, options(t, node))
+	h.apply(`"gpu_types": {` + typeOf("h100", "n1") + `}, "maintenance": {"firmware": {` + between(48*time.Hour, 50*time.Hour) + `}}`)
+	h.submit("endless", `, "gpu_types": ["h100"], "gpu_memory": 21474836480`)
+	h.submit("short", `, "time_limit": "1h"`)
+
+	job, window := h.job("endless"), must(h.Status(t.Context()))(t).Windows[0]
+	expect(t, job.GPUNeeds, api.GPUNeeds{GPUTypes: []schema.GPUTypeName{"h100"}, GPUMemory: 20 << 30})
+	expect(t, job.Tasks[0].Charge[schema.GPU], schema.Whole/4)
+	expect(t, job.DueEviction.Message, "maintenance.firmware has node n1 from "+window.Start.Format(time.RFC3339))
+	expect(t, window.Start.Sub(job.DueEviction.At), 30*time.Second)
+	expect(t, h.job("short").DueEviction, nil)
+
+	tab := h.signedIn()
+	tab.mentions("#jobs", "20 GiB GPU memory · h100")
+	tab.activate(listedJobs, "endless")
+	tab.mentions("#details", "20 GiB GPU memory", "charged 0.25 gpu", "if it still runs: maintenance.firmware")
+}

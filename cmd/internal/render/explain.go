@@ -26,12 +26,13 @@ func Explanation(explanation api.Explanation) string {
 		headline = fmt.Sprintf("Job %s %s (%s): %s", JobLabel(job), verb, console.Safe(job.Reason), console.Safe(job.Message))
 	}
 	var fields table
-	asksFor(&fields, job.Replicas, job.Resources, job.Roles, job.Queue)
+	asksFor(&fields, job.Replicas, job.Resources, job.GPUNeeds, job.Roles, job.Queue)
 	if borrows := explanation.Borrows; borrows != nil {
 		fields.field("Borrows", fmt.Sprintf("it takes queue %s to %s beyond its guarantee of %s",
 			borrows.Queue, amount(borrows.Beyond), amount(borrows.Guarantee)))
 	}
 	fields.field("Eviction", evictionNote(job))
+	fields.field("Eviction due", dueEviction(job))
 	waitTables := describeWait(&fields, explanation.Wait)
 	return joinSet("\n", headline+"\n", fields.String(), waitTables,
 		placements(tasksWhere(job.Tasks, holdsRoom), "STATE", func(task api.Task) string {

@@ -23,17 +23,13 @@ func Jobs(jobs []api.Job, now time.Time) string {
 	rows := table{{"ID", "NAME", "QUEUE", "USER", "STATE", "AGE", "TASKS", "GPU", "WHERE OR WHY"}}
 	for _, job := range jobs {
 		placed := tasksWhere(job.Tasks, holdsRoom)
-		gpus := ""
-		if total := gpusCharged(job); total > 0 {
-			gpus = schema.GPU.Format(total)
-		}
 		// "0/1" would read as if a job that succeeded had never run.
 		count := strconv.Itoa(job.Replicas)
 		if !job.State.Finished() {
 			count = fmt.Sprintf("%d/%s", len(placed), count)
 		}
 		rows.add(job.ID.String(), string(job.Name), string(job.Queue), string(job.User), string(job.State), age(now.Sub(job.SubmittedAt)),
-			count, gpus, joinSet("; ", places(placed), why(job), evictionNote(job), ReadyNote(job)))
+			count, gpuCell(job), joinSet("; ", places(placed), why(job), evictionNote(job), ReadyNote(job)))
 	}
 	return rows.String()
 }
@@ -107,6 +103,13 @@ func evictionNote(job api.Job) string {
 	return joinSet("; ", note(schema.TaskStopping, "is being evicted", "are being evicted"), note(schema.TaskPending, "was evicted before", "were evicted before"))
 }
 
+func dueEviction(job api.Job) string {
+	if job.DueEviction == nil {
+		return ""
+	}
+	return fmt.Sprintf("at %s, if it still runs: %s", moment(job.DueEviction.At), job.DueEviction.Message)
+}
+
 func places(tasks []api.Task) string {
 	var parts []string
 	for _, task := range tasks[:min(len(tasks), maxTasksInRow)] {
@@ -122,6 +125,9 @@ func heldDevices(task api.Task) string {
 	var parts []string
 	if len(task.GPUs) > 0 {
 		parts = append(parts, "gpu "+spans(task.GPUs))
+	}
+	if charge := task.Charge[schema.GPU]; charge > 0 && task.EndedAt.IsZero() {
+		parts = append(parts, "("+schema.GPU.Format(charge)+" of it)")
 	}
 	for _, kind := range slices.Sorted(maps.Keys(task.Devices)) {
 		if kind != schema.GPU {
@@ -156,6 +162,7 @@ func Job(job api.Job) string {
 	fields.field("Job", JobLabel(job)+", "+origin)
 	fields.field("State", joinSet(": ", string(job.State), why(job)))
 	fields.field("Eviction", evictionNote(job))
+	fields.field("Eviction due", dueEviction(job))
 	fields.field("Queue", string(job.Queue))
 	fields.field("User", string(job.User))
 	fields.field("Priority", strconv.Itoa(job.Priority))

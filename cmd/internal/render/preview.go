@@ -14,7 +14,7 @@ func Previews(previews []api.Preview) string {
 	texts := make([]string, len(previews))
 	for index, preview := range previews {
 		var fields table
-		asksFor(&fields, preview.Replicas, preview.Resources, preview.Roles, preview.Queue)
+		asksFor(&fields, preview.Replicas, preview.Resources, preview.GPUNeeds, preview.Roles, preview.Queue)
 		waitTables := describeWait(&fields, preview.Wait)
 		if len(preview.Tasks) == preview.Replicas {
 			waitTables = "" // Every task has its room.

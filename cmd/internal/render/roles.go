@@ -8,6 +8,37 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
+// gpuCell is a job's GPUs in a list. For one that asks only for GPU memory, that is what its placed tasks
+// are charged, or else the memory.
+func gpuCell(job api.Job) string {
+	total := gpusCharged(job)
+	if total == 0 {
+		for _, task := range tasksWhere(job.Tasks, holdsRoom) {
+			total += task.Charge[schema.GPU]
+		}
+	}
+	switch {
+	case total > 0:
+		return schema.GPU.Format(total)
+	case job.GPUMemory > 0:
+		return quantity(schema.Memory, job.GPUMemory*schema.Quantity(job.Replicas))
+	default:
+		return ""
+	}
+}
+
+// gpuNeeds is as in "at least 20GiB of GPU memory, of type h100 or l4".
+func gpuNeeds(needs api.GPUNeeds) string {
+	var memory, types string
+	if needs.GPUMemory > 0 {
+		memory = "at least " + quantity(schema.Memory, needs.GPUMemory) + " of GPU memory"
+	}
+	if len(needs.GPUTypes) > 0 {
+		types = "of type " + joinTexts(needs.GPUTypes, " or ")
+	}
+	return joinSet(", ", memory, types)
+}
+
 // gpusCharged returns how many GPUs a job's tasks are charged together.
 func gpusCharged(job api.Job) (total schema.Quantity) {
 	if len(job.Roles) == 0 {
@@ -20,11 +51,12 @@ func gpusCharged(job api.Job) (total schema.Quantity) {
 }
 
 // asksFor says what a job asks for, with a field for each of its roles.
-func asksFor(fields *table, replicas int, each schema.Amount, roles []api.JobRole, queue schema.QueueName) {
+func asksFor(fields *table, replicas int, each schema.Amount, needs api.GPUNeeds, roles []api.JobRole, queue schema.QueueName) {
 	if len(roles) > 0 {
 		each = nil
 	}
 	fields.field("Asks for", alike(replicas, each)+", in queue "+string(queue))
+	fields.field("Each GPU", gpuNeeds(needs))
 	for _, role := range roles {
 		fields.field("Role "+string(role.Name), alike(role.Replicas, role.Resources))
 	}
@@ -53,4 +85,5 @@ func whatRuns(fields *table, job api.Job) {
 		command := commandOf(api.Job{Command: role.Command, ArgumentsHidden: role.ArgumentsHidden})
 		fields.field("Role "+string(role.Name), fmt.Sprintf("%s%s: %s", leader, alike(role.Replicas, role.Resources), command))
 	}
+	fields.field("Each GPU", gpuNeeds(job.GPUNeeds))
 }

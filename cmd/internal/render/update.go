@@ -19,7 +19,11 @@ func UpdatePreview(job api.Job, preview api.UpdatePreview) string {
 
 // Updated says how a job stands after an update.
 func Updated(job api.Job) string {
-	return console.Safe(fmt.Sprintf("Job %s was updated, and is %s", JobLabel(job), standing(job))) + "\n"
+	text := console.Safe(fmt.Sprintf("Job %s was updated, and is %s", JobLabel(job), standing(job))) + "\n"
+	if due := dueEviction(job); due != "" {
+		text += "It will be evicted " + console.Safe(due) + "\n"
+	}
+	return text
 }
 
 // standing ends a sentence with a job's state, and with why tasks of it wait.

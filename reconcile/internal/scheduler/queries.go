@@ -95,6 +95,14 @@ func (s *Scheduler) Windows() []WindowStatus { return report.Windows(s.cluster) 
 // DueEvictions returns the running tasks that windows will evict.
 func (s *Scheduler) DueEvictions() []DueEviction { return report.DueEvictions(s.cluster) }
 
+// FirstDueEviction returns the first stop that a window has in store for a job's running tasks, or nil.
+func (s *Scheduler) FirstDueEviction(id schema.JobID) *schema.Stop {
+	if j := s.cluster.Jobs[id]; j != nil {
+		return report.FirstDueEviction(j)
+	}
+	return nil
+}
+
 // Read takes a reading. It looks once at each node and each live job.
 func (s *Scheduler) Read() Reading { return report.Read(s.cluster) }
 

@@ -48,7 +48,7 @@ func (l *Leader) changeJob(ctx context.Context, caller auth.Caller, request jobR
 		if job == nil {
 			return api.Job{}, api.Errorf(api.NotFound, "the request was carried out before, and its job %s has finished and expired", receipt.FirstJob)
 		}
-		return s.reader.Job(caller, job), nil
+		return s.reader.SingleJob(caller, job), nil
 	})
 }
 

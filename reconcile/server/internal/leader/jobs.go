@@ -74,7 +74,7 @@ func (l *Leader) Job(ctx context.Context, caller auth.Caller, reference string, 
 		if err != nil {
 			return api.Job{}, err
 		}
-		job := s.reader.Job(caller, found)
+		job := s.reader.SingleJob(caller, found)
 		if job.Revision == after {
 			news = s.jobs.Changes(job.ID).Next()
 		}

@@ -38,6 +38,7 @@ type JobSummary struct {
 	Node      schema.NodeName     `json:"node"`
 	Command   auth.PrivateCommand `json:"-"`
 	RoleCount int                 `json:"role_count,omitempty"`
+	api.GPUNeeds
 	// Request is what each task, or each of the first role, asks for before the cluster's defaults.
 	Request     schema.Amount `json:"-"`
 	SubmittedAt time.Time     `json:"submitted_at"`
@@ -49,7 +50,7 @@ func (r *Reader) summarizeJob(job *schema.Job, explain func() *scheduler.Explain
 	summary := JobSummary{
 		ID: job.ID, Name: job.Name, Queue: job.Spec.Queue, User: job.Spec.User, State: job.State(), Message: job.Message,
 		Priority: job.Spec.Priority, Replicas: job.Spec.Replicas, Command: auth.CommandOf(job), Request: job.Spec.GroupOf(0).Spec.Resources, RoleCount: len(job.Spec.Roles),
-		SubmittedAt: job.SubmittedAt, EndedAt: job.EndedAt,
+		GPUNeeds: GPUNeedsOf(job), SubmittedAt: job.SubmittedAt, EndedAt: job.EndedAt,
 	}
 	if job.Finished() {
 		return summary
@@ -79,7 +80,7 @@ func (r *Reader) Job(caller auth.Caller, job *schema.Job) api.Job {
 	view := api.Job{
 		ID: job.ID, Name: job.Name, Queue: summary.Queue, User: summary.User, State: summary.State, Reason: summary.Reason, Message: summary.Message,
 		Indexes: job.Spec.Indexes, CancelledTasks: cancelledIndexes(job), Paused: job.Spec.Paused, RetryOf: job.RetryOf,
-		Declared: job.Declared, Priority: summary.Priority, Replicas: summary.Replicas,
+		Declared: job.Declared, Priority: summary.Priority, Replicas: summary.Replicas, GPUNeeds: summary.GPUNeeds,
 		Resources: r.Live.Spec.Cluster.Charge(summary.Request), SubmittedAt: job.SubmittedAt, EndedAt: job.EndedAt,
 		Tasks:    r.tasks(job, job.Tasks),
 		Revision: api.Revision(fmt.Sprintf("%d.%d.%d", r.Term, job.ID, r.Jobs.Changes(job.ID).Count)),
@@ -100,6 +101,13 @@ func (r *Reader) Job(caller auth.Caller, job *schema.Job) api.Job {
 	if view.Reason == schema.ReasonNoServer && r.ClockWait != 0 {
 		view.Message = fmt.Sprintf("the server's clock is far from the cluster's last write, so scheduling waits for at most %s in case it is wrong", schema.Duration(r.ClockWait))
 	}
+	return view
+}
+
+// SingleJob is Job for an answer about one job. It adds what would take too long for each job of a list.
+func (r *Reader) SingleJob(caller auth.Caller, job *schema.Job) api.Job {
+	view := r.Job(caller, job)
+	view.DueEviction = r.dueEviction(job)
 	return view
 }
 
@@ -142,7 +150,8 @@ type JobDetail struct {
 	Roles  []api.JobRole
 	Tasks  []api.Task
 	// Placed counts the tasks that have ever been placed.
-	Placed int
+	Placed      int
+	DueEviction *api.DueEviction
 }
 
 // JobDetail returns the job with that id or name.
@@ -150,7 +159,7 @@ func (m Model) JobDetail(ctx context.Context, caller auth.Caller, reference stri
 	return readJob(ctx, m, caller, reference, func(r *Reader, job *schema.Job) (JobDetail, error) {
 		return JobDetail{
 			JobSummary: r.summarizeJob(job, r.roundExplainer), Charge: r.Live.Spec.Cluster.Charge(job.Spec.GroupOf(0).Spec.Resources), Placed: len(job.Tasks),
-			Roles: Roles(&r.Live.Spec.Cluster, caller, job),
+			Roles: Roles(&r.Live.Spec.Cluster, caller, job), DueEviction: r.dueEviction(job),
 			Tasks: r.tasks(job, job.Tasks[:min(len(job.Tasks), maxDetailedTasks)]),
 		}, nil
 	})
@@ -179,7 +188,7 @@ func (m Model) Env(ctx context.Context, caller auth.Caller, reference string) (s
 
 // Explanation returns a job and its ended attempts, and leaves out why it waits.
 func (r *Reader) Explanation(caller auth.Caller, job *schema.Job) api.Explanation {
-	explanation := api.Explanation{Job: r.Job(caller, job), Attempts: []api.EndedAttempt{}}
+	explanation := api.Explanation{Job: r.SingleJob(caller, job), Attempts: []api.EndedAttempt{}}
 	if found, borrows := r.Scheduler.Borrows(job.ID); borrows {
 		explanation.Borrows = &api.Borrowing{
 			Queue: found.Queue, Resource: found.Resource,
@@ -220,9 +229,9 @@ func (r *Reader) tasks(job *schema.Job, tasks []schema.Task) []api.Task {
 		task.Index = job.Spec.IndexAt(task.Index)
 		node := r.Nodes.Get(task.Attempt.Node)
 		if node == nil {
-			return TaskOn(schema.Node{}, &task)
+			return TaskOn(schema.Node{}, job, &task)
 		}
-		view := TaskOn(node.Node, &task)
+		view := TaskOn(node.Node, job, &task)
 		if task.State.HoldsRoom() {
 			view.Usage = node.Usage.Attempt(id)
 		}
@@ -254,7 +263,7 @@ func Placed(tasks []schema.Task) []schema.Task {
 }
 
 // TaskOn returns a task without what its node has measured.
-func TaskOn(node schema.Node, task *schema.Task) api.Task {
+func TaskOn(node schema.Node, job *schema.Job, task *schema.Task) api.Task {
 	attempt := &task.Attempt
 	view := api.Task{
 		Index: task.Index, Attempt: attempt.Number, State: task.State,
@@ -264,6 +273,9 @@ func TaskOn(node schema.Node, task *schema.Task) api.Task {
 		Devices: copyOf(attempt.Devices), Ports: copyOf(attempt.Ports), StartedAt: attempt.StartedAt,
 		Folder: attempt.Folder, Frozen: attempt.Frozen, Deadline: deadlineOf(task),
 		ExitCode: exitCodeOf(attempt), Message: messageOf(attempt), Eviction: evictionOf(attempt),
+	}
+	if job.Spec.SizesItsGPU() {
+		view.Charge = copyOf(attempt.Resources)
 	}
 	if attempt.Exit != nil {
 		view.EndedAt, view.OutOfMemory = attempt.Exit.At, attempt.Exit.OutOfMemory

@@ -3,7 +3,20 @@ package view
 import (
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
+	"github.com/clusterctl/clusterctl/schema"
 )
+
+// GPUNeedsOf returns what a job asks of its GPUs.
+func GPUNeedsOf(job *schema.Job) api.GPUNeeds {
+	return api.GPUNeeds{GPUTypes: job.Spec.GPUTypes, GPUMemory: job.Spec.GPUMemory}
+}
+
+func (r *Reader) dueEviction(job *schema.Job) *api.DueEviction {
+	if stop := r.Scheduler.FirstDueEviction(job.ID); stop != nil {
+		return &api.DueEviction{At: stop.At, Message: EvictionCause(stop)}
+	}
+	return nil
+}
 
 func viewAllowance(a *scheduler.Allowance) *api.Allowance {
 	if a == nil {

@@ -85,18 +85,19 @@ type Job struct {
 	view.JobSummary
 	CommandLine string `json:"command"`
 	// ArgumentsHidden is as in api.Job.
-	ArgumentsHidden bool          `json:"arguments_hidden,omitempty"`
-	Resources       schema.Amount `json:"resources"`
-	Tasks           []api.Task    `json:"tasks,omitzero"`
-	Placed          int           `json:"placed,omitempty"`
-	Roles           []Role        `json:"roles,omitempty"`
+	ArgumentsHidden bool             `json:"arguments_hidden,omitempty"`
+	Resources       schema.Amount    `json:"resources"`
+	Tasks           []api.Task       `json:"tasks,omitzero"`
+	Placed          int              `json:"placed,omitempty"`
+	Roles           []Role           `json:"roles,omitempty"`
+	DueEviction     *api.DueEviction `json:"due_eviction,omitempty"`
 }
 
 // DetailedJob returns the answer of JobRoute.
 func DetailedJob(caller auth.Caller, detail view.JobDetail) Job {
 	words, isCut := detail.Command.ShownTo(caller)
 	roles := view.All(detail.Roles, func(role api.JobRole) Role { return Role{role, commandLine(role.Command, maxDetailedCommand)} })
-	return Job{detail.JobSummary, commandLine(words, maxDetailedCommand), isCut, detail.Charge, detail.Tasks, detail.Placed, roles}
+	return Job{detail.JobSummary, commandLine(words, maxDetailedCommand), isCut, detail.Charge, detail.Tasks, detail.Placed, roles, detail.DueEviction}
 }
 
 // Role is a role of a job, with its command as a line.

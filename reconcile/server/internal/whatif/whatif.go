@@ -71,7 +71,7 @@ func (s *Sandbox) Submit(request *admission.Request) ([]api.Preview, error) {
 
 func (s *Sandbox) previewJob(job *schema.Job) api.Preview {
 	preview := api.Preview{
-		Name: job.Name, Queue: job.Spec.Queue, User: job.Spec.User, Replicas: job.Spec.Replicas,
+		Name: job.Name, Queue: job.Spec.Queue, User: job.Spec.User, Replicas: job.Spec.Replicas, GPUNeeds: view.GPUNeedsOf(job),
 		Resources: s.scheduler.Spec().Cluster.Charge(job.Spec.GroupOf(0).Spec.Resources), State: job.State(), Message: job.Message,
 		Tasks: view.All(view.Placed(job.Tasks), func(task schema.Task) api.Task { return s.viewTask(job, task) }), Victims: []api.Victim{},
 	}
@@ -86,7 +86,7 @@ func (s *Sandbox) previewJob(job *schema.Job) api.Preview {
 
 func (s *Sandbox) viewTask(job *schema.Job, task schema.Task) api.Task {
 	task.Index = job.Spec.IndexAt(task.Index)
-	return view.TaskOn(s.nodes[task.Attempt.Node], &task)
+	return view.TaskOn(s.nodes[task.Attempt.Node], job, &task)
 }
 
 // addVictim adds a job to the preview of each new job that has evicted tasks of it.

@@ -3,7 +3,7 @@
 import { chosen } from "./choices.js";
 import { h } from "./dom.js";
 import { detailsPath } from "./feed.js";
-import { amount, joined, moment, number, quantity, resourceName, resourcesOf, words } from "./format.js";
+import { amount, gpuNeeds, joined, moment, number, quantity, resourceName, resourcesOf, words } from "./format.js";
 import { tasksOf } from "./jobs.js";
 import { describeGPU, gpu } from "./nodes.js";
 import { badge, closeDetails, empty, link, nodeLink, openDetails, showJobs, table } from "./widgets.js";
@@ -30,7 +30,9 @@ function jobDetails(job) {
     job.message && h("p.callout", job.reason && [h("strong", words(job.reason)), " · "], job.message),
     facts([
       ["Name", job.name], ["Queue", job.queue], ["User", job.user], ["Priority", String(job.priority)], ["Tasks", tasksOf(job)],
-      ["Each task", !job.roles && amount(job.resources)], ["Submitted", moment(job.submitted_at)], ["Ended", job.ended_at && moment(job.ended_at)],
+      ["Each task", !job.roles && amount(job.resources)], ["GPUs", gpuNeeds(job)],
+      ["Submitted", moment(job.submitted_at)], ["Ended", job.ended_at && moment(job.ended_at)],
+      ["Eviction due", job.due_eviction && `${moment(job.due_eviction.at)}, if it still runs: ${job.due_eviction.message}`],
     ]),
     job.roles ? job.roles.map(roleDetails) : [h("h3", "Command"), commandDetails(job)],
     job.tasks.length > 0 && [h("h3", "Tasks"), table(["Task", "State", "Node", "GPUs", "Notes"], job.tasks.map((task) => taskRow(job, task)))],
@@ -55,7 +57,7 @@ function taskName(job, index) {
 
 function taskRow(job, task) {
   const notes = joined(task.ready && "ready", task.ready === false && (task.not_ready ? `not ready: ${task.not_ready}` : "not ready"),
-    task.attempt > 1 && `attempt ${task.attempt}`, task.exit_code !== null && `exit code ${task.exit_code}`,
+    job.gpu_memory && task.charge?.gpu && `charged ${number(task.charge.gpu)} gpu`, task.attempt > 1 && `attempt ${task.attempt}`, task.exit_code !== null && `exit code ${task.exit_code}`,
     task.out_of_memory && "out of memory", task.message || (task.eviction && `evicted: ${task.eviction.message}`),
     ...Object.entries(task.ports).map(([name, port]) => `${name} on port ${port}`), task.usage && `uses ${amount(task.usage)}`,
     task.frozen && `frozen for ${task.frozen}`, task.folder && `folder ${task.folder}`,

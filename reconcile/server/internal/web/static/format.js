@@ -29,6 +29,9 @@ export function amount(of) {
   return joined(...resourcesOf(of).map((resource) => quantity(resource, of[resource]) + (resource === "memory" ? "" : " " + resource)));
 }
 
+// gpuNeeds is what a job asks of its GPUs, apart from their number.
+export const gpuNeeds = (job) => joined(job.gpu_memory && `${quantity("memory", job.gpu_memory)} GPU memory`, job.gpu_types?.join(" or "));
+
 export function duration(milliseconds) {
   const seconds = Math.max(0, Math.floor(milliseconds / 1000));
   const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([least]) => seconds >= 2 * least) ?? [1, "s"];

@@ -1,7 +1,7 @@
 import { choose, chosen } from "./choices.js";
 import { h } from "./dom.js";
 import { chosenStage } from "./feed.js";
-import { amount, number, words } from "./format.js";
+import { amount, gpuNeeds, joined, number, words } from "./format.js";
 import { marksOf, swatch } from "./marks.js";
 import { ago, badge, clipped, empty, link, menu, nodeLink, openDetails, pager, search, section, table, toggle } from "./widgets.js";
 
@@ -45,7 +45,7 @@ function row(overview, job) {
   return h("tr", { key: job.id, "aria-current": job.id === chosen("job") },
     h("th.job", { scope: "row" }, h("div.clipped", link(title, () => openDetails({ job: job.id }))), clipped("code", job.command)),
     h("td", badge(job.state)), h("td", h("div.branch", swatch(marksOf(overview)(job.queue)), clipped("span.name", job.queue))),
-    h("td", clipped("div.name", job.user)), h("td.number", tasksOf(job)), h("td.whole", job.role_count > 1 ? `${job.role_count} roles` : amount(job.resources)),
+    h("td", clipped("div.name", job.user)), h("td.number", tasksOf(job)), h("td.whole", joined(job.role_count > 1 ? `${job.role_count} roles` : amount(job.resources), gpuNeeds(job))),
     h("td.whole", ago(job.submitted_at, overview)), h("td.why", whereOrWhy(overview, job)));
 }
 
