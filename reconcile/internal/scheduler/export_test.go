@@ -21,17 +21,41 @@ func (s *Scheduler) CachedBounds() (items, most int) {
 
 // Overlooked returns a pending job for which a search of its own finds room or victims, or 0.
 // A pass searches for few jobs, so this shows whether a floor or a failure has ruled out too much.
+// It leaves out those that wait their turn with a job of their user and shape.
 func (s *Scheduler) Overlooked(now time.Time) schema.JobID {
-	p := s.passes
+	type peers struct {
+		account *cluster.Account
+		user    schema.UserName
+		shape   cluster.Shape
+	}
+	peersOf := func(j *cluster.Job) peers { return peers{j.Account, j.Spec.User, j.Class.Shape()} }
+	p, awaitingTurn := s.passes, map[peers]bool{}
+	var couldClaim []*cluster.Job
 	for _, j := range s.cluster.JobsByID() {
-		if policy.GatesOf(s.cluster, j) != 0 || policy.MayShun(s.cluster, j) {
+		if policy.GatesOf(s.cluster, j) != 0 {
 			continue
 		}
 		for _, variant := range j.Variants {
-			couldStart := policy.WithinLimits(variant, policy.BothMoments...) && !p.isLimitHeld(variant) && p.holds.FindRoom(now, variant) != nil
-			if variant.Refusal == "" && (couldStart || p.mayClaim(variant) && p.preemptor.Plan(&policy.Clock{Now: now}, variant) != nil) {
+			if variant.Refusal != "" {
+				continue
+			}
+			mustBeTried := !policy.MayShun(s.cluster, j)
+			if mustBeTried && policy.WithinLimits(variant, policy.BothMoments...) && !p.isLimitHeld(variant) && p.holds.FindRoom(now, variant) != nil {
 				return j.ID
 			}
+			if !p.mayClaim(variant) {
+				continue
+			}
+			plan, awaitsTurn := p.preemptor.Plan(&policy.Clock{Now: now}, variant)
+			awaitingTurn[peersOf(variant)] = awaitingTurn[peersOf(variant)] || awaitsTurn
+			if mustBeTried && plan != nil {
+				couldClaim = append(couldClaim, variant)
+			}
+		}
+	}
+	for _, j := range couldClaim {
+		if policy.IsEntitled(j) || !awaitingTurn[peersOf(j)] {
+			return j.ID
 		}
 	}
 	return 0

@@ -20,6 +20,8 @@ type passes struct {
 	pending   *pending.Jobs
 	holds     *reserve.Holds
 	preemptor preempt.Preemptor
+	// awaitingTurn holds the subqueues that evict only by a guarantee for the rest of a pass, since room for one of their jobs is coming free.
+	awaitingTurn map[*pending.Subqueue]bool
 	// clock is that of the last pass.
 	clock policy.Clock
 	// isRestless says that the last settle ended on maxIdlePasses.
@@ -54,6 +56,7 @@ func (p *passes) settle(now time.Time) {
 func (p *passes) pass(partition *cluster.Partition) {
 	p.holds.Review(&p.clock, partition)
 	p.preemptor.Review(&p.clock, partition)
+	p.awaitingTurn = map[*pending.Subqueue]bool{}
 	p.pending.Begin(partition, p.hasFloorAChance)
 	guard := p.holds.Guard(&p.clock)
 	for subqueue := p.pending.Next(partition); subqueue != nil; subqueue = p.pending.Next(partition) {
@@ -63,10 +66,10 @@ func (p *passes) pass(partition *cluster.Partition) {
 			guard.PassOver(subqueue)
 		case len(j.Variants) > 1 && policy.GatesOf(p.cluster, j) != 0:
 			subqueue.Omit()
-		case !subqueue.IsPlacing() && !p.hasChance(subqueue.Floor(), j):
+		case !subqueue.IsPlacing() && !p.hasChance(subqueue, subqueue.Floor(), j):
 			guard.PassOver(subqueue)
 			subqueue.SkipKind()
-		case p.start(guard, j) || p.claim(guard, j):
+		case p.start(guard, j) || p.claim(guard, subqueue):
 			p.pending.UseChanged(j)
 			subqueue.Placed(policy.GatesOf(p.cluster, j) == 0)
 		case policy.MayShun(p.cluster, j): // A larger job may be let onto a node that this one keeps off.
@@ -74,21 +77,25 @@ func (p *passes) pass(partition *cluster.Partition) {
 			subqueue.SkipSimilar()
 		default:
 			guard.PassOver(subqueue)
-			subqueue.SkipLarger(func(floor *cluster.Job) bool { return p.hasChance(floor, j) })
+			subqueue.SkipLarger(func(floor *cluster.Job) bool { return p.hasChance(subqueue, floor, j) })
 		}
 	}
 }
 
 // hasChance is false if no job could start or claim now that asks for at least as much as a floor, and has
 // another job's conditions on the node. It spares a pass the search for each job.
-func (p *passes) hasChance(floor, like *cluster.Job) bool {
+func (p *passes) hasChance(subqueue *pending.Subqueue, floor, like *cluster.Job) bool {
 	mayStart := p.holds.MayFindRoom(p.clock.Now, floor, like.Class) && policy.WithinLimits(floor, policy.BothMoments...) && !p.isLimitHeld(floor)
-	return mayStart || p.mayClaim(floor) && p.preemptor.CouldClaim(&p.clock, floor)
+	return mayStart || !p.awaitsTurn(subqueue, floor) && p.mayClaim(floor) && p.preemptor.CouldClaim(&p.clock, floor)
 }
 
 func (p *passes) hasFloorAChance(subqueue *pending.Subqueue) bool {
 	floor := subqueue.Floor()
-	return p.hasChance(floor, floor)
+	return p.hasChance(subqueue, floor, floor)
+}
+
+func (p *passes) awaitsTurn(subqueue *pending.Subqueue, j *cluster.Job) bool {
+	return p.awaitingTurn[subqueue] && !policy.IsEntitled(j)
 }
 
 func (p *passes) isLimitHeld(j *cluster.Job) bool {
@@ -145,10 +152,14 @@ func (p *passes) mayClaim(j *cluster.Job) bool {
 	return policy.MayClaim(p.cluster, j) && !p.isLimitHeld(j) && p.holds.KeepingGuaranteeFrom(p.clock.Now, j) == nil
 }
 
-// claim evicts for a job if it may, in the same way, and reports whether the job now has a claim.
-func (p *passes) claim(guard *reserve.Guard, j *cluster.Job) bool {
-	for p.mayClaim(j) {
-		plan := p.preemptor.Plan(&p.clock, j)
+// claim evicts for a subqueue's job if it may, in the same way, and reports whether the job now has a claim.
+func (p *passes) claim(guard *reserve.Guard, subqueue *pending.Subqueue) bool {
+	j := subqueue.Job()
+	for !p.awaitsTurn(subqueue, j) && p.mayClaim(j) {
+		plan, awaitsTurn := p.preemptor.Plan(&p.clock, j)
+		if awaitsTurn {
+			p.awaitingTurn[subqueue] = true
+		}
 		if plan == nil {
 			return false
 		}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"unique"
 
@@ -95,6 +96,14 @@ func (class *Class) RequestOf(position int) *machine.Request {
 		return class.Request.WithMasterPort()
 	}
 	return &class.Request
+}
+
+// withType returns a new class that also needs its GPUs on the axis of a type.
+func (class *Class) withType(axis vector.Axis) *Class {
+	typed := &Class{Partition: class.Partition, Filter: class.Filter, Request: class.Request, Charge: class.Charge, Tasks: class.Tasks, Tags: class.Tags, Rules: class.Rules}
+	typed.Request.Need = slices.Clone(class.Need())
+	typed.Request.Need[axis] = class.Need()[vector.GPU]
+	return typed
 }
 
 // AnswerOf returns how a node meets the class's conditions.

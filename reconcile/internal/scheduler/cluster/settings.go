@@ -83,8 +83,14 @@ func (c *Cluster) newSettings(spec *schema.JobSpec) *Settings {
 	var variants []*Settings
 	for rank, choice := range choices {
 		variant := *settings
-		variant.Choice, variant.Class = choice, c.classes.intern(c.newClass(spec, queue, choice))
-		variant.Rank, variant.Refusal = rank, c.refusal(spec, &variant)
+		variant.Choice = choice
+		variant.Rank = rank
+		if differsOnlyInType := !class.HasRoles() && !spec.SizesItsGPU() && len(spec.GPUTypes) == 0; differsOnlyInType {
+			variant.Class = c.classes.intern(class.withType(c.Axes.OfType(choice.types[0])))
+		} else {
+			variant.Class = c.classes.intern(c.newClass(spec, queue, choice))
+			variant.Refusal = c.refusal(spec, &variant)
+		}
 		variants = append(variants, &variant)
 	}
 	settings.variants = variants

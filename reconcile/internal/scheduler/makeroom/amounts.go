@@ -41,18 +41,25 @@ func (p precision) rounded(need vector.Vector) vector.Vector {
 // needKey is a need as a map key.
 type needKey struct {
 	cpu, memory, gpu schema.Quantity
-	devices          string
+	// asGPU is the first later axis with the same quantity as the GPUs, which is that of their type if they have one.
+	// It keeps most needs from being spelt out in devices.
+	asGPU   int
+	devices string
 }
 
 // key is equal for needs that are rounded to the same.
 func (p precision) key(need vector.Vector) needKey {
 	key := needKey{cpu: p.round(need[vector.CPU]), memory: p.round(need[vector.Memory]), gpu: need[vector.GPU]}
-	if devices := need[vector.GPU+1:]; len(devices) > 0 && slices.Max(devices) > 0 {
-		spelt := make([]byte, 0, 32)
-		for _, quantity := range devices {
-			spelt = binary.AppendUvarint(spelt, uint64(quantity))
+	var spelt []byte
+	for axis := int(vector.GPU) + 1; axis < len(need); axis++ {
+		switch quantity := need[axis]; {
+		case quantity == 0:
+		case quantity == key.gpu && key.asGPU == 0:
+			key.asGPU = axis
+		default:
+			spelt = binary.AppendUvarint(binary.AppendUvarint(spelt, uint64(axis)), uint64(quantity))
 		}
-		key.devices = string(spelt)
 	}
+	key.devices = string(spelt)
 	return key
 }

@@ -43,7 +43,7 @@ type bounder struct {
 	class   *cluster.Class
 	barred  calendar.Barred
 	terms   Terms
-	allowed allowances
+	allowed *allowances
 	// ranked is a buffer.
 	ranked []rankedNeed
 }
@@ -61,17 +61,19 @@ func (b *bounder) bound(n *cluster.Node) *bound {
 		return nil
 	}
 	need, victims := b.class.Need(), b.victimsOn(n)
-	free := slices.Clone(n.FreeLater.Free)
-	free[vector.GPU] = n.FreeLater.Total(vector.GPU) + n.Unshared(&n.Loads[vector.Later])
-	free[n.TypeAxis] = free[vector.GPU]
-	most := slices.Clone(free)
+	var buffer [8]schema.Quantity
+	most := vector.Vector(append(buffer[:0], n.FreeLater.Free...))
+	freeGPUs := n.FreeLater.Total(vector.GPU) + n.Unshared(&n.Loads[vector.Later])
+	most[vector.GPU], most[n.TypeAxis] = freeGPUs, freeGPUs
 	for _, v := range victims {
 		most.Add(v.need, 1)
 	}
-	counted := slots{free: slotsIn(free, need), most: slotsIn(most, need)}
-	if counted.most == 0 {
+	if slotsIn(most, need) == 0 {
 		return nil
 	}
+	free := slices.Clone(n.FreeLater.Free)
+	free[vector.GPU], free[n.TypeAxis] = freeGPUs, freeGPUs
+	counted := slots{free: slotsIn(free, need), most: slotsIn(most, need)}
 	lack := lackOf(need, free)
 	found := &bound{
 		node: n, cost: b.leastCost(n, victims, lack), slots: counted, heldSlots: slotsBesideHolds(n, need, counted.most),
@@ -104,9 +106,13 @@ func largestOf(victims []rankedNeed, p *cluster.Partition) (gpus schema.Quantity
 // victimsOn returns what might go from a node, by rank and then by size.
 func (b *bounder) victimsOn(n *cluster.Node) []rankedNeed {
 	allowsAll := b.terms.Key().Queue == nil
+	var kinds []kindID
+	if !allowsAll {
+		kinds = b.allowed.kinds.on(n)
+	}
 	b.ranked = b.ranked[:0]
-	for _, a := range n.Attempts {
-		if a.IsStopping || !allowsAll && !b.allowed.mightAllow(b.terms, a) {
+	for index, a := range n.Attempts {
+		if !allowsAll && !b.allowed.mightAllow(b.terms, kinds[index]) || a.IsStopping {
 			continue
 		}
 		if rank, mayGo := b.terms.Rank(a); mayGo {

@@ -19,7 +19,7 @@ type bounds struct {
 	class   *cluster.Class
 	barred  calendar.Barred
 	scopes  []schema.AttributeName
-	allowed allowances
+	allowed *allowances
 	// shares are those of the terms that allowed was last checked for.
 	shares  policy.ShareRight
 	byNode  map[*cluster.Node]*bound
@@ -52,15 +52,15 @@ func compareBounds(a, b *bound) int {
 	return cmp.Compare(a.node.Name(), b.node.Name())
 }
 
-func newBounds(class *cluster.Class, s *search) *bounds {
+func newBounds(class *cluster.Class, s *search, running *kinds) *bounds {
 	return &bounds{
-		class: class, barred: s.barred, scopes: s.scopes, allowed: allowances{},
+		class: class, barred: s.barred, scopes: s.scopes, allowed: &allowances{kinds: running},
 		byNode: map[*cluster.Node]*bound{}, domains: map[policy.Domain]*domain{},
 		leastFreed: map[needKey]tally{}, largest: map[schema.Quantity]int{},
 	}
 }
 
-func (b *bounds) items() int { return len(b.byNode) + len(b.allowed) }
+func (b *bounds) items() int { return len(b.byNode) + len(b.allowed.asked) }
 
 // update works out the bounds of some nodes anew.
 func (b *bounds) update(nodes iter.Seq[*cluster.Node], terms Terms) {
@@ -156,39 +156,4 @@ func lackOf(need, free vector.Vector) vector.Vector {
 		lack[axis] = max(need[axis]-free[axis], 0)
 	}
 	return lack
-}
-
-// allowances remembers what some terms allow of each kind of task. Bounds hold while none changes.
-type allowances map[victimKind]allowance
-
-type victimKind struct {
-	queue *cluster.Queue
-	need  needKey
-}
-
-type allowance struct {
-	example   *cluster.Job
-	need      vector.Vector
-	isAllowed bool
-}
-
-// mightAllow errs towards yes.
-func (all allowances) mightAllow(terms Terms, a *cluster.Attempt) bool {
-	kind := victimKind{a.Settings.Queue, withinHalf.key(a.Need)}
-	was, isKnown := all[kind]
-	if !isKnown {
-		need := withinHalf.rounded(a.Need)
-		was = allowance{a.Job, need, terms.Allows(a.Job, need)}
-		all[kind] = was
-	}
-	return was.isAllowed
-}
-
-func (all allowances) areStill(terms Terms) bool {
-	for _, was := range all {
-		if terms.Allows(was.example, was.need) != was.isAllowed {
-			return false
-		}
-	}
-	return true
 }

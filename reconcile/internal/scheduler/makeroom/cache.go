@@ -22,6 +22,7 @@ type cache struct {
 	// waste counts the looks at nodes that bounds with this key would have saved.
 	waste   map[boundsKey]int
 	victims map[victimsKey]*victimIndex
+	kinds   *kinds
 }
 
 // level says how closely some bounds follow a request. Those for a smaller request with fewer
@@ -81,7 +82,7 @@ func (p *Planner) dropOutdated() {
 	if p.cache.inventory != c.Versions.Inventory || p.cache.shares != c.Versions.Shares || p.cache.items >= c.CacheItems() || p.cache.bounds == nil {
 		p.cache = cache{
 			inventory: c.Versions.Inventory, shares: c.Versions.Shares,
-			bounds: map[boundsKey]*bounds{}, waste: map[boundsKey]int{}, victims: map[victimsKey]*victimIndex{},
+			bounds: map[boundsKey]*bounds{}, waste: map[boundsKey]int{}, victims: map[victimsKey]*victimIndex{}, kinds: newKinds(),
 		}
 	}
 }
@@ -114,13 +115,16 @@ func (p *Planner) noteWaste(s *search) {
 func (p *Planner) boundsAt(l level, clock *policy.Clock, s *search) *bounds {
 	c, key := p.cluster, l.key(s)
 	known := p.cache.bounds[key]
-	if known == nil || known.hasExpired(clock.Now) || (known.seenAt != c.Revision() || !slices.Equal(known.shares, s.terms.Shares())) && !known.allowed.areStill(s.terms) {
-		known = newBounds(l.relax(c, s.class), s)
+	if known == nil || known.hasExpired(clock.Now) {
+		known = newBounds(l.relax(c, s.class), s, p.cache.kinds)
 		p.cache.bounds[key] = known
 		p.cache.items++
 	}
-	known.shares = s.terms.Shares()
 	before := known.items()
+	if known.seenAt != c.Revision() || !slices.Equal(known.shares, s.terms.Shares()) {
+		known.update(slices.Values(known.allowed.review(s.terms, s.class.Partition.Nodes)), s.terms)
+	}
+	known.shares = s.terms.Shares()
 	known.update(known.unseenNodes(c, s.class.Partition), s.terms)
 	known.markSeen(c, clock, s.terms)
 	p.cache.items += known.items() - before

@@ -125,7 +125,7 @@ func (p *Planner) PlanOn(nodes []*cluster.Node, clock *policy.Clock, j *cluster.
 	for role := range j.Roles() {
 		s := p.newSearch(role, terms)
 		s.level = byClass
-		s.read(newBounds(role.Class, s))
+		s.read(newBounds(role.Class, s, p.cache.kinds))
 		s.known.update(slices.Values(nodes), terms)
 		s.known.markSeen(p.cluster, clock, terms)
 		searches = append(searches, s)

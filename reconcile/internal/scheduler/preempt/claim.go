@@ -40,23 +40,25 @@ func New(c *cluster.Cluster, finder *place.Finder, planner *makeroom.Planner, ho
 
 // Plan finds room for a job's next placement, by evicting others or by waiting for tasks that
 // are stopping anyway. It returns nil if the job has no right to any.
-func (p Preemptor) Plan(clock *policy.Clock, j *cluster.Job) *makeroom.Plan {
+//
+// awaitsTurn says that a job below its fair share evicts no one because room for it is coming free.
+func (p Preemptor) Plan(clock *policy.Clock, j *cluster.Job) (plan *makeroom.Plan, awaitsTurn bool) {
 	c := p.Cluster
 	if !policy.MayClaim(c, j) || policy.FullQueue(j) != nil {
-		return nil
+		return nil, false
 	}
 	// Without caches, the plan alone decides. That shows whether CouldClaim ever rules out too much.
 	if c.CacheLimit != cluster.NoCaches && !p.CouldClaim(clock, j) || p.Finder.MisfitOf(j.Class) != place.NoMisfit {
-		return nil
+		return nil, false
 	}
-	plan := p.mildestPlan(clock, j)
+	plan = p.mildestPlan(clock, j)
 	if plan == nil || !policy.GraceAllows(c, j.Partition, makeroom.TotalNeed(c.Axes, plan.Victims)) {
-		return nil
+		return nil, false
 	}
 	if len(plan.Victims) == 0 && !policy.IsEntitled(j) {
-		return nil // Priority alone gives no right to room that is coming free. Its turn decides.
+		return nil, policy.IsBelowShare(j) // Only a guarantee gives a right to room that is coming free.
 	}
-	return plan
+	return plan, false
 }
 
 // Claim stops a plan's victims, and keeps its spots for the job.
