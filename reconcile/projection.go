@@ -87,7 +87,9 @@ func (p *projection) wake(nodes []schema.Node) {
 // advance moves the clock, and plays what has fallen due.
 func (p *projection) advance(to time.Time) *projection {
 	p.now = to
-	p.settle(nil, "")
+	if p.HasWork(to) { // A server makes no pass without, and one that read the pasts anew could decide otherwise.
+		p.settle(nil, "")
+	}
 	return p
 }
 
