@@ -40,7 +40,7 @@ func TestTimersDoWhatThePlanNamed(t *testing.T) {
 	}
 }
 
-var changes = flag.Int("changes", 96, "how many random changes TestPlanEqualsApplyWithSharing makes")
+var changes = flag.Int("changes", 256, "how many random changes TestPlanEqualsApplyWithSharing makes")
 
 // TestPlanEqualsApplyWithSharing is the same with GPU types, fair share, allowances and windows.
 func TestPlanEqualsApplyWithSharing(t *testing.T) {
@@ -370,7 +370,10 @@ func startsOf(live Live, entries []api.JobImpact) map[schema.JobID]bool {
 func dueTimes(live Live, entries []api.JobImpact) map[schema.JobID]time.Duration {
 	due := map[schema.JobID]time.Duration{}
 	for _, entry := range entries {
-		if entry.ID != nil && live.job(*entry.ID) != nil {
+		if entry.ID == nil || live.job(*entry.ID) == nil {
+			continue
+		}
+		if first, isListed := due[*entry.ID]; !isListed || time.Duration(entry.DueIn) < first {
 			due[*entry.ID] = time.Duration(entry.DueIn)
 		}
 	}
