@@ -93,12 +93,13 @@ func TestAnAssertKnowsEveryFieldOfTheImpact(t *testing.T) {
 		if list.Type.Kind() != reflect.Slice || list.Type.Elem().Kind() != reflect.Struct {
 			continue
 		}
+		listName, _, _ := strings.Cut(list.Tag.Get("json"), ",")
 		for field := range list.Type.Elem().Fields() {
 			name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 			if _, hasZero := omittedFields[name]; hasZero != (options != "") {
 				t.Errorf("%s belongs in omittedFields if, and only if, the JSON may leave it out", name)
 			}
-			want[list.Tag.Get("json")] = append(want[list.Tag.Get("json")], name)
+			want[listName] = append(want[listName], name)
 		}
 	}
 	if diff := cmp.Diff(want, impactFields); diff != "" {

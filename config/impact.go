@@ -24,12 +24,13 @@ var omittedFields = map[string]cty.Value{"due_in": cty.StringVal("0s"), "needs_a
 
 // impactFields has the lists of a plan's impact, each with the fields of its elements.
 var impactFields = map[string][]string{
-	"starts":     jobImpactFields,
-	"evictions":  jobImpactFields,
-	"stops":      jobImpactFields,
-	"stranded":   jobImpactFields,
-	"violations": {"address", "message"},
-	"moves":      {"from", "to", "jobs"},
+	"starts":            jobImpactFields,
+	"evictions":         jobImpactFields,
+	"distant_evictions": jobImpactFields,
+	"stops":             jobImpactFields,
+	"stranded":          jobImpactFields,
+	"violations":        {"address", "message"},
+	"moves":             {"from", "to", "jobs"},
 }
 
 var noImpact = func() cty.Value {

@@ -104,7 +104,7 @@ func TestMetersSurviveAFailoverAndAQuietClusterWritesNone(t *testing.T) {
 func sharing(t *testing.T) *harness {
 	h := start(t, options(t, gpuNode("big", 8), gpuNode("small", 4)))
 	h.apply(fmt.Sprintf(`"cluster": {"fair_share": {}, "time_zone": %q}, "gpu_types": {%s, %s},
-		"queues": {"q": {"guarantee": {"gpu:h100": 4}, "limit": {"gpu:l4": 0}, "total_limit": {"gpu": 6}, "allowance": {"gpu_hours": 1, "period": "week"}}},
+		"queues": {"q": {"guarantee": {"gpu:h100": 4}, "limit": {"gpu:l4": 1}, "total_limit": {"gpu": 6}, "allowance": {"gpu_hours": 1, "period": "week"}}},
 		"maintenance": {"firmware": {"hosts": ["big"], %s}}, "reservations": {"exam": {"hosts": ["small"], "resources": {"gpu": 2}, "queues": ["q"], %s}}`,
 		farFromMidnight(), typeOf("h100", "big"), typeOf("l4", "small"), between(48*time.Hour, 50*time.Hour), between(-time.Hour, time.Hour)))
 	h.submit("train", `, "resources": {"gpu": 2}`)
@@ -140,7 +140,7 @@ func TestSharingShowsInTheAPIAndTheMetrics(t *testing.T) {
 func TestSharingShowsOnThePage(t *testing.T) {
 	t.Parallel()
 	tab := sharing(t).signedIn()
-	tab.mentions("#queues", "h100 2", "guarantee 4", "l4 0", "limit 0", "past use 0%", "total limit 6 gpu", "of 1 GPU hours left this week", "at the present rate")
+	tab.mentions("#queues", "h100 2", "guarantee 4", "l4 0", "limit 1", "past use 0%", "total limit 6 gpu", "of 1 GPU hours left this week", "at the present rate")
 	tab.mentions("#windows", "reservation.exam", "begun", "maintenance.firmware", "ahead")
 	tab.mentions("[data-node=big]", "h100", "maintenance.firmware from")
 	tab.activate("[data-node=small]", "")

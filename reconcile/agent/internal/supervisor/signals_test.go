@@ -31,7 +31,7 @@ func startCatcher(t *testing.T, shell, script string, signalling protocol.Signal
 	k := newTask(t, shell, "-c", script)
 	k.write("catch.pl", catcher, 0o644)
 	k.Assignment.Signalling, k.PlacedAt = signalling, role.Now()
-	k.start()
+	k.startAndAwait() // A stop that comes before the supervisor has seen the start is a plain SIGTERM.
 	k.pid("ready")
 	return k
 }

@@ -51,7 +51,7 @@ type needKey struct {
 func (p precision) key(need vector.Vector) needKey {
 	key := needKey{cpu: p.round(need[vector.CPU]), memory: p.round(need[vector.Memory]), gpu: need[vector.GPU]}
 	var spelt []byte
-	for axis := int(vector.GPU) + 1; axis < len(need); axis++ {
+	for axis := vector.GPU + 1; axis < len(need); axis++ {
 		switch quantity := need[axis]; {
 		case quantity == 0:
 		case quantity == key.gpu && key.asGPU == 0:
