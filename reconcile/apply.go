@@ -38,7 +38,7 @@ func Prepare(live Live, request api.ApplyRequest) *Prepared {
 		return p
 	}
 	p.updated = slices.Collect(maps.Keys(actions.Update))
-	p.foreseen = foresee(live, request.Spec, actions)
+	p.foreseen = foresee(live, request, actions)
 	if live.CollectGarbage != nil {
 		live.CollectGarbage()
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
@@ -24,7 +25,8 @@ type foresight struct {
 
 // foresee is the slow part of an apply's guards. It needs only a recent copy of the state, so the
 // leader need not wait for it: what happens meanwhile is like what happens just after the apply.
-func foresee(live Live, desired *schema.Spec, actions Actions) foresight {
+func foresee(live Live, request api.ApplyRequest, actions Actions) foresight {
+	desired := request.Spec
 	mayEvict := desired.Cluster.OnViolation == schema.EvictViolators || len(desired.Maintenance)+len(desired.Reservations) > 0
 	for _, claims := range claimingQueues(desired) {
 		mayEvict = mayEvict || claims
@@ -39,7 +41,7 @@ func foresee(live Live, desired *schema.Spec, actions Actions) foresight {
 	}
 	lost, _ := c.lossesAtOnce()
 	c.wakeRestingNodes()
-	c.followTimers()
+	c.followTimers(horizonOf(request, live.Now))
 	expiries := c.expiries()
 	isAtOnce := func(attempt projected) bool { return attempt.awaits == "" && !attempt.Stop.At.After(live.Now) }
 	return foresight{
@@ -47,6 +49,16 @@ func foresee(live Live, desired *schema.Spec, actions Actions) foresight {
 		ended:         needingApproval(slices.Concat(expiries, c.lostDependants(lost, expiries))),
 		stoppedAnyway: c.before.stopped, evictedSoon: evictedSoon,
 	}
+}
+
+// horizonOf returns where an apply stops following timers, or zero. Beyond its plan's horizon the victims
+// are estimated, so looking further or less far would find others than were approved.
+// Once that moment has passed, the apply looks as far ahead as the plan did.
+func horizonOf(request api.ApplyRequest, now time.Time) time.Time {
+	if request.Horizon.IsZero() || request.Horizon.After(now) {
+		return request.Horizon
+	}
+	return now.Add(request.Horizon.Sub(request.Basis.Time))
 }
 
 func jobsOf(attempts []projected) (ids []schema.JobID) {

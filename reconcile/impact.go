@@ -62,7 +62,10 @@ func impactOf(live Live, desired *schema.Spec, actions Actions) (api.Impact, []a
 	// What follows plays both futures on, so nothing can be read of the present afterwards.
 	c.wakeRestingNodes()
 	warnings = slices.Concat(warnings, c.waitingReplacements(), c.stalledRollouts())
-	impact.LooksAhead = c.followTimers()
+	impact.Horizon = c.followTimers(time.Time{})
+	if !impact.Horizon.IsZero() {
+		impact.LooksAhead = new(schema.Duration(impact.Horizon.Sub(live.Now).Truncate(time.Second)))
+	}
 	guarded, distant := c.evictions()
 	impact.Evictions = c.describe(guarded)
 	if len(distant) > 0 {

@@ -38,25 +38,29 @@ func restingNodes(live Live) (resting []schema.Node) {
 }
 
 // followTimers moves both clocks together from one timer to the next, whatever its kind, until none
-// can evict or end a job. It returns nil if it got that far, and else how far it got.
-func (c comparison) followTimers() *schema.Duration {
+// can evict or end a job. It stops short of a horizon that is not zero. It returns its own horizon:
+// the time of the first timer that it did not follow, or zero if it got to the end.
+func (c comparison) followTimers(horizon time.Time) time.Time {
 	defer c.before.addDueEvictions()
 	defer c.after.addDueEvictions()
 	if _, pending := c.nextTimer(); !pending || !c.actions.swaysScheduling || !c.isAtStake() {
-		return nil
+		return time.Time{}
 	}
 	tooFar := earlier(c.before.endOfBudget(), c.after.endOfBudget())
+	if !horizon.IsZero() {
+		tooFar = earlier(tooFar, horizon)
+	}
 	stoppedAtOnce, endOfDelays := len(c.after.stopped), c.endOfDelays()
 	for step := 1; ; step++ {
 		next, pending := c.nextTimer()
 		if !pending {
-			return nil
+			return time.Time{}
 		}
 		isSpent := max(step, len(c.after.stopped)-stoppedAtOnce) > maxTimers || !next.Before(tooFar) ||
 			c.live.OutOfTime != nil && c.live.OutOfTime()
 		isGuess := next.After(endOfDelays) && (len(byJob(c.after.stoppedFor(schema.StopTimeLimit))) > maxTimedOut || c.outrunsAllowances(next))
 		if (isSpent || isGuess || step%timersPerCheck == 0) && !c.isAtStake() {
-			return nil
+			return time.Time{}
 		}
 		if !isSpent && !isGuess {
 			c.advance(next)
@@ -65,7 +69,7 @@ func (c comparison) followTimers() *schema.Duration {
 		if !next.After(endOfDelays) {
 			c.skipDelays()
 		}
-		return new(schema.Duration(max(next.Sub(c.live.Now), 0).Truncate(time.Second)))
+		return later(next, c.live.Now)
 	}
 }
 

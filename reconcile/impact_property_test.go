@@ -250,6 +250,7 @@ func (w *world) checkChange(t *testing.T, spec *schema.Spec, seen map[string]int
 	}
 	if !w.skipsApprovals {
 		expectEachApprovalNeeded(t, live, plan.Impact, request)
+		expectHurriedPlanToApply(t, live, request)
 	}
 
 	with, without := worldOf(live), worldOf(live)
@@ -283,6 +284,25 @@ func (w *world) checkChange(t *testing.T, spec *schema.Spec, seen map[string]int
 	countKinds(seen, "stop", plan.Impact.Stops)
 	w.apply(spec, actions)
 	w.expectWrittenToStand(t, live)
+}
+
+// expectHurriedPlanToApply approves a plan that ran out of time after a few timers, and applies it with time to spare.
+func expectHurriedPlanToApply(t *testing.T, live Live, request api.ApplyRequest) {
+	for _, timers := range []int{0, 3} {
+		hurried, asked := live, 0
+		hurried.OutOfTime = func() bool {
+			asked++
+			return asked > timers
+		}
+		plan, err := Plan(hurried, request.PlanRequest)
+		if err != nil {
+			t.Fatal(err)
+		}
+		request.Approve(plan)
+		if err := tryApply(live, request); err != nil {
+			t.Errorf("after a plan that followed %d timers: %v", timers, err)
+		}
+	}
 }
 
 // expectWithinSight compares the losses that a plan named with the real ones, as far ahead as it says that it looked.

@@ -9,7 +9,8 @@ import (
 // Approve makes the request carry out a plan that someone has read and accepted. It takes the plan's
 // basis, and lets the apply evict and stop the jobs that the plan names, at once or later.
 func (r *ApplyRequest) Approve(plan Plan) {
-	r.Basis, r.MayEvict, r.MayStop = plan.Basis, nil, nil
+	r.Basis, r.Horizon = plan.Basis, plan.Impact.Horizon
+	r.MayEvict, r.MayStop = nil, nil
 	for _, eviction := range plan.Impact.Evictions {
 		if eviction.ID != nil {
 			r.MayEvict = append(r.MayEvict, *eviction.ID)

@@ -1,6 +1,10 @@
 package api
 
-import "github.com/clusterctl/clusterctl/schema"
+import (
+	"time"
+
+	"github.com/clusterctl/clusterctl/schema"
+)
 
 // Impact is what a new configuration does to jobs and the old one would not: from the same
 // state and time, with no job arriving and no task ending by itself. Evictions and Stops
@@ -22,6 +26,8 @@ type Impact struct {
 	Moves      []Move      `json:"moves"`
 	// LooksAhead is set if the plan could not follow every timer, and says how far it did.
 	LooksAhead *schema.Duration `json:"looks_ahead,omitempty"`
+	// Horizon is then the time of the first timer that it did not follow.
+	Horizon time.Time `json:"horizon,omitzero"`
 	// UnreadFiles look like a part of the configuration, and were not read. The command line
 	// fills them in, for a plan that stops a job.
 	UnreadFiles []string `json:"unread_files,omitempty"`

@@ -129,6 +129,8 @@ type ApplyRequest struct {
 	// Basis is that of the plan that was approved. If another version has been applied
 	// since, the request is a Conflict.
 	Basis Basis `json:"basis"`
+	// Horizon is that of the plan's impact. With it, the guards follow just the timers that the plan did.
+	Horizon time.Time `json:"horizon,omitzero"`
 	// MayEvict are the jobs that the approved plan named. The apply may evict those, and up to
 	// MaxEvictions others. The server checks that as it commits, and else answers WouldEvict.
 	MayEvict     []schema.JobID `json:"may_evict,omitempty"`

@@ -218,7 +218,7 @@ func (a *applyFlow) presentPlan(ctx context.Context, cluster connect.Cluster, pr
 
 func (a *applyFlow) send(ctx context.Context, cluster connect.Cluster, proposed proposal) (api.ApplyResult, error) {
 	request := api.ApplyRequest{
-		PlanRequest: proposed.request, Basis: proposed.plan.Basis, Message: a.message, Commit: proposed.commit,
+		PlanRequest: proposed.request, Basis: proposed.plan.Basis, Horizon: proposed.plan.Impact.Horizon, Message: a.message, Commit: proposed.commit,
 		MaxEvictions: a.guards.maxEvictions.jobs, MaxStops: a.guards.maxStops.jobs,
 	}
 	if a.isSaved || a.asks() {

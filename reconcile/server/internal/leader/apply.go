@@ -17,8 +17,10 @@ import (
 
 const (
 	maxMessageBytes = 4096
-	// timersTime is how long a plan may go on following timers one by one.
-	timersTime = 5 * time.Second
+	// planTime is how long a plan may go on following timers one by one. An apply has
+	// longer, so that it gets as far as its plan did even if the server is busier now.
+	planTime  = 5 * time.Second
+	applyTime = 4 * planTime
 )
 
 // Plan says what an apply would change. It works on a copy of the state.
@@ -35,7 +37,7 @@ func (l *Leader) Plan(ctx context.Context, caller auth.Caller, request api.PlanR
 		return api.Plan{}, api.Errorf(api.Unavailable, "the server is busy with other plans")
 	}
 	defer release()
-	live, err := l.copyForPlan(ctx, caller)
+	live, err := l.copyForPlan(ctx, caller, planTime)
 	if err != nil {
 		return api.Plan{}, err
 	}
@@ -43,7 +45,7 @@ func (l *Leader) Plan(ctx context.Context, caller auth.Caller, request api.PlanR
 }
 
 // copyForPlan returns a copy of the state, for planning outside the loop.
-func (l *Leader) copyForPlan(ctx context.Context, caller auth.Caller) (reconcile.Live, error) {
+func (l *Leader) copyForPlan(ctx context.Context, caller auth.Caller, timersTime time.Duration) (reconcile.Live, error) {
 	live, err := visit(ctx, l, nil, func(s *state) (reconcile.Live, error) {
 		live := s.describeLive()
 		live.Snapshot, live.Mark = s.scheduler.Snapshot(), s.scheduler.Mark()
@@ -78,7 +80,7 @@ func (l *Leader) Apply(ctx context.Context, caller auth.Caller, request api.Appl
 		return api.ApplyResult{}, api.Errorf(api.Unavailable, "the server is busy with plans")
 	}
 	defer release()
-	live, err := l.copyForPlan(ctx, caller)
+	live, err := l.copyForPlan(ctx, caller, applyTime)
 	if err != nil {
 		return api.ApplyResult{}, err
 	}
