@@ -33,23 +33,44 @@ func unkeptReservations(trial *trial, changes []change) (problems []string) {
 
 // reservationDrift finds the reservations that cannot be kept with the change, and those that only it lets be kept.
 func reservationDrift(live Live, desired *trial, actions Actions) (left, mended []deviation) {
-	left = brokenReservations(live, desired.windows(), func() *scheduler.Scheduler { return applied(live, desired.desired, actions) })
+	left = brokenReservations(live, desired.windows(), func(part schema.Snapshot) *scheduler.Scheduler {
+		return scheduler.NewReconfigured(part, live.Now, desired.desired, actions.Update, actions.Cancel...)
+	})
 	if actions.Changed {
-		mended = without(brokenReservations(live, desired.liveWindows(), func() *scheduler.Scheduler { return scheduler.New(live.Snapshot) }), left)
+		mended = without(brokenReservations(live, desired.liveWindows(), scheduler.New), left)
 	}
 	return left, mended
 }
 
-// brokenReservations takes the windows of an idle cluster, and calls withJobs only if what runs bears on the answer.
-func brokenReservations(live Live, windows []scheduler.WindowStatus, withJobs func() *scheduler.Scheduler) (found []deviation) {
-	if slices.ContainsFunc(windows, func(window scheduler.WindowStatus) bool { return window.HasStandIns }) {
-		s := withJobs()
+// brokenReservations takes the windows of an idle cluster. Where nodes stand in for lost ones, what runs
+// there bears on the answer, so it has a cluster with just those jobs indexed.
+func brokenReservations(live Live, windows []scheduler.WindowStatus, index func(schema.Snapshot) *scheduler.Scheduler) (found []deviation) {
+	var nodes []schema.NodeName
+	for _, window := range windows {
+		if window.HasStandIns {
+			nodes = append(nodes, window.Nodes...)
+		}
+	}
+	if nodes != nil {
+		s := index(schema.Snapshot{Spec: live.Snapshot.Spec, Nodes: live.Snapshot.Nodes, Jobs: jobsOn(live.Snapshot.Jobs, setOf(nodes))})
 		s.SetTime(live.Now)
 		windows = s.Windows()
 	}
 	for _, window := range windows {
 		if window.Fault != "" {
 			found = append(found, deviation{subject{address: window.Address}, "cannot be kept: " + window.Fault})
+		}
+	}
+	return found
+}
+
+// jobsOn returns those of some jobs that hold or have reserved room on one of some nodes.
+func jobsOn(jobs []schema.Job, nodes map[schema.NodeName]bool) (found []schema.Job) {
+	runsThere := func(task schema.Task) bool { return task.State.HoldsRoom() && nodes[task.Attempt.Node] }
+	isThere := func(reserved schema.Allocation) bool { return nodes[reserved.Node] }
+	for index := range jobs {
+		if job := &jobs[index]; slices.ContainsFunc(job.Tasks, runsThere) || slices.ContainsFunc(job.Reserved, isThere) {
+			found = append(found, *job)
 		}
 	}
 	return found

@@ -35,7 +35,7 @@ func (s *Scheduler) Overlooked(now time.Time) schema.JobID {
 		if policy.GatesOf(s.cluster, j) != 0 {
 			continue
 		}
-		for _, variant := range j.Variants {
+		for _, variant := range j.Variants() {
 			if variant.Refusal != "" {
 				continue
 			}

@@ -64,7 +64,7 @@ func (p *passes) pass(partition *cluster.Partition) {
 		switch { // After a placement the next job most likely fits too, and is tried at once.
 		case !subqueue.IsPlacing() && !p.hasFloorAChance(subqueue):
 			guard.PassOver(subqueue)
-		case len(j.Variants) > 1 && policy.GatesOf(p.cluster, j) != 0:
+		case j.CountVariants() > 1 && policy.GatesOf(p.cluster, j) != 0:
 			subqueue.Omit()
 		case !subqueue.IsPlacing() && !p.hasChance(subqueue, subqueue.Floor(), j):
 			guard.PassOver(subqueue)
@@ -130,14 +130,14 @@ func (p *passes) startOutOfTurn(now time.Time, successor *cluster.Job) {
 // findRoom returns the best of a job's variants that can start now, and its spots, or nil.
 func (p *passes) findRoom(now time.Time, j *cluster.Job, isLimitHeld func(*cluster.Job) bool) (best *cluster.Job, spots []cluster.Spot) {
 	finder := p.preemptor.Finder
-	for _, variant := range j.Variants {
+	for _, variant := range j.Variants() {
 		if best != nil && best.Preference < variant.Preference {
 			break
 		}
 		if variant.Refusal != "" || !policy.WithinLimits(variant, policy.BothMoments...) || isLimitHeld(variant) {
 			continue
 		}
-		if len(j.Variants) > 1 && !p.holds.MayFindRoom(now, variant, variant.Class) { // No floor has ruled the other variants out.
+		if j.CountVariants() > 1 && !p.holds.MayFindRoom(now, variant, variant.Class) { // No floor has ruled the other variants out.
 			continue
 		}
 		if found := p.holds.FindRoom(now, variant); found != nil && (best == nil || finder.Grade(variant, found).IsBetter(finder.Grade(best, spots))) {

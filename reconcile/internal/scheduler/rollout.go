@@ -48,7 +48,7 @@ func (s *Scheduler) roll(now time.Time) {
 	}, func(j *cluster.Job) bool {
 		c.ResolveShares()
 		// Limits are left out, since the old task's part of them comes free.
-		return slices.ContainsFunc(j.Variants, func(variant *cluster.Job) bool {
+		return slices.ContainsFunc(j.Variants(), func(variant *cluster.Job) bool {
 			return variant.Refusal == "" && s.passes.holds.FindRoom(now, variant) != nil
 		})
 	})

@@ -26,7 +26,9 @@ func compareCards(a, b card) int {
 type cards struct {
 	nodes map[card]int
 	// known is the keys of nodes in order, as of the last followCards.
-	known      []card
+	known []card
+	// ofAnyType is then the choices of a job without roles that names no type.
+	ofAnyType  []Choice
 	hasChanged bool
 	// reserving holds the jobs that have room on a node whose card has changed since.
 	reserving map[schema.JobID]bool
@@ -86,9 +88,10 @@ func (c *Cluster) followCards() {
 	if !hasNewCards && reserving == nil {
 		return
 	}
+	x.ofAnyType = c.typesFor(&schema.JobSpec{Replicas: 1})
 	clear(c.classes.settings)
 	for _, j := range c.JobsByID() {
-		if reserving[j.ID] && j.variants != nil || hasNewTypes && j.Spec.UsesGPUs() || hasNewCards && j.Spec.SizesItsGPU() {
+		if reserving[j.ID] && len(j.choices) > 0 || hasNewTypes && j.Spec.UsesGPUs() || hasNewCards && j.Spec.SizesItsGPU() {
 			c.reindex(j, copyJob(j.Job))
 		}
 	}

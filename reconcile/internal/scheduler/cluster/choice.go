@@ -16,6 +16,8 @@ type Choice struct {
 	Rank, Preference int
 	// types has one for each role.
 	types []schema.GPUTypeName
+	// axis is that of the first role's type.
+	axis vector.Axis
 	// part and mebibytes are set for a job that asks only for GPU memory: it takes that part of a card of that size.
 	part      schema.Quantity
 	mebibytes int64
@@ -29,7 +31,11 @@ func (c *Cluster) choicesFor(spec *schema.JobSpec) (choices []Choice) {
 	switch {
 	case spec.SizesItsGPU():
 		choices = c.partsFor(spec)
-	case len(c.Spec.GPUTypes) > 0 && spec.UsesGPUs():
+	case len(c.Spec.GPUTypes) == 0 || !spec.UsesGPUs():
+		return nil
+	case len(spec.Roles)+len(spec.GPUTypes) == 0:
+		return c.cards.ofAnyType
+	default:
 		choices = c.typesFor(spec)
 	}
 	slices.SortStableFunc(choices, func(a, b Choice) int { return cmp.Compare(a.Preference, b.Preference) })
@@ -86,7 +92,8 @@ func (c *Cluster) typesFor(spec *schema.JobSpec) []Choice {
 			}
 			for _, name := range options {
 				preference, _ := preferenceFor(spec, name)
-				longer = append(longer, Choice{Preference: choice.Preference + preference, types: append(slices.Clip(choice.types), name)})
+				names := append(slices.Clip(choice.types), name)
+				longer = append(longer, Choice{Preference: choice.Preference + preference, types: names, axis: c.Axes.OfType(names[0])})
 			}
 		}
 		choices, isFirst = longer, isFirst && !hasGPUs

@@ -40,6 +40,8 @@ type Class struct {
 	untagged Untagged
 	// shape is worked out when it is first asked for.
 	shape Shape
+	// typed holds what withType has returned.
+	typed []*Class
 	// liveJobs counts the jobs of the class, and liveTasks their replicas.
 	liveJobs, liveTasks int
 }
@@ -48,15 +50,50 @@ type Class struct {
 type Untagged = unique.Handle[untaggedKey]
 
 type untaggedKey struct {
+	need   string
+	tasks  int
+	filter *filter.Filter
+	extras unique.Handle[extras]
+}
+
+// extras spells out the rest of a class, which most classes have in common.
+type extras struct {
 	request, rules, roles string
-	tasks                 int
 	isRole                bool
-	filter                *filter.Filter
 }
 
 type classKey struct {
 	untaggedKey
-	tags string
+	// tags is zero for a class with none.
+	tags unique.Handle[string]
+}
+
+func keyOf(class *Class) classKey {
+	rest := extras{request: class.Request.Key(), isRole: class.IsRole}
+	for _, rule := range class.Rules {
+		rest.rules += rule.Text + strconv.FormatBool(rule.CountsOwn(class.Tags)) + strconv.Itoa(rule.Role)
+	}
+	for _, role := range class.Roles {
+		rest.roles += fmt.Sprintf("%s %p ", role.Name, role.Class)
+	}
+	key := classKey{untaggedKey: untaggedKey{need: class.Need().Key(), tasks: class.Tasks, filter: class.Filter, extras: unique.Make(rest)}}
+	if len(class.Tags) > 0 {
+		key.tags = unique.Make(fmt.Sprint(class.Tags))
+	}
+	return key
+}
+
+// complete works out what follows from the rest of a new class.
+func (class *Class) complete(key classKey) {
+	class.key = key
+	switch {
+	case class.HasRoles():
+		class.sumUpRoles()
+	case class.Tasks > 1:
+		class.Total = class.Need().Scaled(class.Tasks)
+	default:
+		class.Total = class.Need()
+	}
 }
 
 // Untagged is equal for classes that differ only in their tags. Most classes are never asked for it.
@@ -98,11 +135,18 @@ func (class *Class) RequestOf(position int) *machine.Request {
 	return &class.Request
 }
 
-// withType returns a new class that also needs its GPUs on the axis of a type.
+// withType returns the class that also needs its GPUs on the axis of a type. It lives as long as this one.
 func (class *Class) withType(axis vector.Axis) *Class {
+	for _, typed := range class.typed {
+		if typed.Need()[axis] > 0 {
+			return typed
+		}
+	}
 	typed := &Class{Partition: class.Partition, Filter: class.Filter, Request: class.Request, Charge: class.Charge, Tasks: class.Tasks, Tags: class.Tags, Rules: class.Rules}
 	typed.Request.Need = slices.Clone(class.Need())
 	typed.Request.Need[axis] = class.Need()[vector.GPU]
+	typed.complete(keyOf(typed))
+	class.typed = append(class.typed, typed)
 	return typed
 }
 
@@ -136,45 +180,22 @@ func (x *classIndex) intern(class *Class) *Class {
 		x.filters[shared.Key] = shared
 	}
 	class.Filter = shared.Filter
-	key := classKey{untaggedKey: untaggedKey{request: class.Request.Key(), tasks: class.Tasks, isRole: class.IsRole, filter: class.Filter}}
-	for _, rule := range class.Rules {
-		key.rules += rule.Text + strconv.FormatBool(rule.CountsOwn(class.Tags)) + strconv.Itoa(rule.Role)
-	}
-	for _, role := range class.Roles {
-		key.roles += fmt.Sprintf("%s %p ", role.Name, role.Class)
-	}
-	if len(class.Tags) > 0 {
-		key.tags = fmt.Sprint(class.Tags)
-	}
+	key := keyOf(class)
 	if known := x.byKey[key]; known != nil {
 		return known
 	}
-	class.key = key
-	switch {
-	case class.HasRoles():
-		class.sumUpRoles()
-	case class.Tasks > 1:
-		class.Total = class.Need().Scaled(class.Tasks)
-	default:
-		class.Total = class.Need()
-	}
+	class.complete(key)
 	x.byKey[key] = class
 	shared.classes++
 	return class
 }
 
-// addJob counts a job's replicas only in its own class, so that the mix has each once.
-func (x *classIndex) addJob(j *Job) {
-	x.count(j.Class, 1, j.Spec.Replicas)
-	for _, variant := range j.variants {
-		x.count(variant.Class, 1, 0)
-	}
-}
-
-func (x *classIndex) removeJob(j *Job) {
-	x.count(j.Class, -1, -j.Spec.Replicas)
-	for _, variant := range j.variants {
-		x.count(variant.Class, -1, 0)
+// countJob adds 1 or -1 jobs. Its replicas count only in its own class, so that the mix has each once.
+func (x *classIndex) countJob(j *Job, change int) {
+	tasks := change * j.Spec.Replicas
+	for class := range j.indexedClasses {
+		x.count(class, change, tasks)
+		tasks = 0
 	}
 }
 

@@ -23,9 +23,9 @@ type Job struct {
 
 // jobState is what a job shares with its variants.
 type jobState struct {
-	// Base is the job itself, and Variants are the ways in which it can be placed. See variant.go.
-	Base     *Job
-	Variants []*Job
+	// Base is the job itself. variantJobs is nil until Variants is asked for them. See variant.go.
+	Base        *Job
+	variantJobs []*Job
 	// Attempts holds the tasks that hold room, and Backoffs those that wait out a back-off.
 	Attempts map[int]*Attempt
 	Backoffs map[int]*Timer
@@ -167,7 +167,7 @@ func (c *Cluster) indexJob(record *schema.Job) *Job {
 	j := newJob(record, c.settingsOf(&record.Spec))
 	c.Jobs[j.ID] = j
 	c.byID.add(j)
-	c.classes.addJob(j)
+	c.classes.countJob(j, 1)
 	j.Neighbour = c.neighbourOf(j)
 	if j.Evictions > 0 {
 		c.evictors[j] = struct{}{}
@@ -190,7 +190,7 @@ func (c *Cluster) indexJob(record *schema.Job) *Job {
 		c.indexReservation(c.variantFor(j, allocations), allocations)
 	}
 	if j.HoldsOnlyLimit {
-		c.indexReservation(j.Variants[min(j.HeldVariant, len(j.Variants)-1)], nil)
+		c.indexReservation(j.Variants()[min(j.HeldVariant, j.CountVariants()-1)], nil)
 	}
 	c.indexOrder(j)
 	return j
@@ -210,7 +210,7 @@ func (c *Cluster) Finish(now time.Time, j *Job) {
 	c.journal.jobChanged(j.Job)
 	c.clearDeadline(j)
 	c.unindexOrder(j)
-	c.classes.removeJob(j)
+	c.classes.countJob(j, -1)
 	delete(c.Jobs, j.ID)
 	c.byID.remove(j)
 	delete(c.evictors, j)

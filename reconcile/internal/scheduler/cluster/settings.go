@@ -32,8 +32,11 @@ type Settings struct {
 	Reach schema.Duration
 	// Choice is zero, unless these are the settings of a variant.
 	Choice
-	// variants is nil for a job whose request is the same on every node.
-	variants []*Settings
+	// choices is empty for a job whose request is the same on every node.
+	choices []Choice
+	// variants has the settings for each choice. Those that differ only in type are worked out when first asked for.
+	variants          []*Settings
+	differsOnlyInType bool
 }
 
 // AssumedRunTime is how long an open-ended task counts as lasting, where that must be known beforehand.
@@ -41,15 +44,51 @@ const AssumedRunTime = schema.Duration(24 * time.Hour)
 
 // WaitingClass returns what a waiting job counts as asking for. Its GPUs have a type only if it has no other choice.
 func (s *Settings) WaitingClass() *Class {
-	if len(s.variants) == 1 {
-		return s.variants[0].Class
+	if len(s.choices) == 1 {
+		return s.allVariants()[0].Class
 	}
 	return s.Class
 }
 
+// allVariants is nil for a job with no choice to make.
+func (s *Settings) allVariants() []*Settings {
+	if s.variants == nil {
+		for rank, choice := range s.choices {
+			s.variants = append(s.variants, s.variant(rank, s.Class.withType(choice.axis)))
+		}
+	}
+	return s.variants
+}
+
+func (s *Settings) variant(rank int, class *Class) *Settings {
+	variant := *s
+	variant.Class = class
+	variant.Choice = s.choices[rank]
+	variant.Rank = rank
+	variant.choices, variant.variants = nil, nil
+	return &variant
+}
+
+// indexedClasses yields those that the class index holds for the settings' jobs.
+func (s *Settings) indexedClasses(yield func(*Class) bool) {
+	if !yield(s.Class) || s.differsOnlyInType {
+		return
+	}
+	for _, variant := range s.variants {
+		if !yield(variant.Class) {
+			return
+		}
+	}
+}
+
 // areLive reports whether live jobs still have the classes, which are forgotten otherwise.
 func (s *Settings) areLive() bool {
-	return s.Class.liveJobs > 0 && !slices.ContainsFunc(s.variants, func(variant *Settings) bool { return !variant.areLive() })
+	for class := range s.indexedClasses {
+		if class.liveJobs == 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func (c *Cluster) settingsOf(spec *schema.JobSpec) *Settings {
@@ -80,20 +119,16 @@ func (c *Cluster) newSettings(spec *schema.JobSpec) *Settings {
 		settings.Reach = settings.Grace + max(settings.TimeLimit, AssumedRunTime)
 	}
 	settings.Refusal = c.refusal(spec, settings)
-	var variants []*Settings
-	for rank, choice := range choices {
-		variant := *settings
-		variant.Choice = choice
-		variant.Rank = rank
-		if differsOnlyInType := !class.HasRoles() && !spec.SizesItsGPU() && len(spec.GPUTypes) == 0; differsOnlyInType {
-			variant.Class = c.classes.intern(class.withType(c.Axes.OfType(choice.types[0])))
-		} else {
-			variant.Class = c.classes.intern(c.newClass(spec, queue, choice))
-			variant.Refusal = c.refusal(spec, &variant)
-		}
-		variants = append(variants, &variant)
+	settings.choices = choices
+	settings.differsOnlyInType = !class.HasRoles() && !spec.SizesItsGPU() && len(spec.GPUTypes) == 0
+	if settings.differsOnlyInType {
+		return settings
 	}
-	settings.variants = variants
+	for rank, choice := range choices {
+		variant := settings.variant(rank, c.classes.intern(c.newClass(spec, queue, choice)))
+		variant.Refusal = c.refusal(spec, variant)
+		settings.variants = append(settings.variants, variant)
+	}
 	return settings
 }
 

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"encoding/binary"
 	"slices"
 	"unique"
 
@@ -29,29 +28,31 @@ type shape struct {
 
 // Shape returns the class's shape.
 func (class *Class) Shape() Shape {
-	if class.shape != (Shape{}) {
-		return class.shape
+	if class.shape == (Shape{}) {
+		class.shape = class.shapeWith(vector.GPU)
 	}
+	return class.shape
+}
+
+// shapeWith returns the shape of class.withType(axis).
+func (class *Class) shapeWith(axis vector.Axis) Shape {
 	if class.HasRoles() {
-		class.shape = unique.Make(shape{withRoles: class})
-		return class.shape
+		return unique.Make(shape{withRoles: class})
 	}
-	need := class.Need()
-	var devices []byte
-	for _, quantity := range need[vector.GPU+1:] {
-		devices = binary.AppendVarint(devices, int64(quantity))
-	}
-	class.shape = unique.Make(shape{
-		pool: class.Filter.Key.Pool, tasks: class.Tasks, gpu: need[vector.GPU], devices: string(devices),
+	var buffer [8]schema.Quantity
+	need := append(vector.Vector(buffer[:0]), class.Need()...)
+	need[axis] = need[vector.GPU]
+	return unique.Make(shape{
+		pool: class.Filter.Key.Pool, tasks: class.Tasks, gpu: need[vector.GPU], devices: need[vector.GPU+1:].Key(),
 		usesCPU: need[vector.CPU] > 0, usesMemory: need[vector.Memory] > 0,
 	})
-	return class.shape
 }
 
 // Kind is equal for classes of one shape that differ at most in CPU and memory.
 type Kind struct {
-	filter            *filter.Filter
-	rules, tags, rest string
+	filter *filter.Filter
+	extras unique.Handle[extras]
+	tags   unique.Handle[string]
 }
 
 // Require returns the conditions that a node must meet for the kind.
@@ -59,9 +60,7 @@ func (k Kind) Require() []schema.Condition { return k.filter.Require }
 
 // Kind returns the class's kind.
 func (class *Class) Kind() Kind {
-	rest := class.Request
-	rest.Need = nil
-	return Kind{filter: class.Filter, rules: class.key.rules, tags: class.key.tags, rest: rest.Key()}
+	return Kind{filter: class.Filter, extras: class.key.extras, tags: class.key.tags}
 }
 
 // Least is the least that any of some jobs asks for.

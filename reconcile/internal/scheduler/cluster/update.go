@@ -53,7 +53,7 @@ func (c *Cluster) Update(now time.Time, j *Job, spec schema.JobSpec, check func(
 func (c *Cluster) reindex(j *Job, content schema.Job) *Job {
 	record, kept := j.Job, c.journal
 	j.Job = new(copyJob(record)) // forget ends what it is given.
-	for _, variant := range j.Variants {
+	for _, variant := range j.variantJobs {
 		variant.Job = j.Job
 	}
 	c.journal = journal{nodes: kept.nodes}

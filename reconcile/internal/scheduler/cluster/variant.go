@@ -3,6 +3,7 @@ package cluster
 import (
 	"slices"
 
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/vector"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -21,14 +22,46 @@ func newJob(record *schema.Job, settings *Settings) *Job {
 	j := &whole.job
 	*j = Job{record, settings, &whole.state}
 	whole.self[0] = j
-	j.Base, j.Variants = j, whole.self[:]
-	if settings.variants != nil {
-		j.Variants = make([]*Job, len(settings.variants))
-		for rank, variant := range settings.variants {
-			j.Variants[rank] = &Job{record, variant, j.jobState}
-		}
+	j.Base = j
+	if len(settings.choices) == 0 {
+		j.variantJobs = whole.self[:]
 	}
 	return j
+}
+
+// Variants returns the ways in which the job can be placed, by rank. Most of a backlog is never asked for them.
+func (j *Job) Variants() []*Job {
+	if j.variantJobs == nil {
+		for _, settings := range j.Base.allVariants() {
+			j.variantJobs = append(j.variantJobs, &Job{j.Job, settings, j.jobState})
+		}
+	}
+	return j.variantJobs
+}
+
+// CountVariants is len(j.Variants()).
+func (j *Job) CountVariants() int { return max(len(j.Base.choices), 1) }
+
+// Outline returns the shape of a variant, and a job that differs from the variant in no more than that and its rank.
+// It spares the making of variants that differ only in type.
+func (j *Job) Outline(rank int) (Shape, *Job) {
+	if base := j.Base; base.differsOnlyInType && len(base.choices) > 0 {
+		return base.Class.shapeWith(base.choices[rank].axis), base
+	}
+	variant := j.Variants()[rank]
+	return variant.Class.Shape(), variant
+}
+
+// NeedOfAllTypes returns no less than any variant needs, if the job is one task that fits a variant wherever it fits itself.
+func (j *Job) NeedOfAllTypes() (need vector.Vector, isSuch bool) {
+	if !j.differsOnlyInType || j.Class.Tasks > 1 || len(j.choices) == 0 {
+		return nil, false
+	}
+	need = slices.Clone(j.Class.Total)
+	for _, choice := range j.choices {
+		need[choice.axis] = need[vector.GPU]
+	}
+	return need, true
 }
 
 // Is reports whether both are one job, or variants of it.
@@ -36,7 +69,7 @@ func (j *Job) Is(other *Job) bool { return j.jobState == other.jobState }
 
 // Variant returns that of the attempt's job which would be charged the same for its task, or else the job.
 func (a *Attempt) Variant() *Job {
-	for _, variant := range a.Job.Variants {
+	for _, variant := range a.Job.Variants() {
 		if slices.Equal(variant.Role(a.Role).Class.Need(), a.Need) {
 			return variant
 		}
@@ -55,8 +88,9 @@ func (c *Cluster) variantFor(j *Job, allocations []schema.Allocation) *Job {
 		}
 		return true
 	}
-	if len(j.Variants) == 1 {
-		return j.Variants[0]
+	variants := j.Variants()
+	if len(variants) == 1 {
+		return variants[0]
 	}
-	return j.Variants[max(slices.IndexFunc(j.Variants, suits), 0)]
+	return variants[max(slices.IndexFunc(variants, suits), 0)]
 }

@@ -38,7 +38,7 @@ func Borrows(c *cluster.Cluster, j *cluster.Job) (Borrowing, bool) {
 		return borrowing(c, a.Variant(), c.Axes.Zero())
 	}
 	var borrowed Borrowing
-	for _, variant := range slices.Backward(j.Variants) {
+	for _, variant := range slices.Backward(j.Variants()) {
 		found, borrows := borrowing(c, variant, variant.Class.Total)
 		if !borrows && policy.IsEntitled(variant) {
 			return Borrowing{}, false

@@ -115,15 +115,18 @@ func (s *Source) Hopeless(j *cluster.Job) string {
 	if q := j.Queue.Nearest(func(q *cluster.Queue) bool { return q.MaxRunningJobs != nil && *q.MaxRunningJobs == 0 }); q != nil {
 		return fmt.Sprintf("queue %s has a max_running_jobs of 0", q.Name)
 	}
+	if need, isSuch := j.NeedOfAllTypes(); isSuch && !policy.IsAboveLimits(j, need) {
+		return ""
+	}
 	var whys []string
-	for _, variant := range j.Variants {
+	for _, variant := range j.Variants() {
 		why := cmp.Or(s.variantNeverFits(variant), s.outgrownLimit(variant))
 		if why == "" {
 			return ""
 		}
 		whys = append(whys, why)
 	}
-	return words.Bounded(joinVariants(j.Variants, whys))
+	return words.Bounded(joinVariants(j.Variants(), whys))
 }
 
 // outgrownLimit names a limit that a job's next placement is above all by itself, or returns "".

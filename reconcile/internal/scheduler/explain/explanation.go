@@ -53,7 +53,7 @@ func (e *Explainer) Explain(id schema.JobID) (Explanation, bool) {
 	j := c.Jobs[id]
 	role := e.source.neediestRole(e.source.shownVariant(j))
 	explanation := Explanation{Reason: reason, Role: role.Name(), Tasks: role.Class.Tasks, Charge: role.Class.Charge, Nodes: len(c.Nodes)}
-	for _, variant := range j.Variants {
+	for _, variant := range j.Variants() {
 		for _, limit := range limitsOf(c, variant) {
 			if !slices.Contains(explanation.Limits, limit) {
 				explanation.Limits = append(explanation.Limits, limit)

@@ -12,8 +12,11 @@ import (
 
 // neverFits says why no variant of a job could start on today's nodes if they were empty, or returns "".
 func (s *Source) neverFits(j *cluster.Job) string {
+	if _, isSuch := j.NeedOfAllTypes(); isSuch {
+		return s.variantNeverFits(j)
+	}
 	var whys []string
-	for _, variant := range j.Variants {
+	for _, variant := range j.Variants() {
 		why := s.variantNeverFits(variant)
 		if why == "" || variant == j {
 			return why
@@ -23,12 +26,12 @@ func (s *Source) neverFits(j *cluster.Job) string {
 	if why := s.variantNeverFits(j); why != "" {
 		return why
 	}
-	return joinVariants(j.Variants, whys)
+	return joinVariants(j.Variants(), whys)
 }
 
 // usableVariants returns those that could start on today's nodes if they were empty.
 func (s *Source) usableVariants(j *cluster.Job) []*cluster.Job {
-	return slices.DeleteFunc(slices.Clone(j.Variants), func(variant *cluster.Job) bool { return s.variantNeverFits(variant) != "" })
+	return slices.DeleteFunc(slices.Clone(j.Variants()), func(variant *cluster.Job) bool { return s.variantNeverFits(variant) != "" })
 }
 
 // shownVariant returns what an explanation counts the nodes for: the job's only variant, or else the least that all ask for.
@@ -41,8 +44,8 @@ func (s *Source) shownVariant(j *cluster.Job) *cluster.Job {
 
 // reasonOfVariants has the code of the first variant that its limits could ever allow. It has none if one of them has none.
 func (e *Explainer) reasonOfVariants(j *cluster.Job, reasonOf func(*cluster.Job) schema.Reason) (whole schema.Reason) {
-	if len(j.Variants) == 1 {
-		return reasonOf(j.Variants[0])
+	if j.CountVariants() == 1 {
+		return reasonOf(j.Variants()[0])
 	}
 	variants := e.source.usableVariants(j)
 	if allowed := slices.DeleteFunc(slices.Clone(variants), func(variant *cluster.Job) bool { return e.source.outgrownLimit(variant) != "" }); len(allowed) > 0 {

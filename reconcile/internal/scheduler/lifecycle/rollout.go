@@ -198,7 +198,7 @@ func (r *rollout) takeOver(hasRoom func(*cluster.Job) bool) {
 
 // WindowAgainstSuccessor returns the veto of a window that would keep a new run off an old task's node once that task is gone, or zero.
 func WindowAgainstSuccessor(j *cluster.Job, old *cluster.Attempt) policy.Veto {
-	for _, variant := range j.Variants {
+	for _, variant := range j.Variants() {
 		if veto := policy.VetoOnKept(variant, old.Node); veto.Window != nil {
 			return veto
 		}

@@ -55,7 +55,7 @@ func yieldsUntil(c *cluster.Cluster, now time.Time, j *cluster.Job, tasks []sche
 func StopYielding(c *cluster.Cluster, test func(*cluster.Job) bool) (hasStopped bool) {
 	for _, p := range c.Partitions {
 		for _, j := range p.Yielding() {
-			if j.Account != nil && slices.ContainsFunc(j.Variants, test) {
+			if j.Account != nil && slices.ContainsFunc(j.Variants(), test) {
 				endBackoffs(c, j)
 				hasStopped = true
 			}

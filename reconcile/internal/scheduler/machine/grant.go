@@ -2,7 +2,6 @@ package machine
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -49,16 +48,12 @@ func (r Request) WithMasterPort() *Request {
 	return &r
 }
 
-// Key is equal for equal requests under one configuration.
+// Key is equal for requests that differ at most in their Need, under one configuration.
 func (r *Request) Key() string {
-	key := []byte(r.GPULink)
-	for _, quantity := range r.Need {
-		key = binary.AppendUvarint(key, uint64(quantity))
+	if len(r.GPUIndexes)+len(r.Ports) == 0 {
+		return string(r.GPULink)
 	}
-	if len(r.GPUIndexes)+len(r.Ports) > 0 {
-		key = fmt.Append(key, r.GPUIndexes, r.Ports)
-	}
-	return string(key)
+	return fmt.Sprint(r.GPULink, r.GPUIndexes, r.Ports)
 }
 
 // IsPlain reports whether a Room alone tells if the request fits.

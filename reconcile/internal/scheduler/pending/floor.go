@@ -116,7 +116,7 @@ func contains(conditions []schema.Condition, wanted schema.Condition) bool {
 func (f *floor) standIn(entries []*entry, kinds map[kindKey]*kind) *cluster.Job {
 	first := entries[0]
 	if len(entries) == 1 {
-		return first.job
+		return first.job()
 	}
 	if !f.isRequireComplete {
 		f.completeRequire(first.kind.key.Kind, kinds)
@@ -124,7 +124,7 @@ func (f *floor) standIn(entries []*entry, kinds map[kindKey]*kind) *cluster.Job 
 	least := f.least(entries)
 	if f.job == nil || f.jobSize != least || f.job.Spec.Priority != first.turn.Priority {
 		f.jobSize = least
-		f.job = newStandIn(first.job, least, f.require)
+		f.job = newStandIn(first.job(), least, f.require)
 	}
 	return f.job
 }

@@ -22,16 +22,8 @@ type leaf struct {
 type subqueueKey struct {
 	user  schema.UserName
 	shape cluster.Shape
-	// apart is set for a job, or a variant of one, that has a subqueue of its own.
+	// apart is nil, unless the subqueue is for this one job or variant alone. See policy.StandsApart.
 	apart *cluster.Job
-}
-
-func keyOf(j *cluster.Job) subqueueKey {
-	key := subqueueKey{user: j.Spec.User, shape: j.Class.Shape()}
-	if policy.StandsApart(j) {
-		key.apart = j
-	}
-	return key
 }
 
 // user is someone who has subqueues in a queue.
@@ -59,12 +51,12 @@ func newLeaf(depth int) *leaf {
 	return &leaf{byKey: map[subqueueKey]*Subqueue{}, users: map[schema.UserName]*user{}, turns: make([]heap.Heap[*userTurn], depth+1)}
 }
 
-// add files a job, and makes its subqueue if there is none.
-func (q *queue) add(j *cluster.Job) *entry {
-	key := keyOf(j)
+// add files a variant of a job, and makes its subqueue if there is none.
+func (q *queue) add(j *cluster.Job, rank int, place filing) *entry {
+	key := place.subqueue
 	s := q.byKey[key]
 	if s != nil {
-		return s.add(j)
+		return s.add(j, rank, place.kind)
 	}
 	u := q.users[key.user]
 	if u == nil {
@@ -72,10 +64,10 @@ func (q *queue) add(j *cluster.Job) *entry {
 		q.users[key.user] = u
 	}
 	u.subqueues++
-	s = &Subqueue{queue: q, key: key, position: len(q.subqueues), user: u, anyTotal: j.Class.Total, kinds: map[kindKey]*kind{}}
+	s = &Subqueue{queue: q, key: key, position: len(q.subqueues), user: u, anyTotal: j.Variants()[rank].Class.Total, kinds: map[kindKey]*kind{}}
 	q.byKey[key] = s
 	q.subqueues = append(q.subqueues, s)
-	return s.add(j)
+	return s.add(j, rank, place.kind)
 }
 
 // remove takes a job out, and drops its subqueue if that is then empty.

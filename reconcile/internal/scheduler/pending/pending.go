@@ -21,7 +21,8 @@ import (
 type Jobs struct {
 	cluster *cluster.Cluster
 	queues  map[*shares.Account]*queue
-	entries map[*cluster.Job]*entry
+	// entries has a place for each variant of a job that has one filed.
+	entries map[*cluster.Job][]*entry
 	// changed lists the jobs that may have to be filed anew, some perhaps twice.
 	changed []*cluster.Job
 	// waiting holds each partition's leaves that have a subqueue.
@@ -30,7 +31,7 @@ type Jobs struct {
 
 // New takes in a cluster's jobs, and follows their changes from then on.
 func New(c *cluster.Cluster) *Jobs {
-	p := &Jobs{cluster: c, queues: map[*shares.Account]*queue{}, entries: map[*cluster.Job]*entry{}, waiting: map[*cluster.Partition]map[*queue]struct{}{}}
+	p := &Jobs{cluster: c, queues: map[*shares.Account]*queue{}, entries: map[*cluster.Job][]*entry{}, waiting: map[*cluster.Partition]map[*queue]struct{}{}}
 	for _, partition := range c.Partitions {
 		p.addQueue(partition.Tree.Root, nil)
 		p.waiting[partition] = map[*queue]struct{}{}
@@ -51,34 +52,64 @@ func (p *Jobs) addQueue(account *shares.Account, parent *queue) {
 	}
 }
 
-// refile puts a job in its subqueue if it is pending, and else takes it out.
+// refile puts each of a job's variants in its subqueue if it is pending, and else takes it out.
 func (p *Jobs) refile(j *cluster.Job) {
-	old := p.entries[j]
-	isPending := p.cluster.Jobs[j.ID] == j.Base && policy.GatesOf(p.cluster, j) == 0
-	if old != nil && isPending && old.isCurrent() {
-		return
-	}
-	if old != nil {
-		q := old.subqueue.queue
-		q.remove(old)
-		delete(p.entries, j)
-		if len(q.subqueues) == 0 {
-			delete(p.waiting[old.settings.Partition], q)
+	entries := p.entries[j]
+	for rank := range j.CountVariants() {
+		next, isPending := p.filingOf(j, rank)
+		if entries != nil && entries[rank] != nil && (!isPending || entries[rank].filing() != next) {
+			p.remove(entries[rank])
+			entries[rank] = nil
+		}
+		if isPending && entries == nil {
+			entries = make([]*entry, j.CountVariants())
+			p.entries[j] = entries
+		}
+		if isPending && entries[rank] == nil {
+			q := p.queues[j.Account.Account]
+			entries[rank] = q.add(j, rank, next)
+			p.waiting[j.Partition][q] = struct{}{}
 		}
 	}
-	if isPending {
-		q := p.queues[j.Account.Account]
-		p.entries[j] = q.add(j)
-		p.waiting[j.Partition][q] = struct{}{}
+	if entries != nil && !slices.ContainsFunc(entries, func(e *entry) bool { return e != nil }) {
+		delete(p.entries, j)
+	}
+}
+
+// filing is where a variant of a job belongs.
+type filing struct {
+	subqueue subqueueKey
+	kind     kindKey
+}
+
+// filingOf returns false for a variant that is not pending.
+func (p *Jobs) filingOf(j *cluster.Job, rank int) (filing, bool) {
+	if p.cluster.Jobs[j.ID] != j || j.ReadyTasks() == 0 {
+		return filing{}, false
+	}
+	shape, like := j.Outline(rank)
+	if policy.GatesOf(p.cluster, like) != 0 {
+		return filing{}, false
+	}
+	key := subqueueKey{user: j.Spec.User, shape: shape}
+	if policy.StandsApart(j) {
+		key.apart = j.Variants()[rank]
+	}
+	return filing{key, kindKeyOf(like)}, true
+}
+
+func (p *Jobs) remove(e *entry) {
+	q := e.subqueue.queue
+	q.remove(e)
+	if len(q.subqueues) == 0 {
+		delete(p.waiting[e.base.Partition], q)
 	}
 }
 
 // Begin starts a pass over a partition, unless no subqueue has a chance.
 func (p *Jobs) Begin(partition *cluster.Partition, hasChance func(*Subqueue) bool) {
 	for _, j := range p.changed {
-		for _, variant := range j.Variants {
-			p.refile(variant)
-		}
+		p.refile(j.Base)
 	}
 	p.changed = nil
 	if !p.anySubqueue(partition, hasChance) {

@@ -47,7 +47,7 @@ func (s *Subqueue) SkipLarger(hasChance func(floor *cluster.Job) bool) {
 			continue
 		}
 		probe[part] = value
-		if !hasChance(newStandIn(e.job, probe, nil)) {
+		if !hasChance(newStandIn(e.job(), probe, nil)) {
 			s.ruleOutFrom(probe)
 		}
 	}

@@ -33,20 +33,18 @@ type Subqueue struct {
 	isPlacing, hasFailed bool
 }
 
-// entry is a job, with what it was filed by.
+// entry is a variant of a job, with what it was filed by.
 type entry struct {
-	job      *cluster.Job
-	settings *cluster.Settings
+	base     *cluster.Job
 	turn     policy.Turn
 	size     size
 	kind     *kind
 	subqueue *Subqueue
 }
 
-func (e *entry) isCurrent() bool {
-	j := e.job
-	return e.settings == j.Settings && e.subqueue.key == keyOf(j) && e.kind.key == kindKeyOf(j)
-}
+func (e *entry) job() *cluster.Job { return e.base.Variants()[e.turn.Variant] }
+
+func (e *entry) filing() filing { return filing{e.subqueue.key, e.kind.key} }
 
 func compareEntries(a, b *entry) int { return a.turn.Compare(b.turn) }
 
@@ -76,7 +74,7 @@ func kindKeyOf(j *cluster.Job) kindKey {
 }
 
 // Job returns the job whose turn it is.
-func (s *Subqueue) Job() *cluster.Job { return s.entries[s.next].job }
+func (s *Subqueue) Job() *cluster.Job { return s.entries[s.next].job() }
 
 // frontLength bounds a Front.
 const frontLength = 256
@@ -90,12 +88,12 @@ func (s *Subqueue) Front() Front {
 }
 
 // First returns its first job.
-func (f Front) First() *cluster.Job { return f.entries[0].job }
+func (f Front) First() *cluster.Job { return f.entries[0].job() }
 
 // Jobs yields its jobs in the order of their turns.
 func (f Front) Jobs(yield func(*cluster.Job) bool) {
 	for _, e := range f.entries {
-		if !yield(e.job) {
+		if !yield(e.job()) {
 			return
 		}
 	}
@@ -149,8 +147,7 @@ func (s *Subqueue) rewind() {
 	s.isPlacing, s.hasFailed = false, false
 }
 
-func (s *Subqueue) add(j *cluster.Job) *entry {
-	key := kindKeyOf(j)
+func (s *Subqueue) add(j *cluster.Job, rank int, key kindKey) *entry {
 	k := s.kinds[key]
 	if k == nil {
 		k = &kind{key: key}
@@ -158,7 +155,8 @@ func (s *Subqueue) add(j *cluster.Job) *entry {
 		s.floor.addKind(key.Kind)
 	}
 	k.jobs++
-	e := &entry{job: j, settings: j.Settings, turn: policy.TurnOf(j, 0), size: sizeOf(j), kind: k, subqueue: s}
+	e := &entry{base: j, turn: policy.TurnOf(j, 0), size: sizeOf(j), kind: k, subqueue: s}
+	e.turn.Variant = rank
 	s.entries = sorted.Insert(s.entries, e, compareEntries)
 	s.floor.add(e.size)
 	return e

@@ -30,8 +30,11 @@ func LimitsSize(j *cluster.Job) bool {
 }
 
 // OutgrowsLimits reports whether a job's next placement is above one of its limits all by itself.
-func OutgrowsLimits(j *cluster.Job) bool {
-	for over := range Overflows(j, j.Class.Total, vector.Later) {
+func OutgrowsLimits(j *cluster.Job) bool { return IsAboveLimits(j, j.Class.Total) }
+
+// IsAboveLimits is the same for any need.
+func IsAboveLimits(j *cluster.Job, need vector.Vector) bool {
+	for over := range Overflows(j, need, vector.Later) {
 		if over.Excess > over.Used {
 			return true
 		}

@@ -3,6 +3,7 @@
 package vector
 
 import (
+	"encoding/binary"
 	"maps"
 	"math"
 	"math/bits"
@@ -46,8 +47,8 @@ func (a Axes) FirstDevice() Axis {
 	return axis
 }
 
-// OfType returns the typed axis of some GPUs. Where they have no type it is GPU, so that
-// v[axis] = v[GPU] is always right.
+// OfType returns the axis that counts the GPUs of one type. In a cluster without types the name is
+// empty, and the axis is GPU itself: a caller that copies v[GPU] to the axis then changes nothing.
 func (a Axes) OfType(name schema.GPUTypeName) Axis {
 	if name == "" {
 		return GPU
@@ -86,6 +87,15 @@ func (a Axes) Amount(vector Vector, omitted schema.Quantity) schema.Amount {
 		}
 	}
 	return amount
+}
+
+// Key is equal only for equal vectors.
+func (v Vector) Key() string {
+	key := make([]byte, 0, 32)
+	for _, quantity := range v {
+		key = binary.AppendUvarint(key, uint64(quantity))
+	}
+	return string(key)
 }
 
 // Add adds other to v so many times. A negative number of times subtracts.
