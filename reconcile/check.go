@@ -49,14 +49,14 @@ func orphanedJobs(jobs []schema.Job, desired *schema.Spec, actions Actions) []st
 	users := map[string][]string{}
 	for index := range jobs {
 		job := &jobs[index]
-		spec, updated := actions.Update[job.ID]
-		if !updated {
-			spec = job.Spec
+		spec := &job.Spec
+		if _, isUpdated := actions.Update[job.ID]; isUpdated {
+			spec = new(actions.Update[job.ID])
 		}
 		if leaving[job.ID] || job.Declared && job.Verdict != "" {
 			continue
 		}
-		for _, loss := range losses(&spec, desired, leaves) {
+		for _, loss := range losses(spec, desired, leaves) {
 			users[loss] = append(users[loss], describeJob(job))
 		}
 	}

@@ -62,11 +62,12 @@ func updatedRuns(live Live, desired *schema.Spec) map[schema.JobID]schema.JobSpe
 	updates := map[schema.JobID]schema.JobSpec{}
 	for index := range live.Snapshot.Jobs {
 		job := &live.Snapshot.Jobs[index]
-		block, stays := desired.Jobs[job.Name]
-		if !stays || live.Runs[job.Name].ID != job.ID {
+		if _, stays := desired.Jobs[job.Name]; !stays || live.Runs[job.Name].ID != job.ID {
 			continue
 		}
-		if block.Queue = desired.QueueOf(&block); !reflect.DeepEqual(&block, &job.Spec) {
+		block := desired.Jobs[job.Name]
+		block.Queue = desired.QueueOf(&block)
+		if !reflect.DeepEqual(&block, &job.Spec) {
 			updates[job.ID] = block
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -74,7 +73,7 @@ func (c backlog) workload(b *testing.B, v variety) workload {
 func (c backlog) cancel(b *testing.B, v variety) func() cost {
 	w := c.workload(b, v)
 	return func() cost {
-		s, now := scheduler.New(schema.Snapshot{Spec: w.spec, Nodes: w.nodes}), origin.Add(time.Minute)
+		s, now := w.idle(), origin.Add(time.Minute)
 		if placed, _ := play(s, w.records(w.running, 1)); placed != len(w.running) {
 			b.Fatalf("%d of %d jobs run", placed, len(w.running))
 		}
@@ -135,7 +134,7 @@ func BenchmarkVariedStranded(b *testing.B) {
 					}
 				}
 			})
-			s, now := scheduler.New(schema.Snapshot{Spec: w.spec, Nodes: w.nodes}), origin.Add(time.Hour)
+			s, now := w.idle(), origin.Add(time.Hour)
 			play(s, w.records(jobs, 1))
 			small := jobsOf(1, func(_ int, job *schema.JobSpec) { job.Resources = amount(1, 1, 0) })
 			id := len(jobs)

@@ -80,7 +80,7 @@ func (c busyCluster) jobs(v variety) (running, waiting []table.Job) {
 func (c busyCluster) settled(b *testing.B, v variety) (*scheduler.Scheduler, time.Time) {
 	w := workload{spec: loadSpec(b, c.configuration()), nodes: fleetOf(b, int(c), 8)}
 	running, waiting := c.jobs(v)
-	s, now := scheduler.New(schema.Snapshot{Spec: w.spec, Nodes: w.nodes}), origin.Add(time.Minute)
+	s, now := w.idle(), origin.Add(time.Minute)
 	for batch := range slices.Chunk(w.records(slices.Concat(running, waiting), 1), int(c)) {
 		play(s, batch)
 	}

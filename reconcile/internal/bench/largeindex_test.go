@@ -19,7 +19,7 @@ func (c busyCluster) unscheduled(b *testing.B, v variety) schema.Snapshot {
 	w := workload{spec: loadSpec(b, c.configuration()), nodes: fleetOf(b, int(c), 8)}
 	running, waiting := c.jobs(v)
 	records := w.records(slices.Concat(running, waiting), 1)
-	s := scheduler.New(schema.Snapshot{Spec: w.spec, Nodes: w.nodes})
+	s := w.idle()
 	for batch := range slices.Chunk(records[:len(running)], int(c)) {
 		play(s, batch)
 	}

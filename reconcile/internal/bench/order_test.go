@@ -47,7 +47,7 @@ func playPipeline(b *testing.B, count int, awaited func(schema.JobID) schema.Job
 		records[index].Dependencies = []schema.Dependency{{Requires: schema.AfterSuccess, Job: awaited(records[index].ID)}}
 	}
 	return func() cost {
-		s := scheduler.New(schema.Snapshot{Spec: w.spec, Nodes: w.nodes})
+		s := w.idle()
 		took := measure(func() {
 			for _, record := range records {
 				s.Submit(record)

@@ -63,7 +63,7 @@ func (w workload) records(jobs []table.Job, first int) []schema.Job {
 func (w workload) run(b *testing.B) func() cost {
 	running, arriving := w.records(w.running, 1), w.records(w.arriving, 1+len(w.running))
 	return func() cost {
-		s := scheduler.New(schema.Snapshot{Spec: w.spec, Nodes: w.nodes})
+		s := w.idle()
 		play(s, running)
 		var placed, stopped int
 		took := measure(func() { placed, stopped = playWithGap(s, arriving, w.exitGap) })
@@ -209,4 +209,9 @@ func BenchmarkGrowth(b *testing.B) {
 	} {
 		b.Run(kind.name, func(b *testing.B) { reportGrowth(b, kind.make(b, 1000).run(b), kind.make(b, 10_000).run(b)) })
 	}
+}
+
+// idle returns the workload's cluster with no jobs. Its configuration is applied, so that reservations get their nodes.
+func (w workload) idle() *scheduler.Scheduler {
+	return scheduler.NewReconfigured(schema.Snapshot{Spec: schema.NewSpec(), Nodes: w.nodes}, origin, w.spec, nil)
 }
