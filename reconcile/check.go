@@ -49,7 +49,7 @@ func orphanedJobs(jobs []schema.Job, desired *schema.Spec, actions Actions) []st
 	users := map[string][]string{}
 	for index := range jobs {
 		job := &jobs[index]
-		spec := &job.Spec
+		spec := job.Spec
 		if _, isUpdated := actions.Update[job.ID]; isUpdated {
 			spec = new(actions.Update[job.ID])
 		}

@@ -18,7 +18,7 @@ func submitted(t *testing.T, live Live, count int, arguments string) Live {
 		t.Fatal(err)
 	}
 	for index := range count {
-		live.Snapshot.Jobs = append(live.Snapshot.Jobs, schema.Job{ID: schema.JobID(100 + index), Spec: live.Snapshot.Spec.CanonicalJob(spec)})
+		live.Snapshot.Jobs = append(live.Snapshot.Jobs, schema.Job{ID: schema.JobID(100 + index), Spec: new(live.Snapshot.Spec.CanonicalJob(spec))})
 	}
 	return live
 }

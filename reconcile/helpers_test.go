@@ -39,7 +39,7 @@ func cluster(t *testing.T, members string, nodes ...schema.Node) Live {
 	for index, name := range slices.Sorted(maps.Keys(spec.Jobs)) {
 		id := schema.JobID(index + 1)
 		live.Runs[name] = Run{ID: id}
-		live.Snapshot.Jobs = append(live.Snapshot.Jobs, schema.Job{ID: id, Name: name, Declared: true, Spec: spec.CanonicalJob(spec.Jobs[name])})
+		live.Snapshot.Jobs = append(live.Snapshot.Jobs, schema.Job{ID: id, Name: name, Declared: true, Spec: new(spec.CanonicalJob(spec.Jobs[name]))})
 	}
 	return live
 }

@@ -172,7 +172,7 @@ func (c comparison) stranded() (entries []api.JobImpact) {
 		if _, whyBefore := c.before.Hopeless(earlier); c.before.Job(earlier) != nil && whyBefore == "" {
 			entry := c.entry(job)
 			entry.Tasks, entry.Message = tasks, why
-			setCharges(&entry, chargesOf(&c.after.Spec().Cluster, &job.Spec))
+			setCharges(&entry, chargesOf(&c.after.Spec().Cluster, job.Spec))
 			entries = append(entries, entry)
 		}
 	}

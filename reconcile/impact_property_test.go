@@ -126,7 +126,7 @@ func (w *world) live() Live {
 }
 
 func (w *world) submit(name schema.JobName, spec schema.JobSpec) {
-	w.Submit(schema.Job{ID: w.nextJob, Name: name, Declared: name != "", Spec: w.Spec().CanonicalJob(spec), SubmittedAt: w.now})
+	w.Submit(schema.Job{ID: w.nextJob, Name: name, Declared: name != "", Spec: new(w.Spec().CanonicalJob(spec)), SubmittedAt: w.now})
 	w.runs[name] = w.nextJob
 	w.nextJob++
 }
@@ -331,7 +331,7 @@ func (w *world) expectWrittenToStand(t *testing.T, earlier Live) {
 		if job.Declared {
 			written = w.Spec().Jobs[job.Name]
 		}
-		got := w.Spec().EffectiveJob(job.Spec)
+		got := w.Spec().EffectiveJob(*job.Spec)
 		if written.TimeLimit != 0 && got.TimeLimit != written.TimeLimit || written.Pool != "" && got.Pool != written.Pool {
 			t.Errorf("job %s asked for %s in %q, and gets %s in %q", job.Label(), written.TimeLimit, written.Pool, got.TimeLimit, got.Pool)
 		}

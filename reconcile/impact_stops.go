@@ -65,7 +65,7 @@ func (c comparison) unfinished(job *schema.Job, why string) api.JobImpact {
 	entry := c.entry(job)
 	entry.Tasks, entry.Resources = job.Spec.Replicas-ended, job.Tasks[slices.IndexFunc(job.Tasks, wasPlaced)].Attempt.Resources
 	if len(job.Spec.Roles) > 0 {
-		setCharges(&entry, chargesOf(&c.live.Snapshot.Spec.Cluster, &job.Spec))
+		setCharges(&entry, chargesOf(&c.live.Snapshot.Spec.Cluster, job.Spec))
 	}
 	entry.Message = why + " before it could resume"
 	if ended > 0 {
@@ -98,7 +98,7 @@ func (c comparison) cutShort() (attempts []projected) {
 			if changed.Spec.OnTimeLimit == schema.RequeueOnTimeLimit {
 				attempt.Stop.Message += ", and is requeued"
 			}
-			isNamed := c.setsOwnLimit(job.Spec, changed.Spec.TimeLimit, attempt.TimeLimit)
+			isNamed := c.setsOwnLimit(*job.Spec, changed.Spec.TimeLimit, attempt.TimeLimit)
 			attempts = append(attempts, projected{id: id, Attempt: attempt, needsApproval: !isNamed})
 		}
 	}
@@ -133,7 +133,7 @@ func (c comparison) expiries() (entries []api.JobImpact) {
 		}
 		entry := c.entry(job)
 		entry.Tasks = job.Spec.Replicas
-		setCharges(&entry, chargesOf(&c.desired.Cluster, &job.Spec))
+		setCharges(&entry, chargesOf(&c.desired.Cluster, job.Spec))
 		entry.Message, entry.DueIn = fmt.Sprintf("it does not start within its max_wait of %s", *job.Spec.MaxWait), c.dueIn(at)
 		entry.NeedsApproval = earlier != nil && earlier.Spec.MaxWait != nil && *earlier.Spec.MaxWait == *job.Spec.MaxWait
 		entries = append(entries, entry)

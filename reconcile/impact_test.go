@@ -24,7 +24,7 @@ func busy(t *testing.T, members string, submissions ...string) Live {
 		if err := json.Unmarshal([]byte(`{"command": ["a"], `+arguments+`}`), &spec); err != nil {
 			t.Fatal(err)
 		}
-		s.Submit(schema.Job{ID: schema.JobID(100 + index), Spec: s.Spec().CanonicalJob(spec), SubmittedAt: then})
+		s.Submit(schema.Job{ID: schema.JobID(100 + index), Spec: new(s.Spec().CanonicalJob(spec)), SubmittedAt: then})
 		s.Schedule(then)
 	}
 	live.Snapshot = s.Snapshot()

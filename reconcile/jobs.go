@@ -67,7 +67,7 @@ func updatedRuns(live Live, desired *schema.Spec) map[schema.JobID]schema.JobSpe
 		}
 		block := desired.Jobs[job.Name]
 		block.Queue = desired.QueueOf(&block)
-		if !reflect.DeepEqual(&block, &job.Spec) {
+		if !reflect.DeepEqual(&block, job.Spec) {
 			updates[job.ID] = block
 		}
 	}
@@ -94,7 +94,7 @@ func (a *Actions) changeInPlace(change *change, run Run, spec schema.JobSpec) {
 	}
 	if tasks := tasksGained(run, spec); len(tasks) > 0 {
 		reopened := *run.Finished
-		reopened.Spec = spec
+		reopened.Spec = &spec
 		a.Reopen = append(a.Reopen, reopened)
 		change.addReason(describeGain(run.Verdict, tasks))
 	} else if run.Verdict != "" && matters {

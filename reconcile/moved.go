@@ -13,7 +13,7 @@ func moveJobs(jobs []schema.Job, desired *schema.Spec, actions *Actions) {
 		move := api.Move{From: block.From, To: block.To}
 		for index := range jobs {
 			if job := &jobs[index]; !job.Declared && job.Spec.Queue == block.From && !leaves[block.From] {
-				moved := job.Spec
+				moved := *job.Spec
 				moved.Queue = block.To
 				actions.Update[job.ID], move.Jobs = moved, append(move.Jobs, job.ID)
 			}

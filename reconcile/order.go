@@ -80,7 +80,7 @@ func (r newestRuns) relink(s *scheduler.Scheduler, live Live, actions Actions) {
 	for _, name := range slices.Sorted(maps.Keys(live.Runs)) {
 		job := s.Job(live.Runs[name].ID)
 		if job != nil && job.Verdict == "" && (job.Deferred || job.Spec.Begin != 0 || job.Spec.CountAwaited()+len(job.Dependencies) > 0) {
-			s.Await(live.Now, job.ID, r.dependenciesOf(&job.Spec))
+			s.Await(live.Now, job.ID, r.dependenciesOf(job.Spec))
 		}
 	}
 	for _, name := range actions.Start {
@@ -186,7 +186,7 @@ func (c comparison) needingSuccess() map[schema.JobID][]need {
 func (c comparison) lostEntry(job *schema.Job, dependency schema.Dependency, at time.Time) api.JobImpact {
 	entry := c.entry(job)
 	entry.Tasks, entry.DueIn = job.Spec.Replicas, c.dueIn(at)
-	setCharges(&entry, chargesOf(&c.desired.Cluster, &job.Spec))
+	setCharges(&entry, chargesOf(&c.desired.Cluster, job.Spec))
 	entry.Message = "it waits for " + dependency.Goal() + ", which can no longer happen"
 	return entry
 }
@@ -211,7 +211,7 @@ func (c comparison) withDependants(stranded []api.JobImpact) []api.JobImpact {
 			next = append(next, job.ID)
 			entry := c.entry(job)
 			entry.Tasks, entry.Message = job.Spec.Replicas, "it waits for "+job.Dependencies[at].Label()+", which is stranded"
-			setCharges(&entry, chargesOf(&c.desired.Cluster, &job.Spec))
+			setCharges(&entry, chargesOf(&c.desired.Cluster, job.Spec))
 			stranded = append(stranded, entry)
 		}
 	}

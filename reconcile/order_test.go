@@ -53,7 +53,7 @@ func TestAppliesOfPipelinesDoWhatThePlanNamed(t *testing.T) {
 				if d.Chance(30) {
 					spec := w.Spec().CanonicalJob(schema.NewJobSpec())
 					spec.DependsOn = []schema.JobRef{schema.JobRef(job.ID.String())}
-					w.Submit(schema.Job{ID: w.nextJob, Spec: spec, SubmittedAt: noon, Dependencies: []schema.Dependency{job.DependencyOn(schema.AfterSuccess)}})
+					w.Submit(schema.Job{ID: w.nextJob, Spec: new(spec), SubmittedAt: noon, Dependencies: []schema.Dependency{job.DependencyOn(schema.AfterSuccess)}})
 					w.nextJob++
 				}
 				for _, task := range job.Tasks {
@@ -151,6 +151,7 @@ func TestAPlanFollowsDependenciesToStrandedJobsAndLaterEvictions(t *testing.T) {
 	const queues = `"queues": {"a": {}, "b": {"guarantee": {"gpu": 8}}}`
 	live := busy(t, queues, gpusIn("a", 16), gpusIn("a", 8))
 	behind := live.Snapshot.Jobs[1]
+	behind.Spec = new(*behind.Spec)
 	behind.ID, behind.Deferred, behind.Spec.Resources = 102, true, nil
 	behind.Dependencies = []schema.Dependency{{Requires: schema.AfterSuccess, Job: 101}}
 	live.Snapshot.Jobs, live.NextJob = append(live.Snapshot.Jobs, behind), 103

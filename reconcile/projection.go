@@ -141,12 +141,12 @@ func startRuns(s *scheduler.Scheduler, live Live, actions Actions, byAdmin bool)
 	for index, name := range actions.Start {
 		job := schema.Job{
 			ID: live.NextJob + schema.JobID(index), Name: name, Declared: true, ByAdmin: byAdmin,
-			Spec: s.Spec().CanonicalJob(s.Spec().Jobs[name]), SubmittedAt: live.Now,
+			Spec: new(s.Spec().CanonicalJob(s.Spec().Jobs[name])), SubmittedAt: live.Now,
 		}
 		if actions.Roll[name] {
 			job.Rolling = &schema.Rolling{Since: live.Now}
 		}
-		job.Dependencies = runs.dependenciesOf(&job.Spec)
+		job.Dependencies = runs.dependenciesOf(job.Spec)
 		s.Submit(job)
 		created = append(created, job)
 	}

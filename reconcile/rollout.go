@@ -82,7 +82,7 @@ func whyNotRoll(name schema.JobName, runs []*schema.Job, desired *schema.Spec) s
 			return "it stops whole this time, since its old run cannot roll"
 		case !slices.Equal(old.Spec.Indexes, block.Indexes):
 			return "it stops whole this time, since its indexes change"
-		case len(losses(&old.Spec, desired, setOf(desired.Leaves()))) > 0:
+		case len(losses(old.Spec, desired, setOf(desired.Leaves()))) > 0:
 			return "it stops whole this time, since its old run uses something that the change removes"
 		}
 	}

@@ -33,7 +33,7 @@ func serving(t *testing.T, members string) *world {
 }
 
 func (w *world) declare(name schema.JobName, spec schema.JobSpec, rolls bool) {
-	job := schema.Job{ID: w.nextJob, Name: name, Declared: true, Spec: w.Spec().CanonicalJob(spec), SubmittedAt: w.now}
+	job := schema.Job{ID: w.nextJob, Name: name, Declared: true, Spec: new(w.Spec().CanonicalJob(spec)), SubmittedAt: w.now}
 	if rolls {
 		job.Rolling = &schema.Rolling{Since: w.now}
 	}

@@ -56,8 +56,10 @@ func (a assumption) appliedTo(live Live) Live {
 	for index := range live.Snapshot.Jobs {
 		run := &live.Snapshot.Jobs[index]
 		if block, isDeclared := a.spec.Jobs[run.Name]; isDeclared && live.Runs[run.Name].ID == run.ID {
-			run.Spec.Command, run.Spec.Env, run.Spec.Description = block.Command, block.Env, block.Description
-			run.Spec.Roles, run.Spec.Ready = block.Roles, block.Ready
+			assumed := *run.Spec
+			assumed.Command, assumed.Env, assumed.Description = block.Command, block.Env, block.Description
+			assumed.Roles, assumed.Ready = block.Roles, block.Ready
+			run.Spec = &assumed
 		}
 	}
 	return live

@@ -70,7 +70,7 @@ func jobsToTry(desired *schema.Spec, changes []change, actions Actions) []schema
 		name := schema.JobName(change.address.Name)
 		matters := slices.ContainsFunc(change.arguments, func(a argumentChange) bool { return !a.isDescription })
 		if change.address.Type == schema.JobBlock && change.after != nil && (matters || starts[name]) {
-			jobs = append(jobs, schema.Job{ID: schema.JobID(len(jobs) + 1), Name: name, Declared: true, Spec: desired.CanonicalJob(desired.Jobs[name])})
+			jobs = append(jobs, schema.Job{ID: schema.JobID(len(jobs) + 1), Name: name, Declared: true, Spec: new(desired.CanonicalJob(desired.Jobs[name]))})
 		}
 	}
 	return jobs

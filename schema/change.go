@@ -13,7 +13,7 @@ func (j *Job) ChangeSpec(now time.Time, spec JobSpec) {
 	if j.Rolling != nil && !reflect.DeepEqual(j.Spec.Ready, spec.Ready) { // A new test gets a new chance.
 		j.Rolling = &Rolling{Since: now}
 	}
-	j.Spec = spec
+	j.Spec = &spec
 }
 
 // UnsuccessfulTasks returns the indexes of a finished job's tasks that failed, timed out, were cancelled or never ran.

@@ -57,8 +57,8 @@ type Job struct {
 	ByAdmin bool `json:"by_admin,omitempty"`
 	// Origin is nil for a declared job, and for one that an older release took in.
 	Origin *Origin `json:"origin,omitempty"`
-	// Spec is canonical, so it names its queue.
-	Spec        JobSpec   `json:"spec"`
+	// Spec is canonical, so it names its queue. Copies of the job share it, so it is replaced, and never changed.
+	Spec        *JobSpec  `json:"spec"`
 	SubmittedAt time.Time `json:"submitted_at"`
 	// Dependencies are the runs that the spec's references stand for. The slice is replaced, and never changed.
 	Dependencies []Dependency `json:"dependencies,omitempty"`

@@ -201,7 +201,7 @@ func (j *Job) WaitEnds() (time.Time, bool) {
 // SpecForRetry returns the spec without its begin, and without the references that have had their effect.
 // Each of the others becomes what follow makes of the run that it stood for.
 func (j *Job) SpecForRetry(follow func(Dependency) JobRef) JobSpec {
-	spec := j.Spec
+	spec := *j.Spec
 	spec.Begin = 0
 	for _, requirement := range Requirements() {
 		*spec.References(requirement) = nil
@@ -217,6 +217,6 @@ func (j *Job) SpecForRetry(follow func(Dependency) JobRef) JobSpec {
 // IsExcusedFrom reports whether the job is a retry whose task need not wait for another's, since that
 // other is a retry too, and has left the task out because it had succeeded.
 func (j *Job) IsExcusedFrom(other *Job, position int) bool {
-	_, exists := other.Spec.MatchingTask(&j.Spec, position)
+	_, exists := other.Spec.MatchingTask(j.Spec, position)
 	return !exists && j.RetryOf != 0 && other.RetryOf != 0
 }

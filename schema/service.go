@@ -78,7 +78,7 @@ func (t *Task) Serves(job *JobSpec, now time.Time) bool {
 // ServingTasks counts a service's tasks that run, and are ready.
 func (j *Job) ServingTasks(now time.Time) (count int) {
 	for index := range j.Tasks {
-		if j.Tasks[index].Serves(&j.Spec, now) {
+		if j.Tasks[index].Serves(j.Spec, now) {
 			count++
 		}
 	}

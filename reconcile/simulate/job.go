@@ -64,7 +64,7 @@ func (s *simulation) arrive(next *Job) {
 		}
 		s.ledger.reject(j.label(), spec.Queue, err.Error())
 		s.emit(Reject, j, nil, err.Error())
-		rejected := &schema.Job{ID: j.id, Name: j.Name, Verdict: schema.JobCancelled, EndedAt: s.now}
+		rejected := &schema.Job{ID: j.id, Name: j.Name, Spec: new(schema.JobSpec), Verdict: schema.JobCancelled, EndedAt: s.now}
 		s.order.keep(rejected)
 		s.scheduler.Announce(s.now, rejected)
 		return
@@ -89,7 +89,7 @@ func (s *simulation) arrive(next *Job) {
 	if j.BeginAfter != nil {
 		spec.Begin = schema.MomentOf(j.BeginAfter.After(s.now))
 	}
-	record.Spec, record.Dependencies = spec, s.order.dependenciesOf(j.id)
+	record.Spec, record.Dependencies = &spec, s.order.dependenciesOf(j.id)
 	s.scheduler.Submit(record)
 }
 

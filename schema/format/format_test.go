@@ -60,7 +60,7 @@ func TestAMemberThatNoFileListsCountsAsTheNewest(t *testing.T) {
 func TestNewMembersAreLeftOutUnlessSet(t *testing.T) {
 	for name, got := range map[string]Number{
 		"spec": Of(schema.NewSpec()), "queue": Of(new(schema.NewQueue())), "gpu_policy": Of(new(schema.NewGPUPolicy())),
-		"job":  Of(&schema.Job{Spec: schema.NewJobSpec(), Tasks: []schema.Task{{Attempt: schema.Attempt{Stop: &schema.Stop{}, Exit: &schema.Exit{}}}}}),
+		"job":  Of(&schema.Job{Spec: new(schema.NewJobSpec()), Tasks: []schema.Task{{Attempt: schema.Attempt{Stop: &schema.Stop{}, Exit: &schema.Exit{}}}}}),
 		"node": Of(&schema.Node{Devices: []schema.Device{{}}, Confinement: schema.Confinement{CPU: true}, Drain: &schema.Drain{}}),
 	} {
 		if got != First {

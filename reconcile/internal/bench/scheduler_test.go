@@ -55,7 +55,7 @@ var origin = time.Unix(0, 0).UTC()
 func (w workload) records(jobs []table.Job, first int) []schema.Job {
 	records := make([]schema.Job, len(jobs))
 	for index, job := range jobs {
-		records[index] = schema.Job{ID: schema.JobID(first + index), Spec: w.spec.CanonicalJob(job.Spec), SubmittedAt: job.Submit.After(origin)}
+		records[index] = schema.Job{ID: schema.JobID(first + index), Spec: new(w.spec.CanonicalJob(job.Spec)), SubmittedAt: job.Submit.After(origin)}
 	}
 	return records
 }

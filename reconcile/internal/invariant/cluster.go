@@ -109,7 +109,7 @@ func (c *cluster) queue(name schema.QueueName) schema.Queue { return c.Spec.Effe
 
 // partitionOf returns the partition that a job runs in, which is empty for the shared capacity.
 func (c *cluster) partitionOf(job *schema.Job) schema.PoolName {
-	if pool := c.Spec.PoolOf(&job.Spec); c.Spec.NodePools[pool].Partition {
+	if pool := c.Spec.PoolOf(job.Spec); c.Spec.NodePools[pool].Partition {
 		return pool
 	}
 	return ""

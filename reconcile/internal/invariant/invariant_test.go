@@ -17,7 +17,7 @@ func sound() schema.Snapshot {
 	for index, id := range []schema.DeviceID{"a", "b", "c"} {
 		node.Devices = append(node.Devices, schema.Device{Type: schema.GPU, ID: id, Index: index, Healthy: true})
 	}
-	gang, waiting := schema.Job{ID: 1, Spec: schema.NewJobSpec()}, schema.Job{ID: 2, Spec: schema.NewJobSpec()}
+	gang, waiting := schema.Job{ID: 1, Spec: new(schema.NewJobSpec())}, schema.Job{ID: 2, Spec: new(schema.NewJobSpec())}
 	gang.Spec.Queue, gang.Spec.Replicas, gang.Spec.Resources = "q", 2, schema.Amount{schema.GPU: 1000}
 	gang.Spec.Ports = map[schema.PortName]schema.PortRequest{"http": {Count: 1}}
 	for index, gpu := range node.Devices[:2] {

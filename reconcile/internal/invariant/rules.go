@@ -169,7 +169,7 @@ func (c *cluster) unfit(job *schema.Job, group schema.TaskGroup, h *host) string
 	if !h.inService || h.Unavailable != "" {
 		return "the node takes no work"
 	}
-	if pool := c.Spec.PoolOf(&job.Spec); pool != "" && pool != h.pool || c.partitionOf(job) != h.partition {
+	if pool := c.Spec.PoolOf(job.Spec); pool != "" && pool != h.pool || c.partitionOf(job) != h.partition {
 		return "the node is in another pool"
 	}
 	if c.refusesCard(job, group, h) {

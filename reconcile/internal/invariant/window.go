@@ -36,11 +36,11 @@ func (c *cluster) isOutsider(job *schema.Job, window schema.Booking) bool {
 // reaches reports whether a task that starts at some time could still be stopping in a window that is not for it.
 func (c *cluster) reaches(job *schema.Job, at time.Time, window schema.Booking) bool {
 	const day = schema.Duration(24 * time.Hour)
-	lasts := cmp.Or(c.Spec.TimeLimitOf(&job.Spec), day)
+	lasts := cmp.Or(c.Spec.TimeLimitOf(job.Spec), day)
 	if job.Spec.IsService() {
 		lasts = max(lasts, day)
 	}
-	return c.isOutsider(job, window) && window.End.IsAfter(at) && (lasts + c.Spec.GraceOf(&job.Spec)).After(at).After(window.Start.Time())
+	return c.isOutsider(job, window) && window.End.IsAfter(at) && (lasts + c.Spec.GraceOf(job.Spec)).After(at).After(window.Start.Time())
 }
 
 // mayBeBooked reports whether a window may keep a job off a host.
@@ -66,7 +66,7 @@ func (c *cluster) checkWindows() {
 			continue
 		}
 		isLate := func(t task) bool {
-			return t.Attempt.Stop == nil && c.isOutsider(t.job, window) && !window.Start.IsAfter(c.Spec.GraceOf(&t.job.Spec).After(c.now))
+			return t.Attempt.Stop == nil && c.isOutsider(t.job, window) && !window.Start.IsAfter(c.Spec.GraceOf(t.job.Spec).After(c.now))
 		}
 		if len(window.Resources) > 0 {
 			c.checkRoomIsFree(window, isLate)
@@ -117,7 +117,7 @@ func (c *cluster) checkRoomIsFree(window schema.Booking, isLate func(task) bool)
 func (c *cluster) checkWindowEviction(t task) {
 	at := t.Attempt.Stop.At
 	isDue := func(window schema.Booking) bool {
-		return c.isOutsider(t.job, window) && window.End.IsAfter(at) && !window.Start.IsAfter(c.Spec.GraceOf(&t.job.Spec).After(at)) &&
+		return c.isOutsider(t.job, window) && window.End.IsAfter(at) && !window.Start.IsAfter(c.Spec.GraceOf(t.job.Spec).After(at)) &&
 			slices.ContainsFunc(c.tasks, func(other task) bool { return other.job == t.job && other.host.isIn(window.Window) })
 	}
 	if !slices.ContainsFunc(c.windows(), isDue) {

@@ -63,7 +63,7 @@ func playMonth(habits []habit, fair *schema.FairShare) []float64 {
 		job.Queue, job.Replicas = schema.QueueName(fmt.Sprint("q", queue)), habits[queue].tasks
 		job.Resources = schema.Amount{schema.GPU: schema.Quantity(habits[queue].gpus) * schema.Whole}
 		queueOf = append(queueOf, queue)
-		s.Submit(schema.Job{ID: schema.JobID(len(queueOf)), Spec: spec.CanonicalJob(job), SubmittedAt: now})
+		s.Submit(schema.Job{ID: schema.JobID(len(queueOf)), Spec: new(spec.CanonicalJob(job)), SubmittedAt: now})
 	}
 	for queue, jobs := range habits {
 		for range 1 + 64/(jobs.tasks*jobs.gpus) {

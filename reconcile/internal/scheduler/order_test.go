@@ -42,7 +42,7 @@ func (w *world) submitInOrder(d dice.Dice) {
 	for range d.IntN(3) {
 		last := w.lastID - min(w.lastID, schema.JobID(d.IntN(6)))
 		other, requirement := w.newest(func(job *schema.Job) bool { return job.ID <= last && job.Name == "" }), dice.Pick(d, schema.Requirements()...)
-		if other != nil && job.CheckAwaitable(requirement, &other.Spec) == nil && (requirement != schema.AfterTask || !job.IsGang()) {
+		if other != nil && job.CheckAwaitable(requirement, other.Spec) == nil && (requirement != schema.AfterTask || !job.IsGang()) {
 			*job.References(requirement) = append(*job.References(requirement), schema.JobRef(other.Label()))
 		}
 	}

@@ -140,7 +140,7 @@ func (w *world) upset(d dice.Dice) {
 func updates(d dice.Dice, jobs []*schema.Job) map[schema.JobID]schema.JobSpec {
 	updates := map[schema.JobID]schema.JobSpec{}
 	for _, job := range jobs {
-		if spec := job.Spec; d.Chance(20) {
+		if spec := *job.Spec; d.Chance(20) {
 			spec.Priority, spec.Queue = d.IntN(3), dice.Pick[schema.QueueName](d, "a", "b", "c", "d")
 			if !spec.Gang {
 				spec.Replicas = 1 + d.IntN(4)

@@ -14,7 +14,7 @@ func (w *world) declare(name schema.JobName, spec schema.JobSpec) {
 		return
 	}
 	w.lastID++
-	w.Submit(schema.Job{ID: w.lastID, Name: name, Declared: true, Spec: w.Spec().CanonicalJob(spec), SubmittedAt: w.now, Rolling: &schema.Rolling{Since: w.now}})
+	w.Submit(schema.Job{ID: w.lastID, Name: name, Declared: true, Spec: new(w.Spec().CanonicalJob(spec)), SubmittedAt: w.now, Rolling: &schema.Rolling{Since: w.now}})
 }
 
 // start reports that some attempts run, and with isReady that they have passed their test.

@@ -33,7 +33,7 @@ func (w *world) changeAJob(d dice.Dice) {
 		return
 	}
 	job := dice.Pick(d, jobs...)
-	spec := job.Spec
+	spec := *job.Spec
 	switch d.IntN(6) {
 	case 0:
 		_ = w.Requeue(w.now, job.ID, "requeued")
@@ -76,7 +76,7 @@ func (s *scenario) change(command string, words []string) {
 }
 
 func updateOf(job *schema.Job, words []string) scheduler.Update {
-	update := scheduler.Update{ID: job.ID, Spec: job.Spec}
+	update := scheduler.Update{ID: job.ID, Spec: *job.Spec}
 	for _, word := range words {
 		switch key, value, _ := strings.Cut(word, "="); key {
 		case "time_limit":

@@ -41,7 +41,7 @@ func newWorld(t *testing.T) *world {
 func (w *world) submit(name schema.JobName, spec schema.JobSpec, declared bool) {
 	dependencies := w.dependenciesOf(&spec)
 	w.lastID++
-	w.Submit(schema.Job{ID: w.lastID, Name: name, Declared: declared, Spec: w.Spec().CanonicalJob(spec), SubmittedAt: w.now, Dependencies: dependencies})
+	w.Submit(schema.Job{ID: w.lastID, Name: name, Declared: declared, Spec: new(w.Spec().CanonicalJob(spec)), SubmittedAt: w.now, Dependencies: dependencies})
 }
 
 // schedule runs the scheduler, and returns what has changed since the last call. It fails the

@@ -15,7 +15,7 @@ func TestAnEnvironmentThatTwoUsersSharedLeavesTheStoreReadable(t *testing.T) {
 	var lastID schema.JobID
 	submit := func(user schema.UserName, seed string) *schema.Job {
 		lastID++
-		job := &schema.Job{ID: lastID, Spec: schema.JobSpec{User: user}}
+		job := &schema.Job{ID: lastID, Spec: &schema.JobSpec{User: user}}
 		shell := &schema.Inheritance{Env: schema.Environment{"PATH": strings.Repeat("x", 100), "SEED": seed}}
 		batch.Attach(&known, job, []Attachment{InheritanceAttachment(shell)})
 		return job

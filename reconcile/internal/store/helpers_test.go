@@ -76,7 +76,7 @@ func revision(t *testing.T, store *Store) int64 {
 }
 
 func newJob(id schema.JobID, tasks int) schema.Job {
-	job := schema.Job{ID: id, Name: "train", Spec: schema.NewJobSpec(), SubmittedAt: noon}
+	job := schema.Job{ID: id, Name: "train", Spec: new(schema.NewJobSpec()), SubmittedAt: noon}
 	job.Spec.Command = []string{"true"}
 	for index := range tasks {
 		job.Tasks = append(job.Tasks, schema.Task{Index: index, State: schema.TaskRunning, Attempt: schema.Attempt{

@@ -205,7 +205,7 @@ func decodeJob(key string, value []byte) (jobRecord, error) {
 		jobRecord
 		Spec specFields `json:"spec"`
 	}{Spec: specFields(schema.NewJobSpec())})
-	record.Job.Spec = schema.JobSpec(record.Spec)
+	record.Job.Spec = new(schema.JobSpec(record.Spec))
 	return record.jobRecord, err
 }
 

@@ -164,7 +164,7 @@ func (c *Cluster) Add(record schema.Job) *Job {
 }
 
 func (c *Cluster) indexJob(record *schema.Job) *Job {
-	j := newJob(record, c.settingsOf(&record.Spec))
+	j := newJob(record, c.settingsOf(record.Spec))
 	c.Jobs[j.ID] = j
 	c.byID.add(j)
 	c.classes.countJob(j, 1)

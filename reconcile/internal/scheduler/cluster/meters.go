@@ -83,7 +83,7 @@ func (c *Cluster) accountOf(key schema.MeterKey) *Account {
 
 // noteUse follows a change in what an attempt holds.
 func (c *Cluster) noteUse(a *Attempt) {
-	m, spec := &c.meters, &a.Job.Spec
+	m, spec := &c.meters, a.Job.Spec
 	if m.decay != 0 {
 		m.unwritten[schema.MeterKey{Kind: schema.FairShareMeter, Queue: spec.Queue, Partition: a.Node.Partition.Name, User: spec.User}] = struct{}{}
 	}

@@ -66,7 +66,7 @@ func (r *reconfiguration) edit(record *schema.Job) {
 		r.hasNewLimit = map[schema.JobID]bool{}
 	}
 	// A limit that the job had by default is not new once it is written out.
-	r.hasNewLimit[record.ID] = spec.TimeLimit != 0 && spec.TimeLimit != cmp.Or(record.Spec.TimeLimit, r.previous.TimeLimitOf(&record.Spec))
+	r.hasNewLimit[record.ID] = spec.TimeLimit != 0 && spec.TimeLimit != cmp.Or(record.Spec.TimeLimit, r.previous.TimeLimitOf(record.Spec))
 	if record.Reservation != "" && spec.Replicas != record.Spec.Replicas {
 		r.journal.reservedChanged(record)
 		record.Reservation, record.Reserved, record.HoldsOnlyLimit = "", nil, false

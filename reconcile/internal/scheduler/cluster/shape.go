@@ -77,7 +77,7 @@ type Least struct {
 func NewFloor(first *Job, least Least) *Job {
 	class := first.Class.lowered(least)
 	spec := schema.JobSpec{Queue: first.Spec.Queue, User: first.Spec.User, Priority: first.Spec.Priority, Replicas: class.Tasks, TimeLimit: least.TimeLimit}
-	return newJob(&schema.Job{Spec: spec}, &Settings{
+	return newJob(&schema.Job{Spec: &spec}, &Settings{
 		Queue: first.Queue, Partition: first.Partition, Account: first.Account, Class: class,
 		TimeLimit: least.TimeLimit, Reach: min(least.TimeLimit, AssumedRunTime),
 	})

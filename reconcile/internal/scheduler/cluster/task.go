@@ -142,7 +142,7 @@ func (c *Cluster) Stop(now time.Time, a *Attempt, stop schema.Stop) {
 		return
 	}
 	stop.At = now
-	stop.Grace = c.Spec.GraceOf(&a.Job.Spec)
+	stop.Grace = c.Spec.GraceOf(a.Job.Spec)
 	stop.Message = words.Bounded(stop.Message)
 	c.clearTimeLimit(a)
 	c.clearWindow(a)

@@ -104,7 +104,7 @@ func observe(c *cluster.Cluster, j *cluster.Job, position int, other *schema.Job
 // observeTask releases or cancels one of a job's tasks, if the same task of another job has ended for good.
 func observeTask(c *cluster.Cluster, j *cluster.Job, position int, other *schema.Job) {
 	state := schema.TaskPending
-	if theirs, exists := other.Spec.MatchingTask(&j.Spec, position); exists && theirs < len(other.Tasks) {
+	if theirs, exists := other.Spec.MatchingTask(j.Spec, position); exists && theirs < len(other.Tasks) {
 		state = other.Tasks[theirs].State
 	}
 	if j.IsExcusedFrom(other, position) {
@@ -129,7 +129,7 @@ func TaskEnded(c *cluster.Cluster, now time.Time, ended *cluster.Job, positions 
 	if !ended.Spec.IsGang() {
 		for _, j := range c.TaskDependants(ended.ID) {
 			for _, position := range positions {
-				if own, exists := j.Spec.MatchingTask(&ended.Spec, position); exists {
+				if own, exists := j.Spec.MatchingTask(ended.Spec, position); exists {
 					observeTask(c, j, own, ended.Job)
 				}
 			}

@@ -107,7 +107,7 @@ func (r *rollout) tasks() []schema.Task {
 // unready returns the new tasks that have their index, and do not serve.
 func (r *rollout) unready() (tasks []*schema.Task) {
 	for index := range r.tasks() {
-		if task := &r.job.Tasks[index]; len(task.Awaits) == 0 && !task.Serves(&r.job.Spec, r.now) {
+		if task := &r.job.Tasks[index]; len(task.Awaits) == 0 && !task.Serves(r.job.Spec, r.now) {
 			tasks = append(tasks, task)
 		}
 	}
@@ -151,7 +151,7 @@ func (r *rollout) unavailable() (count int) {
 		task := &r.job.Tasks[index]
 		isAdded := !slices.ContainsFunc(r.older, func(old *cluster.Job) bool { return index < old.Spec.Replicas })
 		hasOld := slices.ContainsFunc(r.older, func(old *cluster.Job) bool { return isUp(old, index) })
-		if !hasOld && !task.Serves(&r.job.Spec, r.now) && (!isAdded || task.Attempt.Number > 0) {
+		if !hasOld && !task.Serves(r.job.Spec, r.now) && (!isAdded || task.Attempt.Number > 0) {
 			count++
 		}
 	}
@@ -173,7 +173,7 @@ func (r *rollout) takeOver(hasRoom func(*cluster.Job) bool) {
 		for _, old := range r.older {
 			for index := range old.Spec.Replicas {
 				switch up := isUp(old, index); {
-				case !keeps(old, index) || serving != (up && old.Tasks[index].Serves(&old.Spec, r.now)):
+				case !keeps(old, index) || serving != (up && old.Tasks[index].Serves(old.Spec, r.now)):
 				case !up || index >= r.job.Spec.Replicas:
 					going[old] = append(going[old], index)
 				case spare > 0 && (!serving || mayGo(old.Attempts[index])):
@@ -232,7 +232,7 @@ func (r *rollout) record() (due time.Time) {
 	r.cluster.SetRolling(r.job, &r.state)
 	for _, task := range unready {
 		if task.State == schema.TaskRunning {
-			due = cluster.Sooner(due, task.Attempt.ServesFrom(&r.job.Spec))
+			due = cluster.Sooner(due, task.Attempt.ServesFrom(r.job.Spec))
 		}
 		if deadline := r.deadline(task); deadline.After(r.now) {
 			due = cluster.Sooner(due, deadline)

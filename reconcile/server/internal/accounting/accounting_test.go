@@ -49,7 +49,7 @@ func TestWhatAnAttemptIsCharged(t *testing.T) {
 	} {
 		test.attempt.PlacedAt = at(placed)
 		got := "nothing"
-		for _, charge := range AppendCharges(nil, &schema.Job{}, &test.attempt, "", "", at(now)) {
+		for _, charge := range AppendCharges(nil, &schema.Job{Spec: new(schema.JobSpec)}, &test.attempt, "", "", at(now)) {
 			if got = fmt.Sprint(charge.Start/1000-placed, "-", charge.End/1000-placed); charge.Evicted {
 				got += " lost"
 			}
@@ -72,7 +72,7 @@ func TestEachStintIsChargedWhereItWasSpent(t *testing.T) {
 	} {
 		attempt.PlacedAt, attempt.Stints = at(10), stints
 		var got []string
-		for _, charge := range AppendCharges(nil, &schema.Job{Spec: schema.JobSpec{Queue: "new"}}, &attempt, "c", "", at(100)) {
+		for _, charge := range AppendCharges(nil, &schema.Job{Spec: &schema.JobSpec{Queue: "new"}}, &attempt, "c", "", at(100)) {
 			text := fmt.Sprintf("%s %s %d-%d", charge.Queue, charge.Pool, charge.Start/1000, charge.End/1000)
 			if charge.Evicted {
 				text += " lost"

@@ -111,7 +111,7 @@ func admit(spec *schema.Spec, caller auth.Caller, submissions []Submission) ([]s
 	for index, submission := range submissions {
 		problems = append(problems, validate(submission.Name, &submission.Spec)...)
 		if len(problems) == 0 {
-			jobs[index] = schema.Job{Name: submission.Name, Spec: spec.CanonicalJob(submission.Spec)}
+			jobs[index] = schema.Job{Name: submission.Name, Spec: new(spec.CanonicalJob(submission.Spec))}
 			caller.Sign(&jobs[index])
 			submission.markRetry(&jobs[index])
 		}
@@ -123,7 +123,7 @@ func admit(spec *schema.Spec, caller auth.Caller, submissions []Submission) ([]s
 		return nil, err
 	}
 	for index := range jobs {
-		if err := checkQueue(spec, caller, &jobs[index].Spec); err != nil {
+		if err := checkQueue(spec, caller, jobs[index].Spec); err != nil {
 			return nil, err
 		}
 	}

@@ -7,9 +7,7 @@ import (
 )
 
 func TestOneSubmitWaitsForFewEnoughTasks(t *testing.T) {
-	var job schema.Job
-	job.Spec.Replicas = 100_000
-	job.Spec.AfterTask = append(job.Spec.AfterTask, "1")
+	job := schema.Job{Spec: &schema.JobSpec{Replicas: 100_000, AfterTask: []schema.JobRef{"1"}}}
 	if err := checkTaskWaits([]schema.Job{job, job}); err != nil {
 		t.Errorf("two of the largest arrays are refused: %v", err)
 	}

@@ -37,7 +37,7 @@ func Update(spec *schema.Spec, caller auth.Caller, job *schema.Job, update api.J
 }
 
 func edited(job *schema.Job, update api.JobUpdate) (schema.JobSpec, error) {
-	changed := job.Spec
+	changed := *job.Spec
 	switch {
 	case update == api.JobUpdate{}:
 		return changed, api.Errorf(api.Invalid, "the update changes nothing: give a time limit, a priority, a queue or paused")
@@ -67,7 +67,7 @@ func checkEdited(spec *schema.Spec, caller auth.Caller, job *schema.Job, changed
 		return err
 	}
 	isMoved, actsForUser := changed.Queue != job.Spec.Queue, caller.Manages() || caller.Owns(job)
-	limit := spec.TimeLimitOf(&job.Spec)
+	limit := spec.TimeLimitOf(job.Spec)
 	asksForMore := changed.Priority > job.Spec.Priority || limit != 0 && spec.TimeLimitOf(changed) > limit
 	switch {
 	case isMoved && !actsForUser:

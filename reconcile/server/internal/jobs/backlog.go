@@ -46,9 +46,9 @@ func (b backlog) recount(known *entry, job *schema.Job) {
 	switch user := job.Spec.User; {
 	case waits == known.isInBacklog:
 	case waits:
-		b[user] = b[user].plus(loadOf(&job.Spec, known.attachedBytes))
+		b[user] = b[user].plus(loadOf(job.Spec, known.attachedBytes))
 	case b[user].jobs > 1:
-		b[user] = b[user].minus(loadOf(&job.Spec, known.attachedBytes))
+		b[user] = b[user].minus(loadOf(job.Spec, known.attachedBytes))
 	default:
 		delete(b, user)
 	}

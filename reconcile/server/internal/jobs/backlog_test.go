@@ -15,7 +15,7 @@ import (
 func TestWaitingJobsAreBoundedInBytes(t *testing.T) {
 	half := strings.Repeat("x", 1<<19)
 	spec := schema.JobSpec{Command: []string{half}, Env: schema.Environment{"K": half[1:]}}
-	job, entries, waiting := schema.Job{Spec: spec}, make([]entry, maxWaitingBytes>>20-1), backlog{}
+	job, entries, waiting := schema.Job{Spec: new(spec)}, make([]entry, maxWaitingBytes>>20-1), backlog{}
 	job.Spec.User = "ann"
 	for index := range entries {
 		waiting.recount(&entries[index], &job)

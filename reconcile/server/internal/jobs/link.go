@@ -34,7 +34,7 @@ func (x *Index) Link(request *admission.Request) error {
 			}
 			dependency := other.DependencyOn(requirement)
 			// A retry's references have been checked against the jobs that they first stood for.
-			if err := job.Spec.CheckAwaitable(requirement, &other.Spec); err != nil && (job.RetryOf == 0 || other.RetryOf == 0) {
+			if err := job.Spec.CheckAwaitable(requirement, other.Spec); err != nil && (job.RetryOf == 0 || other.RetryOf == 0) {
 				return api.Errorf(api.Invalid, "cannot wait for %s: %v", dependency.Label(), err)
 			}
 			if !slices.Contains(job.Dependencies, dependency) { // It may be named by both its id and its name.

@@ -15,7 +15,7 @@ func TestAFloodOfExpiriesIsSpreadOverRoundsThatFollowAtOnce(t *testing.T) {
 	job.Command, job.Queue, job.MaxWait = []string{"work"}, "team-0", new(schema.Duration(time.Second))
 	s.round.Now = s.round.Now.Add(-time.Minute)
 	for range round.MaxExpiries + 1 {
-		s.jobs.Create(schema.Job{Spec: s.live.Spec.CanonicalJob(job)})
+		s.jobs.Create(schema.Job{Spec: new(s.live.Spec.CanonicalJob(job))})
 	}
 	s.round.Now = s.round.Now.Add(time.Minute)
 	s.schedule()

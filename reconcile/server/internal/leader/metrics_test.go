@@ -46,7 +46,7 @@ func showing(nodes, waiting, requests int) *Leader {
 		job := schema.NewJobSpec()
 		job.Command, job.Queue = []string{"work"}, schema.QueueName(fmt.Sprint("team-", index/7%50))
 		job.Resources = schema.Amount{schema.GPU: 4 * schema.Whole, schema.CPU: schema.Quantity(1000 + index%requests)}
-		l.state.scheduler.Submit(schema.Job{ID: schema.JobID(index + 1), Spec: spec.CanonicalJob(job), SubmittedAt: l.state.round.Now})
+		l.state.scheduler.Submit(schema.Job{ID: schema.JobID(index + 1), Spec: new(spec.CanonicalJob(job)), SubmittedAt: l.state.round.Now})
 	}
 	l.state.scheduler.Schedule(l.state.round.Now)
 	return l

@@ -44,7 +44,7 @@ func newTimedCluster(t *testing.T) *timedCluster {
 		spec.Command, spec.Queue, spec.Resources = []string{"work"}, schema.ImplicitQueue, schema.Amount{schema.CPU: schema.Whole}
 		spec.TimeLimit, spec.MaxWait = schema.Duration(48*time.Hour), new(schema.Duration(24*time.Hour))
 		for range 3 {
-			s.jobs.Create(schema.Job{Spec: spec})
+			s.jobs.Create(schema.Job{Spec: new(spec)})
 		}
 		s.scheduler.Cancel(s.round.Now, cancelled, "cancelled")
 		s.accounts.due = slices.Repeat([]store.Charge{{End: accounting.MillisecondsOf(s.round.Now)}}, 2000) // They fill a page.

@@ -35,12 +35,12 @@ func Assignments(live *scheduler.Scheduler, node *schema.Node, addressOf func(sc
 func assign(spec *schema.Spec, job *schema.Job, id schema.AttemptID) protocol.Assignment {
 	attempt, own := &job.Tasks[id.Task].Attempt, job.Spec.GroupOf(id.Task).Spec
 	assignment := protocol.Assignment{
-		ID: id, PlacedAt: attempt.PlacedAt, Started: !attempt.StartedAt.IsZero(), Grace: spec.GraceOf(&job.Spec),
+		ID: id, PlacedAt: attempt.PlacedAt, Started: !attempt.StartedAt.IsZero(), Grace: spec.GraceOf(job.Spec),
 		User: job.Spec.User, ByAdmin: job.ByAdmin, Allocation: attempt.Allocation,
 		HasLease: job.Spec.HasLease(), Ports: allPorts(own, &attempt.Allocation),
 	}
 	assignment.MemoryLimit, assignment.MemoryBound = spec.MemoryLimitOf(own, attempt.Resources[schema.Memory])
-	assignment.Signalling = signalling(&job.Spec, attempt)
+	assignment.Signalling = signalling(job.Spec, attempt)
 	if attempt.Stop != nil {
 		assignment.Stop, assignment.Grace = true, attempt.Stop.Grace
 	} else if ready := job.Spec.Ready; ready != nil && attempt.ReadyAt.IsZero() {
@@ -66,7 +66,7 @@ func addLaunch(assignment *protocol.Assignment, job *schema.Job, gang *protocol.
 		addRole(assignment, job, group)
 	}
 	if job.Spec.Launcher && assignment.ID.Task > 0 {
-		assignment.Command, assignment.Script = idleCommand(&job.Spec), nil
+		assignment.Command, assignment.Script = idleCommand(job.Spec), nil
 	}
 }
 

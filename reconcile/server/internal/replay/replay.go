@@ -60,7 +60,7 @@ func Bygone(job *schema.Job) api.WorkloadJob {
 
 // outline leaves out what is private, and the descriptions of nested blocks.
 func outline(job *schema.Job) api.WorkloadJob {
-	spec := &job.Spec
+	spec := job.Spec
 	view := api.WorkloadJob{ID: job.ID, Name: job.Name, State: job.State(), Declared: job.Declared, Durations: []*schema.Duration{}, Spec: spec.Without(schema.Private)}
 	addOrder(&view, job)
 	view.Spec.Command = []string{}

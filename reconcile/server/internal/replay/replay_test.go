@@ -70,7 +70,7 @@ var histories = map[string]struct {
 
 func TestWhatAJobNeeded(t *testing.T) {
 	for name, history := range histories {
-		job := &schema.Job{Spec: schema.NewJobSpec(), SubmittedAt: at(0), Verdict: history.verdict, Tasks: history.tasks}
+		job := &schema.Job{Spec: new(schema.NewJobSpec()), SubmittedAt: at(0), Verdict: history.verdict, Tasks: history.tasks}
 		if job.Spec.Replicas = len(job.Tasks) + history.unplaced; history.service {
 			job.Spec.Restart = schema.RestartAlways
 		}

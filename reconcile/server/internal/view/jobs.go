@@ -236,7 +236,7 @@ func (r *Reader) tasks(job *schema.Job, tasks []schema.Task) []api.Task {
 			view.Usage = node.Usage.Attempt(id)
 		}
 		if job.Spec.IsService() && task.State == schema.TaskRunning {
-			view.Ready = new(task.Serves(&job.Spec, r.Now))
+			view.Ready = new(task.Serves(job.Spec, r.Now))
 			if !*view.Ready {
 				view.NotReady = node.Usage.NotReady(id)
 			}

@@ -15,7 +15,7 @@ func (r *Reader) timeLimitOf(job *schema.Job) schema.Duration {
 			return task.Attempt.TimeLimit
 		}
 	}
-	return r.Live.Spec.TimeLimitOf(&job.Spec)
+	return r.Live.Spec.TimeLimitOf(job.Spec)
 }
 
 // deadlineOf is zero for a task that holds no room or has no limit.

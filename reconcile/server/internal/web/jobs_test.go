@@ -14,7 +14,7 @@ func TestFiltersOfJobs(t *testing.T) {
 	snapshot := Snapshot{summary: &view.Summary{Spec: schema.NewSpec(), Jobs: []view.JobSummary{
 		{ID: 15, State: schema.JobPending, Reason: schema.ReasonHeld, User: "ann"},
 		{ID: 5, State: schema.JobPending, Name: "Train"},
-		{ID: 4, State: schema.JobRunning, Reason: schema.ReasonMaxParallel, Command: auth.CommandOf(&schema.Job{Spec: schema.JobSpec{Command: []string{"echo", "ÉTÉ"}}})},
+		{ID: 4, State: schema.JobRunning, Reason: schema.ReasonMaxParallel, Command: auth.CommandOf(&schema.Job{Spec: &schema.JobSpec{Command: []string{"echo", "ÉTÉ"}}})},
 		{ID: 3, State: schema.JobTimedOut},
 		{ID: 2, State: schema.JobCancelled, User: "ann"},
 	}}}

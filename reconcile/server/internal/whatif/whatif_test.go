@@ -10,7 +10,7 @@ import (
 
 func TestForecastThatRunsOutOfTimeSaysSo(t *testing.T) {
 	spec, looks := schema.NewSpec(), 0
-	job := schema.Job{ID: 1, Spec: spec.CanonicalJob(schema.NewJobSpec())}
+	job := schema.Job{ID: 1, Spec: new(spec.CanonicalJob(schema.NewJobSpec()))}
 	r := Sandbox{outOfTime: func() bool { looks++; return looks > 1 }}
 	estimate := r.estimate(job.ID, schema.ReasonResources, func() *scheduler.Scheduler {
 		return scheduler.New(schema.Snapshot{Spec: spec, Jobs: []schema.Job{job}})
