@@ -20,8 +20,6 @@ type passes struct {
 	pending   *pending.Jobs
 	holds     *reserve.Holds
 	preemptor preempt.Preemptor
-	// awaitingTurn holds the subqueues that evict only by a guarantee for the rest of a pass, since room for one of their jobs is coming free.
-	awaitingTurn map[*pending.Subqueue]bool
 	// clock is that of the last pass.
 	clock policy.Clock
 	// isRestless says that the last settle ended on maxIdlePasses.
@@ -56,7 +54,6 @@ func (p *passes) settle(now time.Time) {
 func (p *passes) pass(partition *cluster.Partition) {
 	p.holds.Review(&p.clock, partition)
 	p.preemptor.Review(&p.clock, partition)
-	p.awaitingTurn = map[*pending.Subqueue]bool{}
 	p.pending.Begin(partition, p.hasFloorAChance)
 	guard := p.holds.Guard(&p.clock)
 	for subqueue := p.pending.Next(partition); subqueue != nil; subqueue = p.pending.Next(partition) {
@@ -86,7 +83,7 @@ func (p *passes) pass(partition *cluster.Partition) {
 // another job's conditions on the node. It spares a pass the search for each job.
 func (p *passes) hasChance(subqueue *pending.Subqueue, floor, like *cluster.Job) bool {
 	mayStart := p.holds.MayFindRoom(p.clock.Now, floor, like.Class) && policy.WithinLimits(floor, policy.BothMoments...) && !p.isLimitHeld(floor)
-	return mayStart || !p.awaitsTurn(subqueue, floor) && p.mayClaim(floor) && p.preemptor.CouldClaim(&p.clock, floor)
+	return mayStart || !awaitsTurn(subqueue, floor) && p.mayClaim(floor) && p.preemptor.CouldClaim(&p.clock, floor)
 }
 
 func (p *passes) hasFloorAChance(subqueue *pending.Subqueue) bool {
@@ -94,8 +91,9 @@ func (p *passes) hasFloorAChance(subqueue *pending.Subqueue) bool {
 	return p.hasChance(subqueue, floor, floor)
 }
 
-func (p *passes) awaitsTurn(subqueue *pending.Subqueue, j *cluster.Job) bool {
-	return p.awaitingTurn[subqueue] && !policy.IsEntitled(j)
+// awaitsTurn reports whether a job of a subqueue evicts no one for the rest of the pass.
+func awaitsTurn(subqueue *pending.Subqueue, j *cluster.Job) bool {
+	return subqueue.AwaitsTurn() && !policy.IsEntitled(j)
 }
 
 func (p *passes) isLimitHeld(j *cluster.Job) bool {
@@ -155,10 +153,10 @@ func (p *passes) mayClaim(j *cluster.Job) bool {
 // claim evicts for a subqueue's job if it may, in the same way, and reports whether the job now has a claim.
 func (p *passes) claim(guard *reserve.Guard, subqueue *pending.Subqueue) bool {
 	j := subqueue.Job()
-	for !p.awaitsTurn(subqueue, j) && p.mayClaim(j) {
-		plan, awaitsTurn := p.preemptor.Plan(&p.clock, j)
-		if awaitsTurn {
-			p.awaitingTurn[subqueue] = true
+	for !awaitsTurn(subqueue, j) && p.mayClaim(j) {
+		plan, isRoomComing := p.preemptor.Plan(&p.clock, j)
+		if isRoomComing {
+			subqueue.AwaitTurn()
 		}
 		if plan == nil {
 			return false

@@ -56,6 +56,9 @@ type Attempt struct {
 	JobID      schema.JobID
 	IsStopping bool
 	Settings   *Settings
+	PlacedAt   time.Time
+	// Allowed is its record's TimeLimit.
+	Allowed schema.Duration
 	// window is nil unless a window could evict it.
 	window *Timer
 }
@@ -120,7 +123,7 @@ func (c *Cluster) needOf(allocation *schema.Allocation) vector.Vector {
 func (c *Cluster) attach(a *Attempt) {
 	j := a.Job
 	a.JobID, a.Settings = j.ID, j.Settings
-	a.IsStopping = a.Record().Stop != nil
+	a.IsStopping, a.PlacedAt = a.Record().Stop != nil, a.Record().PlacedAt
 	if len(j.Attempts) == 0 {
 		j.Attempts = map[int]*Attempt{}
 	}

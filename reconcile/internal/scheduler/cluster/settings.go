@@ -23,7 +23,9 @@ type Settings struct {
 	Account   *Account
 	Class     *Class
 	TimeLimit schema.Duration
-	IsService bool
+	// HasOwnLimit says that the job has set a time limit itself.
+	HasOwnLimit bool
+	IsService   bool
 	// Refusal says why the configuration lets no task of the job start, or is empty.
 	Refusal string
 	// MinRuntime shields its tasks from other jobs, and Grace is how long they have to stop.
@@ -112,7 +114,8 @@ func (c *Cluster) newSettings(spec *schema.JobSpec) *Settings {
 	class := c.classes.intern(c.newClass(spec, queue, leastOf(choices)))
 	settings := &Settings{
 		Queue: queue, Partition: class.Partition, Account: class.Partition.Accounts[spec.Queue], Class: class,
-		TimeLimit: c.Spec.TimeLimitOf(spec), IsService: spec.IsService(), Grace: c.Spec.GraceOf(spec), MinRuntime: c.Spec.MinRuntimeOf(spec.Queue),
+		TimeLimit: c.Spec.TimeLimitOf(spec), HasOwnLimit: spec.TimeLimit != 0, IsService: spec.IsService(),
+		Grace: c.Spec.GraceOf(spec), MinRuntime: c.Spec.MinRuntimeOf(spec.Queue),
 	}
 	settings.Reach = settings.Grace + settings.TimeLimit
 	if settings.TimeLimit == 0 || settings.IsService {

@@ -79,7 +79,7 @@ func NewFloor(first *Job, least Least) *Job {
 	spec := schema.JobSpec{Queue: first.Spec.Queue, User: first.Spec.User, Priority: first.Spec.Priority, Replicas: class.Tasks, TimeLimit: least.TimeLimit}
 	return newJob(&schema.Job{Spec: &spec}, &Settings{
 		Queue: first.Queue, Partition: first.Partition, Account: first.Account, Class: class,
-		TimeLimit: least.TimeLimit, Reach: min(least.TimeLimit, AssumedRunTime),
+		TimeLimit: least.TimeLimit, HasOwnLimit: least.TimeLimit != 0, Reach: min(least.TimeLimit, AssumedRunTime),
 	})
 }
 

@@ -111,7 +111,7 @@ func (c *Cluster) resetTimeLimit(a *Attempt) {
 }
 
 func (c *Cluster) armTimeLimit(a *Attempt) {
-	a.EndRank = math.MaxInt64
+	a.EndRank, a.Allowed = math.MaxInt64, a.Record().TimeLimit
 	if record := a.Record(); record.TimeLimit > 0 && record.Stop == nil {
 		a.TimeLimit = &Timer{At: record.EndOf(record.TimeLimit), Kind: TimeLimitTimer, Job: a.Job, Task: a.Index}
 		a.EndRank = a.TimeLimit.At.UnixNano()

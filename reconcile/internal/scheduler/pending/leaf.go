@@ -15,7 +15,7 @@ type leaf struct {
 	users     map[schema.UserName]*user
 	// turns holds the users that have subqueues on offer, by covered depth.
 	turns []heap.Heap[*userTurn]
-	// passes counts those that have offered its subqueues.
+	// passes counts those that have begun while it had a subqueue.
 	passes int
 }
 

@@ -112,6 +112,9 @@ func (p *Jobs) Begin(partition *cluster.Partition, hasChance func(*Subqueue) boo
 		p.refile(j.Base)
 	}
 	p.changed = nil
+	for q := range p.waiting[partition] {
+		q.passes++
+	}
 	if !p.anySubqueue(partition, hasChance) {
 		return
 	}

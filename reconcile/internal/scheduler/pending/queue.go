@@ -30,7 +30,6 @@ type queue struct {
 
 // offerAll begins a leaf's pass.
 func (q *queue) offerAll() {
-	q.passes++
 	for _, s := range q.subqueues {
 		s.rewind()
 		if u := s.user; u.sharedInPass != q.passes {

@@ -23,14 +23,32 @@ type Subqueue struct {
 	entries []*entry
 	kinds   map[kindKey]*kind
 	floor   floor
+	// head is zero from any change in the entries until it is next needed.
+	head head
 
-	// The rest is about the present pass. next is the entry whose turn it is, and turn is that entry's.
+	// The rest is about the present pass. next is the entry whose turn it is, and job and turn are that entry's.
 	next int
+	job  *cluster.Job
 	turn policy.Turn
+	// awaitsTurnInPass is its leaf's last pass in which AwaitTurn was called.
+	awaitsTurnInPass int
 	// kindsLeft counts the kinds that have not been ruled out.
 	kindsLeft int
 	// isPlacing says that its last turn ended in a placement, and hasFailed that an earlier one did not.
 	isPlacing, hasFailed bool
+}
+
+// head is what each pass reads of each subqueue. Kept here, it spares a walk through memory to the first job.
+type head struct {
+	job, floor *cluster.Job
+	turn       policy.Turn
+}
+
+func (s *Subqueue) currentHead() *head {
+	if s.head.job == nil {
+		s.head = head{job: s.entries[0].job(), floor: s.floor.standIn(s.entries, s.kinds), turn: s.entries[0].turn}
+	}
+	return &s.head
 }
 
 // entry is a variant of a job, with what it was filed by.
@@ -66,7 +84,7 @@ type kindKey struct {
 }
 
 func kindKeyOf(j *cluster.Job) kindKey {
-	key := kindKey{j.Class.Kind(), j.Spec.Priority, policy.HasEvictionsLeft(j), j.IsService, policy.IsOpenEnded(j, j.TimeLimit), 0}
+	key := kindKey{j.Class.Kind(), j.Spec.Priority, policy.HasEvictionsLeft(j), j.IsService, policy.IsOpenEnded(j.Settings, j.TimeLimit), 0}
 	if !j.Partition.Calendar.IsEmpty() {
 		key.overhang = j.Reach - policy.RunTime(j)
 	}
@@ -74,21 +92,24 @@ func kindKeyOf(j *cluster.Job) kindKey {
 }
 
 // Job returns the job whose turn it is.
-func (s *Subqueue) Job() *cluster.Job { return s.entries[s.next].job() }
+func (s *Subqueue) Job() *cluster.Job { return s.job }
 
 // frontLength bounds a Front.
 const frontLength = 256
 
 // Front is a subqueue's Job and the next few jobs behind it. It stays good for the rest of the pass.
-type Front struct{ entries []*entry }
+type Front struct {
+	first   *cluster.Job
+	entries []*entry
+}
 
 // Front returns the present one.
 func (s *Subqueue) Front() Front {
-	return Front{s.entries[s.next:min(s.next+frontLength, len(s.entries))]}
+	return Front{s.job, s.entries[s.next:min(s.next+frontLength, len(s.entries))]}
 }
 
 // First returns its first job.
-func (f Front) First() *cluster.Job { return f.entries[0].job() }
+func (f Front) First() *cluster.Job { return f.first }
 
 // Jobs yields its jobs in the order of their turns.
 func (f Front) Jobs(yield func(*cluster.Job) bool) {
@@ -100,13 +121,19 @@ func (f Front) Jobs(yield func(*cluster.Job) bool) {
 }
 
 // Floor returns a job that asks for no more than any of the subqueue's, and has no less right.
-func (s *Subqueue) Floor() *cluster.Job { return s.floor.standIn(s.entries, s.kinds) }
+func (s *Subqueue) Floor() *cluster.Job { return s.currentHead().floor }
 
 // IsPlacing reports whether the subqueue's last turn in this pass ended in a placement.
 func (s *Subqueue) IsPlacing() bool { return s.isPlacing }
 
 // HasFailed reports whether one of the subqueue's jobs has been skipped in this pass.
 func (s *Subqueue) HasFailed() bool { return s.hasFailed }
+
+// AwaitTurn notes that room for one of the subqueue's jobs is coming free. For the rest of the pass, they evict only by a guarantee.
+func (s *Subqueue) AwaitTurn() { s.awaitsTurnInPass = s.queue.passes }
+
+// AwaitsTurn reports whether AwaitTurn has been called in this pass.
+func (s *Subqueue) AwaitsTurn() bool { return s.awaitsTurnInPass == s.queue.passes }
 
 // Before implements heap.Item.
 func (s *Subqueue) Before(other *Subqueue) bool {
@@ -133,7 +160,7 @@ func (s *Subqueue) offerFrom(position int) {
 	for ; position < len(s.entries) && s.kindsLeft > 0; position++ {
 		e := s.entries[position]
 		if e.kind.ruledOutInPass != s.queue.passes || !e.kind.ruledOut.has(e.size) {
-			s.next, s.turn = position, e.turn
+			s.next, s.job, s.turn = position, e.job(), e.turn
 			s.queue.offer(s)
 			return
 		}
@@ -142,7 +169,8 @@ func (s *Subqueue) offerFrom(position int) {
 
 // rewind begins a pass.
 func (s *Subqueue) rewind() {
-	s.next, s.turn = 0, s.entries[0].turn
+	first := s.currentHead()
+	s.next, s.job, s.turn = 0, first.job, first.turn
 	s.kindsLeft = len(s.kinds)
 	s.isPlacing, s.hasFailed = false, false
 }
@@ -159,12 +187,14 @@ func (s *Subqueue) add(j *cluster.Job, rank int, key kindKey) *entry {
 	e.turn.Variant = rank
 	s.entries = sorted.Insert(s.entries, e, compareEntries)
 	s.floor.add(e.size)
+	s.head = head{}
 	return e
 }
 
 func (s *Subqueue) remove(e *entry) {
 	s.entries = sorted.Remove(s.entries, e, compareEntries)
 	s.floor.remove(e.size)
+	s.head = head{}
 	e.kind.jobs--
 	if e.kind.jobs == 0 {
 		delete(s.kinds, e.kind.key)

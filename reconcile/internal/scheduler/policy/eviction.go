@@ -45,7 +45,7 @@ func Shield(claimant, victim *cluster.Job) *cluster.Queue {
 
 // EvictableAt returns the end of an attempt's min_runtime.
 func EvictableAt(a *cluster.Attempt) time.Time {
-	return a.Settings.MinRuntime.After(a.Record().PlacedAt)
+	return a.Settings.MinRuntime.After(a.PlacedAt)
 }
 
 // GraceAllows reports whether max_in_grace leaves room to evict so much more. One claim always may.

@@ -106,8 +106,8 @@ const Forever = schema.Duration(math.MaxInt64)
 
 // IsOpenEnded reports whether nothing tells how long a job's task will run under some time limit. One
 // that its user chose does. One that it has from its queue does only if that is no longer than AssumedRunTime.
-func IsOpenEnded(j *cluster.Job, limit schema.Duration) bool {
-	return limit == 0 || j.Spec.TimeLimit == 0 && limit > cluster.AssumedRunTime
+func IsOpenEnded(job *cluster.Settings, limit schema.Duration) bool {
+	return limit == 0 || !job.HasOwnLimit && limit > cluster.AssumedRunTime
 }
 
 // RunTime returns how long a job's task counts as lasting if it starts now.
@@ -115,7 +115,7 @@ func RunTime(j *cluster.Job) schema.Duration {
 	switch {
 	case j.IsService:
 		return Forever
-	case IsOpenEnded(j, j.TimeLimit):
+	case IsOpenEnded(j.Settings, j.TimeLimit):
 		return cluster.AssumedRunTime
 	default:
 		return j.TimeLimit

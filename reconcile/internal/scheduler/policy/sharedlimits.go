@@ -110,7 +110,8 @@ func TakesGuarantee(j, holder *cluster.Job) bool {
 	if account == nil || !account.Covers(j.Class.Total) {
 		return false
 	}
-	both := slices.Clone(holder.Class.Total)
+	var buffer [8]schema.Quantity
+	both := append(vector.Vector(buffer[:0]), holder.Class.Total...)
 	both.Add(j.Class.Total, 1)
 	return !account.Within(shares.Installed, both)
 }

@@ -55,7 +55,7 @@ func (t *terms) Rank(a *cluster.Attempt) (makeroom.Rank, bool) {
 		t.validUntil = cluster.Sooner(t.validUntil, evictable)
 		return makeroom.Rank{}, false
 	}
-	return makeroom.Rank{int64(common.Depth), int64(victim.Spec.Priority), -a.Record().PlacedAt.UnixNano()}, true
+	return makeroom.Rank{int64(common.Depth), int64(victim.Spec.Priority), -a.PlacedAt.UnixNano()}, true
 }
 
 // Allows demands that every queue on the victim's side is above its guarantee.

@@ -168,22 +168,23 @@ func (h *Holds) FindRoom(now time.Time, j *cluster.Job) []cluster.Spot {
 // MayFindRoom is false if FindRoom would fail for a subqueue's floor, and so for all of its jobs. It
 // goes by amounts, and takes about constant time. It heeds the conditions of the class where.
 func (h *Holds) MayFindRoom(now time.Time, floor *cluster.Job, where *cluster.Class) bool {
-	b := h.bindingOf(now, floor, true)
 	if !floor.Class.HasRoles() {
-		return h.mayFindRoom(b, floor.Class, where)
+		return h.mayFindRoom(now, floor, floor.Class, where)
 	}
-	return !slices.ContainsFunc(floor.Class.Roles, func(role cluster.RoleClass) bool { return !h.mayFindRoom(b, role.Class, role.Class) })
+	return !slices.ContainsFunc(floor.Class.Roles, func(role cluster.RoleClass) bool { return !h.mayFindRoom(now, floor, role.Class, role.Class) })
 }
 
-func (h *Holds) mayFindRoom(b binding, class, where *cluster.Class) bool {
-	missing := class.Tasks - b.tasksInHolds(class, where)
-	barred := b.job.Barred()
+func (h *Holds) mayFindRoom(now time.Time, floor *cluster.Job, class, where *cluster.Class) bool {
+	holds, missing, barred := h.waits.current().all, class.Tasks, floor.Barred()
+	if slices.ContainsFunc(holds, func(w *wait) bool { return w.idle.MayFit(class.Need()) }) {
+		missing -= h.bindingOf(now, floor, true).tasksInHolds(class, where)
+	}
 	switch {
 	case missing <= 0:
 		return true
 	case h.vacancies.OfShape(class, barred) < missing:
 		return false
-	case b.job.ID != 0 && !class.IsRole && len(b.waits.all) == 0: // For one real job, a search costs no more than a count.
+	case floor.ID != 0 && !class.IsRole && len(holds) == 0: // For one real job, a search costs no more than a count.
 		return true
 	default:
 		return h.vacancies.OfSize(class, where, barred) >= missing
@@ -192,7 +193,7 @@ func (h *Holds) mayFindRoom(b binding, class, where *cluster.Class) bool {
 
 // tasksInHolds counts the tasks of a class that fit, at most, on the nodes of the holds that do not bind the job.
 func (b binding) tasksInHolds(class, where *cluster.Class) (count int) {
-	if len(b.waits.all) == 0 || b.job.Reservation != schema.Hold && b.endsAt.After(b.waits.lastNeededAt) && !b.mayHaveRights() {
+	if b.job.Reservation != schema.Hold && b.endsAt.After(b.waits.lastNeededAt) && !b.mayHaveRights() {
 		return 0
 	}
 	for _, w := range b.waits.all {

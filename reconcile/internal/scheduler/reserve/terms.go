@@ -30,21 +30,20 @@ func termsOf(clock *policy.Clock, j *cluster.Job) terms {
 
 // countsOn is false for a service, and for an open-ended task as old as one that the job gave up on.
 func (t terms) countsOn(a *cluster.Attempt) bool {
-	return !a.Settings.IsService && (t.gaveUpOn.IsZero() || !isOpenEnded(a) || a.Record().PlacedAt.After(t.gaveUpOn))
+	return !a.Settings.IsService && (t.gaveUpOn.IsZero() || !isOpenEnded(a) || a.PlacedAt.After(t.gaveUpOn))
 }
 
-func isOpenEnded(a *cluster.Attempt) bool { return policy.IsOpenEnded(a.Job, a.Record().TimeLimit) }
+func isOpenEnded(a *cluster.Attempt) bool { return policy.IsOpenEnded(a.Settings, a.Allowed) }
 
 // Rank expects an open-ended task to run as long again as it has. It leaves out the time that a
 // task was frozen, since a gang's tasks must rank alike.
 func (t terms) Rank(a *cluster.Attempt) (makeroom.Rank, bool) {
-	record := a.Record()
-	end := cmp.Or(record.TimeLimit, policy.Forever).After(record.PlacedAt)
+	end := cmp.Or(a.Allowed, policy.Forever).After(a.PlacedAt)
 	if isOpenEnded(a) && t.isBehind {
 		// They rank alike, so that the next job of the queue takes up the nodes that the last one has half drained.
 		end = cluster.Sooner(end, cluster.AssumedRunTime.After(t.minute))
 	} else if isOpenEnded(a) {
-		end = cluster.Sooner(end, t.minute.Add(t.minute.Sub(record.PlacedAt)))
+		end = cluster.Sooner(end, t.minute.Add(t.minute.Sub(a.PlacedAt)))
 	}
 	return makeroom.Rank{end.UnixMilli()}, t.countsOn(a) && (t.spared == nil || a.Settings.Queue != t.spared)
 }
