@@ -102,8 +102,9 @@ func tooManyEvictions(jobs []string, allowed int) string {
 	if allowed > 0 {
 		return fmt.Sprintf("it would evict %s, and may evict %d: %s", counted(len(jobs), "job"), allowed, listed(jobs))
 	}
-	return fmt.Sprintf("it would now evict %s that the plan did not name: %s. Plan again. "+
-		"What it listed as \"evict later\" counts too, once that is due within a day", counted(len(jobs), "job"), listed(jobs))
+	return fmt.Sprintf("it would now evict %s that the plan did not name: %s. Plan again, "+
+		"or if the victims keep changing, allow a number of any jobs with --auto-approve --max-evictions. "+
+		"What the plan listed as \"evict later\" counts too, once that is due within a day", counted(len(jobs), "job"), listed(jobs))
 }
 
 func tooManyStops(jobs []string, allowed int) string {

@@ -92,7 +92,9 @@ func serveLargeCluster(b *testing.B, v variety) {
 			check(b, plans.Wait())
 		})
 	})
-	_, request := s.approved(changed)
+	plan, request := s.approved(changed)
+	// As seconds pass, other jobs may backfill a hold, and under fair share that moves a few victims.
+	request.MaxEvictions = len(plan.Impact.Evictions) / 20
 	part("apply", func(b *testing.B) {
 		reportStall(b, s, func() { must(s.Apply(b.Context(), request))(b) })
 		if job := must(s.Job(b.Context(), "launch"))(b); job.State != schema.JobRunning {

@@ -102,10 +102,7 @@ func (s *serverProcess) peakMebibytes() float64 {
 func (s *serverProcess) approved(spec *schema.Spec) (api.Plan, api.ApplyRequest) {
 	request := api.ApplyRequest{PlanRequest: api.PlanRequest{Spec: spec}}
 	plan := must(s.Plan(s.b.Context(), request.PlanRequest))(s.b)
-	request.Basis = plan.Basis
-	for _, evicted := range plan.Impact.Evictions {
-		request.MayEvict = append(request.MayEvict, *evicted.ID)
-	}
+	request.Approve(plan)
 	return plan, request
 }
 

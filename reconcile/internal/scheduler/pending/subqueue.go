@@ -1,6 +1,8 @@
 package pending
 
 import (
+	"iter"
+
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/heap"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
@@ -111,11 +113,13 @@ func (s *Subqueue) Front() Front {
 // First returns its first job.
 func (f Front) First() *cluster.Job { return f.first }
 
-// Jobs yields its jobs in the order of their turns.
-func (f Front) Jobs(yield func(*cluster.Job) bool) {
-	for _, e := range f.entries {
-		if !yield(e.job()) {
-			return
+// Jobs yields, in the order of their turns, its jobs that pass a test. That sees the job itself, so no variant is made in vain.
+func (f Front) Jobs(test func(base *cluster.Job) bool) iter.Seq[*cluster.Job] {
+	return func(yield func(*cluster.Job) bool) {
+		for _, e := range f.entries {
+			if test(e.base) && !yield(e.job()) {
+				return
+			}
 		}
 	}
 }

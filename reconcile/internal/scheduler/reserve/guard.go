@@ -156,9 +156,9 @@ func (g *Guard) candidatesOf(front pending.Front) (candidates []*cluster.Job) {
 	if first := front.First(); !g.hasAllotment(first) && !policy.LimitsSize(first) {
 		return nil
 	}
-	for j := range front.Jobs {
+	for j := range front.Jobs(g.isDue) {
 		isLike := func(other *cluster.Job) bool { return other.Class.Filter == j.Class.Filter }
-		if slices.ContainsFunc(candidates, isLike) || !g.isDue(j) || policy.OutgrowsLimits(j) || g.holds.finder.MisfitOf(j.Class) != place.NoMisfit {
+		if slices.ContainsFunc(candidates, isLike) || policy.OutgrowsLimits(j) || g.holds.finder.MisfitOf(j.Class) != place.NoMisfit {
 			continue
 		}
 		candidates = append(candidates, j)
