@@ -137,6 +137,14 @@ func TestSharingShowsInTheAPIAndTheMetrics(t *testing.T) {
 	}
 }
 
+func TestAReservationKeepsItsNodeOverARestart(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t, gpuNode("n1", 2)))
+	h.apply(`"queues": {"q": {}}, "reservations": {"exam": {"resources": {"gpu": 2}, "queues": ["q"], ` + between(48*time.Hour, 50*time.Hour) + `}}`)
+	h = h.restart(func(o *Options) { o.SimulatedNodes = append(o.SimulatedNodes, gpuNode("n2", 2)) }) // A new choice would take the last name.
+	expect(t, [2]int{len(h.node("n1").Windows), len(h.node("n2").Windows)}, [2]int{1, 0})
+}
+
 func TestSharingShowsOnThePage(t *testing.T) {
 	t.Parallel()
 	tab := sharing(t).signedIn()

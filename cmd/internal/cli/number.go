@@ -28,7 +28,7 @@ func (d decimalFlag[Number]) Set(text string) error {
 	return nil
 }
 
-// AddDecimals takes one whole number, or several with commas between them.
+// AddDecimals returns a flag's parser that appends to target. It takes whole numbers in base 10, with commas between them.
 func AddDecimals(target *[]int) func(string) error {
 	return func(list string) error {
 		for text := range strings.SplitSeq(list, ",") {

@@ -70,8 +70,9 @@ func (s services) remainder(live []api.Job, now time.Time) (string, error) {
 	return strings.Join(parts, ", and for "), nil
 }
 
-// judge leaves a rollout to the server. It gives any other run the same terms, from the start of its first task.
-// An old failure does not count while tasks are stopping, since the rollout may go on in their room.
+// judge says what a service still waits for, or why it has failed. Both are empty if there is nothing to wait for.
+// The server times a rollout. Any other run gets the same timeout here, from the start of its first task.
+// A failure from before the apply does not count while tasks are stopping, since the rollout may go on in their room.
 func (s *service) judge(job api.Job, now time.Time, roomIsComing bool) (left, failure string) {
 	isPutOff := slices.Contains([]schema.ReasonCode{
 		schema.ReasonBegin, schema.ReasonDependency, schema.ReasonPaused, schema.ReasonQueuePaused, schema.ReasonAllowance,

@@ -10,7 +10,7 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// windows returns maintenance as a reservation of whole nodes for no queue.
+// windows returns every maintenance and reservation. A maintenance comes as a reservation that lets no queue in.
 func (c *cluster) windows() (all []schema.Booking) {
 	for _, window := range c.Spec.Maintenance {
 		all = append(all, schema.Booking{Window: window})

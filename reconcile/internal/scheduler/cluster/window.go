@@ -119,7 +119,7 @@ func (n *Node) Staying(w *calendar.Window) iter.Seq[*Occupant] {
 	}
 }
 
-// noteTried follows a trial that has added an occupant to its node, or has removed one.
+// noteTried keeps the list of the occupants that a trial has added to the node, for Staying.
 func (n *Node) noteTried(o *Occupant) {
 	n.tried = slices.DeleteFunc(n.tried, func(other *Occupant) bool { return other == o })
 	if o.tried > 0 {

@@ -12,8 +12,8 @@ type Past []float64
 // once between queues whose pasts are about equal.
 const presentWeight = 1.0 / 128
 
-// leadMargin is by how much one account must lead another to be ahead. Without it, room would be drained for a
-// large job each time that two queues change places.
+// leadMargin is how much more one account must have had than another to count as ahead: 1%. Two equal
+// queues change places all the time, and each change would otherwise have nodes drained for a large job.
 const leadMargin = 0.01
 
 // IsAheadOf reports whether the account has had clearly more of late than a sibling, for their weights.
