@@ -4,6 +4,7 @@ package providers
 
 import (
 	"context"
+	"time"
 
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -58,6 +59,12 @@ type Watcher interface {
 	// holds. It calls changed, which never blocks, to have Discover called soon. If it
 	// returns early, the provider is shown as failing, and Watch is called again.
 	Watch(ctx context.Context, changed func()) error
+}
+
+// Perishable is a Provider whose last good answer does not stand for ever.
+type Perishable interface {
+	// StaleAfter is the age from which a failure of Discover drops that answer.
+	StaleAfter() time.Duration
 }
 
 // Recaller is a Provider whose devices may fail so badly that they cannot tell their ids.

@@ -64,10 +64,10 @@ var badEnds = map[schema.JobState]string{
 }
 
 // HasDrifted reports whether a declared job's newest run has ended, or is ending, in anything but success,
-// or has stopped its rollout. One that waited for a failure that never came has not.
+// has stopped its rollout, or was paused by the scheduler. One that waited for a failure that never came has not.
 func (r Run) HasDrifted() bool {
 	other, isCancelled := r.cancelledFor()
-	return r.RolloutFailure != "" || badEnds[r.Verdict] != "" && (!isCancelled || !other.IsBrokenBySuccess())
+	return r.RolloutFailure != "" || r.PausedFor != "" || badEnds[r.Verdict] != "" && (!isCancelled || !other.IsBrokenBySuccess())
 }
 
 // jobDrift finds the declared jobs that have drifted. An apply mends one by a new run, or by removing it.
@@ -79,7 +79,8 @@ func jobDrift(live Live, desired *schema.Spec, actions Actions) (left, mended []
 		}
 		found := deviation{subject{address: jobAddress(name)}, describeDrift(run)}
 		isRetested := run.RolloutFailure != "" && hasNewReadyTest(live.Snapshot.Spec, desired, name)
-		if _, stays := desired.Jobs[name]; stays && !starts[name] && !isRetested {
+		isUnpaused := run.PausedFor != "" && live.Snapshot.Spec.Jobs[name].Paused && !desired.Jobs[name].Paused
+		if _, stays := desired.Jobs[name]; stays && !starts[name] && !isRetested && !isUnpaused {
 			found.message += remedyFor(name, run, desired)
 			left = append(left, found)
 		} else {
@@ -105,6 +106,9 @@ func mendRollouts(plan *api.Plan, live Live, resumed []schema.JobID) {
 func describeDrift(run Run) string {
 	if run.RolloutFailure != "" {
 		return fmt.Sprintf("has stopped its rollout (job %s): %s", run.ID, run.RolloutFailure)
+	}
+	if run.PausedFor != "" {
+		return fmt.Sprintf("is paused (job %s): %s", run.ID, run.PausedFor)
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%s (job %s): %s", badEnds[run.Verdict], run.ID, run.Message), ": ")
 }

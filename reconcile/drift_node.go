@@ -48,11 +48,24 @@ func nodeDeviation(name schema.NodeName, aspect, message string) deviation {
 func providerDrift(node schema.Node) (found []deviation) {
 	for _, provider := range node.Providers {
 		if provider.Error != "" {
-			found = append(found, nodeDeviation(node.Name, "provider "+provider.Name, fmt.Sprintf(
-				"has a failing provider, %s (%.300s): its last good answer stands until it is mended on the node", provider.Name, strings.TrimSpace(provider.Error))))
+			found = append(found, nodeDeviation(node.Name, "provider "+provider.Name, describeFailure(provider)))
 		}
 	}
 	return found
+}
+
+func describeFailure(provider schema.ProviderStatus) string {
+	failure := strings.TrimSpace(provider.Error)
+	switch provider.Name {
+	case string(schema.HealthCheck):
+		return fmt.Sprintf("fails its health check (%.500s): it takes no new task until that passes", failure)
+	case string(schema.Epilog):
+		return fmt.Sprintf("has a failing epilog (%.500s)", failure)
+	case schema.AttributeScript:
+		return fmt.Sprintf("has a failing provider, %s (%.300s): its attributes are dropped once they are a minute old", provider.Name, failure)
+	default:
+		return fmt.Sprintf("has a failing provider, %s (%.300s): its last good answer stands until it is mended on the node", provider.Name, failure)
+	}
 }
 
 func describeDrain(drain *schema.Drain) string {

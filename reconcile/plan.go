@@ -42,6 +42,8 @@ type Run struct {
 	Message string
 	// RolloutFailure says why its rollout has stopped, if it has.
 	RolloutFailure string
+	// PausedFor says why the scheduler has paused it, if it has.
+	PausedFor string
 	// Finished is the run's record once it has ended, and nil while it is live.
 	Finished *schema.Job
 }
@@ -51,6 +53,9 @@ func RunOf(job *schema.Job) Run {
 	run := Run{ID: job.ID, Verdict: job.Verdict, Message: job.Message}
 	if job.Verdict == "" && job.Rolling != nil {
 		run.RolloutFailure = job.Rolling.Failure
+	}
+	if job.Verdict == "" {
+		run.PausedFor = job.PausedFor
 	}
 	if job.Finished() {
 		run.Finished = job

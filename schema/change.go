@@ -10,6 +10,9 @@ func (j *Job) ChangeSpec(now time.Time, spec JobSpec) {
 	if j.Spec.Paused && !spec.Paused && !j.Deferred && !j.HasStarted() {
 		j.EligibleAt = now
 	}
+	if j.Spec.Paused && !spec.Paused {
+		j.PausedFor, j.EpilogFailedOn = "", ""
+	}
 	if j.Rolling != nil && !reflect.DeepEqual(j.Spec.Ready, spec.Ready) { // A new test gets a new chance.
 		j.Rolling = &Rolling{Since: now}
 	}

@@ -74,6 +74,10 @@ type Job struct {
 	// tasks may still be stopping, and Message then says why.
 	Verdict JobState `json:"verdict,omitempty"`
 	Message string   `json:"message,omitempty"`
+	// PausedFor says why the scheduler has set the spec's Paused. It is empty if a user has.
+	PausedFor string `json:"paused_for,omitempty"`
+	// EpilogFailedOn is the first node whose epilog has failed after a task of it, since it was last unpaused.
+	EpilogFailedOn NodeName `json:"epilog_failed_on,omitempty"`
 	// EndedAt is set once there is a verdict and every process is gone.
 	EndedAt time.Time `json:"ended_at,omitzero"`
 	// Tasks holds, at its position, each task that has ever been placed.

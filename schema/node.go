@@ -57,6 +57,31 @@ type ProviderStatus struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
+// AttributeScript is the name of the provider that runs an operator's script for attributes.
+const AttributeScript = "attribute-script"
+
+// Hook names a program that a node's operator has given to its agent. Each has a ProviderStatus of that name.
+type Hook string
+
+// The hooks.
+const (
+	// HealthCheck keeps new tasks off the node while it fails.
+	HealthCheck Hook = "health-check"
+	// Prolog runs before each attempt, and Epilog after it.
+	Prolog Hook = "prolog"
+	Epilog Hook = "epilog"
+)
+
+// FailureOf says how one of the node's hooks fails, or is empty.
+func (n *Node) FailureOf(hook Hook) string {
+	for _, provider := range n.Providers {
+		if provider.Name == string(hook) {
+			return provider.Error
+		}
+	}
+	return ""
+}
+
 // Confinement is what a node holds its tasks to.
 type Confinement struct {
 	Mechanism ConfinementMechanism `json:"mechanism"`

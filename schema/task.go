@@ -166,6 +166,10 @@ type Exit struct {
 	OutOfMemory bool `json:"out_of_memory,omitempty"`
 	// Warned says that it exited by itself, and not with 0, after the warning of its time limit.
 	Warned bool `json:"warned,omitempty"`
+	// PrologFailed marks an ExitMisplaced for which the node's prolog is the cause.
+	PrologFailed bool `json:"prolog_failed,omitempty"`
+	// EpilogFailed says that the node's epilog has failed after it, so that its devices are out of use.
+	EpilogFailed bool `json:"epilog_failed,omitempty"`
 	// Message explains anything but a plain exit.
 	Message string    `json:"message,omitempty"`
 	At      time.Time `json:"at"`

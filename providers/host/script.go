@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/clusterctl/clusterctl/providers"
 	"github.com/clusterctl/clusterctl/providers/internal/script"
@@ -17,7 +18,10 @@ func NewScript(path string) providers.Provider { return attributeScript{path} }
 
 type attributeScript struct{ path string }
 
-func (attributeScript) Name() string { return "attribute-script" }
+func (attributeScript) Name() string { return schema.AttributeScript }
+
+// StaleAfter outlasts a passing failure. A script may tell of a state, such as a mount, that jobs require.
+func (attributeScript) StaleAfter() time.Duration { return time.Minute }
 
 func (s attributeScript) Discover(ctx context.Context) (providers.Facts, error) {
 	output, err := script.Run(ctx, s.path, nil, nil)

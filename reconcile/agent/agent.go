@@ -13,6 +13,9 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
+// DefaultHookTimeout is how long a prolog or an epilog may take.
+const DefaultHookTimeout = time.Minute
+
 // Options say which node an agent is, and how it runs tasks. Client and Dir are required.
 type Options struct {
 	// Client's token enrols the node: a join token, an admin's, or a credential made for this node.
@@ -44,7 +47,12 @@ type Options struct {
 	// while it is down, so tasks need no lease.
 	HoldsStore bool
 	// Providers are in the order of their right to a device type. A later one's attributes win.
+	// While one with the name schema.HealthCheck fails, the node takes no new task.
 	Providers []providers.Provider
+	// Prolog and Epilog are the absolute paths of programs that run before and after each attempt, or empty.
+	// HookTimeout bounds one run of either. The default is DefaultHookTimeout.
+	Prolog, Epilog string
+	HookTimeout    time.Duration
 	// Logger, if nil, discards.
 	Logger *slog.Logger
 	// Ready, if set, is called once, when the server has first taken the node's inventory.

@@ -35,6 +35,8 @@ type attempt struct {
 	stopping chan struct{}
 	// ended is closed once its status has an exit.
 	ended chan struct{}
+	// isAdopted says that an earlier run of the agent took it on.
+	isAdopted bool
 	// hasNoPorts is false for an adopted attempt, of which that is not known.
 	hasNoPorts bool
 	// room is what the inventory holds for it, if anything. It belongs to the attempt's goroutine.
@@ -80,6 +82,8 @@ func (a *agent) track(id schema.AttemptID, placedAt time.Time) *attempt {
 // adopt takes over an attempt of an earlier run.
 func (a *agent) adopt(ctx context.Context, id schema.AttemptID) {
 	attempt := a.track(id, readPlacedAt(a.directory.AttemptDir(id)))
+	attempt.isAdopted = true
+	attempt.endIfInProlog()
 	a.holdRoom(attempt)
 	a.publishStart(attempt) // The first report must tell how long it has been frozen.
 	a.workers.Go(func() { a.follow(ctx, attempt, supervisor.Adopt(attempt.dir)) })
@@ -221,6 +225,9 @@ func (a *agent) publish(attempt *attempt, record supervisor.Record) {
 	record.Exit = a.judgeEnd(record)
 	if record.Exit != nil && !record.StartedAt.IsZero() {
 		record.Exit.Used = attempt.tallySoFar().consumption(record)
+	}
+	if record.Exit != nil {
+		record.Exit.EpilogFailed = a.hooks.IsUnclean(attempt.id)
 	}
 	attempt.status.Store(&protocol.AttemptReport{
 		ID: attempt.id, PlacedAt: attempt.placedAt, StartedAt: record.StartedAt,

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/hooks"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/inventory"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
 	"github.com/clusterctl/clusterctl/schema"
@@ -18,9 +20,9 @@ import (
 // allocationFile is in an attempt's directory from before its devices are prepared until they are released.
 const allocationFile = "allocation.json"
 
-// takeRoom readies a claimed attempt's devices, and then sees that its ports are still free and
+// takeRoom readies a claimed attempt's devices, runs the prolog, and then sees that its ports are still free and
 // that it is still the node's to run. A stop cuts it short. After an error too, releaseRoom must follow.
-func (a *agent) takeRoom(ctx context.Context, attempt *attempt, assignment protocol.Assignment) (inventory.Equipment, error) {
+func (a *agent) takeRoom(ctx context.Context, attempt *attempt, assignment protocol.Assignment, user account.Account) (inventory.Equipment, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go attempt.onStop(ctx, cancel)
@@ -31,10 +33,16 @@ func (a *agent) takeRoom(ctx context.Context, attempt *attempt, assignment proto
 	if err != nil {
 		return equipment, err
 	}
+	if err := a.runProlog(ctx, attempt, assignment, user); err != nil {
+		return equipment, err
+	}
 	if err := a.checkPorts(ctx, assignment.Ports); err != nil {
 		return equipment, err
 	}
-	return equipment, a.standing.await(ctx)
+	if err := a.standing.await(ctx); err != nil {
+		return equipment, err
+	}
+	return equipment, hooks.MarkStarting(attempt.dir)
 }
 
 // recordRoom notes an allocation that has something to release.
@@ -61,9 +69,12 @@ func (a *agent) holdRoom(attempt *attempt) {
 	}
 }
 
-// releaseRoom gives back what an attempt with no process had. If ctx ends, that is left to the next run.
+// releaseRoom runs the epilog of an attempt with no process, and gives back what it had. If ctx ends, that is left to the next run.
 func (a *agent) releaseRoom(ctx context.Context, attempt *attempt) error {
 	attempt.removeHosts()
+	if a.hooks.End(ctx, attempt.dir, attempt.isAdopted); ctx.Err() != nil {
+		return ctx.Err()
+	}
 	if attempt.room == nil {
 		return nil
 	}

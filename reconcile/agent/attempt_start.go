@@ -16,14 +16,14 @@ import (
 
 // runClaimed sees an attempt through from the preparation of its devices to its end.
 func (a *agent) runClaimed(ctx context.Context, attempt *attempt, assignment protocol.Assignment, user account.Account) {
-	equipment, err := a.takeRoom(ctx, attempt, assignment)
+	equipment, err := a.takeRoom(ctx, attempt, assignment, user)
 	switch {
 	case attempt.isStopping():
 		a.endUnstarted(ctx, attempt, supervisor.StoppedEarly())
 	case err != nil && ctx.Err() != nil:
 		// The next run finds its start cut short, and releases its devices.
 	case err != nil:
-		a.endUnstarted(ctx, attempt, supervisor.Misplaced(err))
+		a.endUnstarted(ctx, attempt, notStarted(err))
 	default:
 		a.startAndFollow(ctx, attempt, assignment, user, equipment)
 	}

@@ -32,7 +32,7 @@ const agentRole = "test-agent"
 
 func TestMain(m *testing.M) {
 	if os.Args[0] == agentRole {
-		fmt.Fprintln(os.Stderr, agent.Run(context.Background(), newOptions(os.Args[1], os.Args[2], os.Args[3])))
+		fmt.Fprintln(os.Stderr, agent.Run(context.Background(), findHooks(newOptions(os.Args[1], os.Args[2], os.Args[3]))))
 		os.Exit(1)
 	}
 	if slices.Contains(os.Args, serviceArgument) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/hooks"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/inventory"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/state"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor/role"
@@ -31,6 +32,7 @@ type agent struct {
 	directory *state.Directory
 	cgroups   *cgroup.Host
 	inventory *inventory.Inventory
+	hooks     *hooks.Runner
 	expiry    *expiry
 	readiness *readiness
 	readers   logReaders
@@ -94,6 +96,13 @@ func run(ctx context.Context, options Options) (err error) {
 	if a.inventory, err = a.newInventory(); err != nil {
 		return err
 	}
+	a.hooks, err = hooks.New(hooks.Options{
+		Prolog: a.Prolog, Epilog: a.Epilog, Timeout: cmp.Or(a.HookTimeout, DefaultHookTimeout),
+		Dir: a.directory.Path, Changed: a.news.raise, Logger: a.Logger,
+	})
+	if err != nil {
+		return err
+	}
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer a.workers.Wait()
@@ -104,6 +113,7 @@ func run(ctx context.Context, options Options) (err error) {
 		a.adopt(ctx, id)
 	}
 	a.workers.Go(func() { a.inventory.Run(ctx) })
+	a.workers.Go(func() { a.hooks.Run(ctx) })
 	// Removing many files must not hold up a shutdown, and may be cut short at any point.
 	go a.expiry.run(ctx)
 	// The first report must not offer a node that cannot start tasks. A disk that hangs must not hold it up.

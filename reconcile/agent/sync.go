@@ -109,9 +109,10 @@ func (a *agent) report() protocol.Report {
 	// The node is read last, so that its ports were listed after every end in the report.
 	report.Attempts = a.reviewAttempts()
 	report.Node, report.Faults = a.inventory.Node()
-	if why := a.whyUnavailable(); report.Node != nil && why != "" {
+	if report.Node != nil {
 		report.Node = new(*report.Node)
-		report.Node.Unavailable = why
+		report.Node.Unavailable = cmp.Or(a.whyUnavailable(), whyUnhealthy(report.Node))
+		a.hooks.Describe(report.Node)
 	}
 	// The first inventory is to be answered at once.
 	if a.isReady || report.Node == nil {

@@ -82,7 +82,19 @@ func newAgentFlags() *agentFlags {
 	a.flags.StringVar(&a.options.WorkDir, "work-dir", "", "the `DIRECTORY` for the folders of tasks that name no workdir "+
 		"[/var/lib/clusterctl-work for root, else ~/.local/state/clusterctl/work]")
 	a.flags.Func("keep-folders", "delete a task's own folder, with its files, this `DURATION` after its end [never]", a.setKeepFolders)
+	a.flags.Func("prolog", "a `PROGRAM` to run before each task: if it fails, the task goes elsewhere", setHook(&a.options.Prolog))
+	a.flags.Func("epilog", "a `PROGRAM` to run after each task, before its room is handed on", setHook(&a.options.Epilog))
+	a.flags.Func("hook-timeout", "the `DURATION` that a prolog or an epilog may take [1m]", a.setHookTimeout)
 	return a
+}
+
+func (a *agentFlags) setHookTimeout(text string) error {
+	timeout, err := schema.ParseDuration(text)
+	if err == nil && timeout <= 0 {
+		return errors.New("it must be above 0")
+	}
+	a.options.HookTimeout = time.Duration(timeout)
+	return err
 }
 
 func (a *agentFlags) setKeepFolders(text string) error {
@@ -97,6 +109,9 @@ func (a *agentFlags) setKeepFolders(text string) error {
 // resolve returns the agent's options, all but its client.
 func (a *agentFlags) resolve(dir datadir.Dir, logger *slog.Logger) (agent.Options, error) {
 	options := a.options
+	if options.HookTimeout != 0 && options.Prolog == "" && options.Epilog == "" {
+		return options, errors.New("--hook-timeout needs --prolog or --epilog")
+	}
 	if options.Name == "" {
 		name, err := os.Hostname()
 		if err = cmp.Or(err, schema.CheckName(name)); err != nil {

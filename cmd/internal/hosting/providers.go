@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -22,7 +23,10 @@ import (
 )
 
 // providerFlags are the flags that say what a node has. Their paths are absolute, or empty.
-type providerFlags struct{ attributeScript, pluginDir, devicePluginDir string }
+type providerFlags struct{ attributeScript, healthCheck, pluginDir, devicePluginDir string }
+
+// healthCheckTimeout is how long a check may hang before the node takes no new task.
+const healthCheckTimeout = 30 * time.Second
 
 // register also adds the flags that set the node's name, address and attributes.
 func (p *providerFlags) register(flags *pflag.FlagSet, options *agent.Options) {
@@ -38,6 +42,7 @@ func (p *providerFlags) register(flags *pflag.FlagSet, options *agent.Options) {
 		return nil
 	})
 	flags.Func("attribute-script", "a `PROGRAM` that prints attributes as lines of NAME=VALUE, run every few seconds", setPathOnce(&p.attributeScript))
+	flags.Func("health-check", "a `PROGRAM` that is run every few seconds: while it fails, the node takes no new task", setHook(&p.healthCheck))
 	flags.Func("plugin-dir", "a `DIRECTORY` of programs that find devices", setPathOnce(&p.pluginDir))
 	flags.Func("device-plugin-dir", "the `DIRECTORY` in which Kubernetes device plugins register", setPathOnce(&p.devicePluginDir))
 }
@@ -52,6 +57,16 @@ func setPathOnce(path *string) func(string) error {
 		}
 		*path, err = filepath.Abs(text)
 		return err
+	}
+}
+
+// setHook refuses at once a program that would fail each time.
+func setHook(path *string) func(string) error {
+	return func(text string) error {
+		if err := setPathOnce(path)(text); err != nil {
+			return err
+		}
+		return host.CheckHook(*path)
 	}
 }
 
@@ -76,6 +91,9 @@ func (p *providerFlags) providers() ([]providers.Provider, error) {
 			return nil, fmt.Errorf("--attribute-script: %s is not an executable file: %w", p.attributeScript, errors.Unwrap(err))
 		}
 		all = append(all, host.NewScript(p.attributeScript))
+	}
+	if p.healthCheck != "" {
+		all = append(all, host.NewHealthCheck(p.healthCheck, healthCheckTimeout))
 	}
 	return all, nil
 }

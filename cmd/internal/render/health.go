@@ -94,7 +94,7 @@ func lacks(list []api.Lack) string {
 func failingProviders(list []schema.ProviderStatus) string {
 	var names []string
 	for _, provider := range list {
-		if provider.Error != "" {
+		if provider.Error != "" && provider.Name != string(schema.HealthCheck) { // The node's message tells of that.
 			names = append(names, provider.Name)
 		}
 	}

@@ -47,7 +47,20 @@ func Run(ctx context.Context, path string, arguments []string, stdin []byte) ([]
 // Stream is Run for a program that goes on: stdout gets its output as it comes, without a bound.
 func Stream(ctx context.Context, path string, arguments []string, stdin []byte, stdout io.Writer) error {
 	var stderr tail
-	err := execute(ctx, path, arguments, stdin, stdout, &stderr)
+	err := execute(ctx, program{path: path, arguments: arguments, stdin: stdin, stdout: stdout, stderr: &stderr})
+	return describe(ctx, err, strings.Join(append([]string{path}, arguments...), " "), stderr)
+}
+
+// Try is Run for a program that answers only with its exit status, and gets some more variables, each
+// NAME=VALUE. The error holds the end of all that it printed.
+func Try(ctx context.Context, path string, variables []string) error {
+	var output tail
+	err := execute(ctx, program{path: path, variables: variables, stdout: &output, stderr: &output})
+	return describe(ctx, err, path, output)
+}
+
+// describe adds to a program's failure its name and its last words.
+func describe(ctx context.Context, err error, name string, output tail) error {
 	if err == nil {
 		return nil
 	}
@@ -56,24 +69,31 @@ func Stream(ctx context.Context, path string, arguments []string, stdin []byte, 
 	} else if errors.Is(err, exec.ErrWaitDelay) {
 		err = errors.New("it left a process behind that holds its output open")
 	}
-	name := strings.Join(append([]string{path}, arguments...), " ")
-	if words := claim.Text(string(stderr)); words != "" {
+	if words := claim.Text(string(output)); words != "" {
 		return fmt.Errorf("%s: %w: %s", name, err, words)
 	}
 	return fmt.Errorf("%s: %w", name, err)
 }
 
-func execute(ctx context.Context, path string, arguments []string, stdin []byte, stdout, stderr io.Writer) error {
-	path, err := filepath.Abs(path)
+type program struct {
+	path                 string
+	arguments, variables []string
+	stdin                []byte
+	stdout, stderr       io.Writer
+}
+
+func execute(ctx context.Context, p program) error {
+	path, err := filepath.Abs(p.path)
 	if err != nil {
 		return err
 	}
 	if err := trust.Check(path); err != nil {
 		return err
 	}
-	command := exec.CommandContext(ctx, path, arguments...)
+	command := exec.CommandContext(ctx, path, p.arguments...)
 	command.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "CLUSTERCTL_") })
-	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(stdin), stdout, stderr
+	command.Env = append(command.Env, p.variables...)
+	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(p.stdin), p.stdout, p.stderr
 	command.WaitDelay = pipeGrace
 	// The signal that ends the program along with the agent follows the thread that started it.
 	runtime.LockOSThread()

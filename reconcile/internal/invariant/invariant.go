@@ -49,6 +49,7 @@ func Check(snapshot schema.Snapshot, scope Scope) error {
 	c.checkLeaders()
 	c.checkReserved()
 	c.checkFailures()
+	c.checkHooks()
 	c.checkOrder(scope)
 	c.checkRollouts(scope)
 	for _, t := range c.tasks {

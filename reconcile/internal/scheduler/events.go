@@ -30,6 +30,7 @@ func (s *Scheduler) Submit(record schema.Job) {
 func (s *Scheduler) Reopen(now time.Time, record schema.Job) {
 	record.Verdict, record.Message, record.EndedAt = "", "", time.Time{}
 	record.Evictions, record.Rolling = 0, nil
+	record.PausedFor, record.EpilogFailedOn = "", ""
 	lifecycle.Resize(s.cluster, now, s.cluster.Add(record))
 }
 

@@ -55,6 +55,9 @@ func TestRandomClusters(t *testing.T) {
 				if !slices.Contains(tellingSeeds, seed) && d.Chance(40) {
 					w.roll(d)
 				}
+				if !slices.Contains(tellingSeeds, seed) && d.Chance(20) {
+					w.reportHealth(d)
+				}
 				w.schedule()
 				w.expectReasons()
 				w.expectReading()

@@ -119,6 +119,14 @@ func (s *scenario) run(command string, words []string, hcl string) {
 		for _, id := range s.named(words) {
 			s.Ended(s.now, id, schema.Exit{Kind: schema.ExitMisplaced, Code: 126, Message: "its port was taken", At: s.now})
 		}
+	case "prolog_fails":
+		for _, id := range s.named(words) {
+			s.Ended(s.now, id, schema.Exit{Kind: schema.ExitMisplaced, PrologFailed: true, Message: "the prolog failed", At: s.now})
+		}
+	case "epilog_fails":
+		for _, id := range s.named(words) {
+			s.Ended(s.now, id, schema.Exit{Kind: schema.ExitOwn, EpilogFailed: true, At: s.now})
+		}
 	case "stopped":
 		ids := s.holding(func(_ *schema.Job, task *schema.Task) bool { return task.State == schema.TaskStopping })
 		if len(words) > 0 {

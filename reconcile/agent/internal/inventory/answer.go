@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/clusterctl/clusterctl/providers"
 	"github.com/clusterctl/clusterctl/schema"
@@ -28,6 +29,8 @@ type answer struct {
 	types map[schema.Resource]bool
 	// askedAt is the count of releases when the question was put.
 	askedAt uint64
+	// takenAt is when the answer came, or was recalled from an earlier run.
+	takenAt time.Time
 }
 
 // check judges an answer by itself.

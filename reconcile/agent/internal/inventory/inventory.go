@@ -158,6 +158,10 @@ func (i *Inventory) consult(ctx context.Context, m *member, source *source) {
 	if err != nil && source == m.facts && !source.heard {
 		i.recall(m)
 	}
+	if err != nil && source == m.facts && m.isStale() {
+		source.lastGood = answer{}
+		err = fmt.Errorf("its last good answer is stale, and was dropped: %w", err)
+	}
 	source.heard = true
 	i.noteFailure(m, &source.failure, err)
 	if i.publish(); i.node != nil {
@@ -169,7 +173,7 @@ func (i *Inventory) consult(ctx context.Context, m *member, source *source) {
 
 // accept makes an answer the source's last good one, unless it is invalid alone or beside the others.
 func (i *Inventory) accept(source *source, found answer) error {
-	found.types = map[schema.Resource]bool{}
+	found.types, found.takenAt = map[schema.Resource]bool{}, time.Now()
 	for _, device := range found.Devices {
 		found.types[device.Type] = true
 	}
@@ -197,7 +201,7 @@ func (i *Inventory) noteFailure(m *member, failure *string, err error) {
 	switch {
 	case err != nil && shorten(err.Error()) != *failure:
 		*failure = shorten(err.Error())
-		i.options.Logger.Warn("a provider fails, and its last good answer stands", "provider", m.name, "error", *failure)
+		i.options.Logger.Warn("a provider fails", "provider", m.name, "error", *failure)
 	case err == nil && *failure != "":
 		*failure = ""
 		i.options.Logger.Info("a provider works again", "provider", m.name)

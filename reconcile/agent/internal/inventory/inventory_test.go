@@ -309,3 +309,32 @@ func TestAProviderIsToldOfItsDevicesOfTheLastRun(t *testing.T) {
 		})
 	}
 }
+
+type perishable struct{ *fake }
+
+func (perishable) StaleAfter() time.Duration { return time.Minute }
+
+func TestAPerishableAnswerGoesStaleWhileItsProviderFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mounted := func() (providers.Facts, error) {
+			return providers.Facts{Attributes: schema.Attributes{"scratch": "ok"}}, nil
+		}
+		broken := func() (providers.Facts, error) { return providers.Facts{}, errors.New("broken") }
+		script, lasting := newFake("script", mounted), newFake("lasting", has(schema.CPU, 1000))
+		inventory, _ := start(t, lasting, perishable{script})
+		lasting.discover.Store(discovery(broken))
+		script.answer(broken)
+		if node := nodeOf(inventory); node.Attributes["scratch"] != "ok" {
+			t.Errorf("after one failure, the attributes are %v", node.Attributes)
+		}
+		time.Sleep(time.Minute)
+		node := nodeOf(inventory)
+		if node.Attributes["scratch"] != "" || node.Resources[schema.CPU] != 1000 || !strings.Contains(node.Providers[1].Error, "stale") {
+			t.Errorf("after a minute, the node is %+v", node)
+		}
+		script.answer(mounted)
+		if node := nodeOf(inventory); node.Attributes["scratch"] != "ok" {
+			t.Errorf("once it works again, the attributes are %v", node.Attributes)
+		}
+	})
+}

@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/clusterctl/clusterctl/providers"
 	"github.com/clusterctl/clusterctl/schema"
@@ -52,6 +53,12 @@ func (m *member) sources() []*source {
 
 func (m *member) isHeard() bool {
 	return !slices.ContainsFunc(m.sources(), func(s *source) bool { return !s.heard })
+}
+
+// isStale reports whether the last good answer is too old to stand in for one that has failed.
+func (m *member) isStale() bool {
+	perishable, isPerishable := m.provider.(providers.Perishable)
+	return isPerishable && time.Since(m.facts.lastGood.takenAt) >= perishable.StaleAfter()
 }
 
 func (m *member) devices() []providers.Device { return m.facts.lastGood.Devices }

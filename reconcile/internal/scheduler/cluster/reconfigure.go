@@ -72,6 +72,10 @@ func (r *reconfiguration) edit(record *schema.Job) {
 		record.Reservation, record.Reserved, record.HoldsOnlyLimit = "", nil, false
 		record.HeldVariant = 0
 	}
+	// No apply lifts the scheduler's own pause in passing, but only one that takes paused = true out of the block.
+	if record.PausedFor != "" && (!record.Declared || !r.previous.Jobs[record.Name].Paused) {
+		spec.Paused = true
+	}
 	record.ChangeSpec(r.At, spec)
 	r.journal.jobChanged(record)
 }

@@ -63,6 +63,9 @@ func barCause(class *cluster.Class, n *cluster.Node) cause {
 	case policy.Drained:
 		return cause{2, "drained"}
 	case policy.Contested, policy.Unavailable:
+		if n.Node.FailureOf(schema.HealthCheck) != "" {
+			return cause{2, "fails its health check"}
+		}
 		return cause{2, "out of use for now"}
 	case policy.FailsRequire:
 		clause := class.AnswerOf(n).FailedClause

@@ -208,8 +208,14 @@ func (e *Explainer) roomReason(j *cluster.Job) schema.Reason {
 }
 
 func pausedReason(j *cluster.Job) schema.Reason {
-	if j.Declared {
+	switch {
+	case j.PausedFor != "" && j.Declared:
+		return because(schema.ReasonPaused, "it is paused, until `clusterctl apply --replace job.%s`: %s", j.Name, j.PausedFor)
+	case j.PausedFor != "":
+		return because(schema.ReasonPaused, "it is paused, until `clusterctl update %s --paused=false`: %s", j.ID, j.PausedFor)
+	case j.Declared:
 		return because(schema.ReasonPaused, "its block has paused = true")
+	default:
+		return because(schema.ReasonPaused, "it is paused, until `clusterctl update %s --paused=false`", j.ID)
 	}
-	return because(schema.ReasonPaused, "it is paused, until `clusterctl update %s --paused=false`", j.ID)
 }

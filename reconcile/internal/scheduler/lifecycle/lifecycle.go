@@ -88,6 +88,9 @@ func End(c *cluster.Cluster, now time.Time, a *cluster.Attempt, exit schema.Exit
 	case ending != released && (ending != succeeded || j.IsService):
 		stopAll(c, now, j, schema.StopGang, DescribeEnd(j, task))
 	}
+	if exit.EpilogFailed {
+		followFailedEpilog(c, j, a.Node.Name())
+	}
 	TaskEnded(c, now, j, a.Index)
 }
 

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/cluster"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/place"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/policy"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -27,6 +26,9 @@ func backoffAfter(doublings int) time.Duration {
 
 // runAgain requeues some tasks that have ended together, if the job's policies say so after such an ending.
 func runAgain(c *cluster.Cluster, now time.Time, j *cluster.Job, tasks []schema.Task, ending ending) {
+	if ending == misplaced && followFailedProlog(c, now, j, tasks) {
+		return
+	}
 	isPlacedAnew := ending == misplaced && mayPlaceAnew(j, tasks)
 	yieldEnd := yieldsUntil(c, now, j, tasks)
 	for index := range tasks {
@@ -36,14 +38,20 @@ func runAgain(c *cluster.Cluster, now time.Time, j *cluster.Job, tasks []schema.
 		} else if task.Misplacements > 0 {
 			c.EditTask(j, task.Index).Misplacements = 0
 		}
-		switch {
-		case !isPlacedAnew:
+		if isPlacedAnew {
+			placeAnew(c, now, j, task)
+		} else {
 			applyPolicies(c, now, j, task, ending, yieldEnd)
-		case task.Misplacements == 1: // The node has reported what was wrong, so there is no need to wait.
-			c.Requeue(j, task.Index, time.Time{})
-		default:
-			c.Requeue(j, task.Index, now.Add(backoffAfter(task.Misplacements-2)))
 		}
+	}
+}
+
+// placeAnew requeues a task whose misplacement has been counted.
+func placeAnew(c *cluster.Cluster, now time.Time, j *cluster.Job, task *schema.Task) {
+	if task.Misplacements == 1 { // The node has reported what was wrong, so there is no need to wait.
+		c.Requeue(j, task.Index, time.Time{})
+	} else {
+		c.Requeue(j, task.Index, now.Add(backoffAfter(task.Misplacements-2)))
 	}
 }
 
@@ -78,6 +86,5 @@ func mayPlaceAnew(j *cluster.Job, tasks []schema.Task) bool {
 		return true
 	}
 	faulty := policy.FaultyNodes(tasks)
-	isUntried := func(n *cluster.Node) bool { return !faulty[n.Name()] }
-	return place.SurveyIdle(j.Class).Where(isUntried).Without(policy.Lasting).WithOwnRules().Fits()
+	return fitsOnIdle(j, func(n *cluster.Node) bool { return !faulty[n.Name()] })
 }

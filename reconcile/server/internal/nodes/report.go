@@ -138,6 +138,7 @@ func (r *Registry) takeAttempts(name schema.NodeName, report protocol.Report) (u
 		if attempt.Exit != nil {
 			exit := *attempt.Exit
 			exit.Message = bounded(exit.Message)
+			exit.PrologFailed = exit.PrologFailed && exit.Kind == schema.ExitMisplaced
 			r.Scheduler.Ended(r.Round.Now, attempt.ID, exit)
 		}
 	}
