@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"net/http"
+	"strconv"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/web"
@@ -35,13 +37,14 @@ func sendOverview(c *call) (struct{}, error) {
 }
 
 func listPageJobs(c *call) (web.JobPage, error) {
-	page, err := c.number("page", 31)
-	if err != nil {
+	page, pageErr := c.number("page", 31)
+	mine, mineErr := c.flag("mine")
+	if err := cmp.Or(pageErr, mineErr); err != nil {
 		return web.JobPage{}, err
 	}
 	filter := web.Filter{
 		Stage: web.Stage(c.query.Get("stage")), Queue: schema.QueueName(c.query.Get("queue")), User: schema.UserName(c.query.Get("user")),
-		Reason: schema.ReasonCode(c.query.Get("reason")), Node: schema.NodeName(c.query.Get("node")), Text: c.query.Get("text"), Page: int(page),
+		Reason: schema.ReasonCode(c.query.Get("reason")), Node: schema.NodeName(c.query.Get("node")), Text: c.query.Get("text"), Mine: mine, Page: int(page),
 	}
 	if !filter.Stage.Valid() {
 		return web.JobPage{}, api.Errorf(api.Invalid, "jobs have no stage %.40q", filter.Stage)
@@ -50,10 +53,18 @@ func listPageJobs(c *call) (web.JobPage, error) {
 	if err != nil {
 		return web.JobPage{}, err
 	}
-	return snapshot.Jobs(c.caller, filter), nil
+	return snapshot.Jobs(c.Context(), c.caller, filter)
 }
 
 func getPageJob(c *call) (web.Job, error) {
-	detail, err := c.leader.JobDetail(c.Context(), c.caller, c.PathValue("job"))
-	return web.DetailedJob(c.caller, detail), err
+	panel, err := c.leader.JobPanel(c.Context(), c.caller, c.PathValue("job"))
+	return web.DetailedJob(c.caller, panel), err
+}
+
+func getPageVersion(c *call) (web.Changes, error) {
+	number, err := strconv.ParseUint(c.PathValue("version"), 10, 63)
+	if err != nil || number == 0 {
+		return web.Changes{}, api.Errorf(api.Invalid, "a version is a whole number from 1, not %.40q", c.PathValue("version"))
+	}
+	return c.server.page.Changes(c.Context(), c.leader, c.caller, schema.Version(number))
 }

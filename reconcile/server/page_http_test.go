@@ -52,7 +52,7 @@ func TestPageAnswersAreBoundedAndHoldNoEnv(t *testing.T) {
 	expect(t, json.Unmarshal([]byte(detailed), &job), nil)
 	expect(t, []int{page.Page, page.Total, len(page.Jobs), page.Stages["running"], page.Reasons[schema.ReasonResources]}, []int{1, 30, 5, 2, 28})
 	expect(t, page.Jobs[4].CommandLine, strings.Repeat("é", 500)+"…")
-	expect(t, []int{job.Running, job.Placed, len(job.Tasks), len([]rune(job.CommandLine))}, []int{150, 150, 100, 20_001})
+	expect(t, []int{job.Running, job.TaskStates[schema.TaskRunning], len(job.Tasks), len([]rune(job.CommandLine))}, []int{150, 150, 100, 20_001})
 	expect(t, strings.Contains(listed+detailed+must(h.raw("GET /ui/data/overview", adminToken, nil))(t), "hush"), false)
 
 	for query, cause := range map[string]string{"jobs?stage=odd": "no stage", "jobs?page=-1": "whole number", "overview?x": "no parameter"} {

@@ -58,25 +58,27 @@ func TestPageShowsAndFiltersTheCluster(t *testing.T) {
 	t.Parallel()
 	tab := startMixedCluster(t).signedIn()
 
-	tab.showsTile("gone", "lost · GPUs: free")
-	tab.mentions("#totals", "GPUs 4.75 of 7 68% allocated · 1 excluded", "Nodes 4 of 6 ready 1 drained · 1 lost", "Jobs 4 running 2 pending · 1 finished")
+	tab.showsTile("gone", "lost · it is not among this server's simulated nodes · GPUs: unavailable")
+	tab.mentions("#totals", "GPUs 4.75 of 7 0.25 free · 1 more in partitions · 1 unavailable · 1 excluded", "Nodes 4 of 6 ready 1 drained · 1 lost", "Jobs 4 running 2 pending · 1 finished")
 	tab.shows(".masthead h1, .viewer", "lab | vera (viewer)")
 
-	tab.shows("#queues tbody th", "B batch | research | N nlp | V vision | in partition apart")
-	tab.shows("#queues td:nth-child(4)", "0.25 +8 | 4.5 +1 guarantee 3 | 4 +1 guarantee 2 · limit 4 | 0.5 | 0 guarantee 1")
-	tab.await(`all("#queues tbody tr:nth-child(3) td:nth-child(4) [style]").map((e) => e.className + " " + e.style.getPropertyValue("--size"))`,
+	tab.shows("#queues tbody th", "B batch | research | in partition apart | N nlp | V vision | in partition apart")
+	tab.shows("#queues td:nth-child(4)",
+		"0.25 +8 borrows 0.25 | 4.5 +1 borrows 1.5 · guarantee 3 | 0 | 4 +1 borrows 2 · guarantee 2 · limit 4 | 0.5 borrows 0.5 | 0 guarantee 1")
+	tab.await(`all("#queues tbody tr:first-child td:nth-child(4) .slice").map((e) => e.style.getPropertyValue("--size"))`, "0%,5%,95%")
+	tab.await(`all("#queues tbody tr:nth-child(4) td:nth-child(4) .bar [style]").map((e) => e.className + " " + e.style.getPropertyValue("--size"))`,
 		"slice 50%,slice borrowed 50%,slice wanted 0%,guarantee 50%,limit 100%")
 	tab.activate(".folder", "")
-	tab.shows("#queues tbody th", "B batch | research")
+	tab.shows("#queues tbody th", "B batch | research | in partition apart")
 
 	tab.showsTile("a", "ready · GPUs: nlp; nlp; nlp; nlp")
 	tab.showsTile("b", "ready · GPUs: 0.25 batch, 0.5 vision; excluded: fell off the bus")
 	tab.showsTile("cpu", "ready · 50% of its cores allocated · batch")
-	tab.showsTile("drained", "drained · new fans · GPUs: free")
+	tab.showsTile("drained", "drained · new fans · GPUs: unavailable")
 	tab.showsTile("own", "ready · GPUs: free; withheld by limit or reserved")
 	tab.shows("[data-node=a] .gpu, [data-node=b] .note", "N | N | N | N | fell off the bus")
 	tab.await(`new Set(all("[data-node=a] .slice, [data-node=b] .slice").map((e) => getComputedStyle(e).backgroundColor)).size`, "3")
-	tab.shows("[data-node=cpu] .title, [data-node=drained] .note", "cpu simulated · plain | simulated · new fans")
+	tab.mentions("[data-node=cpu] .title, [data-node=drained] .note", "cpu simulated · plain | for ", " · new fans · simulated")
 	tab.press("[data-node=a]", "", kb.ArrowRight+kb.Enter)
 	tab.mentions("#details", "Node b", "0.25 batch, 0.5 vision GPU-b-0 3 4", "excluded: fell off the bus")
 	tab.do(chromedp.KeyEvent(kb.Escape))
@@ -132,7 +134,6 @@ func TestPageRefreshesInPlaceAndOnlyWhileItIsSeen(t *testing.T) {
 	tab.shows("#freshness", "Live")
 	tab.activate("#details .button", "Close")
 
-	tab.await(`all("canvas").some((map) => map.getContext("2d").getImageData(2, 2, 1, 1).data.join() === "47,111,222,255")`, "true")
 	tab.value(`all("canvas").map((map) => (map.scrollIntoView(), map.getBoundingClientRect())).map(({x, y}) =>
 		all("canvas")[0].dispatchEvent(new MouseEvent("click", {clientX: x + 100, clientY: y + 5})))`)
 	tab.shows("#details h2", "Node n01")
@@ -182,7 +183,7 @@ func TestPageKeepsUsersTextAsText(t *testing.T) {
 	tab.signIn(h.Token())
 	tab.activate("#jobs .chip", "All")
 	tab.mentions(".masthead", user)
-	tab.mentions("#sync", markup("sync"))
+	tab.mentions("#problems", markup("sync"))
 	tab.mentions("#jobs", markup("command"), `\u202egpj.exe\u001b[2J`, "constructor "+user, "cancelled by "+user)
 	tab.mentions("#history", markup("message"), user)
 	tab.mentions(".tile", markup("drain"), markup("fault"))

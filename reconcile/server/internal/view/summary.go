@@ -56,14 +56,16 @@ func addTo(sum, amount schema.Amount) {
 	}
 }
 
-// driftedJobs counts the declared jobs that a plan would list as drift.
-func (r *Reader) driftedJobs() (count int) {
+func (r *Reader) driftedJobs() int { return len(r.driftedRuns()) }
+
+// driftedRuns returns the runs of declared jobs that a plan would list as drift.
+func (r *Reader) driftedRuns() (drifted []*schema.Job) {
 	for _, job := range r.Jobs.CurrentRuns() {
 		if reconcile.RunOf(job).HasDrifted() {
-			count++
+			drifted = append(drifted, job)
 		}
 	}
-	return count
+	return drifted
 }
 
 // gitSync returns a copy of the last report, or nil if there has been none.
@@ -74,8 +76,8 @@ func (r *Reader) gitSync() *api.SyncStatus {
 	return new(r.GitSync)
 }
 
-// Summary is a short account of every queue, node and job. It is taken over many visits to the loop,
-// so its parts may be moments apart. It never changes, and any goroutine may read it.
+// Summary is a short account of every queue and node, and of the live and recently finished jobs. It is taken
+// over many visits to the loop, so its parts may be moments apart. It never changes, and any goroutine may read it.
 type Summary struct {
 	Spec   *schema.Spec
 	Status api.Status
@@ -85,6 +87,8 @@ type Summary struct {
 	// Nodes are ordered by name, and Jobs newest first.
 	Nodes []NodeSummary
 	Jobs  []JobSummary
+	// Drifted holds the jobs that Status.DriftedJobs counts.
+	Drifted []JobSummary
 	// Held is how long it kept the loop in all, and LongestHold how long at a time.
 	Held, LongestHold time.Duration
 }
@@ -96,6 +100,8 @@ type NodeSummary struct {
 	DeclaredDrain string
 	Windows       []api.NodeWindow
 	Tasks         []TaskSummary
+	// LostCause is empty unless the node is lost.
+	LostCause string
 }
 
 // TaskSummary is a task that holds room on a node.
@@ -113,6 +119,8 @@ func (m Model) Summary(ctx context.Context) (*Summary, error) {
 	var ids []schema.JobID
 	s.visit(ctx, func(r *Reader) {
 		summary.Spec, summary.Status = r.Live.Spec, r.blankStatus()
+		summary.Status.Jobs = r.Jobs.CountByState()
+		summary.Drifted = All(r.driftedRuns(), func(job *schema.Job) JobSummary { return r.summarizeJob(job, nil) })
 		names, ids = slices.Collect(r.Nodes.Names()), r.Jobs.IDs(true)
 	})
 	s.visit(ctx, func(r *Reader) {
@@ -124,7 +132,7 @@ func (m Model) Summary(ctx context.Context) (*Summary, error) {
 	summary.Nodes, summary.Jobs = make([]NodeSummary, 0, len(names)), make([]JobSummary, 0, len(ids))
 	scanEach(ctx, s, names, func(r *Reader, name schema.NodeName) {
 		if status, found := r.Scheduler.Node(name); found {
-			summary.Nodes = append(summary.Nodes, NodeSummary{status, r.drainingBlock(status), r.windowsOn(status), r.tasksOn(name)})
+			summary.Nodes = append(summary.Nodes, NodeSummary{status, r.drainingBlock(status), r.windowsOn(status), r.tasksOn(name), r.lostCause(&status.Node)})
 		}
 	})
 	explainUntil := s.held + maxSummaryExplaining
@@ -140,11 +148,21 @@ func (m Model) Summary(ctx context.Context) (*Summary, error) {
 	for index := range summary.Nodes {
 		countNode(&summary.Status, &summary.Nodes[index].NodeStatus)
 	}
-	for index := range summary.Jobs {
-		summary.Status.Jobs[summary.Jobs[index].State]++
-	}
 	summary.Held, summary.LongestHold = s.held, s.longestHold
 	return summary, s.err
+}
+
+func (r *Reader) lostCause(node *schema.Node) string {
+	switch known := r.Nodes.Get(node.Name); {
+	case !node.Lost:
+		return ""
+	case node.Simulated:
+		return "it is not among this server's simulated nodes"
+	case known != nil && known.HasAgentStopped():
+		return "its agent was stopped, and has not come back"
+	default:
+		return "its agent has been silent for longer than node_lost_after"
+	}
 }
 
 func (r *Reader) tasksOn(node schema.NodeName) []TaskSummary {

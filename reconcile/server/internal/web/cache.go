@@ -9,8 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/auth"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/packed"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/view"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 const (
@@ -24,12 +26,16 @@ const (
 // Source is a leader. Equal sources are the same term.
 type Source interface {
 	Summary(context.Context) (*view.Summary, error)
+	JobSummary(ctx context.Context, caller auth.Caller, reference string) (view.JobSummary, error)
+	Spec(context.Context, schema.Version) (*schema.Spec, error)
 }
 
 // Cache shares one snapshot among all viewers. The zero value is ready.
 type Cache struct {
 	taking sync.Mutex
 	last   atomic.Pointer[Snapshot]
+	// comparing lets one pair of versions be compared at a time, which bounds the memory for that.
+	comparing sync.Mutex
 }
 
 // Snapshot is a summary, ready to be sent.
@@ -37,6 +43,8 @@ type Snapshot struct {
 	source     Source
 	summary    *view.Summary
 	outdatedAt time.Time
+	// nodeCounts says on how many nodes each job holds room.
+	nodeCounts map[schema.JobID]int
 	// Overview is the answer of OverviewRoute.
 	Overview packed.Body
 }
@@ -81,5 +89,5 @@ func take(ctx context.Context, source Source) (*Snapshot, error) {
 	overview, err := packed.New(gzip.DefaultCompression, func(text io.Writer) error {
 		return json.NewEncoder(text).Encode(newOverview(summary, began, life))
 	})
-	return &Snapshot{source: source, summary: summary, outdatedAt: time.Now().Add(life), Overview: overview}, err
+	return &Snapshot{source: source, summary: summary, nodeCounts: countNodes(summary), outdatedAt: time.Now().Add(life), Overview: overview}, err
 }

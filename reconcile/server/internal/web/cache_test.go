@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/view"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 type slowSource struct {
+	Source
 	held  time.Duration
 	err   error
 	taken int
@@ -19,7 +21,7 @@ type slowSource struct {
 
 func (s *slowSource) Summary(ctx context.Context) (*view.Summary, error) {
 	s.taken++
-	return &view.Summary{Held: s.held}, errors.Join(s.err, ctx.Err())
+	return &view.Summary{Spec: schema.NewSpec(), Held: s.held}, errors.Join(s.err, ctx.Err())
 }
 
 func TestViewersShareASummaryForTenTimesItsCost(t *testing.T) {

@@ -2,6 +2,8 @@ package web
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -53,24 +55,28 @@ func (s Stage) includes(state schema.JobState) bool {
 type Filter struct {
 	Stage Stage
 	// Queue includes the queues below it.
-	Queue  schema.QueueName
+	Queue schema.QueueName
+	// User is a part of a user's name, in any case. Mine takes just the caller's jobs.
 	User   schema.UserName
+	Mine   bool
 	Reason schema.ReasonCode
 	// Node takes the jobs that hold room on it.
 	Node schema.NodeName
-	// Text is a job's id, or in any case a part of its name or of what the caller may see of its command.
+	// Text is a job's id, or in any case a part of its name, its user or what the caller may see of its command.
 	Text string
 	// Page counts from 0. One beyond the end is the last.
 	Page int
 }
 
-// JobPage is some of the jobs that pass a filter, newest first.
+// JobPage is some of the jobs that pass a filter. Those whose id or name is the filter's text come first, and then the newest.
 type JobPage struct {
 	Jobs    []Job `json:"jobs"`
 	Total   int   `json:"total"`
 	Page    int   `json:"page"`
 	PerPage int   `json:"per_page"`
-	// Stages and Reasons count the jobs that would pass with that value in the filter.
+	// Named is the job whose id or name is the filter's text, if the rest of the filter leaves it out.
+	Named *Job `json:"named,omitempty"`
+	// Stages counts the jobs that would pass with that stage and no reason, and Reasons those that would with that reason.
 	Stages  map[Stage]int             `json:"stages"`
 	Reasons map[schema.ReasonCode]int `json:"reasons"`
 	// Unexplained counts the waiting jobs that Reasons lacks, since the summary ran out of time.
@@ -80,24 +86,27 @@ type JobPage struct {
 	Role   api.Role        `json:"role"`
 }
 
-// Job is a job as the page shows it. Only one that is asked for alone has tasks.
+// Job is a job as the page shows it. Only one that is asked for alone has JobFacts and Roles.
 type Job struct {
 	view.JobSummary
+	view.JobFacts
 	CommandLine string `json:"command"`
 	// ArgumentsHidden is as in api.Job.
-	ArgumentsHidden bool             `json:"arguments_hidden,omitempty"`
-	Resources       schema.Amount    `json:"resources"`
-	Tasks           []api.Task       `json:"tasks,omitzero"`
-	Placed          int              `json:"placed,omitempty"`
-	Roles           []Role           `json:"roles,omitempty"`
-	DueEviction     *api.DueEviction `json:"due_eviction,omitempty"`
+	ArgumentsHidden bool          `json:"arguments_hidden,omitempty"`
+	Resources       schema.Amount `json:"resources"`
+	Roles           []Role        `json:"roles,omitempty"`
+	// Nodes counts those on which a listed job holds room.
+	Nodes int `json:"nodes,omitempty"`
 }
 
 // DetailedJob returns the answer of JobRoute.
-func DetailedJob(caller auth.Caller, detail view.JobDetail) Job {
-	words, isCut := detail.Command.ShownTo(caller)
-	roles := view.All(detail.Roles, func(role api.JobRole) Role { return Role{role, commandLine(role.Command, maxDetailedCommand)} })
-	return Job{detail.JobSummary, commandLine(words, maxDetailedCommand), isCut, detail.Charge, detail.Tasks, detail.Placed, roles, detail.DueEviction}
+func DetailedJob(caller auth.Caller, panel view.JobPanel) Job {
+	words, isCut := panel.Command.ShownTo(caller)
+	return Job{
+		JobSummary: panel.JobSummary, JobFacts: panel.JobFacts, Resources: panel.Charge,
+		CommandLine: commandLine(words, maxDetailedCommand), ArgumentsHidden: isCut,
+		Roles: view.All(panel.Roles, func(role api.JobRole) Role { return Role{role, commandLine(role.Command, maxDetailedCommand)} }),
+	}
 }
 
 // Role is a role of a job, with its command as a line.
@@ -107,38 +116,93 @@ type Role struct {
 }
 
 // Jobs returns the answer of JobsRoute.
-func (s *Snapshot) Jobs(caller auth.Caller, filter Filter) JobPage {
-	page := JobPage{
-		Jobs: []Job{}, PerPage: jobsPerPage, Stages: map[Stage]int{}, Reasons: map[schema.ReasonCode]int{}, Viewer: caller.Name, Role: caller.Role,
+func (s *Snapshot) Jobs(ctx context.Context, caller auth.Caller, filter Filter) (JobPage, error) {
+	filter.Text = strings.TrimSpace(filter.Text)
+	ranked, named, err := s.rank(ctx, caller, filter.Text)
+	if err != nil {
+		return JobPage{}, err
 	}
+	page := JobPage{PerPage: jobsPerPage, Stages: map[Stage]int{}, Reasons: map[schema.ReasonCode]int{}, Viewer: caller.Name, Role: caller.Role}
 	stage, concerns, states := cmp.Or(filter.Stage, live), filter.matcher(caller, s.summary), map[schema.JobState]int{}
 	var chosen []*view.JobSummary
-	for index := range s.summary.Jobs {
-		job := &s.summary.Jobs[index]
+	for _, job := range ranked {
 		if !concerns(job) {
 			continue
 		}
-		isInStage := stage.includes(job.State)
-		if isInStage && job.Reason != "" {
+		states[job.State]++
+		if !stage.includes(job.State) {
+			continue
+		}
+		if job.Reason != "" {
 			page.Reasons[job.Reason]++
-		} else if isInStage && job.State == schema.JobPending {
+		} else if job.State == schema.JobPending {
 			page.Unexplained++
 		}
 		if filter.Reason == "" || filter.Reason == job.Reason {
-			if states[job.State]++; isInStage {
-				chosen = append(chosen, job)
-			}
+			chosen = append(chosen, job)
 		}
 	}
 	page.countStages(states)
+	listed := func(job *view.JobSummary) Job {
+		return Job{
+			JobSummary: *job, CommandLine: shownCommand(caller, job, maxListedCommand),
+			Resources: s.summary.Spec.Cluster.Charge(job.Request), Nodes: s.nodeCounts[job.ID],
+		}
+	}
+	if len(named) > 0 && (len(chosen) == 0 || !slices.Contains(named, chosen[0])) {
+		page.Named = new(listed(named[0]))
+	}
 	page.Total, page.Page = len(chosen), min(filter.Page, max(len(chosen)-1, 0)/jobsPerPage)
 	chosen = chosen[page.Page*jobsPerPage:]
-	for _, job := range chosen[:min(len(chosen), jobsPerPage)] {
-		page.Jobs = append(page.Jobs, Job{
-			JobSummary: *job, CommandLine: shownCommand(caller, job, maxListedCommand), Resources: s.summary.Spec.Cluster.Charge(job.Request),
-		})
+	page.Jobs = view.All(chosen[:min(len(chosen), jobsPerPage)], listed)
+	return page, nil
+}
+
+// rank returns all jobs in the order of a JobPage, and apart those whose id or name is text.
+// If the summary has none of those, it asks the leader, which also knows the jobs that finished long ago.
+func (s *Snapshot) rank(ctx context.Context, caller auth.Caller, text string) (ranked, named []*view.JobSummary, err error) {
+	id, _ := schema.ParseJobID(text) // No job has the id 0.
+	others := make([]*view.JobSummary, 0, len(s.summary.Jobs))
+	for index := range s.summary.Jobs {
+		switch job := &s.summary.Jobs[index]; {
+		case job.ID == id:
+			named = slices.Insert(named, 0, job)
+		case text != "" && string(job.Name) == text:
+			named = append(named, job)
+		default:
+			others = append(others, job)
+		}
 	}
-	return page
+	if len(named) == 0 && (id != 0 || schema.CheckName(text) == nil) {
+		if named, err = s.lookUp(ctx, caller, text); err != nil {
+			return nil, nil, err
+		}
+	}
+	return slices.Insert(others, 0, named...), named, nil
+}
+
+// lookUp returns the one job that a reference means, or none.
+func (s *Snapshot) lookUp(ctx context.Context, caller auth.Caller, reference string) ([]*view.JobSummary, error) {
+	job, err := s.source.JobSummary(ctx, caller, reference)
+	// A conflict means several live jobs that are newer than the summary. The next summary has them.
+	if refusal, isRefusal := errors.AsType[*api.Error](err); isRefusal && (refusal.Code == api.NotFound || refusal.Code == api.Conflict) {
+		return nil, nil
+	}
+	return []*view.JobSummary{&job}, err
+}
+
+func countNodes(summary *view.Summary) map[schema.JobID]int {
+	counts, onNode := map[schema.JobID]int{}, map[schema.JobID]bool{}
+	for index := range summary.Nodes {
+		clear(onNode)
+		for _, task := range summary.Nodes[index].Tasks {
+			if !onNode[task.Job] {
+				onNode[task.Job] = true
+				counts[task.Job]++
+			}
+		}
+	}
+	return counts
 }
 
 func (p *JobPage) countStages(states map[schema.JobState]int) {
@@ -163,12 +227,14 @@ func (f Filter) matcher(caller auth.Caller, summary *view.Summary) func(*view.Jo
 			onNode[task.Job] = true
 		}
 	}
-	text, user := strings.ToLower(strings.TrimSpace(f.Text)), schema.UserName(strings.TrimSpace(string(f.User)))
-	id, _ := schema.ParseJobID(text) // No job has the id 0.
-	mentions := func(in string) bool { return strings.Contains(strings.ToLower(in), text) }
+	text, user := strings.ToLower(f.Text), strings.ToLower(strings.TrimSpace(string(f.User)))
+	id, _ := schema.ParseJobID(text)
+	has := func(whole, part string) bool { return part == "" || strings.Contains(strings.ToLower(whole), part) }
 	return func(job *view.JobSummary) bool {
-		return (f.Queue == "" || queues[job.Queue]) && (user == "" || job.User == user) && (f.Node == "" || onNode[job.ID]) &&
-			(text == "" || job.ID == id || mentions(string(job.Name)) || mentions(shownCommand(caller, job, maxListedCommand)))
+		if f.Queue != "" && !queues[job.Queue] || f.Node != "" && !onNode[job.ID] || f.Mine && job.User != caller.Name || !has(string(job.User), user) {
+			return false
+		}
+		return job.ID == id || has(string(job.Name), text) || has(string(job.User), text) || has(shownCommand(caller, job, maxListedCommand), text)
 	}
 }
 

@@ -20,18 +20,31 @@ type overview struct {
 	// LifeMilliseconds is how long the server gives this same answer.
 	LifeMilliseconds int64                             `json:"life_milliseconds"`
 	Status           api.Status                        `json:"status"`
-	Queues           []api.Queue                       `json:"queues"`
+	Queues           []queue                           `json:"queues"`
 	Capacities       map[schema.PoolName]schema.Amount `json:"capacities"`
 	Nodes            []node                            `json:"nodes"`
 	// Cells holds each look that a GPU has, once.
-	Cells []cell `json:"cells"`
+	Cells  []cell   `json:"cells"`
+	Stocks []*stock `json:"stocks"`
+	// Problems holds the worst of ProblemCount.
+	Problems     []problem `json:"problems"`
+	ProblemCount int       `json:"problem_count"`
+	// Reservations says what each of the status's reservations keeps, and for whom.
+	Reservations map[schema.Address]reservation `json:"reservations"`
+}
+
+type reservation struct {
+	Resources schema.Amount      `json:"resources,omitempty"`
+	Queues    []schema.QueueName `json:"queues"`
 }
 
 type node struct {
 	Name schema.NodeName `json:"name"`
 	// State is a schema.NodeState, or "unavailable" for a ready node that takes no work.
-	State     string          `json:"state"`
+	State string `json:"state"`
+	// Note says why it is in that state, and Since from when, if that is on record.
 	Note      string          `json:"note,omitempty"`
+	Since     time.Time       `json:"since,omitzero"`
 	Pool      schema.PoolName `json:"pool,omitempty"`
 	Model     string          `json:"model,omitempty"`
 	Simulated bool            `json:"simulated,omitempty"`
@@ -52,6 +65,8 @@ type cell struct {
 	Excluded string `json:"excluded,omitempty"`
 	// Withheld stands for a GPU beyond what its node offers. Which ones those are is not fixed.
 	Withheld bool `json:"withheld,omitempty"`
+	// Unavailable marks any other GPU of a node that takes no work.
+	Unavailable bool `json:"unavailable,omitempty"`
 }
 
 // part is what one queue has of something.
@@ -62,30 +77,39 @@ type part struct {
 
 func newOverview(summary *view.Summary, takenAt time.Time, life time.Duration) overview {
 	shown := overview{
-		TakenAt: takenAt.UTC(), LifeMilliseconds: life.Milliseconds(), Status: summary.Status, Queues: summary.Queues,
-		Capacities: summary.Capacities, Nodes: make([]node, len(summary.Nodes)),
+		TakenAt: takenAt.UTC(), LifeMilliseconds: life.Milliseconds(), Status: summary.Status, Queues: newQueues(summary.Queues),
+		Capacities: summary.Capacities, Reservations: map[schema.Address]reservation{},
 	}
+	nodes := make([]*view.NodeSummary, len(summary.Nodes))
+	for index := range nodes {
+		nodes[index] = &summary.Nodes[index]
+	}
+	slices.SortFunc(nodes, func(a, b *view.NodeSummary) int { return compareNaturally(a.Node.Name, b.Node.Name) })
 	cells := cellSet{cells: []cell{}, positions: map[string]int{}}
-	for index := range summary.Nodes {
-		shown.Nodes[index] = newNode(&summary.Nodes[index], &cells)
+	shown.Nodes = view.All(nodes, func(summary *view.NodeSummary) node { return newNode(summary, &cells) })
+	shown.Cells, shown.Stocks = cells.cells, countStocks(summary.Spec, nodes)
+	problems := findProblems(summary, nodes)
+	shown.Problems, shown.ProblemCount = problems[:min(len(problems), maxProblems)], len(problems)
+	for _, window := range summary.Status.Windows {
+		if window.Address.Type == schema.ReservationBlock {
+			booking := summary.Spec.Reservations[schema.WindowName(window.Address.Name)]
+			shown.Reservations[window.Address] = reservation{booking.Resources, booking.Queues}
+		}
 	}
-	shown.Cells = cells.cells
 	return shown
 }
 
 func newNode(summary *view.NodeSummary, cells *cellSet) node {
 	shown := node{
-		Name: summary.Node.Name, State: string(summary.State), Note: shorten(note(summary), maxNoteLength), Pool: summary.Pool,
+		Name: summary.Node.Name, State: stateOf(summary), Note: shorten(note(summary), maxNoteLength), Since: since(summary), Pool: summary.Pool,
 		Model: shorten(summary.Attributes[schema.GPUModelAttribute], maxNoteLength), Simulated: summary.Node.Simulated, GPUs: []int{},
 		OlderAgent: len(summary.Node.Lacks()) > 0, GPUType: summary.GPUType,
 	}
 	if len(summary.Windows) > 0 {
 		shown.Window = &summary.Windows[0]
 	}
-	if summary.State == schema.NodeReady && summary.Message != "" {
-		shown.State = "unavailable"
-	}
 	for _, gpu := range gpuCells(summary) {
+		gpu.Unavailable = !takesWork(summary) && gpu.Excluded == "" && !gpu.Withheld
 		shown.GPUs = append(shown.GPUs, cells.positionOf(gpu))
 	}
 	whole := max(summary.Offered[schema.CPU], summary.Allocated[schema.CPU], 1)
@@ -96,9 +120,34 @@ func newNode(summary *view.NodeSummary, cells *cellSet) node {
 	return shown
 }
 
-// note says why a node takes no work.
+func stateOf(summary *view.NodeSummary) string {
+	if summary.State == schema.NodeReady && summary.Message != "" {
+		return "unavailable"
+	}
+	return string(summary.State)
+}
+
+// takesWork reports whether a new task of any queue could start on a node now.
+func takesWork(summary *view.NodeSummary) bool {
+	isMaintained := slices.ContainsFunc(summary.Windows, func(window api.NodeWindow) bool {
+		return window.HasBegun && window.Address.Type == schema.MaintenanceBlock
+	})
+	return summary.State == schema.NodeReady && summary.Message == "" && !isMaintained
+}
+
+// since returns when the cause that note names began, or zero if that is not on record.
+func since(summary *view.NodeSummary) time.Time {
+	if drain := summary.Node.Drain; drain != nil && !summary.Node.Lost {
+		return drain.At
+	}
+	return time.Time{}
+}
+
+// note gives the cause of a node's state. A drain is not why a node is lost.
 func note(summary *view.NodeSummary) string {
 	switch drain := summary.Node.Drain; {
+	case summary.Node.Lost:
+		return summary.LostCause
 	case drain != nil:
 		return cmp.Or(drain.Reason, "by "+string(drain.By))
 	case summary.DeclaredDrain != "":
@@ -160,7 +209,7 @@ type cellSet struct {
 }
 
 func (s *cellSet) positionOf(gpu cell) int {
-	s.key = strconv.AppendQuote(strconv.AppendBool(s.key[:0], gpu.Withheld), gpu.Excluded)
+	s.key = strconv.AppendQuote(strconv.AppendBool(strconv.AppendBool(s.key[:0], gpu.Withheld), gpu.Unavailable), gpu.Excluded)
 	for _, part := range gpu.Parts {
 		s.key = strconv.AppendInt(strconv.AppendQuote(s.key, string(part.Queue)), int64(part.Thousandths), 10)
 	}

@@ -1,5 +1,5 @@
-// Package web is the read-only page: its files, and the compact answers that they ask for.
-// Those answers are no part of the API, and change with the page.
+// Package web is the page: its files, and the compact answers that they ask for. Those answers only
+// read, are no part of the API, and change with the page. To cancel a job, the page calls the API.
 package web
 
 import (
@@ -22,6 +22,8 @@ const (
 	JobsRoute api.Route = "GET /ui/data/jobs"
 	// JobRoute answers with a Job.
 	JobRoute api.Route = "GET /ui/data/jobs/{job}"
+	// VersionRoute answers with the Changes that made a version.
+	VersionRoute api.Route = "GET /ui/data/versions/{version}"
 )
 
 const filesPath = "/ui/static/"

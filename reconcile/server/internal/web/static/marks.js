@@ -3,10 +3,20 @@
 import { h } from "./dom.js";
 import { percent } from "./format.js";
 
-export const colourCount = 10;
+// Dark and light take turns, neighbours are far apart in hue, and none is the red of a fault.
+const colours = [
+  "#2f6fde", "#f0ad2d", "#0a8466", "#e39ac4", "#6f4bc4", "#72c3ee", "#94582b", "#b4cf5e", "#1f6b8c", "#f5a383", "#a83a96", "#6fd6b8",
+  "#6f7a12", "#b7a4f2", "#bd5b0c", "#9db8f5", "#3b7d23", "#e8d44f", "#4a52a8", "#7ed484", "#9c4667", "#d6b48c", "#0b7f8f",
+];
 const known = new WeakMap();
 
-// marksOf returns a function from a queue's name to its {colour, letters}. Only leaves hold jobs.
+// colourOf goes by the name alone, so no other queue's coming or going changes it.
+function colourOf(name) {
+  const position = [...name].reduce((hash, character) => (hash * 31 + character.charCodeAt(0)) % colours.length, 0);
+  return { fill: colours[position], ink: position % 2 === 0 ? "#fff" : "#172030" };
+}
+
+// marksOf returns a function from a queue's name to its {fill, ink, letters}. Only leaves hold jobs.
 export function marksOf(overview) {
   if (!known.has(overview)) {
     const marks = new Map();
@@ -14,9 +24,9 @@ export function marksOf(overview) {
     for (const { name } of leavesOf(overview)) {
       const letters = lettersFor(name, taken);
       taken.add(letters);
-      marks.set(name, { colour: marks.size % colourCount, letters });
+      marks.set(name, { ...colourOf(name), letters });
     }
-    known.set(overview, (name) => marks.get(name) ?? { colour: colourCount, letters: "?" });
+    known.set(overview, (name) => marks.get(name) ?? { ...colourOf(name), letters: "?" });
   }
   return known.get(overview);
 }
@@ -32,12 +42,14 @@ function lettersFor(name, taken) {
   return candidates.find((letters) => !taken.has(letters)) ?? `#${taken.size}`;
 }
 
-export const swatch = (mark) => h("span.swatch", { class: `colour-${mark.colour}`, "aria-hidden": true }, mark.letters);
+// painted is the style of what has a queue's colour.
+export const painted = (mark) => ({ "--fill": mark.fill, "--ink": mark.ink });
+export const swatch = (mark) => h("span.swatch", { style: painted(mark), "aria-hidden": true }, mark.letters);
 
 // slices draws parts of a whole, side by side. Those of other queues than highlighted, if set, are faint.
 export function slices(parts, markOf, highlighted) {
   return parts.map(({ queue, thousandths }) => h("span.slice", {
-    class: `colour-${markOf(queue).colour}` + (highlighted && queue !== highlighted ? " faint" : ""),
-    style: { "--size": percent(thousandths, 1000) },
+    class: highlighted && queue !== highlighted && "faint",
+    style: { ...painted(markOf(queue)), "--size": percent(thousandths, 1000) },
   }, thousandths >= 450 && markOf(queue).letters));
 }

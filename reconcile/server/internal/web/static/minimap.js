@@ -3,7 +3,7 @@
 import { chosen } from "./choices.js";
 import { h } from "./dom.js";
 import { count, joined } from "./format.js";
-import { colourCount, marksOf } from "./marks.js";
+import { marksOf } from "./marks.js";
 
 const wantedHeight = 420;
 const layouts = new WeakMap();
@@ -42,18 +42,21 @@ function draw(canvas, overview, nodes, page) {
   layouts.set(canvas, { ...layout, look });
   canvas.width = Math.round(room * devicePixelRatio);
   canvas.height = Math.ceil(nodes.length / layout.columns) * layout.height * devicePixelRatio;
-  const queueColours = Array.from({ length: colourCount + 1 }, (_, index) => colour(`queue-${index}`));
   const [markOf, tenant] = [marksOf(overview), chosen("tenant")];
-  const colours = { free: colour("track"), faint: colour("line-strong"), mark: colour("text"), excluded: colour("bad") };
-  colours.of = (queue) => (tenant && queue !== tenant ? colours.faint : queueColours[markOf(queue).colour]);
+  const colours = {
+    free: colour("card"), outline: colour("line-strong"), withheld: colour("track"), dash: colour("quiet"),
+    unavailable: colour("wary"), excluded: colour("bad"), mark: colour("text"),
+  };
+  const queueColours = new Map(overview.queues.map(({ name }) => [name, tenant && name !== tenant ? colours.outline : pixelOf(markOf(name).fill)]));
+  colours.of = (queue) => queueColours.get(queue) ?? colours.outline;
   const image = new ImageData(canvas.width, canvas.height);
   const fill = brush(image);
   nodes.forEach((node, index) => {
     const [x, y] = [(index % layout.columns) * layout.width, Math.floor(index / layout.columns) * layout.height];
-    const cells = node.gpus.length > 0 ? node.gpus.map((position) => overview.cells[position]) : [{ parts: node.cpu }];
+    const cells = node.gpus.length > 0 ? node.gpus.map((position) => overview.cells[position]) : [{ parts: node.cpu, unavailable: node.state !== "ready" }];
     const width = (layout.width - 2) / cells.length;
     const height = layout.height - (layout.height > 6 ? 2 : 1);
-    cells.forEach((cell, position) => drawCell(fill, colours, node, cell, { x: x + position * width, y, width: width > 5 ? width - 1 : width, height }));
+    cells.forEach((cell, position) => drawCell(fill, colours, cell, { x: x + position * width, y, width, height }));
     if (index >= page.first && index < page.first + page.length) fill(colours.mark, x, y + height, layout.width, 1);
   });
   canvas.getContext("2d").putImageData(image, 0, 0);
@@ -77,12 +80,21 @@ function brush(image) {
   };
 }
 
-// What takes no work is a thin dash, so that it differs in shape too.
-function drawCell(fill, colours, node, cell, { x, y, width, height }) {
-  const isBroken = cell.excluded || node.state === "lost";
-  if (isBroken || cell.withheld || node.state !== "ready") fill(isBroken ? colours.excluded : colours.faint, x, y + height / 3, width, height / 3);
-  else fill(colours.free, x, y, width, height);
-  if (isBroken) return;
+// drawCell has the looks of the key. Cells too narrow for a gap run together, with no line between them.
+function drawCell(fill, colours, cell, { x, y, width, height }) {
+  const side = width > 5 ? 1 : 0;
+  width -= side;
+  const dash = (colour, inset) => fill(colour, x + inset, y + height / 3, width - 2 * inset, height / 3);
+  if (cell.excluded) return fill(colours.excluded, x, y, width, height);
+  if (cell.withheld) {
+    fill(colours.withheld, x, y, width, height);
+    dash(colours.dash, width / 4);
+  } else if (cell.unavailable) {
+    dash(colours.unavailable, 0);
+  } else {
+    fill(colours.outline, x, y, width, height);
+    fill(colours.free, x + side, y + 1, width - 2 * side, height - 2);
+  }
   for (const { queue, thousandths } of cell.parts) {
     fill(colours.of(queue), x, y, (width * thousandths) / 1000, height);
     x += (width * thousandths) / 1000;

@@ -1,10 +1,10 @@
+import { nextWindow } from "./calendar.js";
 import { choose, chosen, chosenPage } from "./choices.js";
 import { h } from "./dom.js";
-import { count, joined, number } from "./format.js";
+import { count, duration, joined, number } from "./format.js";
 import { leavesOf, marksOf, slices, swatch } from "./marks.js";
 import { minimap } from "./minimap.js";
 import { badge, clipped, empty, menu, openDetails, pageOf, pager, search, section, toggle } from "./widgets.js";
-import { nextWindow } from "./windows.js";
 
 const nodesPerPage = 60;
 const maxKeyedQueues = 40;
@@ -35,7 +35,7 @@ function matcher(cells) {
   const isTenant = (part) => part.queue === queue;
   const meets = (node) => {
     if (condition === "needs attention") return node.state !== "ready" || has(node, (cell) => cell.excluded);
-    if (condition === "has free GPUs") return node.state === "ready" && has(node, (cell) => !cell.excluded && !cell.withheld && cell.parts.length === 0);
+    if (condition === "has free GPUs") return has(node, (cell) => !cell.excluded && !cell.withheld && !cell.unavailable && cell.parts.length === 0);
     return !condition || node.state === condition;
   };
   return (node) => (!text || `${node.name} ${node.model ?? ""} ${node.gpu_type ?? ""}`.toLowerCase().includes(text)) && (!pool || node.pool === pool) && meets(node) &&
@@ -51,16 +51,16 @@ function key(overview) {
     names.map((name) => toggle(name === tenant, () => choose({ tenant: name === tenant ? "" : name, nodePage: 0 }), swatch(marksOf(overview)(name)), name)),
     busy.length > maxKeyedQueues && h("span", `and ${count(busy.length - maxKeyedQueues, "more queue")}`),
     h("span.spacer"), overview.cells.length === 0 ? overview.nodes.length > 0 && "A bar shows a node's cores"
-      : [sample({}, "free"), sample({ withheld: true }, "withheld"), sample({ excluded: "not handed out" }, "excluded")]);
+      : [sample({}, "free"), sample({ unavailable: true }, "unavailable"), sample({ withheld: true }, "withheld"), sample({ excluded: "not handed out" }, "excluded")]);
 }
 
-export function describeGPU({ parts, excluded, withheld }) {
+export function describeGPU({ parts, excluded, withheld, unavailable }) {
   const tenants = parts.map(({ queue, thousandths }) => (thousandths < 1000 ? `${number(thousandths / 1000)} ${queue}` : queue));
-  return [excluded && `excluded: ${excluded}`, withheld && "withheld by limit or reserved", ...tenants].filter(Boolean).join(", ") || "free";
+  return [excluded && `excluded: ${excluded}`, withheld && "withheld by limit or reserved", ...tenants].filter(Boolean).join(", ") || (unavailable ? "unavailable" : "free");
 }
 
 export function gpu(overview, cell) {
-  const look = cell.excluded ? "excluded" : cell.withheld && "withheld";
+  const look = cell.excluded ? "excluded" : cell.withheld ? "withheld" : cell.unavailable && cell.parts.length === 0 && "unavailable";
   return h("span.gpu", { class: look, title: describeGPU(cell) }, slices(cell.parts, marksOf(overview), chosen("tenant")));
 }
 
@@ -71,7 +71,8 @@ function tile(overview, node, isStop) {
   const tenants = cells.length > 0 ? `GPUs: ${cells.map(describeGPU).join("; ")}` : joined(cores, ...node.cpu.map((part) => part.queue));
   const [isReady, simulated] = [node.state === "ready", node.simulated && "simulated"];
   const older = node.older_agent && "older agent";
-  const note = joined(!isReady && simulated, node.note, faults, older, nextWindow(node));
+  const lasted = node.since && `for ${duration(new Date(overview.taken_at) - new Date(node.since))}`;
+  const note = joined(lasted, node.note, !isReady && simulated, faults, older, nextWindow(node));
   const properties = {
     key: node.name, class: node.state, tabindex: isStop ? 0 : -1, "data-node": node.name, "aria-current": node.name === chosen("node"),
     "aria-label": joined(node.name, simulated, node.state, node.note, older, nextWindow(node), tenants), onfocus: rest, onclick: () => openDetails({ node: node.name }),

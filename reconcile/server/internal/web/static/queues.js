@@ -1,7 +1,7 @@
 import { choose, chosen, chosenPage } from "./choices.js";
 import { h } from "./dom.js";
 import { amount, joined, moment, number, percent, quantity, resourceName, resourcesOf } from "./format.js";
-import { leavesOf, marksOf, swatch } from "./marks.js";
+import { leavesOf, marksOf, painted, swatch } from "./marks.js";
 import { badge, link, pageOf, pager, section, showJobs, table } from "./widgets.js";
 
 const queuesPerPage = 50;
@@ -19,10 +19,10 @@ export function queues(overview) {
       h("td.share", { "data-label": resourceName(resource) }, bar(share, resource, capacityOf(overview, pool, resource), mark),
         resource === "gpu" && typesOf(share).map((typed) => h("div.typed", { key: typed }, bar(share, typed, capacityOf(overview, pool, typed), mark)))));
     return [
-      h("tr", { key: queue.name }, heading(depth, mark ? swatch(mark) : folder(queue.name), link(queue.name, () => showJobs({ queue: queue.name })),
+      h("tr", { key: queue.name }, heading(depth, mark ? swatch(mark) : folder(queue.name), link(h("span.long", queue.name), () => showJobs({ queue: queue.name })),
         queue.state !== "open" && badge(queue.state), queue.allowance?.spent && badge("spent")), jobCount("running", queue.running_jobs), jobCount("pending", queue.pending_jobs), bars(queue, "")),
       queue.partitions.map((share) => h("tr.partition", { key: `${queue.name} ${share.pool}` },
-        heading(depth + 1, h("span.quiet", `in partition ${share.pool}`)), h("td"), h("td"), bars(share, share.pool))),
+        heading(depth + 1, h("span.quiet.long", `in partition ${share.pool}`)), h("td"), h("td"), bars(share, share.pool))),
       terms(queue) && h("tr.terms", { key: `${queue.name} terms:` }, h("td.quiet", { colspan: 3 + resources.length }, h("div.branch", { style: { "--depth": depth + 1 } }, terms(queue)))),
     ];
   });
@@ -70,23 +70,22 @@ function folder(name) {
 
 // bar spans the queue's limit, or with none the capacity that it may use.
 function bar(share, resource, capacity, mark) {
-  const [used, guarantee, pending] = [share.used, share.guarantee, share.pending].map((amount) => amount[resource] ?? 0);
+  const [used, guarantee, pending, borrowed] = [share.used, share.guarantee, share.pending, share.borrowed].map((amount) => amount[resource] ?? 0);
   const limit = share.limit[resource];
   const span = Math.max(limit ?? capacity, used, guarantee);
-  const within = guarantee > 0 ? Math.min(used, guarantee) : used;
   const write = (value) => quantity(resource, value);
   const size = (value) => ({ style: { "--size": percent(value, span) } });
   return [
     h("div.figures", isTyped(resource) && h("span.quiet", `${resource.slice("gpu:".length)} `), h("strong", write(used)), " ", pending > 0 && h("span.waits", `+${write(pending)}`), " ",
-      h("span.bounds", joined(guarantee > 0 && `guarantee ${write(guarantee)}`, limit !== undefined && `limit ${write(limit)}`))),
-    h("div.bar", { class: mark ? `colour-${mark.colour}` : "colour-branch", "aria-hidden": true },
-      h("div.meter", h("span.slice", size(within)), h("span.slice.borrowed", size(used - within)), h("span.slice.wanted", size(Math.min(pending, span - used)))),
+      h("span.bounds", joined(borrowed > 0 && `borrows ${write(borrowed)}`, guarantee > 0 && `guarantee ${write(guarantee)}`, limit !== undefined && `limit ${write(limit)}`))),
+    h("div.bar", { class: !mark && "colour-branch", style: mark ? painted(mark) : {}, "aria-hidden": true },
+      h("div.meter", h("span.slice", size(used - borrowed)), h("span.slice.borrowed", size(borrowed)), h("span.slice.wanted", size(Math.min(pending, span - used)))),
       guarantee > 0 && h("span.guarantee", size(guarantee)), limit !== undefined && h("span.limit", size(limit))),
   ];
 }
 
 function key() {
   const sample = (look, text) => h("span.sample.colour-branch", h(`span.${look}`), text);
-  return h("div.key", { "aria-hidden": true }, sample("slice", "used"), sample("slice.borrowed", "beyond guarantee"),
+  return h("div.key", { "aria-hidden": true }, sample("slice", "used"), sample("slice.borrowed", "borrowed"),
     sample("slice.wanted", "waiting"), sample("guarantee", "guarantee"), sample("limit", "limit"));
 }

@@ -1,6 +1,7 @@
 import { h } from "./dom.js";
 import { joined, number, percent, quantity, resourceName, resourcesOf } from "./format.js";
-import { leavesOf, marksOf } from "./marks.js";
+import { leavesOf, marksOf, painted } from "./marks.js";
+import { countGPUs } from "./stocks.js";
 
 export function totals(overview) {
   const { capacity, allocated } = overview.status;
@@ -10,7 +11,7 @@ export function totals(overview) {
 
 function total(name, figure, unit, parts, whole, remark) {
   return h("div.card.total", { key: name }, h("h2.clipped", name), h("p.figure", h("strong", figure), " ", h("span.whole", unit)),
-    h("div.meter", parts.filter((part) => part.size > 0).map(({ size, look, title }) => h("span.slice", { class: look, title, style: { "--size": percent(size, whole) } }))),
+    h("div.meter", parts.filter((part) => part.size > 0).map(({ size, look, title, paint }) => h("span.slice", { class: look, title, style: { ...paint, "--size": percent(size, whole) } }))),
     h("p.remark", remark));
 }
 
@@ -19,11 +20,21 @@ function resourceTotal(overview, resource) {
   const allocated = overview.status.allocated[resource] ?? 0;
   const parts = leavesOf(overview).map((queue) => {
     const size = [queue, ...queue.partitions].reduce((sum, share) => sum + (share.used[resource] ?? 0), 0);
-    return { size, look: `colour-${marksOf(overview)(queue.name).colour}`, title: `${queue.name}: ${quantity(resource, size)}` };
+    return { size, paint: painted(marksOf(overview)(queue.name)), title: `${queue.name}: ${quantity(resource, size)}` };
   });
-  const excluded = resource === "gpu" ? countExcluded(overview) : 0;
-  const remark = joined(capacity > 0 && `${Math.round((100 * allocated) / capacity)}% allocated`, excluded > 0 && `${number(excluded)} excluded`);
-  return total(resourceName(resource), quantity(resource, allocated), `of ${quantity(resource, capacity)}`, parts, capacity, remark);
+  const remark = resource === "gpu" ? gpuRemark(overview) : capacity > 0 && `${Math.round((100 * allocated) / capacity)}% allocated`;
+  const idle = resource === "gpu" && { size: capacity - allocated - countGPUs(overview.stocks, "free"), look: "idle", title: "reserved or unavailable" };
+  return total(resourceName(resource), quantity(resource, allocated), `of ${quantity(resource, capacity)}`, [...parts, idle], capacity, remark);
+}
+
+// gpuRemark counts a partition's free GPUs apart, since only some queues can get them.
+function gpuRemark(overview) {
+  const { stocks } = overview;
+  const shared = stocks.filter((stock) => !stock.partition);
+  return joined(`${number(countGPUs(shared, "free"))} free`, tally({
+    "more in partitions": countGPUs(stocks.filter((stock) => stock.partition), "free"),
+    reserved: countGPUs(stocks, "reserved"), unavailable: countGPUs(stocks, "unavailable"), excluded: countExcluded(overview),
+  }));
 }
 
 function countExcluded({ nodes, cells }) {
@@ -44,4 +55,4 @@ function jobTotal({ running = 0, pending = 0, ...ended }, drifted) {
     joined(`${number(pending)} pending`, tally({ finished, drifted })));
 }
 
-const tally = (counts) => joined(...Object.entries(counts).map(([word, value]) => value > 0 && `${number(value)} ${word}`));
+const tally = (counts) => joined(...Object.entries(counts).map(([word, value]) => value > 0 && `${number(value)}\u00a0${word}`));

@@ -1,6 +1,6 @@
 // The small parts that several sections share.
 
-import { choose, chosen } from "./choices.js";
+import { choose, chosen, noPanel } from "./choices.js";
 import { h } from "./dom.js";
 import { duration, moment, number, words } from "./format.js";
 
@@ -12,8 +12,9 @@ const tones = new Map(Object.entries({
 
 export const badge = (state) => h("span.badge", { class: tones.get(state) }, words(state));
 export const empty = (text) => h("p.empty", text);
+export const facts = (pairs) => h("dl", pairs.map(([name, value]) => value && [h("dt", name), h("dd", value)]));
 export const link = (text, onclick) => h("button.link", { onclick }, text);
-export const scrollTo = (id) => document.getElementById(id).scrollIntoView();
+export const scrollTo = (id) => document.getElementById(id)?.scrollIntoView();
 export const clipped = (selector, text) => h(`${selector}.clipped`, { title: text }, text);
 
 // ago is by the server's clock, which the viewer's may not match.
@@ -28,6 +29,11 @@ export function section(id, title, tools, ...content) {
 
 export function table(headings, rows) {
   return h("div.scrolls", h("table", h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading)))), h("tbody", rows)));
+}
+
+// answered shows a list only while it may pass for the answer to what is chosen. See standing in app.js.
+export function answered(standing, ...list) {
+  return standing === "unknown" ? empty("This list will be shown once the server answers.") : h("div.answer", { "aria-busy": standing === "loading" }, list);
 }
 
 // search and menu set the choice of that name, and go back to the first page of the list that it filters.
@@ -67,21 +73,21 @@ export function pageOf(items, wanted, perPage) {
 
 let opener;
 
-// openDetails shows a job or a node, and takes the focus there.
+// openDetails shows a job, a node or a version, and takes the focus there.
 export function openDetails(choices) {
   if (!document.activeElement.closest("#details")) opener = document.activeElement;
-  choose({ job: "", node: "", ...choices });
+  choose({ ...noPanel, ...choices });
   document.getElementById("details")?.focus({ preventScroll: true });
 }
 
 export const nodeLink = (name, isSimulated) => [link(name, () => openDetails({ node: name })), isSimulated && h("span.quiet", " (simulated)")];
 
 export function closeDetails() {
-  choose({ job: "", node: "" });
+  choose(noPanel);
   opener?.focus({ preventScroll: true });
 }
 
 export function showJobs(filter) {
-  choose({ stage: "", queue: "", user: "", reason: "", text: "", on: "", jobPage: 0, ...filter });
+  choose({ stage: "", queue: "", user: "", mine: "", reason: "", text: "", on: "", jobPage: 0, ...filter });
   scrollTo("jobs");
 }
