@@ -30,6 +30,12 @@ type JobQuery struct {
 	JobFilter
 	// All adds finished jobs to the live ones, as does a Since, or a finished state among the States.
 	All bool
+	// Limit, if not 0, keeps only the newest so many. Before, if not 0, leaves out the jobs from that
+	// id on: the first id of one page is the Before of the next.
+	Limit  int
+	Before schema.JobID
+	// Brief gives each job a TaskSummary, and only a few of its Tasks.
+	Brief bool
 }
 
 // ListsFinished reports whether finished jobs are asked for.

@@ -75,8 +75,13 @@ type Job struct {
 	Rollout *Rollout `json:"rollout,omitempty"`
 	// DueEviction is set only in an answer about one job.
 	DueEviction *DueEviction `json:"due_eviction,omitempty"`
-	// Tasks holds each task that has ever been placed, by index.
+	// Tasks holds each task that has ever been placed, by index, unless Summary or ChangedAfter is set.
 	Tasks []Task `json:"tasks"`
+	// Summary is set in a brief answer. Tasks then holds the first three that hold room, the first
+	// that fails its ready test, and the evicted ones that the summary names.
+	Summary *TaskSummary `json:"summary,omitempty"`
+	// ChangedAfter is set if Tasks holds only those that have changed since the job had that revision.
+	ChangedAfter Revision `json:"changed_after,omitempty"`
 	// Revision is another whenever the job or one of its tasks has changed. The reason
 	// and the measured use may change without it.
 	Revision Revision `json:"revision"`

@@ -4,15 +4,39 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"math"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 )
 
-// Jobs returns the jobs that a query chooses, by id.
+// jobsPerRequest keeps a long list from taking the server's memory all at once.
+const jobsPerRequest = 10_000
+
+// Jobs returns the jobs that a query chooses, by id. It fetches a long list in pages.
 func (c *Client) Jobs(ctx context.Context, query api.JobQuery) ([]api.Job, error) {
+	var pages [][]api.Job
+	for left := cmp.Or(query.Limit, math.MaxInt); left > 0; left -= query.Limit {
+		query.Limit = min(left, jobsPerRequest)
+		page, err := c.pageOfJobs(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		pages = append(pages, page)
+		if len(page) < query.Limit {
+			break
+		}
+		query.Before = page[0].ID
+	}
+	slices.Reverse(pages)
+	return append([]api.Job{}, slices.Concat(pages...)...), nil
+}
+
+func (c *Client) pageOfJobs(ctx context.Context, query api.JobQuery) ([]api.Job, error) {
 	values := url.Values{}
 	set := func(name, value string, isGiven bool) {
 		if isGiven {
@@ -30,6 +54,9 @@ func (c *Client) Jobs(ctx context.Context, query api.JobQuery) ([]api.Job, error
 	set("node", string(query.Node), query.Node != "")
 	set("state", strings.Join(states, ","), len(states) > 0)
 	set("since", query.Since.UTC().Format(time.RFC3339Nano), !query.Since.IsZero())
+	set("limit", strconv.Itoa(query.Limit), true)
+	set("before", query.Before.String(), query.Before != 0)
+	set("brief", "true", query.Brief)
 	return retry[[]api.Job](ctx, c, c.timeout, Request{Route: api.JobsRoute, Query: values})
 }
 

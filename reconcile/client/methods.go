@@ -73,8 +73,23 @@ func (c *Client) Job(ctx context.Context, job JobRef) (api.Job, error) {
 
 // JobAfter returns a job once its revision is another, or as it is after api.LongPoll.
 func (c *Client) JobAfter(ctx context.Context, id schema.JobID, revision api.Revision) (api.Job, error) {
-	request := Request{Route: api.JobRoute, Name: id.String(), Query: url.Values{"after": {string(revision)}}}
-	return retry[api.Job](ctx, c, c.timeout+api.LongPoll, request)
+	return c.WatchJob(ctx, ByID(id), api.JobWatch{After: revision})
+}
+
+// WatchJob is JobAfter that can also ask for fewer tasks. api.Job's Updated takes in an answer with only changes.
+func (c *Client) WatchJob(ctx context.Context, job JobRef, watch api.JobWatch) (api.Job, error) {
+	query, timeout := url.Values{}, c.timeout
+	if watch.After != "" {
+		query.Set("after", string(watch.After))
+		timeout += api.LongPoll
+	}
+	if watch.Changes {
+		query.Set("changes", "true")
+	}
+	if watch.Brief {
+		query.Set("brief", "true")
+	}
+	return retryNamed[api.Job](ctx, c, timeout, Request{Route: api.JobRoute, Name: string(job), Query: query})
 }
 
 // Explain says why a job waits and when it may start, and how its earlier attempts ended.

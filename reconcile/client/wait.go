@@ -17,8 +17,11 @@ const maxOutage = 10 * time.Minute
 func (c *Client) Wait(ctx context.Context, id schema.JobID) (api.Job, error) {
 	job, err := outlast(ctx, maxOutage, func() (api.Job, error) { return c.Job(ctx, ByID(id)) })
 	for err == nil && !job.State.Finished() {
-		seen := job.Revision
-		job, err = outlast(ctx, maxOutage, func() (api.Job, error) { return c.JobAfter(ctx, id, seen) })
+		var news api.Job
+		news, err = outlast(ctx, maxOutage, func() (api.Job, error) {
+			return c.WatchJob(ctx, ByID(id), api.JobWatch{After: job.Revision, Changes: true})
+		})
+		job = job.Updated(news)
 	}
 	return job, err
 }

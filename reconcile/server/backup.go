@@ -27,7 +27,11 @@ func ReadBackup(file io.Reader) (*Backup, error) {
 		return nil, err
 	}
 	state := content.State
-	return &Backup{TakenAt: content.TakenAt, Version: state.Live.Number, Jobs: len(state.Jobs), Nodes: len(state.Nodes), content: content}, nil
+	jobs := len(state.Jobs)
+	for _, count := range state.Archive.CountByState() {
+		jobs += count
+	}
+	return &Backup{TakenAt: content.TakenAt, Version: state.Live.Number, Jobs: jobs, Nodes: len(state.Nodes), content: content}, nil
 }
 
 // Restore puts the cluster into an etcd that holds none. Its arguments are as in Options.

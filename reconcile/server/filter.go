@@ -14,7 +14,10 @@ func listJobs(c *call) ([]api.Job, error) {
 	all, allErr := c.flag("all")
 	mine, mineErr := c.flag("mine")
 	since, sinceErr := c.time("since")
-	if err := cmp.Or(allErr, mineErr, sinceErr, c.checkNotEmpty("user", "queue", "node")); err != nil {
+	limit, limitErr := c.number("limit", 31)
+	before, beforeErr := c.number("before", 63)
+	brief, briefErr := c.flag("brief")
+	if err := cmp.Or(allErr, mineErr, sinceErr, limitErr, beforeErr, briefErr, c.checkNotEmpty("user", "queue", "node")); err != nil {
 		return nil, err
 	}
 	filter := api.JobFilter{
@@ -29,7 +32,20 @@ func listJobs(c *call) ([]api.Job, error) {
 	if err := filter.Check(); err != nil {
 		return nil, err
 	}
-	return c.leader.Jobs(c.Context(), c.caller, api.JobQuery{JobFilter: filter, All: all})
+	return c.leader.Jobs(c.Context(), c.caller, api.JobQuery{JobFilter: filter, All: all, Limit: int(limit), Before: schema.JobID(before), Brief: brief}) //nolint:gosec // It is not negative.
+}
+
+func getJob(c *call) (api.Job, error) {
+	changes, changesErr := c.flag("changes")
+	brief, briefErr := c.flag("brief")
+	if err := cmp.Or(changesErr, briefErr); err != nil {
+		return api.Job{}, err
+	}
+	watch := api.JobWatch{After: api.Revision(c.query.Get("after")), Changes: changes, Brief: brief}
+	if watch.Changes && watch.After == "" {
+		return api.Job{}, api.Errorf(api.Invalid, "changes needs after, the revision that they count from")
+	}
+	return c.leader.Job(c.Context(), c.caller, c.PathValue("job"), watch)
 }
 
 // checkNotEmpty refuses an empty filter, as from an unset variable, which would match everyone's jobs.

@@ -61,8 +61,12 @@ func (s *Server) serveReads(cause error, announce func()) error {
 
 // awaitRoom also returns if there was room between two looks, and another server has used it.
 func (s *Server) awaitRoom(shown *store.Term) error {
+	expireAt := time.Now()
 	for look := 0; ; look++ {
 		if look%looksPerReclaim == 0 {
+			if s.options.Listen != "" && !expireAt.IsZero() && !time.Now().Before(expireAt) {
+				expireAt = s.expireWhileFull()
+			}
 			if err := s.store.Reclaim(s.ctx); err != nil && look == 0 && s.ctx.Err() == nil {
 				s.options.Logger.Warn("cannot make room in etcd", "error", err)
 			}
@@ -79,4 +83,14 @@ func (s *Server) awaitRoom(shown *store.Term) error {
 			return err
 		}
 	}
+}
+
+// expireWhileFull returns when to do so again, or zero for never.
+func (s *Server) expireWhileFull() time.Time {
+	next, err := s.store.ExpireWhileFull(s.ctx)
+	if err != nil {
+		s.options.Logger.Debug("cannot expire finished jobs", "error", err) // As on a disk with no room at all.
+		return time.Now()
+	}
+	return next
 }

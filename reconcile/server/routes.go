@@ -36,8 +36,8 @@ var routes = []route{
 	{api.SyncReportRoute, operators, pass(maxSyncReportBytes, (*leader.Leader).ReportSync)},
 	{api.SubmitRoute, jobOwners, pass(api.MaxRequestBytes, (*leader.Leader).Submit)},
 	{api.DryRunRoute, jobOwners, pass(api.MaxRequestBytes, (*leader.Leader).DryRun)},
-	{api.JobsRoute, jobReaders, answer(listJobs, "all", "mine", "user", "queue", "node", "state", "since")},
-	{api.JobRoute, jobReaders, answer(getJob, "after")},
+	{api.JobsRoute, jobReaders, answer(listJobs, "all", "mine", "user", "queue", "node", "state", "since", "limit", "before", "brief")},
+	{api.JobRoute, jobReaders, answer(getJob, "after", "changes", "brief")},
 	{api.ExplainRoute, jobReaders, onJob((*leader.Leader).Explain)},
 	{api.CancelRoute, jobOwners, onJob((*leader.Leader).Cancel)},
 	{api.CancelMatchingRoute, jobOwners, pass(maxCancelRequestBytes, (*leader.Leader).CancelMatching)},
@@ -100,10 +100,6 @@ func onJob[Answer any](method func(*leader.Leader, context.Context, auth.Caller,
 }
 
 func health(*call) (struct{}, error) { return struct{}{}, nil }
-
-func getJob(c *call) (api.Job, error) {
-	return c.leader.Job(c.Context(), c.caller, c.PathValue("job"), api.Revision(c.query.Get("after")))
-}
 
 func getLogs(c *call) (api.LogPage, error) {
 	task, taskErr := c.number("task", 31)

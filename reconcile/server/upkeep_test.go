@@ -2,6 +2,8 @@ package server
 
 import (
 	"bytes"
+	"crypto/rand"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -142,4 +144,34 @@ func TestAFullEtcdKillsNoTaskAndRecovers(t *testing.T) {
 	options.Etcd.NoUpkeep = false
 	start(t, options)
 	h.expectRecovery(node, id)
+}
+
+func TestAFullStoreExpiresWhatIsDue(t *testing.T) {
+	t.Parallel()
+	const quota = 2 << 20
+	for name, prepare := range map[string]func(*testing.T, *Options){
+		"embedded": func(_ *testing.T, o *Options) { o.Etcd.QuotaBytes = quota },
+		"external": func(t *testing.T, o *Options) {
+			o.Etcd.Endpoints = []string{"http://" + storetest.Start(t, "http", "--quota-backend-bytes", fmt.Sprint(quota)).Address}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			options := options(t)
+			prepare(t, &options)
+			h := start(t, options)
+			h.apply(`"cluster": {"keep_finished": "5s"}, "jobs": {"declared": {"command": ["true"], "max_wait": "0s"}}`)
+			eventually(t, "finished jobs fill the store", func() bool {
+				job := h.submission("", `, "max_wait": "0s"`)
+				job.Script = schema.Script("#!/bin/sh\n# " + rand.Text() + strings.Repeat(".", 5000))
+				job.Spec.Env = schema.Environment{"BULK": strings.Repeat(".", 7000)}
+				_, err := h.trySubmit(job)
+				return err != nil && strings.Contains(err.Error(), "Nothing was changed")
+			})
+			eventually(t, "writes are taken", func() bool { return errorOf(h.trySubmit(h.submission("after", ""))) == nil })
+			expect(t, h.job("declared").State, schema.JobExpired)
+			eventually(t, "the scripts are gone", func() bool { return len(h.stored().Attachments.ByDigest) == 0 })
+			expect(t, h.backup().Version, 1) // That checks that the records are whole.
+		})
+	}
 }

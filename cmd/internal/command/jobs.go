@@ -2,6 +2,8 @@ package command
 
 import (
 	"context"
+	"errors"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,7 +14,11 @@ import (
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/client"
+	"github.com/clusterctl/clusterctl/schema"
 )
+
+// jobsOnTerminal is the default of --limit there.
+const jobsOnTerminal = 100
 
 func newJobs(target *connect.Target, streams *console.Console) *cobra.Command {
 	var asJSON, asCSV, env bool
@@ -25,6 +31,7 @@ With an id, or a name that is unambiguous, show that job and each of its tasks, 
 ended, what it used.
 
 Filters add up. --since, and a --state such as failed, also list finished jobs.
+A terminal shows the newest 100, unless --limit says otherwise. A pipe, a file and --json get all.
 
 --csv writes the jobs as the workload that simulate reads: what each asked for, when, and how
 long it ran. With --all, that is the cluster's last keep_finished, a week by default.`,
@@ -39,6 +46,13 @@ long it ran. With --all, that is the cluster's last keep_finished, a week by def
 			}
 			if !query.IsZero() && (asCSV || len(arguments) > 0) {
 				return cli.UsageError(command, "a filter goes with neither a JOB nor --csv")
+			}
+			isLimited := command.Flags().Changed("limit")
+			if (isLimited || query.Before != 0) && (asCSV || len(arguments) > 0) {
+				return cli.UsageError(command, "--limit and --before go with neither a JOB nor --csv")
+			}
+			if !isLimited && !asJSON && streams.OutIsTerminal() {
+				query.Limit = jobsOnTerminal
 			}
 			return target.Use(command.Context(), streams, func(cluster connect.Cluster) error {
 				if asCSV {
@@ -59,6 +73,18 @@ long it ran. With --all, that is the cluster's last keep_finished, a week by def
 	command.Flags().BoolVar(&query.All, "all", false, "list finished jobs too (JOB always finds them)")
 	command.Flags().BoolVar(&env, "env", false, "show JOB's env instead, which takes the right to read its output")
 	addFilterFlags(command, &query.JobFilter)
+	command.Flags().Func("limit", "list only the newest `N`, or with 0 all", func(text string) error {
+		limit, err := strconv.ParseUint(text, 10, 31)
+		if err != nil {
+			return errors.New("it takes a whole number, such as 100")
+		}
+		query.Limit = int(limit)
+		return nil
+	})
+	command.Flags().Func("before", "list only the jobs with a lower `ID`", func(text string) (err error) {
+		query.Before, err = schema.ParseJobID(text)
+		return err
+	})
 	return command
 }
 
@@ -87,7 +113,16 @@ func showEnv(ctx context.Context, cluster connect.Cluster, streams *console.Cons
 }
 
 func listJobs(ctx context.Context, cluster connect.Cluster, streams *console.Console, query api.JobQuery, asJSON bool) error {
+	limit := query.Limit
+	if limit > 0 {
+		query.Limit++ // One more shows whether there are older ones.
+	}
+	query.Brief = !asJSON
 	jobs, err := cluster.Jobs(ctx, query)
+	if limit > 0 && len(jobs) > limit {
+		jobs = jobs[1:]
+		defer streams.Notef("These are the newest %d. For older ones, add --before %s or --limit 0.", limit, jobs[0].ID)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -131,12 +166,12 @@ func printWithWarnings(streams *console.Console, result string, warnings []strin
 	return err
 }
 
-// findJobs returns every job that is named, or fails before anything is done to any of them.
+// findJobs returns every job that is named, in brief, or fails before anything is done to any of them.
 func findJobs(ctx context.Context, cluster connect.Cluster, references []string) ([]api.Job, error) {
 	jobs := make([]api.Job, len(references))
 	for index, reference := range references {
 		var err error
-		if jobs[index], err = cluster.Job(ctx, client.JobRef(reference)); err != nil {
+		if jobs[index], err = cluster.WatchJob(ctx, client.JobRef(reference), api.JobWatch{Brief: true}); err != nil {
 			return nil, err
 		}
 	}

@@ -26,19 +26,25 @@ type setbackTeller struct {
 	reason  schema.ReasonCode
 	// past maps a task's index to the newest of its attempts whose eviction is no news.
 	past map[int]int
+	// isBrief says that the first state lacked some tasks, whose earlier evictions are no news either.
+	isBrief bool
 }
 
 // tellEvictions gives one line to the tasks that are evicted for one cause.
 func (t *setbackTeller) tellEvictions(job api.Job) {
-	if t.past == nil {
-		t.past = make(map[int]int)
-		for _, task := range job.Tasks {
-			t.past[task.Index] = task.Attempt - 1
-		}
+	isFirst := t.past == nil
+	if isFirst {
+		t.past, t.isBrief = make(map[int]int), job.Summary != nil
 	}
 	byCause := make(map[string][]int)
 	for _, task := range job.Tasks {
-		if eviction := task.Eviction; eviction != nil && eviction.Attempt > t.past[task.Index] {
+		if task.Eviction == nil {
+			continue
+		}
+		if _, isKnown := t.past[task.Index]; !isKnown && (isFirst || t.isBrief) {
+			t.past[task.Index] = task.Attempt - 1
+		}
+		if eviction := task.Eviction; eviction.Attempt > t.past[task.Index] {
 			t.past[task.Index] = eviction.Attempt
 			byCause[eviction.Message] = append(byCause[eviction.Message], task.Index)
 		}

@@ -36,16 +36,21 @@ func New(cluster *client.Client, streams *console.Console) *Follower {
 }
 
 // Wait returns a job once it has finished. It calls seen with job and with each later state.
+// If job is brief, those may have only the tasks that have changed.
 func (f *Follower) Wait(ctx context.Context, job api.Job, seen func(api.Job)) (api.Job, error) {
+	isBrief := job.Summary != nil
 	for seen(job); !job.State.Finished(); seen(job) {
 		next, err := f.persist(ctx, func(afterFailure bool) (api.Job, error) {
 			if afterFailure {
-				return f.client.Job(ctx, client.ByID(job.ID))
+				return f.client.WatchJob(ctx, client.ByID(job.ID), api.JobWatch{Brief: isBrief})
 			}
-			return f.client.JobAfter(ctx, job.ID, job.Revision)
+			return f.client.WatchJob(ctx, client.ByID(job.ID), api.JobWatch{After: job.Revision, Changes: true, Brief: isBrief})
 		})
 		if err != nil {
 			return job, fmt.Errorf("lost track of job %s, which may still be running: %w", job.ID, err)
+		}
+		if !isBrief {
+			next = job.Updated(next)
 		}
 		job = next
 	}

@@ -13,9 +13,13 @@ import (
 
 	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/reconcile/server"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
-const maxPasswordBytes = 4096
+const (
+	maxPasswordBytes = 4096
+	leastQuotaBytes  = 16 << 20
+)
 
 // etcdFlags name an external etcd.
 type etcdFlags struct {
@@ -30,6 +34,14 @@ func (e *etcdFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&e.upkeep, "etcd-upkeep", true, "compact that etcd, and defragment it when it is full; false for one that is shared")
 	e.etcd.KeepVersions = 1000
 	flags.Var(cli.Decimal(&e.etcd.KeepVersions), "keep-versions", "keep the newest `N` versions of the configuration")
+	flags.Func("etcd-quota", "let the embedded etcd's database grow to this `SIZE` [8GiB]", func(text string) error {
+		size, err := schema.Memory.Parse(text)
+		if err == nil && size < leastQuotaBytes {
+			err = errors.New("it is at least 16MiB")
+		}
+		e.etcd.QuotaBytes = int64(size)
+		return err
+	})
 }
 
 // registerAccess adds those that only reach etcd.
@@ -67,6 +79,8 @@ func (e *etcdFlags) check(flags *pflag.FlagSet) error {
 		return errors.New("--etcd-cacert, --etcd-cert and --etcd-key need --etcd-endpoints")
 	case len(etcd.Endpoints) == 0 && (etcd.User+e.passwordFile != "" || flags.Changed("etcd-upkeep")):
 		return errors.New("--etcd-user, --etcd-password-file and --etcd-upkeep need --etcd-endpoints")
+	case len(etcd.Endpoints) > 0 && etcd.QuotaBytes != 0:
+		return errors.New("--etcd-quota is for the embedded etcd: give an external one --quota-backend-bytes")
 	case (etcd.CertFile == "") != (etcd.KeyFile == ""):
 		return errors.New("--etcd-cert and --etcd-key go together")
 	case strings.Contains(etcd.User, ":"):

@@ -23,13 +23,17 @@ func Jobs(jobs []api.Job, now time.Time) string {
 	rows := table{{"ID", "NAME", "QUEUE", "USER", "STATE", "AGE", "TASKS", "GPU", "WHERE OR WHY"}}
 	for _, job := range jobs {
 		placed := tasksWhere(job.Tasks, holdsRoom)
+		holding := len(placed)
+		if job.Summary != nil {
+			holding = job.Summary.Holding()
+		}
 		// "0/1" would read as if a job that succeeded had never run.
 		count := strconv.Itoa(job.Replicas)
 		if !job.State.Finished() {
-			count = fmt.Sprintf("%d/%s", len(placed), count)
+			count = fmt.Sprintf("%d/%s", holding, count)
 		}
 		rows.add(job.ID.String(), string(job.Name), string(job.Queue), string(job.User), string(job.State), age(now.Sub(job.SubmittedAt)),
-			count, gpuCell(job), joinSet("; ", places(placed), why(job), evictionNote(job), ReadyNote(job)))
+			count, gpuCell(job), joinSet("; ", placesOfSome(placed, holding), why(job), evictionNote(job), ReadyNote(job)))
 	}
 	return rows.String()
 }
@@ -83,7 +87,8 @@ func tasksWhere(all []api.Task, test func(api.Task) bool) (found []api.Task) {
 
 // evictionNote tells of the tasks that are being evicted, and of those that wait and were evicted before.
 func evictionNote(job api.Job) string {
-	note := func(state schema.TaskState, one, many string) string {
+	summary := cmp.Or(job.Summary, new(api.TaskSummary))
+	note := func(state schema.TaskState, counted int, one, many string) string {
 		evicted := tasksWhere(job.Tasks, func(task api.Task) bool {
 			return task.State == state && task.Eviction != nil && (state == schema.TaskPending || task.Eviction.Attempt == task.Attempt)
 		})
@@ -91,16 +96,17 @@ func evictionNote(job api.Job) string {
 			return ""
 		}
 		cause := slices.MaxFunc(evicted, func(a, b api.Task) int { return a.Eviction.At.Compare(b.Eviction.At) }).Eviction.Message
-		switch {
-		case len(evicted) == job.Replicas:
+		switch count := max(counted, len(evicted)); {
+		case count == job.Replicas:
 			return one + ": " + cause
-		case len(evicted) == 1:
+		case count == 1:
 			return fmt.Sprintf("task %d %s: %s", evicted[0].Index, one, cause)
 		default:
-			return fmt.Sprintf("%d tasks %s: %s", len(evicted), many, cause)
+			return fmt.Sprintf("%d tasks %s: %s", count, many, cause)
 		}
 	}
-	return joinSet("; ", note(schema.TaskStopping, "is being evicted", "are being evicted"), note(schema.TaskPending, "was evicted before", "were evicted before"))
+	return joinSet("; ", note(schema.TaskStopping, summary.Evicting, "is being evicted", "are being evicted"),
+		note(schema.TaskPending, summary.Evicted, "was evicted before", "were evicted before"))
 }
 
 func dueEviction(job api.Job) string {
@@ -110,13 +116,16 @@ func dueEviction(job api.Job) string {
 	return fmt.Sprintf("at %s, if it still runs: %s", moment(job.DueEviction.At), job.DueEviction.Message)
 }
 
-func places(tasks []api.Task) string {
+func places(tasks []api.Task) string { return placesOfSome(tasks, len(tasks)) }
+
+// placesOfSome takes the first of some number of tasks.
+func placesOfSome(tasks []api.Task, count int) string {
 	var parts []string
 	for _, task := range tasks[:min(len(tasks), maxTasksInRow)] {
 		parts = append(parts, joinSet(" ", string(task.Node), simulatedMark(task.Simulated), heldDevices(task), addresses(task)))
 	}
-	if len(tasks) > maxTasksInRow {
-		parts = append(parts, fmt.Sprintf("and %d more", len(tasks)-maxTasksInRow))
+	if count > maxTasksInRow {
+		parts = append(parts, fmt.Sprintf("and %d more", count-maxTasksInRow))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -12,7 +12,9 @@ import (
 // are charged, or else the memory.
 func gpuCell(job api.Job) string {
 	total := gpusCharged(job)
-	if total == 0 {
+	if total == 0 && job.Summary != nil {
+		total = job.Summary.GPUs
+	} else if total == 0 {
 		for _, task := range tasksWhere(job.Tasks, holdsRoom) {
 			total += task.Charge[schema.GPU]
 		}

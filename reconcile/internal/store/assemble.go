@@ -16,7 +16,7 @@ func assemble(records values) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodeKeys, jobKeys, taskKeys, attachmentKeys, otherKeys := records.keysByKind()
+	nodeKeys, jobKeys, taskKeys, attachmentKeys, headKeys, otherKeys := records.keysByKind()
 	nodes, nodesErr := decodeAll(records, nodeKeys, decode[Node])
 	jobs, jobsErr := decodeAll(records, jobKeys, decodeJob)
 	tasks, tasksErr := decodeAll(records, taskKeys, decode[taskRecord])
@@ -27,7 +27,7 @@ func assemble(records values) (*State, error) {
 	if err := state.Attachments.load(records, attachmentKeys); err != nil {
 		return nil, err
 	}
-	if err := state.addJobs(jobs); err != nil {
+	if err := cmp.Or(state.addJobs(jobs), state.Archive.load(records, headKeys)); err != nil {
 		return nil, err
 	}
 	for _, key := range otherKeys {
@@ -46,7 +46,7 @@ func assemble(records values) (*State, error) {
 }
 
 // keysByKind returns the keys that assemble reads, in order.
-func (v values) keysByKind() (nodes, jobs, tasks, attachments, others []string) {
+func (v values) keysByKind() (nodes, jobs, tasks, attachments, heads, others []string) {
 	for key := range v {
 		switch {
 		case strings.HasPrefix(key, jobPrefix):
@@ -57,16 +57,18 @@ func (v values) keysByKind() (nodes, jobs, tasks, attachments, others []string) 
 			nodes = append(nodes, key)
 		case strings.HasPrefix(key, attachmentPrefix):
 			attachments = append(attachments, key)
+		case strings.HasPrefix(key, headPrefix):
+			heads = append(heads, key)
 		case strings.HasPrefix(key, recordPrefix), strings.HasPrefix(key, usagePrefix):
 			others = append(others, key)
 		}
 	}
 	var sorters sync.WaitGroup
-	for _, keys := range [][]string{nodes, jobs, tasks, attachments, others} {
+	for _, keys := range [][]string{nodes, jobs, tasks, attachments, heads, others} {
 		sorters.Go(func() { slices.Sort(keys) })
 	}
 	sorters.Wait()
-	return nodes, jobs, tasks, attachments, others
+	return nodes, jobs, tasks, attachments, heads, others
 }
 
 // decodeAll uses every core, since decoding is most of the time that a large cluster takes to load.
@@ -113,6 +115,8 @@ func (s *State) add(key string, value []byte) error {
 		return use(key, value, func(token Token) { s.Tokens = append(s.Tokens, token) })
 	case strings.HasPrefix(key, meterPrefix):
 		return use(key, value, func(meter schema.Meter) { s.Meters = append(s.Meters, meter) })
+	case strings.HasPrefix(key, pinPrefix):
+		return s.Attachments.loadPin(key, value)
 	case strings.HasPrefix(key, reservedPrefix):
 		return s.addReserved(key, value)
 	}

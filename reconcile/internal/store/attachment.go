@@ -11,7 +11,11 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-const attachmentPrefix = recordPrefix + "attachments/"
+const (
+	attachmentPrefix = recordPrefix + "attachments/"
+	// inheritanceKind starts the digest of an inheritance.
+	inheritanceKind = "env-"
+)
 
 // Digest names an attachment by the SHA-256 of its content.
 type Digest string
@@ -35,7 +39,7 @@ func InheritanceAttachment(inherited *schema.Inheritance) Attachment {
 	if inherited.Umask != nil {
 		content = fmt.Append(content, *inherited.Umask)
 	}
-	return Attachment{Digest: digestOf("env-", content), Inherited: inherited, Bytes: len(content)}
+	return Attachment{Digest: digestOf(inheritanceKind, content), Inherited: inherited, Bytes: len(content)}
 }
 
 // ScriptAttachment returns the attachment for a script that is not empty.
@@ -100,13 +104,15 @@ type Attachments struct {
 	// Bases holds each user's newest inheritance that is stored whole. One that differs little from
 	// it, as in a loop that sets a variable for each submit, is stored as the difference.
 	Bases map[schema.UserName]Digest
+	// Pins holds those that pages of the Archive use, each with the name of the newest such page.
+	Pins map[Digest]Milliseconds
 }
 
 // SharedAttachment is an attachment that is stored.
 type SharedAttachment struct {
 	Attachment
 	Base Digest
-	// Uses counts the jobs that have it, and the attachments whose base it is.
+	// Uses counts the jobs that have it, the attachments whose base it is, and its pin.
 	Uses int
 }
 
@@ -131,35 +137,48 @@ func (b *Batch) Attach(known *Attachments, job *schema.Job, attachments []Attach
 }
 
 func (a *Attachments) recordOf(attachment Attachment, user schema.UserName) attachmentRecord {
+	// A base that went with another user's job may since have been stored again, as a difference.
+	if base := a.ByDigest[a.Bases[user]]; attachment.Inherited != nil && base != nil && base.Base == "" {
+		if record := a.recordOn(base.Digest, attachment); len(record.Changes) < attachment.Bytes/4 {
+			return record
+		}
+	}
+	return a.recordOn("", attachment)
+}
+
+// recordOn gives an inheritance as its difference from a base, unless that is empty.
+func (a *Attachments) recordOn(base Digest, attachment Attachment) attachmentRecord {
 	inherited := attachment.Inherited
 	if inherited == nil {
 		return attachmentRecord{Script: attachment.Script, Role: attachment.Role}
 	}
-	// A base that went with another user's job may since have been stored again, as a difference.
-	if base := a.ByDigest[a.Bases[user]]; base != nil && base.Base == "" {
-		changes := changesBetween(base.Inherited.Env, inherited.Env)
-		if len(changes) < attachment.Bytes/4 {
-			return attachmentRecord{Base: base.Digest, Changes: changes, Umask: inherited.Umask}
-		}
+	return attachmentRecord{Base: base, Changes: changesBetween(a.envOf(base), inherited.Env), Umask: inherited.Umask}
+}
+
+func (a *Attachments) envOf(base Digest) schema.Environment {
+	if known := a.ByDigest[base]; known != nil && known.Inherited != nil {
+		return known.Inherited.Env
 	}
-	return attachmentRecord{Changes: changesBetween(nil, inherited.Env), Umask: inherited.Umask}
+	return nil
+}
+
+func (a *Attachments) inheritanceOf(record attachmentRecord) *schema.Inheritance {
+	return &schema.Inheritance{Env: withChanges(a.envOf(record.Base), record.Changes), Umask: record.Umask}
 }
 
 // add takes in a record whose base, if it has one, is known.
 func (a *Attachments) add(digest Digest, record attachmentRecord) {
 	if a.ByDigest == nil {
-		*a = Attachments{map[Digest]*SharedAttachment{}, map[schema.JobID]Attached{}, map[schema.UserName]Digest{}}
+		*a = Attachments{map[Digest]*SharedAttachment{}, map[schema.JobID]Attached{}, map[schema.UserName]Digest{}, map[Digest]Milliseconds{}}
 	}
 	added := &SharedAttachment{Base: record.Base, Attachment: Attachment{
 		Digest: digest, Script: record.Script, Role: record.Role, Bytes: len(record.Script) + len(record.Changes),
 	}}
 	if record.Script == nil {
-		var baseEnv schema.Environment
-		if base := a.ByDigest[record.Base]; base != nil {
-			base.Uses++
-			baseEnv = base.Inherited.Env
-		}
-		added.Inherited = &schema.Inheritance{Env: withChanges(baseEnv, record.Changes), Umask: record.Umask}
+		added.Inherited = a.inheritanceOf(record)
+	}
+	if base := a.ByDigest[record.Base]; base != nil {
+		base.Uses++
 	}
 	a.ByDigest[digest] = added
 }
@@ -172,20 +191,51 @@ func (a *Attachments) give(job *schema.Job, digest Digest) {
 	}
 	a.ByJob[job.ID] = attached
 	shared.Uses++
-	if shared.Role != "" {
-		scripts := map[schema.RoleName]schema.Script{shared.Role: shared.Script}
-		maps.Copy(scripts, job.RoleScripts)
-		job.RoleScripts = scripts
-		return
-	}
-	if shared.Inherited == nil {
-		job.Script = shared.Script
-		return
-	}
-	job.Inherited = shared.Inherited
-	if shared.Base == "" && len(shared.Inherited.Env) > 1 { // PATH alone, as of --clean-env, is no use as a base.
+	shared.setIn(job)
+	if shared.Inherited != nil && shared.Base == "" && len(shared.Inherited.Env) > 1 { // PATH alone, as of --clean-env, is no use as a base.
 		a.Bases[job.Spec.User] = digest
 	}
+}
+
+func (a Attachment) setIn(job *schema.Job) {
+	switch {
+	case a.Role != "":
+		scripts := map[schema.RoleName]schema.Script{a.Role: a.Script}
+		maps.Copy(scripts, job.RoleScripts)
+		job.RoleScripts = scripts
+	case a.Inherited == nil:
+		job.Script = a.Script
+	default:
+		job.Inherited = a.Inherited
+	}
+}
+
+// pinRecord keeps an attachment until a page of the Archive has expired.
+type pinRecord struct {
+	Page Milliseconds `json:"page"`
+}
+
+func (b *Batch) pin(known *Attachments, digest Digest, page Milliseconds) {
+	if known.Pins[digest] == 0 {
+		known.ByDigest[digest].Uses++
+	}
+	known.Pins[digest] = page
+	put(b, pinPrefix+string(digest), pinRecord{page})
+}
+
+func (b *Batch) unpin(known *Attachments, digest Digest) {
+	delete(known.Pins, digest)
+	b.set(pinPrefix+string(digest), nil)
+	b.release(known, digest)
+}
+
+func (a *Attachments) loadPin(key string, value []byte) error {
+	digest := Digest(strings.TrimPrefix(key, pinPrefix))
+	if a.ByDigest[digest] == nil {
+		return fmt.Errorf("%w: %s lacks its attachment", ErrDamaged, key)
+	}
+	a.ByDigest[digest].Uses++
+	return use(key, value, func(pin pinRecord) { a.Pins[digest] = pin.Page })
 }
 
 // Detach removes what a job that is being deleted was the last to use.
@@ -209,6 +259,16 @@ func (b *Batch) release(known *Attachments, digest Digest) {
 	b.set(attachmentPrefix+string(digest), nil)
 	if shared.Base != "" {
 		b.release(known, shared.Base)
+	}
+}
+
+// dropUnused removes the attachments of the jobs that ExpireWhileFull has deleted.
+func (b *Batch) dropUnused(known *Attachments) {
+	for digest, shared := range known.ByDigest {
+		if shared.Uses == 0 {
+			shared.Uses++
+			b.release(known, digest)
+		}
 	}
 }
 

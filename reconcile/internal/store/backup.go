@@ -3,6 +3,7 @@ package store
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -20,8 +21,8 @@ import (
 // has the layout. Nothing at this level is compressed, so a file takes no more memory than its size.
 const (
 	backupMagic = "clusterctl backup "
-	// backupFormat covers the layout. Each record has its own.
-	backupFormat = 1
+	// backupFormat covers the layout. Each record has its own. Format 2 adds entries below pagedPrefixes.
+	backupFormat = 2
 	// aboutKey is the entry that describes the file.
 	aboutKey = rootPrefix + "about"
 
@@ -63,10 +64,24 @@ func (s *Store) Backup(ctx context.Context) (*Backup, error) {
 }
 
 // lastingPrefixes hold the cluster's records, unlike those of an election or of a commit under way.
-var lastingPrefixes = []string{recordPrefix, versionsPrefix, usagePrefix}
+var lastingPrefixes = append([]string{recordPrefix, versionsPrefix, usagePrefix}, pagedPrefixes...)
 
-func isLasting(key string) bool {
-	return slices.ContainsFunc(lastingPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+var pagedPrefixes = []string{archivePrefix}
+
+func isLasting(key string) bool { return hasAnyPrefix(key, lastingPrefixes) }
+
+func hasAnyPrefix(key string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+// format returns the lowest that can hold the backup.
+func (b *Backup) format() int {
+	for key := range b.records {
+		if hasAnyPrefix(key, pagedPrefixes) {
+			return backupFormat
+		}
+	}
+	return 1
 }
 
 // assemble checks that a server could start on the records, and that no version lacks a part.
@@ -75,13 +90,13 @@ func (b *Backup) assemble() (err error) {
 		return err
 	}
 	state := b.State
-	if err := b.records.checkVersions(state.Live.Number); err != nil {
+	if err := cmp.Or(b.records.checkVersions(state.Live.Number), state.Archive.checkPages(b.records)); err != nil {
 		return err
 	}
 	switch {
 	case state.Cluster == "":
 		return fmt.Errorf("%w: it has no identity", ErrDamaged)
-	case state.NextJob > maxJobID || len(state.Jobs) > 0 && state.Jobs[len(state.Jobs)-1].ID >= state.NextJob:
+	case state.NextJob > maxJobID || state.Archive.LastID() >= state.NextJob || len(state.Jobs) > 0 && state.Jobs[len(state.Jobs)-1].ID >= state.NextJob:
 		return fmt.Errorf("%w: its counter of jobs does not follow its last job", ErrDamaged)
 	case state.Live.Number != 0:
 		state.Live, err = b.records.version(state.Live.Number)
@@ -105,7 +120,7 @@ func (b *Backup) Encode(file io.Writer) error {
 		field([]byte(strings.TrimPrefix(key, rootPrefix)))
 		field(value)
 	}
-	_, _ = fmt.Fprintf(writer, "%s%d\n", backupMagic, backupFormat)
+	_, _ = fmt.Fprintf(writer, "%s%d\n", backupMagic, b.format())
 	entry(aboutKey, about)
 	for _, key := range slices.Sorted(maps.Keys(b.records)) {
 		entry(key, b.records[key])

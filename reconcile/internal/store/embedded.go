@@ -28,6 +28,8 @@ const (
 	logFileBytes = 64 << 20
 	// leastFreeBytes keeps etcd from ever meeting a full disk, which it does not survive.
 	leastFreeBytes = logFileBytes + 16<<20
+	// leastToDeleteBytes does for a transaction that only deletes, and for a compaction.
+	leastToDeleteBytes = leastFreeBytes - logFileBytes
 	// headroomBytes is the least that is set aside for the database to grow into.
 	headroomBytes = 4 << 20
 )
@@ -87,7 +89,7 @@ func (e *embeddedEtcd) start(ctx context.Context) error {
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(zapcore.NewNopCore(), zap.WithFatalHook(e), zap.WithPanicHook(e)))
 	// A lone member still waits out an election before it serves.
 	config.TickMs, config.ElectionMs = 20, 100
-	config.QuotaBackendBytes = cmp.Or(e.options.quotaBytes, embeddedQuota)
+	config.QuotaBackendBytes = cmp.Or(e.options.QuotaBytes, embeddedQuota)
 	// No follower ever has to catch up, and a short log makes for a quick start.
 	config.SnapshotCount, config.SnapshotCatchUpEntries, config.MaxWalFiles = 1000, 10, 2
 	e.lacksLogFile.Store(e.checkDisk(leastFreeBytes) != nil)
@@ -163,7 +165,7 @@ func callEmbedded[Answer any](e *embeddedEtcd, call func() (Answer, error)) (Ans
 		return call()
 	})
 	if errors.Is(err, rpctypes.ErrGRPCNoSpace) {
-		err = fmt.Errorf("%w: the embedded etcd has reached its quota. If this lasts, move the cluster to an external etcd with backup and restore", ErrNoSpace)
+		err = fmt.Errorf("%w: the embedded etcd has reached its quota. If this lasts, restart the server with a higher --etcd-quota", ErrNoSpace)
 	}
 	return answer, err
 }
@@ -173,12 +175,16 @@ func (e *embeddedEtcd) Range(ctx context.Context, request *pb.RangeRequest, _ ..
 }
 
 func (e *embeddedEtcd) Txn(ctx context.Context, request *pb.TxnRequest, _ ...grpc.CallOption) (*pb.TxnResponse, error) {
-	writes := func(operation *pb.RequestOp) bool { return operation.GetRequestRange() == nil }
-	isWrite := slices.ContainsFunc(request.Success, writes) || slices.ContainsFunc(request.Failure, writes)
+	operations := slices.Concat(request.Success, request.Failure)
+	isWrite := slices.ContainsFunc(operations, func(operation *pb.RequestOp) bool { return operation.GetRequestPut() != nil })
+	var err error
 	if isWrite {
-		if err := e.readyToWrite(ctx); err != nil {
-			return nil, err
-		}
+		err = e.readyToWrite(ctx)
+	} else if slices.ContainsFunc(operations, func(operation *pb.RequestOp) bool { return operation.GetRequestRange() == nil }) {
+		err = e.checkDisk(leastToDeleteBytes)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return callEmbedded(e, func() (*pb.TxnResponse, error) {
 		if isWrite {
@@ -208,14 +214,14 @@ func (e *embeddedEtcd) DeleteRange(ctx context.Context, request *pb.DeleteRangeR
 }
 
 func (e *embeddedEtcd) Compact(ctx context.Context, request *pb.CompactionRequest, _ ...grpc.CallOption) (*pb.CompactionResponse, error) {
-	if err := e.checkDisk(leastFreeBytes - logFileBytes); err != nil {
+	if err := e.checkDisk(leastToDeleteBytes); err != nil {
 		return nil, err
 	}
 	return callEmbedded(e, func() (*pb.CompactionResponse, error) { return e.kv.Compact(ctx, request) })
 }
 
 func (e *embeddedEtcd) readyToWrite(ctx context.Context) error {
-	if err := e.checkDisk(leastFreeBytes); err != nil || !e.lacksLogFile.Load() {
+	if err := e.checkDisk(e.leastToWrite()); err != nil || !e.lacksLogFile.Load() {
 		return err
 	}
 	_, err := survive(e, func() (struct{}, error) {
@@ -232,6 +238,17 @@ func (e *embeddedEtcd) readyToWrite(ctx context.Context) error {
 		return struct{}{}, err
 	})
 	return cmp.Or(err, e.checkDisk(leastFreeBytes))
+}
+
+// leastToWrite leaves out the room for the database to grow while that has plenty inside. So a
+// database that has filled its disk, and is too large to defragment there, goes on once jobs have expired.
+func (e *embeddedEtcd) leastToWrite() uint64 {
+	e.running.RLock()
+	defer e.running.RUnlock()
+	if backend := e.etcd.Server.Backend(); !e.lacksLogFile.Load() && backend.Size()-backend.SizeInUse() > 2*leastToDeleteBytes {
+		return logFileBytes + 1<<20
+	}
+	return leastFreeBytes
 }
 
 func (e *embeddedEtcd) checkDisk(neededBytes uint64) error {
@@ -255,7 +272,7 @@ func (e *embeddedEtcd) defragment(isDue bool) error {
 	backend := e.etcd.Server.Backend()
 	backend.ForceCommit()
 	// It writes a copy of what is in use.
-	if !isDue && !isFragmented(backend.Size(), backend.SizeInUse()) || e.checkDisk(uint64(backend.SizeInUse())+leastFreeBytes-logFileBytes) != nil {
+	if !isDue && !isFragmented(backend.Size(), backend.SizeInUse()) || e.checkDisk(uint64(backend.SizeInUse())+leastToDeleteBytes) != nil {
 		return nil
 	}
 	e.reserved.Store(0)

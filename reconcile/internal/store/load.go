@@ -31,7 +31,7 @@ type State struct {
 	// Live is the live version. Before the first apply it has the number 0 and an empty spec.
 	Live    Version
 	NextJob schema.JobID
-	// Nodes are ordered by name, Jobs (finished ones too) by id, and Receipts by time.
+	// Nodes are ordered by name, Jobs (all but the Archive's) by id, and Receipts by time.
 	Nodes    []Node
 	Jobs     []schema.Job
 	Receipts []Receipt
@@ -43,6 +43,7 @@ type State struct {
 	// GitSync is zero if there has been no report.
 	GitSync GitSync
 	Ledger  Ledger
+	Archive Archive
 	// Attachments are what the jobs' Inherited and Script point to.
 	Attachments Attachments
 }
@@ -90,6 +91,7 @@ func (t *Term) Load() (*State, error) {
 		state.Origin = state.Cluster
 		put(&batch, identityKey, identityRecord{Cluster: state.Cluster})
 	}
+	batch.dropUnused(&state.Attachments)
 	t.cluster = state.Cluster
 	return state, t.Commit(&batch)
 }

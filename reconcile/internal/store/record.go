@@ -35,6 +35,9 @@ const (
 	// Load reads only the keys below usagePrefix.
 	usagePrefix = rootPrefix + "usage/"
 
+	// Load reads nothing below archivePrefix.
+	archivePrefix = rootPrefix + "archive/"
+
 	// Load reads everything below recordPrefix, but only the live version.
 	recordPrefix   = rootPrefix + "records/"
 	identityKey    = recordPrefix + "identity"
@@ -48,6 +51,8 @@ const (
 	reservedPrefix = recordPrefix + "reserved/"
 	taskPrefix     = recordPrefix + "tasks/"
 	receiptPrefix  = recordPrefix + "receipts/"
+	headPrefix     = recordPrefix + "archive/"
+	pinPrefix      = recordPrefix + "pins/"
 )
 
 func jobKey(id schema.JobID) string { return fmt.Sprintf("%s%020d", jobPrefix, uint64(id)) }
@@ -240,12 +245,15 @@ func (v values) putChunks(prefix string, data []byte, maxBytes int64) (int, erro
 		return 0, fmt.Errorf("%s would hold %d bytes, and the limit is %d", prefix, len(data), maxBytes)
 	}
 	compressed, err := pack(data, gzip.BestSpeed)
-	count := 0
+	return v.putPacked(prefix, compressed), err
+}
+
+func (v values) putPacked(prefix string, compressed []byte) (chunks int) {
 	for chunk := range slices.Chunk(compressed, chunkBytes) {
-		v[chunkKey(prefix, count)] = chunk
-		count++
+		v[chunkKey(prefix, chunks)] = chunk
+		chunks++
 	}
-	return count, err
+	return chunks
 }
 
 func pack(data []byte, level int) ([]byte, error) {

@@ -122,7 +122,7 @@ func overwrite(t *testing.T, term *Term) error {
 func TestAFullEtcdIsReadAndReclaimed(t *testing.T) {
 	t.Parallel()
 	for name, options := range map[string]func(*testing.T) Options{
-		"embedded": func(t *testing.T) Options { return Options{Dir: t.TempDir(), quotaBytes: 2 << 20} },
+		"embedded": func(t *testing.T) Options { return Options{Dir: t.TempDir(), QuotaBytes: 2 << 20} },
 		"stock": func(t *testing.T) Options {
 			return Options{Endpoints: []string{"http://" + storetest.Start(t, "http", "--quota-backend-bytes", "2097152").Address}}
 		},

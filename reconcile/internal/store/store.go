@@ -35,8 +35,8 @@ type Options struct {
 	KeepVersions int
 	// Clock, if nil, is this machine's.
 	Clock clock.Source
-	// quotaBytes lets a test fill the embedded etcd.
-	quotaBytes int64
+	// QuotaBytes bounds the embedded etcd's database. 0 means 8 GiB.
+	QuotaBytes int64
 }
 
 func (o Options) hasTLS() bool { return o.CAFile != "" || o.CertFile != "" || o.KeyFile != "" }

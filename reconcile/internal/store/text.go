@@ -19,6 +19,16 @@ func clip(message string) string {
 	return strings.ToValidUTF8(message[:maxMessageBytes-len(ellipsis)], "") + ellipsis
 }
 
+// clipJob returns a whole job whose messages are bounded.
+func clipJob(job *schema.Job) schema.Job {
+	clipped := *job
+	clipped.Message, clipped.Tasks = clip(job.Message), make([]schema.Task, len(job.Tasks))
+	for index, task := range job.Tasks {
+		clipped.Tasks[index] = clipTask(task)
+	}
+	return clipped
+}
+
 // clipTask returns a task whose messages are bounded. It changes nothing that the task points to.
 func clipTask(task schema.Task) schema.Task {
 	task.Attempt = clipAttempt(task.Attempt)

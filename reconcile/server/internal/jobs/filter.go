@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/auth"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -43,6 +44,25 @@ func (m *Matcher) Matches(job *schema.Job) bool {
 	default:
 		return filter.Node == "" || m.isOnNode(job)
 	}
+}
+
+// User returns the only one whose jobs can match, or "".
+func (m *Matcher) User() schema.UserName {
+	if m.filter.Mine {
+		return m.caller.Name
+	}
+	return m.filter.User
+}
+
+// Search returns no fewer of the archived jobs than match.
+func (m *Matcher) Search() store.Search {
+	search := store.Search{User: m.User(), States: m.filter.States, EndedAfter: m.filter.Since}
+	for queue, isWanted := range m.queues {
+		if isWanted {
+			search.Queues = append(search.Queues, queue)
+		}
+	}
+	return search
 }
 
 func (m *Matcher) isOnNode(job *schema.Job) bool {

@@ -1,11 +1,10 @@
 // Package jobs is the leader's index of jobs. It gives them ids, finds them by name, bounds how many
-// a user has waiting, writes their changes and expires the finished ones.
+// a user has waiting, writes their changes, and archives and expires the finished ones.
 package jobs
 
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
@@ -15,7 +14,7 @@ import (
 )
 
 // Index knows every stored job. A live job's record is the scheduler's, and a finished one's is kept
-// here. It is up to date once Record has had each of the scheduler's changes.
+// here or in the archive. It is up to date once Record has had each of the scheduler's changes.
 type Index struct {
 	scheduler *scheduler.Scheduler
 	round     *round.Round
@@ -26,8 +25,12 @@ type Index struct {
 	runs map[schema.JobName]schema.JobID
 	// retries holds the newest stored retry of each job that has one.
 	retries map[schema.JobID]schema.JobID
-	// expiring holds finished jobs, by their end.
-	expiring    []*schema.Job
+	all     idList
+	byUser  map[schema.UserName]idList
+	recent  recent
+	archive store.Archive
+	// recall is that of the request that is being served.
+	recall      *Recall
 	backlog     backlog
 	attachments store.Attachments
 	liveRecords int
@@ -37,6 +40,8 @@ type Index struct {
 
 type entry struct {
 	changes round.Signal
+	// taskChanges has, for each task that has changed in this term, what the signal's count was or will be after that.
+	taskChanges []uint64
 	// finished is nil while the job is live. The record never changes: a job that is reopened gets a copy.
 	finished    *schema.Job
 	isInBacklog bool
@@ -53,17 +58,25 @@ func NewIndex(stored *store.State, live *scheduler.Scheduler, current *round.Rou
 		scheduler: live, round: current, nextID: stored.NextJob, attachments: stored.Attachments, backlog: backlog{},
 		entries: make(map[schema.JobID]*entry, len(stored.Jobs)),
 		named:   map[schema.JobName]map[schema.JobID]bool{}, runs: map[schema.JobName]schema.JobID{}, retries: map[schema.JobID]schema.JobID{},
+		byUser: map[schema.UserName]idList{}, archive: stored.Archive, recall: new(Recall),
 	}
+	for _, page := range stored.Archive.Pages {
+		for _, retry := range page.Retries {
+			x.retries[retry.Of] = max(x.retries[retry.Of], retry.Job)
+		}
+	}
+	var finished []*schema.Job
 	for position := range stored.Jobs {
 		job := &stored.Jobs[position]
 		x.add(job)
 		if job.Finished() {
-			kept := *job // A pointer into the slice would keep all of it in memory.
-			x.entries[job.ID].finished = &kept
-			x.expiring = append(x.expiring, &kept)
+			finished = append(finished, new(*job)) // A pointer into the slice would keep all of it in memory.
 		}
 	}
-	slices.SortFunc(x.expiring, byEnd)
+	slices.SortFunc(finished, byEnd)
+	for _, job := range finished {
+		x.finish(job)
+	}
 	return x
 }
 
@@ -93,6 +106,9 @@ func (x *Index) Create(job schema.Job, attachments ...store.Attachment) {
 // Created takes in a new job, which has the next id.
 func (x *Index) Created(job *schema.Job) {
 	x.nextID++
+	if job.Declared {
+		x.Retired(x.runs[job.Name])
+	}
 	x.add(job)
 	x.markDirty(job.ID).Header = true
 	x.round.Batch.SetNextJob(x.nextID)
@@ -101,17 +117,13 @@ func (x *Index) Created(job *schema.Job) {
 // Retired follows an apply that has removed or replaced a declared job's run. One that has finished may now expire.
 func (x *Index) Retired(id schema.JobID) {
 	if known := x.entries[id]; known != nil && known.finished != nil {
-		x.finish(known.finished)
+		x.recent.add(known.finished)
 	}
 }
 
-// Reopened follows an apply that has handed a finished job back to the scheduler.
+// Reopened follows an apply that has handed the current run of a declared job back to the scheduler.
 func (x *Index) Reopened(id schema.JobID) {
-	known := x.entries[id]
-	if at, found := slices.BinarySearchFunc(x.expiring, known.finished, byEnd); found {
-		x.expiring = slices.Delete(x.expiring, at, at+1)
-	}
-	known.finished = nil
+	x.entries[id].finished = nil
 }
 
 // Record takes in a change that the scheduler has made, and reports whether it finished the job.
@@ -122,12 +134,20 @@ func (x *Index) Record(change scheduler.Change) (justFinished bool) {
 	dirty.MostReserved = max(dirty.MostReserved, change.MostReserved)
 	dirty.Tasks = append(dirty.Tasks, change.Tasks...)
 	known.knownState = ""
+	known.noteTasks(change.Tasks)
 	x.recount(known, job)
 	if job.Finished() {
 		justFinished = known.finished == nil
 		x.finish(job)
 	}
 	return justFinished
+}
+
+func (e *entry) noteTasks(positions []int) {
+	for _, position := range positions {
+		e.taskChanges = append(e.taskChanges, make([]uint64, max(position+1-len(e.taskChanges), 0))...)
+		e.taskChanges[position] = e.changes.Count + 1
+	}
 }
 
 // Flush puts the round's changes to jobs in its batch.
@@ -158,6 +178,7 @@ func (x *Index) markDirty(id schema.JobID) *store.JobChange {
 func (x *Index) add(job *schema.Job) {
 	x.entries[job.ID] = &entry{attachedBytes: x.attachments.ByJob[job.ID].AddedBytes}
 	x.recount(x.entries[job.ID], job)
+	x.list(job)
 	if job.Name != "" {
 		if x.named[job.Name] == nil {
 			x.named[job.Name] = map[schema.JobID]bool{}
@@ -168,7 +189,7 @@ func (x *Index) add(job *schema.Job) {
 		x.runs[job.Name] = job.ID
 	}
 	if job.RetryOf != 0 {
-		x.retries[job.RetryOf] = job.ID
+		x.retries[job.RetryOf] = max(x.retries[job.RetryOf], job.ID)
 	}
 }
 
@@ -184,56 +205,22 @@ func (x *Index) recount(known *entry, job *schema.Job) {
 
 func (x *Index) finish(job *schema.Job) {
 	x.entries[job.ID].finished = job
-	if at, found := slices.BinarySearchFunc(x.expiring, job, byEnd); !found {
-		x.expiring = slices.Insert(x.expiring, at, job)
+	if !x.IsCurrentRun(job) {
+		x.recent.add(job)
 	}
 }
 
-func byEnd(a, b *schema.Job) int {
-	return cmp.Or(a.EndedAt.Compare(b.EndedAt), cmp.Compare(a.ID, b.ID))
-}
-
+// remove takes a finished job out of memory.
 func (x *Index) remove(job *schema.Job) {
+	x.round.RaiseOnCommit(x.Changes(job.ID))
+	x.recent.remove(job)
 	delete(x.entries, job.ID)
+	x.unlist(job)
 	delete(x.named[job.Name], job.ID)
 	if len(x.named[job.Name]) == 0 {
 		delete(x.named, job.Name)
 	}
 	if x.runs[job.Name] == job.ID {
 		delete(x.runs, job.Name)
-	}
-	if x.retries[job.RetryOf] == job.ID {
-		delete(x.retries, job.RetryOf)
-	}
-}
-
-// KeepFinished is how long a finished job stays: at least a second, so that those who wait for it see its end.
-func (x *Index) KeepFinished() schema.Duration {
-	return max(x.scheduler.Spec().Cluster.KeepFinished, schema.Duration(time.Second))
-}
-
-// NextExpiry returns when the oldest finished job is due to go.
-func (x *Index) NextExpiry() (time.Time, bool) {
-	if len(x.expiring) == 0 {
-		return time.Time{}, false
-	}
-	return x.KeepFinished().After(x.expiring[0].EndedAt), true
-}
-
-// Expire removes old finished jobs. The current run of a declared job stays, as the record that it has run, until it is Retired.
-func (x *Index) Expire() {
-	for range round.MaxExpiries {
-		if at, set := x.NextExpiry(); !set || at.After(x.round.SurelyNow()) {
-			return
-		}
-		job := x.expiring[0]
-		x.expiring[0] = nil
-		x.expiring = x.expiring[1:]
-		if !x.IsCurrentRun(job) {
-			x.round.RaiseOnCommit(x.Changes(job.ID))
-			x.round.Batch.DeleteJob(job)
-			x.round.Batch.Detach(&x.attachments, job)
-			x.remove(job)
-		}
 	}
 }

@@ -23,6 +23,9 @@ func (x *Index) Link(request *admission.Request) error {
 		job.ID, job.Dependencies = x.nextID+schema.JobID(position), nil
 		l.named[schema.JobRef(job.Name)] = append(l.named[schema.JobRef(job.Name)], job)
 	}
+	if err := l.recallAll(jobs); err != nil {
+		return err
+	}
 	// An older job cannot wait for a newer one, so a cycle lies within the request.
 	waitsFor := map[schema.JobName][]schema.JobName{}
 	for position := range jobs {
@@ -58,6 +61,18 @@ type linker struct {
 	// named holds the request's own jobs, and found the older ones that have been looked up.
 	named map[schema.JobRef][]*schema.Job
 	found map[schema.JobRef]*schema.Job
+}
+
+// recallAll asks for every reference that needs the archive, so that one Fetch answers for all.
+func (l *linker) recallAll(jobs []schema.Job) (failure error) {
+	for position := range jobs {
+		for _, reference := range jobs[position].Spec.Awaited() {
+			if _, err := l.find(&jobs[position], reference); errors.Is(err, ErrInArchive) {
+				failure = err
+			}
+		}
+	}
+	return failure
 }
 
 // find prefers another job of the request. Anyone can pick a name, so a name never stands for a job that another user has submitted.

@@ -1,7 +1,7 @@
 package jobs
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -17,10 +17,30 @@ func (x *Index) NextID() schema.JobID { return x.nextID }
 // LiveRecords counts the live jobs and their tasks.
 func (x *Index) LiveRecords() int { return x.liveRecords }
 
-// Changes returns the signal that each commit of a change to a stored job raises.
-func (x *Index) Changes(id schema.JobID) *round.Signal { return &x.entries[id].changes }
+// Changes returns the signal that each commit of a change to a job raises. An archived job has no more changes.
+func (x *Index) Changes(id schema.JobID) *round.Signal {
+	if known := x.entries[id]; known != nil {
+		return &known.changes
+	}
+	return new(round.Signal)
+}
 
-// Get returns a live or finished job, or nil.
+// TasksChangedAfter returns the positions of a job's tasks that have changed since its signal had some count.
+// It returns false for a job that is not in memory.
+func (x *Index) TasksChangedAfter(id schema.JobID, count uint64) (positions []int, isKnown bool) {
+	known := x.entries[id]
+	if known == nil || count > known.changes.Count {
+		return nil, false
+	}
+	for position, changedAt := range known.taskChanges {
+		if changedAt > count {
+			positions = append(positions, position)
+		}
+	}
+	return positions, true
+}
+
+// Get returns a live or finished job that is in memory, or nil.
 func (x *Index) Get(id schema.JobID) *schema.Job {
 	if known := x.entries[id]; known != nil && known.finished != nil {
 		return known.finished
@@ -28,38 +48,78 @@ func (x *Index) Get(id schema.JobID) *schema.Job {
 	return x.scheduler.Job(id)
 }
 
+// Lookup is Get for any job. Like every lookup, it may return ErrInArchive.
+func (x *Index) Lookup(id schema.JobID) (*schema.Job, error) {
+	if job := x.Get(id); job != nil || id == 0 {
+		return job, nil
+	}
+	return x.ask(question{id: id}, 0, func(*schema.Job) bool { return true })
+}
+
 // Find returns the job that an id or a name refers to. Anyone can pick a name,
 // so it means other users' jobs only if the caller has none of that name. A task finds only the jobs that it reaches.
 func (x *Index) Find(caller auth.Caller, reference string) (*schema.Job, error) {
-	if id, err := schema.ParseJobID(reference); err == nil && x.entries[id] != nil {
-		if err := caller.CheckReaches(x.Get(id)); err != nil {
+	if id, err := schema.ParseJobID(reference); err == nil {
+		job, err := x.Lookup(id)
+		if job != nil {
+			err = caller.CheckReaches(job)
+		}
+		if err != nil {
 			return nil, err
 		}
-		return x.Get(id), nil
+		if job != nil {
+			return job, nil
+		}
 	}
 	name := schema.JobName(reference)
-	ids := slices.Sorted(maps.Keys(x.named[name]))
-	ids = slices.DeleteFunc(ids, func(id schema.JobID) bool { return !caller.Reaches(x.Get(id)) })
-	if len(ids) == 0 {
-		return nil, api.Errorf(api.NotFound, "there is no job %.300q", reference)
+	own := []question{{name: name, user: caller.Name}}
+	if caller.Role != api.UserRole {
+		own = append(own, question{name: name, isDeclared: true})
 	}
-	isOthers := func(id schema.JobID) bool {
-		return !caller.Owns(x.Get(id)) && (!x.Get(id).Declared || caller.Role == api.UserRole)
+	job, err := x.findNamed(name, own, func(job *schema.Job) bool {
+		return caller.Reaches(job) && (caller.Owns(job) || job.Declared && caller.Role != api.UserRole)
+	})
+	if job == nil && err == nil {
+		job, err = x.findNamed(name, []question{{name: name, isAnyones: true}}, caller.Reaches)
 	}
-	if own := slices.DeleteFunc(slices.Clone(ids), isOthers); len(own) > 0 {
-		ids = own
+	if job == nil && err == nil {
+		err = api.Errorf(api.NotFound, "there is no job %.300q", reference)
 	}
-	live := slices.DeleteFunc(slices.Clone(ids), func(id schema.JobID) bool { return x.entries[id].finished != nil })
+	return job, err
+}
+
+// findNamed returns the live job of a name that passes a test, or else the newest such job, or nil.
+// Some questions to the archive together cover all that could pass.
+func (x *Index) findNamed(name schema.JobName, questions []question, accepts func(*schema.Job) bool) (newest *schema.Job, _ error) {
+	var live []schema.JobID
+	for id := range x.named[name] {
+		switch job := x.Get(id); {
+		case !accepts(job):
+		case x.entries[id].finished == nil:
+			live = append(live, id)
+		case newest == nil || id > newest.ID:
+			newest = job
+		}
+	}
 	switch {
-	case len(live) == 0:
-		return x.Get(ids[len(ids)-1]), nil
 	case len(live) == 1:
 		return x.Get(live[0]), nil
 	case slices.Contains(live, x.runs[name]):
 		return x.Get(x.runs[name]), nil
-	default:
+	case len(live) > 1:
+		slices.Sort(live)
 		return nil, api.Errorf(api.Conflict, "%d live jobs are named %s: use one of the ids %s", len(live), name, listIDs(live))
+	case name == "":
+		return nil, nil
 	}
+	for _, asked := range questions {
+		archived, err := x.ask(asked, cmp.Or(newest, new(schema.Job)).ID, accepts)
+		if err != nil {
+			return nil, err
+		}
+		newest = cmp.Or(archived, newest)
+	}
+	return newest, nil
 }
 
 func listIDs(ids []schema.JobID) string {
@@ -74,7 +134,7 @@ func listIDs(ids []schema.JobID) string {
 	return strings.Join(texts, ", ")
 }
 
-// IDs returns those of the live jobs, or of all, in no order.
+// IDs returns those of the live jobs, or of all in memory, in no order.
 func (x *Index) IDs(all bool) []schema.JobID {
 	ids := make([]schema.JobID, 0, len(x.entries))
 	for id, known := range x.entries {
@@ -103,7 +163,7 @@ func (x *Index) IsCurrentRun(job *schema.Job) bool {
 
 // CountByState counts all jobs.
 func (x *Index) CountByState() map[schema.JobState]int {
-	counts := map[schema.JobState]int{}
+	counts := x.archive.CountByState()
 	for id, known := range x.entries {
 		if known.knownState == "" {
 			known.knownState = x.Get(id).State()

@@ -44,9 +44,9 @@ func (l *Leader) changeJob(ctx context.Context, caller auth.Caller, request jobR
 		})
 	}
 	return act(ctx, l, caller, write, func(s *state) (api.Job, error) {
-		job := s.jobs.Get(receipt.FirstJob)
-		if job == nil {
-			return api.Job{}, api.Errorf(api.NotFound, "the request was carried out before, and its job %s has finished and expired", receipt.FirstJob)
+		job, err := s.repeatedJob(receipt.FirstJob)
+		if err != nil {
+			return api.Job{}, err
 		}
 		return s.reader.SingleJob(caller, job), nil
 	})

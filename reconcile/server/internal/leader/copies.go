@@ -96,9 +96,9 @@ func (l *Leader) Explain(ctx context.Context, caller auth.Caller, reference stri
 	}
 	// The wait for a turn may be long, so the job is read again together with the copy.
 	readAgain := func(s *state) error {
-		job := s.jobs.Get(explanation.Job.ID)
-		if job == nil {
-			return api.Errorf(api.NotFound, "there is no job %.300q", reference)
+		job, err := s.jobs.Find(caller, explanation.Job.ID.String())
+		if err != nil {
+			return err
 		}
 		explanation = s.reader.Explanation(caller, job)
 		return nil

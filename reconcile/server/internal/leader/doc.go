@@ -18,7 +18,8 @@
 //  6. Runs each request's read, which makes its answer. So no one sees what is not durable.
 //
 // Whatever is slow stays outside the loop: long polls wait for a round.Signal, plans and dry runs
-// work on a copy of the state, and long reads take many short visits.
+// work on a copy of the state, and long reads take many short visits. A request that needs an
+// archived job leaves the loop, reads it from etcd, and comes back.
 //
 // Packages jobs, nodes, auth and receipts each own a part of the state, and view reads them all.
 package leader

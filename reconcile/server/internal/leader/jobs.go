@@ -11,6 +11,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/jobs"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/receipts"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/relay"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/view"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -34,17 +35,26 @@ func (l *Leader) Submit(ctx context.Context, caller auth.Caller, request api.Sub
 		})
 	}
 	return act(ctx, l, caller, write, func(s *state) ([]api.Job, error) {
-		views := make([]api.Job, len(request.Jobs))
-		for index := range views {
-			id := receipt.FirstJob + schema.JobID(index)
-			job := s.jobs.Get(id)
-			if job == nil {
-				return nil, api.Errorf(api.NotFound, "the request was carried out before, and its job %s has finished and expired", id)
-			}
-			views[index] = s.reader.Job(caller, job)
+		found := make([]*schema.Job, len(request.Jobs))
+		var failure error
+		for index := range found {
+			job, err := s.repeatedJob(receipt.FirstJob + schema.JobID(index))
+			found[index], failure = job, cmp.Or(failure, err)
 		}
-		return views, nil
+		if failure != nil {
+			return nil, failure
+		}
+		return view.All(found, func(job *schema.Job) api.Job { return s.reader.Job(caller, job) }), nil
 	})
+}
+
+// repeatedJob returns a job that a request has made or changed, in this round or in an earlier try.
+func (s *state) repeatedJob(id schema.JobID) (*schema.Job, error) {
+	job, err := s.jobs.Lookup(id)
+	if job == nil && err == nil {
+		err = api.Errorf(api.NotFound, "the request was carried out before, and its job %s has finished and expired", id)
+	}
+	return job, err
 }
 
 // Cancel ends the job with that id or name.
@@ -63,29 +73,36 @@ func (l *Leader) Cancel(ctx context.Context, caller auth.Caller, reference strin
 		}
 		return err
 	}
-	return act(ctx, l, caller, write, func(s *state) (api.Job, error) { return s.reader.Job(caller, s.jobs.Get(id)), nil })
-}
-
-// Job returns the job with that id or name. If its revision is after, it first waits for another.
-func (l *Leader) Job(ctx context.Context, caller auth.Caller, reference string, after api.Revision) (api.Job, error) {
-	var news <-chan struct{}
-	read := func(s *state) (api.Job, error) {
-		found, err := s.jobs.Find(caller, reference)
+	return act(ctx, l, caller, write, func(s *state) (api.Job, error) {
+		job, err := s.repeatedJob(id)
 		if err != nil {
 			return api.Job{}, err
 		}
-		job := s.reader.SingleJob(caller, found)
-		if job.Revision == after {
-			news = s.jobs.Changes(job.ID).Next()
+		return s.reader.Job(caller, job), nil
+	})
+}
+
+// Job returns the job with that id or name. If its revision is the watch's After, it first waits for another.
+func (l *Leader) Job(ctx context.Context, caller auth.Caller, reference string, watch api.JobWatch) (api.Job, error) {
+	var news <-chan struct{}
+	mayWait := true
+	read := func(s *state) (api.Job, error) {
+		job, err := s.jobs.Find(caller, reference)
+		if err != nil {
+			return api.Job{}, err
 		}
-		return job, nil
+		if mayWait && s.reader.Revision(job.ID) == watch.After {
+			news, reference = s.jobs.Changes(job.ID).Next(), job.ID.String()
+			return api.Job{}, nil
+		}
+		return s.reader.WatchedJob(caller, job, watch), nil
 	}
 	job, err := visit(ctx, l, nil, read)
 	if news == nil {
 		return job, err
 	}
 	l.await(ctx, news, api.LongPoll)
-	reference = job.ID.String()
+	mayWait = false
 	return visit(ctx, l, nil, read)
 }
 

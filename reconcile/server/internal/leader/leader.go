@@ -14,6 +14,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/auth"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/jobs"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/nodes"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/receipts"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/simulated"
@@ -45,7 +46,9 @@ type Leader struct {
 	state    *state
 	requests chan *request
 	// These bound the work that requests do at once outside the loop.
-	plans, sandboxes, copies, usageReaders *semaphore.Weighted
+	plans, sandboxes, copies, usageReaders, archiveReaders *semaphore.Weighted
+	// archivingDue wakes the goroutine that archives finished jobs.
+	archivingDue chan struct{}
 	// stopped is closed when Run has returned.
 	stopped chan struct{}
 	// full, if not nil, is the answer to every write: the leader only shows a store that is full.
@@ -63,8 +66,27 @@ type request struct {
 	write func(*state) error
 	// read runs once the state is durable. What it hands out must not change with the state.
 	read func(*state) error
-	err  error
-	done chan struct{}
+	// recall has the archived jobs that write and read have asked for.
+	recall jobs.Recall
+	err    error
+	done   chan struct{}
+}
+
+// runWrite forgets a write that has succeeded, so that a request which comes back for its read does not repeat it.
+func (r *request) runWrite(s *state) {
+	if r.write == nil {
+		return
+	}
+	s.jobs.Serve(&r.recall)
+	r.err = r.write(s)
+	if r.err == nil {
+		r.write = nil
+	}
+}
+
+func (r *request) runRead(s *state) {
+	s.jobs.Serve(&r.recall)
+	r.err = guard(s.Logger, func() error { return r.read(s) })
 }
 
 // New loads the store, and makes the first round of decisions.
@@ -92,7 +114,9 @@ func newIdle(term *store.Term) *Leader {
 		term: term, requests: make(chan *request), stopped: make(chan struct{}), showsCluster: true,
 		plans: semaphore.NewWeighted(maxPlans), sandboxes: semaphore.NewWeighted(maxSandboxes),
 		copies: semaphore.NewWeighted(maxCopiedRecords), usageReaders: semaphore.NewWeighted(maxUsageReaders),
+		archiveReaders: semaphore.NewWeighted(maxArchiveReaders), archivingDue: make(chan struct{}, 1),
 	}
+	l.Archived = l.searchArchive
 	l.Visit = func(ctx context.Context, read func(*view.Reader) error) error {
 		_, err := visit(ctx, l, nil, func(s *state) (struct{}, error) { return struct{}{}, read(s.reader) })
 		return err
@@ -108,6 +132,7 @@ func (l *Leader) Run(ctx context.Context) error {
 		return nil
 	}
 	defer l.startCompacting(ctx)()
+	defer l.startArchiving(ctx)()
 	if err := l.lead(ctx); err != nil {
 		return endOfTerm{err}
 	}
@@ -161,20 +186,19 @@ func (l *Leader) round(requests []*request) error {
 	err := guard(l.state.Logger, func() error {
 		l.state.begin()
 		for _, request := range requests {
-			if request.write != nil {
-				request.err = request.write(l.state)
-			}
+			request.runWrite(l.state)
 		}
 		return cmp.Or(l.commit(), l.term.Err())
 	})
 	if err == nil {
 		l.state.publish()
+		l.wakeArchiver()
 	}
 	for _, request := range requests {
 		if err != nil {
 			request.err = interrupted(err)
 		} else if request.err == nil {
-			request.err = guard(l.state.Logger, func() error { return request.read(l.state) })
+			request.runRead(l.state)
 		}
 		close(request.done)
 	}
@@ -211,21 +235,35 @@ func guard(logger *slog.Logger, run func() error) (err error) {
 	return run()
 }
 
-// visit runs write and read in the loop, as the fields of request describe.
+// visit runs write and read in the loop, as the fields of request describe. If one of them needs an
+// archived job, it reads that and visits again.
 func visit[Answer any](ctx context.Context, l *Leader, write func(*state) error, read func(*state) (Answer, error)) (Answer, error) {
 	var answer Answer
-	visitor := &request{write: write, done: make(chan struct{}), read: func(s *state) (err error) {
+	visitor := &request{write: write, read: func(s *state) (err error) {
 		answer, err = read(s)
 		return err
 	}}
+	for {
+		if err := l.send(ctx, visitor); !errors.Is(err, jobs.ErrInArchive) {
+			return answer, err
+		}
+		if err := l.readArchive(ctx, func() error { return visitor.recall.Fetch(ctx, l.term) }); err != nil {
+			return answer, err
+		}
+	}
+}
+
+// send hands a request to the loop, and returns its error.
+func (l *Leader) send(ctx context.Context, visitor *request) error {
+	visitor.err, visitor.done = nil, make(chan struct{})
 	select {
 	case l.requests <- visitor:
 		<-visitor.done
-		return answer, visitor.err
+		return visitor.err
 	case <-l.stopped:
-		return answer, api.Errorf(api.Unavailable, "this server is stopping, or is no longer the leader")
+		return api.Errorf(api.Unavailable, "this server is stopping, or is no longer the leader")
 	case <-ctx.Done():
-		return answer, api.Errorf(api.Unavailable, "the server is stopping, or is too busy to take the request")
+		return api.Errorf(api.Unavailable, "the server is stopping, or is too busy to take the request")
 	}
 }
 

@@ -34,7 +34,7 @@ func (l *Leader) serveReads(ctx context.Context) {
 			if request.write == nil {
 				l.state.round.Now = l.state.time.clock.Now()
 				l.state.renewReader()
-				request.err = guard(l.state.Logger, func() error { return request.read(l.state) })
+				request.runRead(l.state)
 			}
 			close(request.done)
 		}

@@ -1,12 +1,14 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/auth"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/metrics"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/replay"
@@ -18,6 +20,7 @@ import (
 func (m Model) Workload(ctx context.Context, all bool) (api.Workload, error) {
 	var window replay.Window
 	var ids []schema.JobID
+	var archive store.Archive
 	s := &scan{model: m}
 	s.visit(ctx, func(r *Reader) {
 		window.End = r.Now
@@ -33,14 +36,26 @@ func (m Model) Workload(ctx context.Context, all bool) (api.Workload, error) {
 	workload := api.Workload{At: window.End, Jobs: make([]api.WorkloadJob, 0, len(ids))}
 	scanEach(ctx, s, slices.Compact(ids), func(r *Reader, id schema.JobID) {
 		switch job := r.Jobs.Get(id); {
-		case job == nil: // It has expired since the first visit.
+		case job == nil: // It has expired or been archived since the first visit.
 		case !job.Finished() || all && job.EndedAt.After(window.Start):
 			workload.Jobs = append(workload.Jobs, window.Job(job, r.isFormer(job)))
 		case r.Jobs.IsCurrentRun(job):
 			workload.Jobs = append(workload.Jobs, replay.Bygone(job))
 		}
 	})
-	return workload, s.err
+	s.visit(ctx, func(r *Reader) { archive = r.Jobs.Archive() })
+	if s.err != nil || !all {
+		return workload, s.err
+	}
+	err := m.Archived(ctx, archive, store.Search{EndedAfter: window.Start}, func(job *schema.Job) bool {
+		if job.EndedAt.After(window.Start) && !job.SubmittedAt.After(window.End) {
+			workload.Jobs = append(workload.Jobs, window.Job(job, job.Declared))
+		}
+		return true
+	})
+	slices.SortStableFunc(workload.Jobs, func(a, b api.WorkloadJob) int { return cmp.Compare(a.ID, b.ID) })
+	workload.Jobs = slices.CompactFunc(workload.Jobs, func(a, b api.WorkloadJob) bool { return a.ID == b.ID })
+	return workload, err
 }
 
 // JobWorkload returns the whole of the job with that id or name, for a simulation.

@@ -12,14 +12,10 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/auth"
-	"github.com/clusterctl/clusterctl/reconcile/server/internal/jobs"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-const (
-	jobsPerVisit     = 10_000
-	maxDetailedTasks = 100
-)
+const maxDetailedTasks = 100
 
 // JobSummary is a job without its tasks.
 type JobSummary struct {
@@ -76,14 +72,18 @@ func isRolling(job *schema.Job) bool { return job.Rolling != nil && job.Verdict 
 
 // Job returns a job as the caller may see it.
 func (r *Reader) Job(caller auth.Caller, job *schema.Job) api.Job {
+	return r.jobWith(caller, job, job.Tasks)
+}
+
+// jobWith is Job with only some of the tasks.
+func (r *Reader) jobWith(caller auth.Caller, job *schema.Job, tasks []schema.Task) api.Job {
 	summary := r.summarizeJob(job, r.roundExplainer)
 	view := api.Job{
 		ID: job.ID, Name: job.Name, Queue: summary.Queue, User: summary.User, State: summary.State, Reason: summary.Reason, Message: summary.Message,
 		Indexes: job.Spec.Indexes, CancelledTasks: cancelledIndexes(job), Paused: job.Spec.Paused, RetryOf: job.RetryOf,
 		Declared: job.Declared, Priority: summary.Priority, Replicas: summary.Replicas, GPUNeeds: summary.GPUNeeds,
 		Resources: r.Live.Spec.Cluster.Charge(summary.Request), SubmittedAt: job.SubmittedAt, EndedAt: job.EndedAt,
-		Tasks:    r.tasks(job, job.Tasks),
-		Revision: api.Revision(fmt.Sprintf("%d.%d.%d", r.Term, job.ID, r.Jobs.Changes(job.ID).Count)),
+		Tasks: r.tasks(job, tasks), Revision: r.Revision(job.ID),
 	}
 	view.Dependencies, view.EligibleAt = job.Dependencies, job.EligibleAt
 	if job.Spec.Begin != 0 {
@@ -109,37 +109,6 @@ func (r *Reader) SingleJob(caller auth.Caller, job *schema.Job) api.Job {
 	view := r.Job(caller, job)
 	view.DueEviction = r.dueEviction(job)
 	return view
-}
-
-// Jobs returns the jobs that a query chooses, by id. A list of up to jobsPerVisit is of one moment. A longer
-// one takes several visits, and leaves out the jobs that arrive after the first.
-func (m Model) Jobs(ctx context.Context, caller auth.Caller, query api.JobQuery) ([]api.Job, error) {
-	var matcher *jobs.Matcher
-	var ids []schema.JobID
-	views := []api.Job{}
-	s := &scan{model: m}
-	takePage := func(r *Reader) {
-		page := ids[:min(len(ids), jobsPerVisit)]
-		ids = ids[len(page):]
-		for _, id := range page {
-			if job := r.Jobs.Get(id); job != nil && matcher.Matches(job) {
-				views = append(views, r.Job(caller, job))
-			}
-		}
-	}
-	s.visit(ctx, func(r *Reader) {
-		matcher = jobs.NewMatcher(r.Live.Spec, caller, query.JobFilter, query.ListsFinished())
-		ids = r.Jobs.IDs(query.ListsFinished())
-		slices.Sort(ids)
-		takePage(r)
-	})
-	for s.err == nil && len(ids) > 0 {
-		s.visit(ctx, takePage)
-	}
-	if s.err == nil && len(views) == 0 && !query.IsZero() {
-		s.err = m.Visit(ctx, func(r *Reader) error { return r.CheckNames(query.JobFilter) })
-	}
-	return views, s.err
 }
 
 // JobDetail is one job with its first tasks, which is cheap however many it has.
@@ -245,6 +214,15 @@ func (r *Reader) tasks(job *schema.Job, tasks []schema.Task) []api.Task {
 	})
 }
 
+// notReady says why a service's running task fails its ready test, or returns "".
+func (r *Reader) notReady(job *schema.Job, task *schema.Task) string {
+	node := r.Nodes.Get(task.Attempt.Node)
+	if node == nil || task.State != schema.TaskRunning || task.Serves(job.Spec, r.Now) {
+		return ""
+	}
+	return node.Usage.NotReady(schema.AttemptID{Job: job.ID, Task: task.Index, Number: task.Attempt.Number})
+}
+
 func cancelledIndexes(job *schema.Job) schema.IndexSet {
 	var indexes []int
 	for position := range job.CancelledTasks.All() {
@@ -272,7 +250,7 @@ func TaskOn(node schema.Node, job *schema.Job, task *schema.Task) api.Task {
 		GPUIDs:  All(attempt.GPUs, func(slot schema.GPUSlot) schema.DeviceID { return slot.ID }),
 		Devices: copyOf(attempt.Devices), Ports: copyOf(attempt.Ports), StartedAt: attempt.StartedAt,
 		Folder: attempt.Folder, Frozen: attempt.Frozen, Deadline: deadlineOf(task),
-		ExitCode: exitCodeOf(attempt), Message: messageOf(attempt), Eviction: evictionOf(attempt),
+		ExitCode: exitCodeOf(attempt), Message: messageOf(attempt), Eviction: lastEvictionOf(task),
 	}
 	if job.Spec.SizesItsGPU() {
 		view.Charge = copyOf(attempt.Resources)
@@ -280,9 +258,6 @@ func TaskOn(node schema.Node, job *schema.Job, task *schema.Task) api.Task {
 	if attempt.Exit != nil {
 		view.EndedAt, view.OutOfMemory = attempt.Exit.At, attempt.Exit.OutOfMemory
 		addUse(&view, &node, attempt)
-	}
-	for index := len(task.Earlier) - 1; index >= 0 && view.Eviction == nil; index-- {
-		view.Eviction = evictionOf(&task.Earlier[index])
 	}
 	for index := range task.Earlier {
 		if earlier := &task.Earlier[index]; earlier.Folder != "" {
@@ -309,6 +284,15 @@ func messageOf(attempt *schema.Attempt) string {
 	default:
 		return ""
 	}
+}
+
+// lastEvictionOf returns a task's last on record, or nil.
+func lastEvictionOf(task *schema.Task) *api.Eviction {
+	last := evictionOf(&task.Attempt)
+	for index := len(task.Earlier) - 1; index >= 0 && last == nil; index-- {
+		last = evictionOf(&task.Earlier[index])
+	}
+	return last
 }
 
 func evictionOf(attempt *schema.Attempt) *api.Eviction {

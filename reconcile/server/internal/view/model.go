@@ -20,6 +20,8 @@ import (
 // Model answers the requests that only read. Visit runs a function in the leader's loop, after a commit.
 type Model struct {
 	Visit func(context.Context, func(*Reader) error) error
+	// Archived gives take the jobs of a search by descending id, outside the loop, until it returns false.
+	Archived func(ctx context.Context, archive store.Archive, search store.Search, take func(*schema.Job) bool) error
 }
 
 // Reader is the state as one round has committed it. It is valid only in the loop, during that round,
