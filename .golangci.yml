@@ -118,6 +118,15 @@ linters:
           deny:
             - pkg: github.com/clusterctl/clusterctl/reconcile/server
               desc: receipts know only who asked
+        server-trail:
+          list-mode: lax
+          files: ["${config-path}/reconcile/server/internal/trail/**", "!$test"]
+          allow:
+            - github.com/clusterctl/clusterctl/reconcile/server/internal/auth
+            - github.com/clusterctl/clusterctl/reconcile/server/internal/round
+          deny:
+            - pkg: github.com/clusterctl/clusterctl/reconcile/server
+              desc: the trail is told what has happened
         server-admission:
           list-mode: lax
           files: ["${config-path}/reconcile/server/internal/admission/**", "!$test"]

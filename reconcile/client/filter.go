@@ -36,28 +36,32 @@ func (c *Client) Jobs(ctx context.Context, query api.JobQuery) ([]api.Job, error
 	return append([]api.Job{}, slices.Concat(pages...)...), nil
 }
 
-func (c *Client) pageOfJobs(ctx context.Context, query api.JobQuery) ([]api.Job, error) {
-	values := url.Values{}
-	set := func(name, value string, isGiven bool) {
-		if isGiven {
-			values.Set(name, value)
-		}
+// parameters is the query of a request.
+type parameters url.Values
+
+func (p parameters) set(name, value string, isGiven bool) {
+	if isGiven {
+		p[name] = []string{value}
 	}
+}
+
+func (c *Client) pageOfJobs(ctx context.Context, query api.JobQuery) ([]api.Job, error) {
+	values := parameters{}
 	states := make([]string, len(query.States))
 	for index, state := range query.States {
 		states[index] = string(state)
 	}
-	set("all", "true", query.All)
-	set("mine", "true", query.Mine)
-	set("user", string(query.User), query.User != "")
-	set("queue", string(query.Queue), query.Queue != "")
-	set("node", string(query.Node), query.Node != "")
-	set("state", strings.Join(states, ","), len(states) > 0)
-	set("since", query.Since.UTC().Format(time.RFC3339Nano), !query.Since.IsZero())
-	set("limit", strconv.Itoa(query.Limit), true)
-	set("before", query.Before.String(), query.Before != 0)
-	set("brief", "true", query.Brief)
-	return retry[[]api.Job](ctx, c, c.timeout, Request{Route: api.JobsRoute, Query: values})
+	values.set("all", "true", query.All)
+	values.set("mine", "true", query.Mine)
+	values.set("user", string(query.User), query.User != "")
+	values.set("queue", string(query.Queue), query.Queue != "")
+	values.set("node", string(query.Node), query.Node != "")
+	values.set("state", strings.Join(states, ","), len(states) > 0)
+	values.set("since", query.Since.UTC().Format(time.RFC3339Nano), !query.Since.IsZero())
+	values.set("limit", strconv.Itoa(query.Limit), true)
+	values.set("before", query.Before.String(), query.Before != 0)
+	values.set("brief", "true", query.Brief)
+	return retry[[]api.Job](ctx, c, c.timeout, Request{Route: api.JobsRoute, Query: url.Values(values)})
 }
 
 // CancelMatching cancels the jobs that a filter chooses. A request without a key gets one, so that

@@ -45,6 +45,7 @@ var admitted = map[api.Route]string{
 	api.QueuesRoute:  "operator planner viewer user",
 	api.HistoryRoute: "operator planner viewer user",
 
+	api.EventsRoute:   "operator planner viewer user",
 	api.NamesRoute:    "operator planner viewer user",
 	api.UsageRoute:    "operator planner viewer user",
 	api.WorkloadRoute: "operator planner viewer user",

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"fmt"
 	"strconv"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -20,5 +21,13 @@ func getSpec(c *call) (*schema.Spec, error) {
 	if err != nil {
 		return nil, api.Errorf(api.Invalid, "a version is a whole number, not %.40q", c.PathValue("version"))
 	}
-	return c.leader.Spec(c.Context(), schema.Version(number))
+	spec, err := c.leader.Spec(c.Context(), schema.Version(number))
+	if err != nil {
+		return nil, err
+	}
+	exported := "the live configuration"
+	if number != 0 {
+		exported = fmt.Sprint("version ", number)
+	}
+	return spec, c.leader.NoteRead(c.Context(), c.caller, api.EventExport, exported)
 }

@@ -17,5 +17,5 @@ func listSensitiveOutputs(c *call) (api.Outputs, error) {
 	if err != nil {
 		return nil, err
 	}
-	return api.OutputsOf(spec), nil
+	return api.OutputsOf(spec), c.leader.NoteRead(c.Context(), c.caller, api.EventExport, "the sensitive outputs")
 }

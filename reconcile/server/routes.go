@@ -59,6 +59,7 @@ var routes = []route{
 	{api.ClearRoute, operators, pass(maxNodeListBytes, (*leader.Leader).Clear)},
 	{api.QueuesRoute, readers, show((*leader.Leader).Queues)},
 	{api.HistoryRoute, readers, answer(listVersions, "before")},
+	{api.EventsRoute, readers, answer(listEvents, "mine", "user", "job", "node", "since", "after", "before", "limit", "wait")},
 	{api.NamesRoute, readers, answer(listNames, "prefix")},
 	{api.UsageRoute, readers, answer(getUsage, "since", "until", "by", "queue", "user", "job")},
 	{api.WorkloadRoute, readers, answer(getWorkload, "all", "job")},

@@ -53,13 +53,14 @@ func completions(target *connect.Target) map[string]cobra.CompletionFunc {
 		table[command+" --queue"] = names(target, api.QueueNames)
 		table[command+" --node"] = nodes
 	}
+	table["events --job"], table["events --node"] = jobs, nodes
 	table["jobs --state"] = listOf(choices(api.JobStates()...))
 	table["cancel --state"] = listOf(choices(schema.JobPending, schema.JobRunning))
 	for _, command := range []string{"plan", "apply", "rollback", "sync"} {
 		table[command+" --fail-on"] = listOf(choices(findings...))
 	}
 	for _, command := range []string{
-		"export", "history", "queues", "rollback", "status", "sync", "usage", "version",
+		"events", "export", "history", "queues", "rollback", "status", "sync", "usage", "version",
 		"token create", "token list", "token revoke",
 	} {
 		table[command] = cobra.NoFileCompletions

@@ -116,7 +116,7 @@ server and restore make a cluster there. Where there is no such directory, they 
 		newUpdate(target, streams), newRequeue(target, streams), newRetry(target, streams), newSignal(target, streams))
 	root.AddCommand(newRsh(target, streams))
 	AddToGroup(root, ClusterGroup, newLogin(target, streams), WithNoCluster(streams, newLogout), newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
-		newUsage(target, streams))
+		newUsage(target, streams), newEvents(target, streams))
 	AddToGroup(root, AdministrationGroup, newToken(target, streams))
 	root.AddCommand(newVersion(streams))
 	if host.AddCommands == nil {

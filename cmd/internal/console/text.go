@@ -25,10 +25,15 @@ func Safe[Text ~string](text Text) string {
 }
 
 // PrintJSON writes a result as one indented document, which is safe for a terminal too.
-func PrintJSON[Result any](c *Console, result Result) error {
+func PrintJSON[Result any](c *Console, result Result) error { return printJSON(c, result, "  ") }
+
+// PrintJSONLine is PrintJSON on one line.
+func PrintJSONLine[Result any](c *Console, result Result) error { return printJSON(c, result, "") }
+
+func printJSON[Result any](c *Console, result Result, indent string) error {
 	var document bytes.Buffer
 	encoder := json.NewEncoder(&document)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent("", indent)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(result); err != nil {
 		return err

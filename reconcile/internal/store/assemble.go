@@ -59,7 +59,7 @@ func (v values) keysByKind() (nodes, jobs, tasks, attachments, heads, others []s
 			attachments = append(attachments, key)
 		case strings.HasPrefix(key, headPrefix):
 			heads = append(heads, key)
-		case strings.HasPrefix(key, recordPrefix), strings.HasPrefix(key, usagePrefix):
+		case strings.HasPrefix(key, recordPrefix), strings.HasPrefix(key, usagePrefix), strings.HasPrefix(key, eventsPrefix):
 			others = append(others, key)
 		}
 	}
@@ -115,6 +115,8 @@ func (s *State) add(key string, value []byte) error {
 		return use(key, value, func(token Token) { s.Tokens = append(s.Tokens, token) })
 	case strings.HasPrefix(key, meterPrefix):
 		return use(key, value, func(meter schema.Meter) { s.Meters = append(s.Meters, meter) })
+	case strings.HasPrefix(key, eventsPrefix):
+		return s.Trails.load(key, value)
 	case strings.HasPrefix(key, pinPrefix):
 		return s.Attachments.loadPin(key, value)
 	case strings.HasPrefix(key, reservedPrefix):

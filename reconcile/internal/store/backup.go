@@ -66,7 +66,7 @@ func (s *Store) Backup(ctx context.Context) (*Backup, error) {
 // lastingPrefixes hold the cluster's records, unlike those of an election or of a commit under way.
 var lastingPrefixes = append([]string{recordPrefix, versionsPrefix, usagePrefix}, pagedPrefixes...)
 
-var pagedPrefixes = []string{archivePrefix}
+var pagedPrefixes = []string{archivePrefix, eventsPrefix}
 
 func isLasting(key string) bool { return hasAnyPrefix(key, lastingPrefixes) }
 

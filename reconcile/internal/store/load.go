@@ -44,6 +44,7 @@ type State struct {
 	GitSync GitSync
 	Ledger  Ledger
 	Archive Archive
+	Trails  Trails
 	// Attachments are what the jobs' Inherited and Script point to.
 	Attachments Attachments
 }
@@ -181,7 +182,7 @@ func (r *reader) liveVersion(ctx context.Context) (Version, error) {
 }
 
 // records lists recordPrefix in two halves at once, one with the jobs and one with the tasks. That
-// also spares etcd work, since for each page it counts all the keys that follow. It adds the keys of usagePrefix.
+// also spares etcd work, since for each page it counts all the keys that follow. It adds the recent events, and the keys of the pages of usage and events.
 func (r *reader) records(ctx context.Context) (values, error) {
 	var later []*mvccpb.KeyValue
 	var laterErr error
@@ -189,10 +190,13 @@ func (r *reader) records(ctx context.Context) (values, error) {
 	beside.Go(func() { later, laterErr = r.pairs(ctx, nodePrefix, clientv3.GetPrefixRangeEnd(recordPrefix)) })
 	earlier, err := r.pairs(ctx, recordPrefix, nodePrefix)
 	pages, pagesErr := r.pairs(ctx, usagePrefix, clientv3.GetPrefixRangeEnd(usagePrefix), clientv3.WithKeysOnly())
+	eventPages, eventPagesErr := r.pairs(ctx, eventPagesPrefix, clientv3.GetPrefixRangeEnd(eventPagesPrefix), clientv3.WithKeysOnly())
+	events, eventsErr := r.pairs(ctx, recentEventsPrefix, clientv3.GetPrefixRangeEnd(recentEventsPrefix))
 	beside.Wait()
 	records := r.withJournal(recordPrefix, append(earlier, later...))
+	maps.Copy(records, r.withJournal(eventsPrefix, append(eventPages, events...)))
 	maps.Copy(records, r.withJournal(usagePrefix, pages))
-	return records, cmp.Or(err, laterErr, pagesErr)
+	return records, cmp.Or(err, laterErr, pagesErr, eventPagesErr, eventsErr)
 }
 
 func (r *reader) list(ctx context.Context, prefix string) (values, error) {

@@ -3,7 +3,9 @@ package leader
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile"
@@ -159,6 +161,7 @@ func (s *state) apply(caller auth.Caller, request api.ApplyRequest, prepared *re
 		Added: outcome.Tally.Added, Changed: outcome.Tally.Changed, Destroyed: outcome.Tally.Destroyed, Spec: outcome.Scheduler.Spec(),
 	}
 	s.round.Batch.PutVersion(s.live)
+	s.trail.Act(caller, api.EventApply, strings.TrimSuffix(fmt.Sprintf("version %d: %s", s.live.Number, request.Message), ": "))
 	s.scheduler.Become(outcome.Scheduler)
 	for _, cancellation := range outcome.Cancel {
 		s.jobs.Retired(cancellation.ID)

@@ -10,8 +10,8 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// maxArchiveReaders bounds the requests that read archived jobs at once.
-const maxArchiveReaders = 8
+// maxHistoryReaders bounds the requests that read archived jobs or events at once.
+const maxHistoryReaders = 8
 
 // startArchiving moves finished jobs to the archive until stop is called. The store of an older
 // release, which has none, migrates in the same way: each batch is one commit.
@@ -64,12 +64,12 @@ func (l *Leader) archiveBatch(ctx context.Context) (err error) {
 	return nil
 }
 
-// readArchive runs some reading of the archive in its turn.
-func (l *Leader) readArchive(ctx context.Context, read func() error) error {
-	if err := l.archiveReaders.Acquire(ctx, 1); err != nil {
-		return api.Errorf(api.Unavailable, "the server is busy with other requests for finished jobs")
+// readHistory runs some reading of the archive or of the trails in its turn.
+func (l *Leader) readHistory(ctx context.Context, read func() error) error {
+	if err := l.historyReaders.Acquire(ctx, 1); err != nil {
+		return api.Errorf(api.Unavailable, "the server is busy with other requests for finished jobs and events")
 	}
-	defer l.archiveReaders.Release(1)
+	defer l.historyReaders.Release(1)
 	if err := read(); err != nil {
 		return unreadable(err)
 	}
@@ -81,7 +81,7 @@ func (l *Leader) searchArchive(ctx context.Context, archive store.Archive, searc
 	if !archive.MayHave(search) {
 		return nil
 	}
-	return l.readArchive(ctx, func() error {
+	return l.readHistory(ctx, func() error {
 		for job, err := range l.term.Archived(ctx, archive, search) {
 			if err != nil || !take(job.Job) {
 				return err

@@ -71,7 +71,9 @@ func (s *state) cancelMatching(caller auth.Caller, request api.CancelRequest) (a
 	slices.Sort(result.Cancelled)
 	// A job goes before those that it waits for, so that it names the caller as the cause of its end.
 	for _, id := range slices.Backward(result.Cancelled) {
-		s.scheduler.Cancel(s.round.Now, id, messages[id])
+		if job := s.scheduler.Job(id); job != nil {
+			s.cancel(caller, job, messages[id])
+		}
 	}
 	return result, nil
 }

@@ -3,6 +3,8 @@ package leader
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
@@ -63,6 +65,7 @@ func (l *Leader) Update(ctx context.Context, caller auth.Caller, reference strin
 		if err := s.scheduler.Update(s.round.Now, update); err != nil {
 			return 0, errNotUpdated(job.Label(), err)
 		}
+		s.trail.ActOnJob(caller, api.EventUpdate, job, describeUpdate(request.Update))
 		for position := range job.Tasks {
 			if task := &job.Tasks[position]; task.State.HoldsRoom() {
 				s.nodes.OrdersChanged(task.Attempt.Node)
@@ -70,6 +73,23 @@ func (l *Leader) Update(ctx context.Context, caller auth.Caller, reference strin
 		}
 		return job.ID, nil
 	})
+}
+
+func describeUpdate(update api.JobUpdate) string {
+	var parts []string
+	if update.Queue != nil {
+		parts = append(parts, "queue "+string(*update.Queue))
+	}
+	if update.Priority != nil {
+		parts = append(parts, fmt.Sprint("priority ", *update.Priority))
+	}
+	if update.TimeLimit != nil {
+		parts = append(parts, "time limit "+update.TimeLimit.String())
+	}
+	if update.Paused != nil {
+		parts = append(parts, map[bool]string{true: "paused", false: "resumed"}[*update.Paused])
+	}
+	return strings.Join(parts, ", ")
 }
 
 func errNotUpdated(label string, why error) error {
@@ -114,6 +134,7 @@ func (l *Leader) Requeue(ctx context.Context, caller auth.Caller, reference stri
 		if err := s.scheduler.Requeue(s.round.Now, job.ID, "requeued by "+who); err != nil {
 			return 0, api.Errorf(api.Conflict, "job %s cannot be requeued: %v", job.Label(), err)
 		}
+		s.trail.ActOnJob(caller, api.EventRequeue, job, "")
 		return job.ID, nil
 	})
 }
@@ -123,7 +144,7 @@ func (l *Leader) Retry(ctx context.Context, caller auth.Caller, reference string
 	asked := jobRequest{Route: api.RetryRoute, Reference: reference, Key: request.Key, OnlyFailed: request.OnlyFailed}
 	return l.changeJob(ctx, caller, asked, func(s *state, job *schema.Job) (schema.JobID, error) {
 		id := s.jobs.NextID()
-		return id, s.jobs.Retry(caller, job, request.OnlyFailed)
+		return id, s.noteSubmits(caller, func() error { return s.jobs.Retry(caller, job, request.OnlyFailed) })
 	})
 }
 
@@ -136,6 +157,7 @@ func (l *Leader) CancelTasks(ctx context.Context, caller auth.Caller, reference 
 		}
 		positions, err := positionsToCancel(job, request.Tasks)
 		if err == nil && job.Verdict == "" {
+			s.trail.ActOnJob(caller, api.EventCancel, job, "tasks "+request.Tasks.String())
 			s.scheduler.CancelTasks(s.round.Now, job.ID, positions, message)
 		}
 		return job.ID, err

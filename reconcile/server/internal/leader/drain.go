@@ -19,6 +19,7 @@ func (l *Leader) Drain(ctx context.Context, caller auth.Caller, request api.Drai
 	var evicted []schema.JobID
 	write := func(s *state) (err error) {
 		if names, err = s.checkDrain(request); err == nil {
+			s.trail.ActOnNodes(caller, api.EventDrain, names, request.Reason)
 			evicted = s.evictedBy(func() { s.nodes.Drain(names, request.Reason, request.Evict, caller.Name) })
 		}
 		return err
@@ -57,6 +58,7 @@ func (l *Leader) Resume(ctx context.Context, caller auth.Caller, request api.Res
 	var evicted []schema.JobID
 	write := func(s *state) (err error) {
 		if names, err = s.nodes.Choose(request.Nodes, request.Hosts); err == nil {
+			s.trail.ActOnNodes(caller, api.EventResume, names, "")
 			evicted = s.evictedBy(func() { s.nodes.Resume(names, caller.Name) })
 		}
 		return err

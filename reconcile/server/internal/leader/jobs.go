@@ -31,7 +31,7 @@ func (l *Leader) Submit(ctx context.Context, caller auth.Caller, request api.Sub
 		return s.receipts.Once(receipt, func() error {
 			s.collect() // The new jobs may name one that has ended in this round.
 			receipt.FirstJob = s.jobs.NextID()
-			return s.jobs.Submit(submitted)
+			return s.noteSubmits(caller, func() error { return s.jobs.Submit(submitted) })
 		})
 	}
 	return act(ctx, l, caller, write, func(s *state) ([]api.Job, error) {
@@ -46,6 +46,18 @@ func (l *Leader) Submit(ctx context.Context, caller auth.Caller, request api.Sub
 		}
 		return view.All(found, func(job *schema.Job) api.Job { return s.reader.Job(caller, job) }), nil
 	})
+}
+
+// noteSubmits runs a submit, and records each of its jobs that runs as another user.
+func (s *state) noteSubmits(caller auth.Caller, submit func() error) error {
+	first := s.jobs.NextID()
+	err := submit()
+	for id := first; id < s.jobs.NextID(); id++ {
+		if job := s.jobs.Get(id); job != nil && !caller.Owns(job) {
+			s.trail.ActOnJob(caller, api.EventSubmit, job, "")
+		}
+	}
+	return err
 }
 
 // repeatedJob returns a job that a request has made or changed, in this round or in an earlier try.
@@ -69,7 +81,7 @@ func (l *Leader) Cancel(ctx context.Context, caller auth.Caller, reference strin
 		id = job.ID
 		message, err := caller.Cancellation(s.live.Spec, job)
 		if err == nil && !job.Finished() {
-			s.scheduler.Cancel(s.round.Now, id, message)
+			s.cancel(caller, job, message)
 		}
 		return err
 	}
@@ -80,6 +92,14 @@ func (l *Leader) Cancel(ctx context.Context, caller auth.Caller, reference strin
 		}
 		return s.reader.Job(caller, job), nil
 	})
+}
+
+// cancel takes a live job. Only the first cancel of one that is stopping does anything.
+func (s *state) cancel(caller auth.Caller, job *schema.Job, message string) {
+	if job.Verdict == "" {
+		s.trail.ActOnJob(caller, api.EventCancel, job, "")
+	}
+	s.scheduler.Cancel(s.round.Now, job.ID, message)
 }
 
 // Job returns the job with that id or name. If its revision is the watch's After, it first waits for another.

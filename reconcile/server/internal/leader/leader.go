@@ -46,7 +46,7 @@ type Leader struct {
 	state    *state
 	requests chan *request
 	// These bound the work that requests do at once outside the loop.
-	plans, sandboxes, copies, usageReaders, archiveReaders *semaphore.Weighted
+	plans, sandboxes, copies, usageReaders, historyReaders *semaphore.Weighted
 	// archivingDue wakes the goroutine that archives finished jobs.
 	archivingDue chan struct{}
 	// stopped is closed when Run has returned.
@@ -114,7 +114,7 @@ func newIdle(term *store.Term) *Leader {
 		term: term, requests: make(chan *request), stopped: make(chan struct{}), showsCluster: true,
 		plans: semaphore.NewWeighted(maxPlans), sandboxes: semaphore.NewWeighted(maxSandboxes),
 		copies: semaphore.NewWeighted(maxCopiedRecords), usageReaders: semaphore.NewWeighted(maxUsageReaders),
-		archiveReaders: semaphore.NewWeighted(maxArchiveReaders), archivingDue: make(chan struct{}, 1),
+		historyReaders: semaphore.NewWeighted(maxHistoryReaders), archivingDue: make(chan struct{}, 1),
 	}
 	l.Archived = l.searchArchive
 	l.Visit = func(ctx context.Context, read func(*view.Reader) error) error {
@@ -247,7 +247,7 @@ func visit[Answer any](ctx context.Context, l *Leader, write func(*state) error,
 		if err := l.send(ctx, visitor); !errors.Is(err, jobs.ErrInArchive) {
 			return answer, err
 		}
-		if err := l.readArchive(ctx, func() error { return visitor.recall.Fetch(ctx, l.term) }); err != nil {
+		if err := l.readHistory(ctx, func() error { return visitor.recall.Fetch(ctx, l.term) }); err != nil {
 			return answer, err
 		}
 	}

@@ -30,6 +30,9 @@ func (l *Leader) Signal(ctx context.Context, caller auth.Caller, reference strin
 			return api.Errorf(api.Forbidden, "job %s is not %s's, and a user signals only their own jobs", job.Label(), caller.Name)
 		}
 		tasks, err := s.tasksToSignal(job, request.Task)
+		if err == nil {
+			s.trail.ActOnJob(caller, api.EventSignal, job, string(signal))
+		}
 		for _, task := range tasks {
 			s.scheduler.Signal(s.round.Now, schema.AttemptID{Job: job.ID, Task: task.Index, Number: task.Attempt.Number}, signal)
 			s.nodes.OrdersChanged(task.Attempt.Node)

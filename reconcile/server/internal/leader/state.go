@@ -15,6 +15,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/nodes"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/receipts"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/round"
+	"github.com/clusterctl/clusterctl/reconcile/server/internal/trail"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/view"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -32,6 +33,7 @@ type state struct {
 	tokens    *auth.Tokens
 	tasks     *auth.Tasks
 	receipts  *receipts.Log
+	trail     *trail.Log
 	accounts  accounts
 	meter     metrics.Meter
 	time      timekeeping
@@ -61,6 +63,7 @@ func newState(stored *store.State, term int64, source *clock.Clock, options Opti
 	s.tokens = auth.NewTokens(stored.Tokens, source, s.round, s.Logger)
 	s.tasks = auth.NewTasks(s.tokens)
 	s.receipts = receipts.NewLog(stored.Receipts, s.round)
+	s.trail = trail.NewLog(stored.Trails, s.round)
 	s.nodes = nodes.NewRegistry(stored.Nodes, nodes.Config{
 		Scheduler: s.scheduler, Round: s.round, Tokens: s.tokens, TaskKey: s.TaskKey,
 		Fleet: s.Fleet, Logger: s.Logger, Scheduling: s.Scheduling, Origin: api.ClusterID(stored.Origin),
@@ -91,6 +94,7 @@ func (s *state) settle() *store.Batch {
 	}
 	s.round.Batch.PutMeters(s.scheduler.TakeMeters())
 	s.jobs.Flush()
+	s.trail.Flush()
 	return &s.round.Batch
 }
 
@@ -127,8 +131,12 @@ func (s *state) letFleetReact() (freed bool) {
 func (s *state) collect() { s.passOn(s.scheduler.TakeChanges()) }
 
 func (s *state) passOn(changes []scheduler.Change, events []scheduler.Event) {
+	var ended []*schema.Job
 	for _, change := range changes {
 		justFinished := s.jobs.Record(change)
+		if justFinished {
+			ended = append(ended, change.Job)
+		}
 		s.tasks.Changed(change.Job, change.Tasks)
 		s.meter.JobChanged(change.Job, justFinished)
 	}
@@ -137,7 +145,11 @@ func (s *state) passOn(changes []scheduler.Change, events []scheduler.Event) {
 		s.accounts.charge(event, job, s.scheduler, s.round.Now)
 		s.meter.Happened(event, job, s.round.Now)
 		s.noteEviction(event, job)
+		s.trail.Happened(event, job, jobs.AttemptNumbered(&job.Tasks[event.Attempt.Task], event.Attempt.Number))
 		s.nodes.OrdersChanged(event.Allocation.Node)
+	}
+	for _, job := range ended {
+		s.trail.Ended(job)
 	}
 	s.events = append(s.events, events...)
 }

@@ -3,6 +3,7 @@ package leader
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -17,39 +18,57 @@ import (
 // Stopped is closed once the leader no longer hears of revoked tokens, or of anything else.
 func (l *Leader) Stopped() <-chan struct{} { return l.stopped }
 
-// LocateStream says where a stream is to lead, if the caller may open it. That is the loop's whole part in a stream.
-func (l *Leader) LocateStream(ctx context.Context, caller auth.Caller, reference string, query api.StreamQuery) (relay.Destination, error) {
-	return visit(ctx, l, nil, func(s *state) (none relay.Destination, _ error) {
-		job, err := s.jobs.Find(caller, reference)
-		if err != nil {
-			return none, err
+// LocateStream says where a stream is to lead, if the caller may open it. That, and the event, is the loop's whole part in a stream.
+func (l *Leader) LocateStream(ctx context.Context, caller auth.Caller, reference string, query api.StreamQuery) (found relay.Destination, _ error) {
+	locate := func(s *state) (relay.Destination, error) { return s.locateStream(caller, reference, query) }
+	if l.full != nil || query.Kind == api.PortCheck {
+		return visit(ctx, l, nil, locate)
+	}
+	write := func(s *state) (err error) {
+		s.collect() // The job may have ended in this round.
+		if found, err = locate(s); err != nil || found.Request.Ended {
+			return err
 		}
-		if err := caller.CheckMayEnter(job); err != nil {
-			return none, err
+		message := fmt.Sprintf("task %d, %s", query.Task, query.Kind)
+		if query.Kind == api.PortStream {
+			message += fmt.Sprint(" ", found.Request.Port)
 		}
-		if err := checkPortName(job, query.PortName); err != nil {
-			return none, err
-		}
-		position, err := jobs.TaskPosition(job, query.Task)
-		if err != nil {
-			return none, err
-		}
-		attempt, err := attemptToEnter(job, position, query)
-		if err != nil {
-			return none, err
-		}
-		port := cmp.Or(query.Port, attempt.Ports[query.PortName])
-		if port == 0 && query.PortName != "" {
-			return none, api.Errorf(api.NotFound, "task %d of job %s has no port named %s: name another task", query.Task, job.Label(), query.PortName)
-		}
-		if err := s.checkTakesStreams(attempt); err != nil {
-			return none, err
-		}
-		return relay.Destination{Node: attempt.Node, Request: protocol.StreamRequest{
-			Kind: query.Kind, Port: port, Attempt: schema.AttemptID{Job: job.ID, Task: position, Number: attempt.Number},
-			PlacedAt: attempt.PlacedAt, User: job.Spec.User, Ended: attempt.Exit != nil, MayEnterServerAccount: caller.MayEnterServerAccount(),
-		}}, nil
-	})
+		s.trail.Entered(caller, s.jobs.Get(found.Request.Attempt.Job), found.Node, message)
+		return nil
+	}
+	return act(ctx, l, caller, write, func(*state) (relay.Destination, error) { return found, nil })
+}
+
+func (s *state) locateStream(caller auth.Caller, reference string, query api.StreamQuery) (none relay.Destination, _ error) {
+	job, err := s.jobs.Find(caller, reference)
+	if err != nil {
+		return none, err
+	}
+	if err := caller.CheckMayEnter(job); err != nil {
+		return none, err
+	}
+	if err := checkPortName(job, query.PortName); err != nil {
+		return none, err
+	}
+	position, err := jobs.TaskPosition(job, query.Task)
+	if err != nil {
+		return none, err
+	}
+	attempt, err := attemptToEnter(job, position, query)
+	if err != nil {
+		return none, err
+	}
+	port := cmp.Or(query.Port, attempt.Ports[query.PortName])
+	if port == 0 && query.PortName != "" {
+		return none, api.Errorf(api.NotFound, "task %d of job %s has no port named %s: name another task", query.Task, job.Label(), query.PortName)
+	}
+	if err := s.checkTakesStreams(attempt); err != nil {
+		return none, err
+	}
+	return relay.Destination{Node: attempt.Node, Request: protocol.StreamRequest{
+		Kind: query.Kind, Port: port, Attempt: schema.AttemptID{Job: job.ID, Task: position, Number: attempt.Number},
+		PlacedAt: attempt.PlacedAt, User: job.Spec.User, Ended: attempt.Exit != nil, MayEnterServerAccount: caller.MayEnterServerAccount(),
+	}}, nil
 }
 
 // checkPortName spares a caller who has mistyped a name the wait for the job's start.

@@ -3,6 +3,7 @@ package leader
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/auth"
@@ -29,6 +30,7 @@ func (l *Leader) CreateToken(ctx context.Context, caller auth.Caller, request ap
 		err := s.tokens.Create(s.live.Spec, caller, request)
 		if err == nil {
 			s.tokens.DropExpired()
+			s.trail.ActOnUser(caller, api.EventToken, request.Name, fmt.Sprintf("created %s, with the role %s", request.Hash.ID(), request.Role))
 		}
 		return err
 	}
@@ -49,7 +51,14 @@ func (l *Leader) RevokeTokens(ctx context.Context, caller auth.Caller, request a
 	revoked := []api.TokenInfo{}
 	write := func(s *state) (err error) {
 		revoked, err = s.tokens.Revoke(s.live.Spec, caller, request)
+		s.noteRevoked(caller, revoked)
 		return err
 	}
 	return actOnce(ctx, l, caller, request.Key, request, write, func(*state) ([]api.TokenInfo, error) { return revoked, nil })
+}
+
+func (s *state) noteRevoked(caller auth.Caller, revoked []api.TokenInfo) {
+	for _, token := range revoked {
+		s.trail.ActOnUser(caller, api.EventToken, token.Name, fmt.Sprintf("revoked %s, with the role %s", token.ID, token.Role))
+	}
 }

@@ -1,0 +1,63 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+)
+
+// Events returns the events that a query chooses. It fetches a long list in pages, so here a Limit of 0 means all.
+func (c *Client) Events(ctx context.Context, query api.EventQuery) (all api.EventPage, _ error) {
+	var pages [][]api.Event
+	for left := cmp.Or(query.Limit, math.MaxInt); left > 0; left -= query.Limit {
+		query.Limit = min(left, api.MaxEventsPerPage)
+		page, err := c.pageOfEvents(ctx, query)
+		if err != nil {
+			return all, err
+		}
+		all.Last, pages = cmp.Or(all.Last, page.Last), append(pages, page.Events)
+		if len(page.Events) < query.Limit {
+			break
+		}
+		query.Before, query.Wait = page.Events[0].ID, false
+	}
+	slices.Reverse(pages)
+	all.Events = append([]api.Event{}, slices.Concat(pages...)...)
+	return all, nil
+}
+
+// FollowEvents gives take the events after query.After as they happen, until ctx ends or take fails.
+// It outlasts outages as Wait does, and misses nothing for them.
+func (c *Client) FollowEvents(ctx context.Context, query api.EventQuery, take func([]api.Event) error) error {
+	query.Wait, query.Limit = true, 0
+	for {
+		page, err := outlast(ctx, maxOutage, func() (api.EventPage, error) { return c.Events(ctx, query) })
+		if err == nil {
+			err = take(page.Events)
+		}
+		if err != nil {
+			return err
+		}
+		query.After = page.Last
+	}
+}
+
+func (c *Client) pageOfEvents(ctx context.Context, query api.EventQuery) (api.EventPage, error) {
+	values := parameters{}
+	values.set("mine", "true", query.Mine)
+	values.set("user", string(query.User), query.User != "")
+	values.set("job", query.Job, query.Job != "")
+	values.set("node", string(query.Node), query.Node != "")
+	values.set("since", query.Since.UTC().Format(time.RFC3339Nano), !query.Since.IsZero())
+	values.set("after", strconv.FormatInt(int64(query.After), 10), query.After != 0)
+	values.set("before", strconv.FormatInt(int64(query.Before), 10), query.Before != 0)
+	values.set("limit", strconv.Itoa(query.Limit), true)
+	values.set("wait", "true", query.Wait)
+	return retry[api.EventPage](ctx, c, c.timeout+api.LongPoll, Request{Route: api.EventsRoute, Query: url.Values(values)})
+}

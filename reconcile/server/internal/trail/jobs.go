@@ -1,0 +1,42 @@
+package trail
+
+import (
+	"strings"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+// Ended records the end of a job.
+func (l *Log) Ended(job *schema.Job) {
+	event := about(job, api.EventEnd, strings.TrimSuffix(string(job.State())+": "+job.Message, ": "))
+	if len(job.Tasks) == 1 {
+		event.Node = job.Tasks[0].Attempt.Node
+	}
+	l.add(store.JobsTrail, event)
+}
+
+// Happened records an attempt's eviction, or its loss through its node. The tasks that share such a fate on one node, in one round, share an event.
+func (l *Log) Happened(step scheduler.Event, job *schema.Job, attempt *schema.Attempt) {
+	var event store.Event
+	switch {
+	case attempt == nil:
+		return
+	case step.Kind == scheduler.StopAsked && attempt.Stop != nil && attempt.Stop.Cause == schema.StopEvicted:
+		event = about(job, api.EventEviction, strings.TrimPrefix(attempt.Stop.Message, scheduler.EvictedPrefix))
+	case step.Kind == scheduler.Ended && (step.Record.Exit.Kind == schema.ExitLost || step.Record.Exit.Kind == schema.ExitMisplaced):
+		event = about(job, api.EventFault, step.Record.Exit.Message)
+	default:
+		return
+	}
+	event.Node = step.Allocation.Node
+	if l.told == nil {
+		l.told = map[store.Event]bool{}
+	}
+	if !l.told[event] {
+		l.told[event] = true
+		l.add(store.JobsTrail, event)
+	}
+}
