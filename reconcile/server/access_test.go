@@ -58,6 +58,7 @@ var admitted = map[api.Route]string{
 	web.PageRoute:     "none operator planner viewer user node join",
 	web.FileRoute:     "none operator planner viewer user node join",
 	web.OverviewRoute: "operator planner viewer user",
+	web.VersionRoute:  "operator planner viewer",
 	web.JobsRoute:     "operator planner viewer user",
 	web.JobRoute:      "operator planner viewer user",
 

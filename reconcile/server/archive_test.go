@@ -9,6 +9,7 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/client"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -145,4 +146,51 @@ func TestAWatchGetsOnlyTheTasksThatChanged(t *testing.T) {
 	h = h.restart(unchanged)
 	expect(t, must(h.WatchJob(ctx, "sweep", watch))(t), h.job("sweep"))
 	expectRefusal(t, errorOf(h.WatchJob(ctx, "sweep", api.JobWatch{Changes: true})), api.Invalid, "needs after")
+}
+
+func TestAnOlderStoreMigratesThoughItIsCutOff(t *testing.T) {
+	t.Parallel()
+	const count = 12_000
+	options, ctx := options(t), t.Context()
+	records := must(store.Open(ctx, store.Options{Dir: options.EtcdDir}))(t)
+	term := must(records.Campaign(ctx, func() {}))(t)
+	must(term.Load())(t)
+	var batch store.Batch
+	for id := schema.JobID(1); id <= count; id++ {
+		job := &schema.Job{ID: id, Name: schema.JobName(fmt.Sprint("job-", id)), Spec: new(schema.NewJobSpec()), Verdict: schema.JobFailed, EndedAt: time.Now().UTC()}
+		job.Spec.Queue, job.Spec.Command = schema.ImplicitQueue, []string{"false"}
+		job.Tasks = []schema.Task{{State: schema.TaskFailed, Attempt: schema.Attempt{Number: 1, Exit: &schema.Exit{Kind: schema.ExitOwn, Code: int(id % 200)}}}}
+		batch.PutJob(job)
+		batch.PutTask(job, 0)
+	}
+	batch.SetNextJob(count + 1)
+	oldNode := gpuNode("n1", 1)
+	oldNode.Features = nil
+	batch.PutNode(store.Node{Node: oldNode, Agent: "agent-n1"})
+	expect(t, term.Commit(&batch), nil)
+	term.Resign()
+	expect(t, records.Close(), nil)
+
+	h := start(t, options)
+	expectAll := func() {
+		t.Helper()
+		jobs := must(h.AllJobs(ctx))(t)
+		expect(t, len(jobs), count)
+		for index, job := range jobs {
+			if id := index + 1; job.Name != schema.JobName(fmt.Sprint("job-", id)) || *job.Tasks[0].ExitCode != id%200 {
+				t.Fatalf("job %d is %+v", id, job)
+			}
+		}
+	}
+	expectAll()
+	expect(t, len(h.stored().Archive.Pages), 0) // An older server could still take over.
+
+	upgraded := gpuNode("n2", 1)
+	upgraded.Features = []schema.Feature{schema.FeatureSignals}
+	h.join(upgraded)
+	eventually(t, "the migration has begun", func() bool { return len(h.stored().Archive.Pages) > 0 })
+	h = h.restart(unchanged)
+	expectAll()
+	eventually(t, "the migration is over", func() bool { return len(h.stored().Jobs) < 1536 })
+	expectAll()
 }

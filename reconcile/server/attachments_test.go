@@ -79,7 +79,8 @@ func TestAnAttachmentGoesWithItsLastJob(t *testing.T) {
 	must(h.Cancel(t.Context(), 2))(t)
 	eventually(t, "the second job expires", func() bool { return len(h.states()) == 0 })
 	expect(t, len(h.stored().Attachments.ByDigest), 0)
-	expect(t, bytes.Contains(h.backupFile(), []byte(`"format":2`)), false)
+	_, records, _ := bytes.Cut(h.backupFile(), []byte("records/")) // The events come first, and an older release passes over them.
+	expect(t, bytes.Contains(records, []byte(`"format":2`)), false)
 }
 
 func TestAnInheritanceIsItsUsersAlone(t *testing.T) {

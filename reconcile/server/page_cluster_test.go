@@ -12,11 +12,8 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/accounting"
-	"github.com/clusterctl/clusterctl/reconcile/server/internal/web"
 	"github.com/clusterctl/clusterctl/schema"
 )
-
-func init() { admitted[web.VersionRoute] = "operator planner viewer" }
 
 func spanOf(start, end time.Time) string {
 	return fmt.Sprintf(`"start": %q, "end": %q`, start.Format(time.RFC3339), end.Format(time.RFC3339))

@@ -39,7 +39,7 @@ func newServer(target *connect.Target, streams *console.Console) *cobra.Command 
 		Short: "Serve the API and schedule jobs",
 		Long: `Serve the cluster of the data directory, and schedule its jobs. Once it is ready, the server
 writes its URL to the file "endpoint" there, and commands on that directory use it.
-That URL is also a read-only web page, which asks for a token.
+That URL is also a web page, which asks for a token.
 SIGINT and SIGTERM stop it, and tasks run on. The flags that follow --with-agent need it.`,
 		Example: `  clusterctl server --with-agent
   clusterctl server --listen 127.0.0.1:0 --simulated-nodes examples/demo/fleet.csv

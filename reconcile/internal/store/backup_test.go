@@ -168,7 +168,7 @@ func TestBadBackupsAreRefusedWithTheCause(t *testing.T) {
 	refused(slices.Concat(good, good), "follows its end")
 	refused(bytes.ReplaceAll(good, []byte("\n"), []byte("\r\n")), "line ends")
 	refused(bytes.Replace(good, []byte("train"), []byte("brain"), 1), "checksum")
-	refused([]byte(backupMagic+"2\nanything"), "format 2")
+	refused([]byte(backupMagic+"3\nanything"), "format 3")
 	refused([]byte(backupMagic+"1\n\xff\xff\xff\xff"), "claims 4294967295 bytes")
 	for want, change := range map[string]func(values){
 		"newer clusterctl": func(v values) { v[jobKey(1)] = []byte(fromTheFuture) },

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
@@ -50,7 +51,20 @@ func (l *Leader) wakeArchiver() {
 
 // archiveBatch packs pages outside the loop. A visit fails only as the term ends, which is no error here.
 func (l *Leader) archiveBatch(ctx context.Context) (err error) {
-	pages, _ := visit(ctx, l, nil, func(s *state) ([]*store.Page, error) { return s.jobs.NextPages(), nil })
+	isHeldBack := false
+	pages, _ := visit(ctx, l, nil, func(s *state) ([]*store.Page, error) {
+		isHeldBack = s.mayYetGoBack()
+		if isHeldBack {
+			return nil, nil
+		}
+		return s.jobs.NextPages(), nil
+	})
+	if isHeldBack {
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
+	}
 	for _, page := range pages {
 		err = cmp.Or(err, page.Pack())
 	}
@@ -62,6 +76,22 @@ func (l *Leader) archiveBatch(ctx context.Context) (err error) {
 		return nil
 	}, noAnswer)
 	return nil
+}
+
+// mayYetGoBack reports whether there is no archive, and every agent is of the release before it. An upgrade is then
+// at its servers, and an older one must still be able to lead.
+func (s *state) mayYetGoBack() (hasOldAgents bool) {
+	if len(s.jobs.Archive().Pages) > 0 {
+		return false
+	}
+	for name := range s.nodes.Names() {
+		node := s.nodes.Get(name)
+		if !node.Simulated && node.Has(schema.FeatureSignals) {
+			return false
+		}
+		hasOldAgents = hasOldAgents || !node.Simulated
+	}
+	return hasOldAgents
 }
 
 // readHistory runs some reading of the archive or of the trails in its turn.

@@ -15,8 +15,6 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-const maxDetailedTasks = 100
-
 // JobSummary is a job without its tasks.
 type JobSummary struct {
 	ID    schema.JobID     `json:"id"`
@@ -109,29 +107,6 @@ func (r *Reader) SingleJob(caller auth.Caller, job *schema.Job) api.Job {
 	view := r.Job(caller, job)
 	view.DueEviction = r.dueEviction(job)
 	return view
-}
-
-// JobDetail is one job with its first tasks, which is cheap however many it has.
-type JobDetail struct {
-	JobSummary
-	// Charge is what each task is charged.
-	Charge schema.Amount
-	Roles  []api.JobRole
-	Tasks  []api.Task
-	// Placed counts the tasks that have ever been placed.
-	Placed      int
-	DueEviction *api.DueEviction
-}
-
-// JobDetail returns the job with that id or name.
-func (m Model) JobDetail(ctx context.Context, caller auth.Caller, reference string) (JobDetail, error) {
-	return readJob(ctx, m, caller, reference, func(r *Reader, job *schema.Job) (JobDetail, error) {
-		return JobDetail{
-			JobSummary: r.summarizeJob(job, r.roundExplainer), Charge: r.Live.Spec.Cluster.Charge(job.Spec.GroupOf(0).Spec.Resources), Placed: len(job.Tasks),
-			Roles: Roles(&r.Live.Spec.Cluster, caller, job), DueEviction: r.dueEviction(job),
-			Tasks: r.tasks(job, job.Tasks[:min(len(job.Tasks), maxDetailedTasks)]),
-		}, nil
-	})
 }
 
 // Env returns the env of the job with that id or name. Its own user also sees what it has inherited.
