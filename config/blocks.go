@@ -166,6 +166,7 @@ func decodeQueue(b *body, spec *schema.Spec) {
 	argument(b, "state", &queue.State, asText)
 	queue.Partitions = readPartitions(b)
 	readAllowance(b, &queue)
+	readIdleGPU(b, &queue)
 	put(b, &spec.Queues, queue)
 }
 

@@ -60,6 +60,30 @@ func (d *draft) allowance(block *schema.Allowance) {
 	}
 }
 
+func readIdleGPU(b *body, queue *schema.Queue) {
+	b.nested(nestedBlock{name: "idle_gpu", read: func(b *body, _ string) {
+		counts, block := b.claim(""), schema.NewIdleGPU()
+		argument(b, "description", &block.Description, asText)
+		argument(b, "below", &block.Below, asPercent)
+		argument(b, "after", &block.After, asDuration)
+		argument(b, "action", &block.Action, asText)
+		if counts {
+			queue.IdleGPU = &block
+		}
+	}})
+}
+
+func (d *draft) idleGPU(block *schema.IdleGPU) {
+	if block != nil {
+		d.block("idle_gpu", func(d *draft) {
+			d.description(block.Description)
+			d.argument("below", ofStringer(block.Below))
+			d.argument("after", ofStringer(block.After))
+			d.argument("action", ofText(block.Action))
+		})
+	}
+}
+
 func decodeMaintenance(b *body, spec *schema.Spec) { put(b, &spec.Maintenance, readWindow(b)) }
 
 func decodeReservation(b *body, spec *schema.Spec) {

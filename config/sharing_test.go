@@ -59,6 +59,10 @@ var sharingMistakes = []mistake{
 	{`queue "a" {|allowance {|gpu_hours = 1|then = "stop"|}|}`, `must be "wait" or "borrow"`},
 	{`queue "a" {|allowance {|gpu_hours = 1|then = "borrow"|}|}`, ":4:8: Argument without effect"},
 	{`queue "a" {|allowance { gpu_hours = 1 }|allowance { gpu_hours = 2 }|}`, ":3:1: Declared twice"},
+	{`queue "a" {|idle_gpu { below = "0%" }|}`, "Number out of range"},
+	{`queue "a" {|idle_gpu { below = 5 }|}`, "is not a percentage"},
+	{`queue "a" {|idle_gpu { after = "1s" }|}`, "10s"},
+	{`queue "a" {|idle_gpu { action = "kill" }|}`, `must be "flag" or "evict"`},
 
 	{`maintenance "m" { start = "2030-03-31T22:00Z" }`, "This block needs end"},
 	{`maintenance "m" {|start = "2030-03-31 22:00"|end = "2030-03-31T23:00Z"|}`, ":2:9: Invalid time"},

@@ -195,6 +195,7 @@ func (d *draft) queue(queue schema.Queue) {
 	setList(d, "admins", queue.Admins, d.ofUserOrGroup)
 	set(d, "state", queue.State, usual.State, ofText)
 	d.allowance(queue.Allowance)
+	d.idleGPU(queue.IdleGPU)
 	for _, pool := range slices.Sorted(maps.Keys(queue.Partitions)) {
 		d.block("partition", func(d *draft) {
 			partition := queue.Partitions[pool]

@@ -27,7 +27,7 @@ type foresight struct {
 // leader need not wait for it: what happens meanwhile is like what happens just after the apply.
 func foresee(live Live, request api.ApplyRequest, actions Actions) foresight {
 	desired := request.Spec
-	mayEvict := desired.Cluster.OnViolation == schema.EvictViolators || len(desired.Maintenance)+len(desired.Reservations) > 0
+	mayEvict := desired.Cluster.OnViolation == schema.EvictViolators || len(desired.Maintenance)+len(desired.Reservations) > 0 || evictsIdle(desired)
 	for _, claims := range claimingQueues(desired) {
 		mayEvict = mayEvict || claims
 	}

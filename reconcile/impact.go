@@ -66,6 +66,7 @@ func impactOf(live Live, desired *schema.Spec, actions Actions) (api.Impact, []a
 	if !impact.Horizon.IsZero() {
 		impact.LooksAhead = new(schema.Duration(impact.Horizon.Sub(live.Now).Truncate(time.Second)))
 	}
+	warnings = append(warnings, c.admitIdleDoubt(&impact)...)
 	guarded, distant := c.evictions()
 	impact.Evictions = c.describe(guarded)
 	if len(distant) > 0 {
@@ -112,11 +113,16 @@ func (c comparison) entry(job *schema.Job) api.JobImpact {
 	return entry
 }
 
+// jobOf returns an attempt's job in the future with the change, or as it is if nothing there has touched it.
+func (c comparison) jobOf(attempt projected) *schema.Job {
+	return cmp.Or(c.after.jobs[attempt.id.Job], c.live.job(attempt.id.Job))
+}
+
 // describe has an entry for each job of some attempts in the future with the change.
 func (c comparison) describe(attempts []projected) []api.JobImpact {
 	entries := []api.JobImpact{}
 	for _, group := range byJob(attempts) {
-		job := c.after.jobs[group[0].id.Job]
+		job := c.jobOf(group[0])
 		entry, tasks := c.entry(job), map[int]schema.Amount{}
 		entry.Resources = group[0].Resources
 		for _, attempt := range group {

@@ -40,7 +40,7 @@ func (c comparison) windowsAtStake() (differ bool, evicted map[schema.JobID]bool
 // evictions returns those that the change brings about. The distant ones are a window's more than
 // guardedTime ahead, and those for which its victims, or theirs in turn, take back room.
 func (c comparison) evictions() (guarded, distant []projected) {
-	all := c.evictedSooner()
+	all := c.withIdleEvictions(c.evictedSooner())
 	slices.SortStableFunc(all, func(a, b projected) int { return a.Stop.At.Compare(b.Stop.At) })
 	isDisplaced := map[schema.JobID]bool{}
 	for _, attempt := range all {

@@ -135,7 +135,7 @@ func (c comparison) lostDependants(lost lostJobs, expiries []api.JobImpact) (ent
 		}
 	}
 	for _, attempt := range c.evicted() {
-		if c.after.jobs[attempt.id.Job].Spec.OnEvict == schema.FailOnEvict {
+		if c.jobOf(attempt).Spec.OnEvict == schema.FailOnEvict {
 			lost[attempt.id.Job] = attempt.Stop.At
 		}
 	}

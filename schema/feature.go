@@ -23,6 +23,7 @@ const (
 	FeatureOutputFiles   Feature = "output_files"
 	FeatureLogOptions    Feature = "log_options"
 	FeatureReadiness     Feature = "readiness"
+	FeatureIdleGPU       Feature = "idle_gpu"
 )
 
 // featureInfo describes a feature by what happens on a node that lacks it.
@@ -44,6 +45,7 @@ var features = []featureInfo{
 	{FeatureOutputFiles, "a job with an output or error file is not placed here"},
 	{FeatureLogOptions, "logs takes neither --tail nor --timestamps"},
 	{FeatureReadiness, "a service with a ready block is not placed here"},
+	{FeatureIdleGPU, "a queue's idle_gpu block flags and evicts no task"},
 	{FeatureInput, "a job from run -i or run -t is not placed here"},
 	{FeatureStreams, "exec and forward cannot reach a task"},
 }

@@ -71,7 +71,7 @@ type Job struct {
 	// RoleScripts is like Script, for the roles that have one of their own.
 	RoleScripts map[RoleName]Script `json:"-"`
 	// Verdict is the state in which the job ends. It is set once that is certain, while
-	// tasks may still be stopping, and Message then says why.
+	// tasks may still be stopping, and Message then says why. Until then, Message tells of idle GPUs.
 	Verdict JobState `json:"verdict,omitempty"`
 	Message string   `json:"message,omitempty"`
 	// PausedFor says why the scheduler has set the spec's Paused. It is empty if a user has.

@@ -27,6 +27,7 @@ type Queue struct {
 	// MinRuntime, if nil, is that of the nearest queue above that has one, or else the cluster's.
 	MinRuntime  *Duration              `json:"min_runtime,omitempty"`
 	Allowance   *Allowance             `json:"allowance,omitempty"`
+	IdleGPU     *IdleGPU               `json:"idle_gpu,omitempty"`
 	Partitions  map[PoolName]Partition `json:"partition,omitempty"`
 	DefaultPool PoolName               `json:"default_pool,omitempty"`
 	Placements  []PlacementName        `json:"placement,omitempty"`

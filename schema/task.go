@@ -86,6 +86,8 @@ type Attempt struct {
 	Folder string `json:"folder,omitempty"`
 	// Signals are the last that users have sent it, oldest first. The slice is replaced, and never changed.
 	Signals []SentSignal `json:"signals,omitempty"`
+	// Idle is the rule that it meets by its node's last report, or zero. It is zero once the attempt is stopping.
+	Idle IdleRule `json:"idle,omitzero"`
 	// Stop is set once the scheduler has asked for the attempt to be stopped.
 	Stop *Stop `json:"stop,omitempty"`
 	// Exit is set once the attempt has ended.

@@ -16,6 +16,7 @@ func (at place) queue(queue *Queue) {
 	at.in("limit").quota(queue.Limit)
 	at.in("total_limit").quota(queue.TotalLimit)
 	at.in("allowance").allowance(queue.Allowance, at.lineage(name))
+	at.in("idle_gpu").idleGPU(queue.IdleGPU)
 	if queue.MinRuntime != nil {
 		at.in("min_runtime").duration(*queue.MinRuntime, 0)
 	}

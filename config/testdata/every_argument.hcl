@@ -235,6 +235,12 @@ queue "metered" {
     period      = "week"
     then        = "borrow"
   }
+  idle_gpu {
+    description = "i"
+    below       = "2.5%"
+    after       = "2h"
+    action      = "evict"
+  }
 }
 
 maintenance "rack" {

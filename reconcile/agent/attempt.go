@@ -44,6 +44,7 @@ type attempt struct {
 	lease    lease
 	signals  signalling
 	ready    readyTesting
+	idle     idleWatch
 	measured atomic.Pointer[schema.Amount]
 	tally    atomic.Pointer[tally]
 	// isAssigned belongs to the goroutine that syncs.
@@ -189,6 +190,7 @@ func (a *agent) follow(ctx context.Context, attempt *attempt, handle *supervisor
 		if err != nil {
 			return err
 		}
+		attempt.idle.end()
 		if err := a.releaseRoom(ctx, attempt); err != nil {
 			return err
 		}

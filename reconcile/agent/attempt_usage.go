@@ -48,6 +48,7 @@ func (a *agent) measure(ctx context.Context, t *attempt, room *schema.Allocation
 		if room != nil && time.Since(record.StartedAt) > longestSamplePause {
 			_, readings := a.inventory.Usage()
 			sum.addGPUs(room, readings)
+			a.watchIdleness(t, room)
 		}
 		t.keepTally(sum)
 		due = time.After(pause)

@@ -126,7 +126,7 @@ func (a *agent) reviewAttempts() []protocol.AttemptReport {
 	reports := []protocol.AttemptReport{}
 	for id, attempt := range a.attempts {
 		if status := *attempt.status.Load(); status.Exit == nil || attempt.isAssigned {
-			status.Ready = attempt.ready.result()
+			status.Ready, status.Idle = attempt.ready.result(), attempt.idle.met(time.Now())
 			reports = append(reports, status)
 		} else {
 			a.settle(id)

@@ -16,3 +16,24 @@ func (c *cluster) checkHooks() {
 		}
 	}
 }
+
+// checkIdleness finds a flag on a task that has no running GPUs, or that rests on another rule than its queue's.
+func (c *cluster) checkIdleness() {
+	for index := range c.Jobs {
+		job := &c.Jobs[index]
+		flagged := 0
+		for _, task := range job.Tasks {
+			met := task.Attempt.Idle
+			if met == (schema.IdleRule{}) {
+				continue
+			}
+			flagged++
+			if !task.State.HoldsRoom() || task.Attempt.Stop != nil || len(task.Attempt.GPUs) == 0 || met != c.Spec.IdleRuleOf(job.Spec.Queue) {
+				c.violated("task %d of job %s is %s, and flagged as %s", task.Index, job.ID, task.State, met.Describe())
+			}
+		}
+		if job.Verdict == "" && (job.Message != "") != (flagged > 0) && (flagged == 0 || !job.Spec.IsGang()) {
+			c.violated("job %s has %d idle tasks, and the message %q", job.ID, flagged, job.Message)
+		}
+	}
+}

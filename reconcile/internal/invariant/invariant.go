@@ -50,6 +50,7 @@ func Check(snapshot schema.Snapshot, scope Scope) error {
 	c.checkReserved()
 	c.checkFailures()
 	c.checkHooks()
+	c.checkIdleness()
 	c.checkOrder(scope)
 	c.checkRollouts(scope)
 	for _, t := range c.tasks {

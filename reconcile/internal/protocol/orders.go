@@ -42,6 +42,8 @@ type Assignment struct {
 	Signalling Signalling      `json:"signalling,omitzero"`
 	// Ready is the test that the attempt has yet to pass. It may change while the attempt runs.
 	Ready *ReadyTest `json:"ready,omitempty"`
+	// IdleRule is what the attempt's GPUs are watched for. When it changes, the time counts anew.
+	IdleRule schema.IdleRule `json:"idle_rule,omitzero"`
 	// HasLease says that the attempt is to be frozen whenever the Orders' Lease has run out.
 	HasLease bool `json:"has_lease,omitempty"`
 	// User is empty for the agent's default user.

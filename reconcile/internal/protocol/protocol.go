@@ -121,6 +121,8 @@ type AttemptReport struct {
 	// Frozen is how long it has been frozen in all. A change of it is no news.
 	Frozen schema.Duration `json:"frozen,omitempty"`
 	Ready  ReadyResult     `json:"ready,omitzero"`
+	// Idle is its assignment's IdleRule for as long as fresh readings show that it meets that, and else zero.
+	Idle schema.IdleRule `json:"idle,omitzero"`
 	// Exit is set only once every process of the attempt is gone.
 	Exit *schema.Exit `json:"exit,omitempty"`
 	// Usage is its measured CPU and memory. A change of it is no news, and waits for the next report.

@@ -72,6 +72,13 @@ func (s *Scheduler) Observed(id schema.AttemptID, frozen schema.Duration, folder
 	}
 }
 
+// SetIdle takes a node's report of the attempts that meet an idle rule. Its others meet none.
+func (s *Scheduler) SetIdle(now time.Time, name schema.NodeName, met map[schema.AttemptID]schema.IdleRule) {
+	if n := s.cluster.Nodes[name]; n != nil {
+		lifecycle.SetIdle(s.cluster, now, n, met)
+	}
+}
+
 // Ended records that every process of an attempt is gone, which frees its room.
 func (s *Scheduler) Ended(now time.Time, id schema.AttemptID, exit schema.Exit) {
 	a := s.cluster.Attempt(id)

@@ -34,7 +34,7 @@ func TestRandomClusters(t *testing.T) {
 		t.Run(fmt.Sprintf("seed=%d", seed), func(t *testing.T) {
 			t.Parallel()
 			w, d := newWorld(t), dice.New(seed)
-			w.Reconfigure(w.now, d.Spec(), nil)
+			w.Reconfigure(w.now, watchingIdleness(d.Spec()), nil)
 			for range 6 {
 				w.SetNode(w.now, d.Node())
 			}

@@ -127,6 +127,16 @@ func (s *scenario) run(command string, words []string, hcl string) {
 		for _, id := range s.named(words) {
 			s.Ended(s.now, id, schema.Exit{Kind: schema.ExitOwn, EpilogFailed: true, At: s.now})
 		}
+	case "idle":
+		s.reportIdle(s.named(words))
+	case "busy":
+		s.reportIdle(nil)
+	case "flagged":
+		for _, job := range s.Jobs() {
+			if job.Message != "" {
+				s.print([]string{job.Label() + " " + job.Message})
+			}
+		}
 	case "stopped":
 		ids := s.holding(func(_ *schema.Job, task *schema.Task) bool { return task.State == schema.TaskStopping })
 		if len(words) > 0 {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
 	"github.com/clusterctl/clusterctl/schema"
@@ -74,6 +75,20 @@ func shorten(text string) string {
 		text = text[:maxMessageBytes-len("...")] + "..."
 	}
 	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "?")
+}
+
+// Busiest returns the highest utilization among some GPUs, and when that was read. It is not known unless each has one.
+func (i *Inventory) Busiest(gpus []schema.GPUSlot) (utilization float64, readAt time.Time, isKnown bool) {
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	for _, gpu := range gpus {
+		owner, device, found := i.find(schema.Device{Type: schema.GPU, ID: gpu.ID})
+		if !found || owner.facts.failure != "" || device.Reading.Utilization == nil {
+			return 0, time.Time{}, false
+		}
+		utilization, readAt = max(utilization, *device.Reading.Utilization), owner.facts.lastGood.takenAt
+	}
+	return utilization, readAt, len(gpus) > 0
 }
 
 // Usage returns what was last measured of the machine, and of each device that measures anything.

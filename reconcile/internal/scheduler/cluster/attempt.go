@@ -128,6 +128,7 @@ func (c *Cluster) attach(a *Attempt) {
 		j.Attempts = map[int]*Attempt{}
 	}
 	j.Attempts[a.Index] = a
+	j.gpuTasks.count(a.Record(), 1)
 	a.Node.Attempts = sorted.Insert(a.Node.Attempts, a, CompareAttempts)
 	j.recount()
 	c.countAttempt(a, true)
@@ -144,6 +145,7 @@ func (c *Cluster) detach(a *Attempt) {
 	a.Node.Attempts = sorted.Remove(a.Node.Attempts, a, CompareAttempts)
 	c.measure(a.Node)
 	delete(a.Job.Attempts, a.Index)
+	a.Job.gpuTasks.count(a.Record(), -1)
 	a.Job.recount()
 }
 

@@ -40,7 +40,8 @@ type jobState struct {
 	// CountsAsRunning says that it has a task on a node, or a claim.
 	CountsAsRunning bool
 
-	order jobOrder
+	order    jobOrder
+	gpuTasks gpuTasks
 	// changedAt is the last change to its record that has been taken.
 	changedAt Mark
 	hasEnded  bool

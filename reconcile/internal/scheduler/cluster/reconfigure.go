@@ -92,6 +92,7 @@ func (r *reconfiguration) finish(c *Cluster) {
 	c.rebook(r.previous)
 	for _, n := range c.Nodes {
 		for _, a := range n.Attempts {
+			c.dropOutdatedIdleness(a)
 			// A running task follows its job's own limit, and a queue's only if that is longer.
 			old, now := a.Record().TimeLimit, a.Settings.TimeLimit
 			if old != now && (r.hasNewLimit[a.JobID] || isLonger(now, old)) {

@@ -141,6 +141,7 @@ func (c *Cluster) Stop(now time.Time, a *Attempt, stop schema.Stop) {
 	if a.IsStopping {
 		return
 	}
+	c.SetIdle(a, schema.IdleRule{})
 	stop.At = now
 	stop.Grace = c.Spec.GraceOf(a.Job.Spec)
 	stop.Message = words.Bounded(stop.Message)
@@ -157,7 +158,9 @@ func (c *Cluster) Stop(now time.Time, a *Attempt, stop schema.Stop) {
 
 // End frees the room of an attempt whose processes are gone. Requeue or SetFinal must follow.
 func (c *Cluster) End(a *Attempt, exit schema.Exit) {
+	c.SetIdle(a, schema.IdleRule{})
 	c.detach(a)
+	c.describeIdleness(a.Job)
 	a.Record().Exit = &exit
 	c.journal.happened(Ended, a)
 	a.Record().Stints = nil // The event has them.
@@ -179,6 +182,7 @@ func (c *Cluster) Resume(now time.Time, a *Attempt) {
 		task.Attempt.TimeLimit = j.TimeLimit
 	}
 	c.attach(a)
+	c.describeIdleness(j)
 	c.journal.happened(Reinstated, a)
 	c.jobChanged(j)
 }

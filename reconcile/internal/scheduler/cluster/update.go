@@ -35,6 +35,7 @@ func (c *Cluster) Update(now time.Time, j *Job, spec schema.JobSpec, check func(
 			c.journal.taskChanged(j.Job, a.Index)
 		}
 		if isMoved {
+			c.dropOutdatedIdleness(a)
 			c.journal.recordStints(a.Node, map[schema.AttemptID]schema.Stint{a.ID(): stints[a.ID()]})
 		}
 	}

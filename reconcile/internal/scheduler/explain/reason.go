@@ -31,7 +31,11 @@ func (e *Explainer) Reason(id schema.JobID) (schema.Reason, bool) {
 	if reason.Code == "" {
 		reason = e.reasonOfVariants(j, e.variantReason)
 	}
-	reason.Message = words.Bounded(reason.Message + e.remarkOnHold(j))
+	reason.Message += e.remarkOnHold(j)
+	if j.IsIdle() { // A reason is shown in place of the job's message.
+		reason.Message += "; " + j.Message
+	}
+	reason.Message = words.Bounded(reason.Message)
 	return reason, true
 }
 

@@ -77,6 +77,9 @@ func jobsInBatches(c *cluster.Cluster) iter.Seq[*jobFacts] {
 func (q *QueueReading) count(j *jobFacts) {
 	if j.isRunning {
 		q.RunningJobs++
+		if j.job.IsIdle() {
+			q.IdleJobs++
+		}
 		return
 	}
 	q.PendingJobs++

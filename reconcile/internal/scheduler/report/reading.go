@@ -73,6 +73,8 @@ type QueueReading struct {
 	State                    schema.QueueState
 	IsLeaf                   bool
 	RunningJobs, PendingJobs int
+	// IdleJobs are those of the running ones that are flagged for idle GPUs.
+	IdleJobs int
 	// PendingSince is when the longest wait of a pending job began, or zero.
 	PendingSince time.Time
 	// Allowance is nil if the queue has none.

@@ -137,6 +137,9 @@ func (w *writer) writeJobs(c *Cluster, eachLeaf func(func(*family, *leaf)) func(
 			f.gauge(q.labels.with(label("reason", reason)), float64(c.Waiting[Wait{q.Name, reason}]))
 		}
 	}))
+	w.gauge("jobs_idle_gpu", "Running jobs that their queue's idle_gpu block has flagged.", eachLeaf(func(f *family, q *leaf) {
+		f.gauge(q.labels, float64(q.IdleJobs))
+	}))
 	w.counter("jobs_submitted_total", "Jobs that were submitted, or created by an apply.", eachLeaf(func(f *family, q *leaf) {
 		f.counter(q.labels, q.submitted)
 	}))

@@ -108,6 +108,7 @@ func (r *Registry) TakeReport(name schema.NodeName, report protocol.Report) erro
 	}
 	next.Unavailable = r.takeAttempts(name, report)
 	known = r.SetReported(next)
+	r.takeIdleness(name, report)
 	known.sequence, known.agentStopped, known.Usage = report.Sequence, report.Leaving, UsageOf(report)
 	known.silentFor = 0
 	r.watch.hear(name)
@@ -151,6 +152,20 @@ func (r *Registry) takeAttempts(name schema.NodeName, report protocol.Report) (u
 		return report.Node.Unavailable
 	}
 	return unavailable
+}
+
+// takeIdleness follows SetReported, since the scheduler believes no silent node. A stopping agent's word would go stale.
+func (r *Registry) takeIdleness(name schema.NodeName, report protocol.Report) {
+	idle := map[schema.AttemptID]schema.IdleRule{}
+	for _, attempt := range report.Attempts {
+		if attempt.Idle == (schema.IdleRule{}) || report.Leaving {
+			continue
+		}
+		if slices.Contains(r.Scheduler.AttemptsOn(name), attempt.ID) && !r.isNamesake(attempt) {
+			idle[attempt.ID] = attempt.Idle
+		}
+	}
+	r.Scheduler.SetIdle(r.Round.Now, name, idle)
 }
 
 func bounded(message string) string {

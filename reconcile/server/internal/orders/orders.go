@@ -41,6 +41,9 @@ func assign(spec *schema.Spec, job *schema.Job, id schema.AttemptID) protocol.As
 	}
 	assignment.MemoryLimit, assignment.MemoryBound = spec.MemoryLimitOf(own, attempt.Resources[schema.Memory])
 	assignment.Signalling = signalling(job.Spec, attempt)
+	if len(attempt.GPUs) > 0 {
+		assignment.IdleRule = spec.IdleRuleOf(job.Spec.Queue)
+	}
 	if attempt.Stop != nil {
 		assignment.Stop, assignment.Grace = true, attempt.Stop.Grace
 	} else if ready := job.Spec.Ready; ready != nil && attempt.ReadyAt.IsZero() {

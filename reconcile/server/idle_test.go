@@ -1,0 +1,60 @@
+package server
+
+import (
+	"testing"
+	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/client"
+	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/schema"
+)
+
+func TestANewLeaderEvictsAnIdleGangOnlyOnFreshReports(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	h.apply(`"queues": {"lab": {"idle_gpu": {"action": "evict"}}}`)
+	a, b := h.join(gpuNode("a", 1)), h.join(gpuNode("b", 1))
+	h.submit("gang", `, "queue": "lab", "replicas": 2, "resources": {"gpu": 1}`)
+	onA, onB := a.sync().Assignments[0], b.sync().Assignments[0]
+	idle := func(assignment protocol.Assignment) protocol.AttemptReport {
+		report := running(assignment.ID)
+		report.Idle = assignment.IdleRule
+		return report
+	}
+	expect(t, onA.IdleRule.Action, schema.EvictIdle)
+	a.sync(idle(onA))
+
+	h = h.restart(unchanged)
+	a.harness, b.harness = h, h
+	expect(t, b.sync(idle(onB)).Assignments[0].Stop, false)
+	outdated := idle(onA)
+	outdated.Idle.After /= 2
+	expect(t, a.sync(outdated).Assignments[0].Stop, false)
+	expect(t, h.job(client.JobRef("gang")).Message, "")
+	expect(t, a.sync(idle(onA)).Assignments[0].Stop, true)
+	expect(t, h.job(client.JobRef("gang")).Paused, true)
+}
+
+func TestAnApplyNeedsApprovalToEvictAJobThatIsIdleNow(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	h.apply(`"queues": {"lab": {"idle_gpu": {}}}`)
+	a := h.join(gpuNode("a", 2))
+	h.submit("idle", `, "queue": "lab", "resources": {"gpu": 1}, "time_limit": "2h", "on_evict": "fail"`)
+	h.submit("busy", `, "queue": "lab", "resources": {"gpu": 1}`)
+	assignments := a.sync().Assignments
+	idle := running(assignments[0].ID)
+	idle.Idle = assignments[0].IdleRule
+	a.sync(idle, running(assignments[1].ID))
+
+	plan, request := h.plan(`"queues": {"lab": {"idle_gpu": {"action": "evict", "after": "1h"}}}`)
+	expect(t, len(plan.Impact.Evictions), 1)
+	expect(t, plan.Impact.Evictions[0].Job, "idle")
+	expect(t, plan.Impact.LooksAhead, new(schema.Duration(time.Hour)))
+	request.MayEvict, request.MaxEvictions = nil, 0
+	expectRefusal(t, errorOf(h.Apply(t.Context(), request)), api.WouldEvict, "idle")
+	request.MaxEvictions = 1
+	must(h.Apply(t.Context(), request))(t)
+	expect(t, a.sync(idle, running(assignments[1].ID)).Assignments[0].Stop, false) // Its time counts anew.
+}
