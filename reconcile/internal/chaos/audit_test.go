@@ -3,39 +3,46 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"reflect"
 	"slices"
 	"strings"
-	"testing"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
-	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
 // longRun is so many faults that every path must have been taken.
 const longRun = 100
 
-func (f *flow) auditJobs(out io.Writer, state *store.State) {
-	present, succeeded := 0, 0
-	for _, job := range state.Jobs {
-		if f.jobs[job.Name] != job.ID {
-			f.t.Errorf("job %d is stored as %s, which was acknowledged as job %d", job.ID, job.Name, f.jobs[job.Name])
+func (f *flow) auditJobs(out io.Writer) {
+	stored, err := f.operator.AllJobs(f.t.Context())
+	check(f.t, err)
+	stored = slices.DeleteFunc(stored, func(job api.Job) bool { return job.Declared })
+	acknowledged := map[schema.JobName]*job{}
+	for position, j := range f.jobs {
+		acknowledged[jobName(position)] = j
+	}
+	present, right := 0, 0
+	for _, found := range stored {
+		j := acknowledged[found.Name]
+		if j == nil || j.id != found.ID {
+			f.t.Errorf("job %d is stored as %s, and was not acknowledged as that", found.ID, found.Name)
 			continue
 		}
 		present++
-		if job.State() != schema.JobSucceeded {
-			f.t.Errorf("job %d has %s: %s", job.ID, job.State(), job.Message)
+		if found.State != j.verdict {
+			f.t.Errorf("job %d is %s and not %s: %s", found.ID, found.State, j.verdict, found.Message)
 			continue
 		}
-		succeeded++
+		right++
 	}
 	if present != len(f.jobs) {
 		f.t.Errorf("%d acknowledged jobs are gone", len(f.jobs)-present)
 	}
-	fmt.Fprintf(out, "Jobs: %d acknowledged, %d of them stored, %d succeeded, %d stored twice\n", len(f.jobs), present, succeeded, len(state.Jobs)-present)
+	fmt.Fprintf(out, "Jobs: %d acknowledged, %d of them stored, %d ended as they must, %d stored twice\n", len(f.jobs), present, right, len(stored)-present)
 }
 
 func (f *flow) auditApplies(out io.Writer) {
@@ -73,9 +80,12 @@ func (f *flow) auditUsage(out io.Writer, w *witness) {
 			continue
 		}
 		exact++
+		delete(gpuMicroseconds, row.Job)
 	}
-	if len(usage.Rows) != len(f.jobs) {
-		f.t.Errorf("%d of %d jobs are charged", len(usage.Rows), len(f.jobs))
+	for job, charge := range gpuMicroseconds {
+		if charge > 0 {
+			f.t.Errorf("job %d is not charged the %d GPU-microseconds of its attempts", job, charge)
+		}
 	}
 	fmt.Fprintf(out, "Usage: %d jobs charged, %d of them exactly\n", len(usage.Rows), exact)
 }
@@ -94,7 +104,11 @@ func auditRecords(out io.Writer, w *witness, records map[recordKind][]record) {
 
 	repeated, late := auditStarts(w, records[started])
 	auditEnds(w, records[ended])
-	overlaps := auditOverlaps(w.t, slices.Concat(records[started], records[stepped], records[ended]))
+	leased := slices.DeleteFunc(signsOfLife(records), func(sign record) bool { return w.serviceRuns[sign.attempt.Job] })
+	overlaps := findOverlaps(leased, func(id schema.AttemptID) taskID { return taskID{id.Job, id.Task} })
+	for _, found := range overlaps {
+		w.t.Error(found)
+	}
 	lost, evicted, thawed := 0, 0, 0
 	for _, attempt := range w.attempts {
 		if attempt.Frozen > 0 {
@@ -109,25 +123,32 @@ func auditRecords(out io.Writer, w *witness, records map[recordKind][]record) {
 	if *faultCount >= longRun && (lost == 0 || evicted == 0 || thawed == 0) {
 		w.t.Error("the run was too gentle: it must lose a node's tasks, thaw some, and evict some")
 	}
+	fmt.Fprintf(out, "Finished jobs: %d, of which %d were archived\n", len(w.finished)+len(w.serviceRuns), w.archivedJobs)
 	fmt.Fprintf(out, "Tasks: %d, in %d attempts (%d lost with a node, %d frozen and thawed, %d evicted)\n", len(w.ends), len(w.attempts), lost, thawed, evicted)
-	fmt.Fprintf(out, "Attempts: %d started twice, %d after their task's end was stored, %d ran after a later one had begun\n", repeated, late, overlaps)
+	fmt.Fprintf(out, "Attempts: %d started twice, %d after their task's end was stored, %d ran after a later one had begun\n", repeated, late, len(overlaps))
 }
 
-// auditOverlaps counts the attempts that wrote anything after a later attempt of their task had.
-func auditOverlaps(t *testing.T, records []record) int {
-	slices.SortFunc(records, func(a, b record) int { return a.at.Compare(b.at) })
-	newest, overlapping := map[taskID]record{}, map[schema.AttemptID]bool{}
+// overlap is a record that an attempt wrote after its successor had begun.
+type overlap struct{ earlier, later record }
+
+func (o overlap) String() string {
+	return fmt.Sprintf("attempt %s ran on %s at %s, and %s had begun at %s", o.earlier.attempt, o.earlier.place, o.earlier.at, o.later.attempt, o.later.at)
+}
+
+// findOverlaps takes records in the order of time. Attempts for which taskOf is the same must follow one another.
+func findOverlaps(records []record, taskOf func(schema.AttemptID) taskID) (overlaps []overlap) {
+	newest, isFound := map[taskID]record{}, map[schema.AttemptID]bool{}
 	for _, next := range records {
-		task := taskID{next.attempt.Job, next.attempt.Task}
-		switch later := newest[task]; {
-		case next.attempt.Number > later.attempt.Number:
-			newest[task] = next
-		case next.attempt.Number < later.attempt.Number && !overlapping[next.attempt]:
-			overlapping[next.attempt] = true
-			t.Errorf("attempt %s ran on %s at %s, and %s had begun at %s", next.attempt, next.place, next.at, later.attempt, later.at)
+		later := newest[taskOf(next.attempt)]
+		switch order := cmp.Or(cmp.Compare(next.attempt.Job, later.attempt.Job), cmp.Compare(next.attempt.Number, later.attempt.Number)); {
+		case order > 0:
+			newest[taskOf(next.attempt)] = next
+		case order < 0 && !isFound[next.attempt]:
+			isFound[next.attempt] = true
+			overlaps = append(overlaps, overlap{next, later})
 		}
 	}
-	return len(overlapping)
+	return overlaps
 }
 
 func auditStarts(w *witness, starts []record) (repeated, late int) {
@@ -141,6 +162,9 @@ func auditStarts(w *witness, starts []record) (repeated, late int) {
 			w.t.Errorf("attempt %s started twice", start.attempt)
 		}
 		seen[start.attempt] = true
+		if w.serviceRuns[start.attempt.Job] { // Its tasks have no end of their own.
+			continue
+		}
 		if end := w.ends[taskID{start.attempt.Job, start.attempt.Task}]; start.at.After(end.seenAt) {
 			late++
 			w.t.Errorf("attempt %s started on %s at %s, and the end of attempt %d was stored by %s", start.attempt, start.place, start.at, end.attempt, end.seenAt)
@@ -149,14 +173,16 @@ func auditStarts(w *witness, starts []record) (repeated, late int) {
 	return repeated, late
 }
 
-// auditEnds checks that each task's last attempt really ran to its end.
+// auditEnds checks that each task that is stored as having exited by itself really ran to its end.
 func auditEnds(w *witness, ends []record) {
 	completed := map[schema.AttemptID]bool{}
 	for _, end := range ends {
 		completed[end.attempt] = true
 	}
 	for task, end := range w.ends {
-		if last := (schema.AttemptID{Job: task.job, Task: task.index, Number: end.attempt}); !completed[last] {
+		last := schema.AttemptID{Job: task.job, Task: task.index, Number: end.attempt}
+		exit := w.attempts[last].Exit
+		if (end.state == schema.TaskSucceeded || exit != nil && exit.Kind == schema.ExitOwn) && !completed[last] {
 			w.t.Errorf("attempt %s is stored as its task's last, and never ran to its end", last)
 		}
 	}

@@ -17,10 +17,10 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// The short run of this seed kills a leading server, and loses a node.
+// The short run of this seed has every harm. It kills a leading server, and loses a node with its tasks.
 var (
-	seed       = flag.Uint64("seed", 21, "chooses the faults, the jobs and the applies")
-	faultCount = flag.Int("faults", len(harms)*len(parts), "how many faults strike")
+	seed       = flag.Uint64("seed", 26975, "chooses the faults, the jobs and the applies")
+	faultCount = flag.Int("faults", 9, "how many faults strike")
 )
 
 func TestNothingIsLostOrDoneTwiceUnderFaults(t *testing.T) {
@@ -37,20 +37,23 @@ func TestNothingIsLostOrDoneTwiceUnderFaults(t *testing.T) {
 			t.Fatalf("seed %d failed in round %d", *seed, number+1)
 		}
 	}
-	f.stop()
-	await(t, "every job to finish", func() bool { return w.finishedJobs() >= len(f.jobs) })
-	c.awaitSupervisors()
+	f.finish()
+	c.checkInvariants()
 
 	out := os.Stdout
 	fmt.Fprintf(out, "Seed %d: %d faults in %d rounds, and the invariants checked after each round\n", *seed, *faultCount, len(rounds))
-	f.auditJobs(out, c.checkInvariants())
+	f.auditJobs(out)
 	f.auditApplies(out)
-	auditRecords(out, w, c.readRecords())
+	records := c.readRecords()
+	auditRecords(out, w, records)
+	f.auditOrder(out, records)
+	auditRollouts(out, w, records)
 	f.auditUsage(out, w)
 	times.write(out)
 }
 
-func (c *cluster) checkInvariants() (state *store.State) {
+func (c *cluster) checkInvariants() {
+	var state *store.State
 	await(c.t, "etcd to be read", func() bool {
 		ctx, cancel := context.WithTimeout(c.t.Context(), patience/4)
 		defer cancel()
@@ -64,11 +67,16 @@ func (c *cluster) checkInvariants() (state *store.State) {
 		}
 		return err == nil
 	})
-	// The applies change only guarantees, so every placement must obey the present limits and rules.
-	if err := invariant.Check(state.Snapshot(), invariant.Scope{IsNew: func(schema.AttemptID) bool { return true }}); err != nil {
+	snapshot := state.Snapshot()
+	// The applies change no limit or rule, so every attempt that has been placed must obey the present ones.
+	isPlaced := func(id schema.AttemptID) bool {
+		return slices.ContainsFunc(snapshot.Jobs, func(job schema.Job) bool {
+			return job.ID == id.Job && id.Task < len(job.Tasks) && job.Tasks[id.Task].Attempt.Number >= id.Number
+		})
+	}
+	if err := invariant.Check(snapshot, invariant.Scope{IsNew: isPlaced}); err != nil {
 		c.t.Error(err)
 	}
-	return state
 }
 
 func (times failovers) write(out io.Writer) {

@@ -9,9 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -41,7 +39,6 @@ func newCluster(t *testing.T) *cluster {
 	check(t, execute(exec.Command("go", "build", "-buildvcs=false", "-ldflags=-extldflags=-Wl,-z,lazy",
 		"-o", c.path("clusterctl"), "github.com/clusterctl/clusterctl/cmd/clusterctl")))
 	check(t, execute(exec.Command("gcc", "-shared", "-fPIC", "-o", c.path("libnvidia-ml.so.1"), standIn+"nvml.c")))
-	t.Cleanup(c.awaitSupervisors)
 	wiring := newNetwork(t)
 	add := func(kind string, count int) (machines []*machine) {
 		for index := range count {
@@ -52,6 +49,9 @@ func newCluster(t *testing.T) *cluster {
 		return machines
 	}
 	c.members, c.servers, c.agents = add("etcd", memberCount), add("server", serverCount), add("node", agentCount)
+	for _, m := range slices.Concat(c.members, c.agents) {
+		m.addDisk(c.path(m.name))
+	}
 	c.startEtcd()
 	c.startServers()
 	c.startAgents()
@@ -95,7 +95,7 @@ func list(machines []*machine, describe func(*machine) string) string {
 func (c *cluster) startEtcd() {
 	peers := list(c.members, func(m *machine) string { return m.name + "=" + peerURL(m) })
 	for _, m := range c.members {
-		m.command = []string{"etcd", "--name", m.name, "--data-dir", c.path(m.name), "--initial-cluster", peers,
+		m.command = []string{"etcd", "--name", m.name, "--data-dir", c.path(m.name, "data"), "--initial-cluster", peers,
 			"--listen-peer-urls", peerURL(m), "--initial-advertise-peer-urls", peerURL(m),
 			"--listen-client-urls", memberURL(m), "--advertise-client-urls", memberURL(m)}
 		m.start()
@@ -134,8 +134,9 @@ func (c *cluster) startAgents() {
 	join := c.token("join", "nodes")
 	for index, m := range c.agents {
 		first := index % len(c.servers) // So that some agents go through each server.
-		m.command = []string{c.path("clusterctl"), "agent", "--data-dir", c.path(m.name), "--name", m.name, "--advertise", m.address,
+		m.command = []string{c.path("clusterctl"), "agent", "--data-dir", c.path(m.name, "data"), "--name", m.name, "--advertise", m.address,
 			"--work-dir", c.path("work"), "--server", list(slices.Concat(c.servers[first:], c.servers[:first]), serverURL)}
+		m.identityFile = c.path(m.name, "data", "agent", m.name, "agent.json")
 		m.environment = []string{"CLUSTERCTL_TOKEN=" + string(join), "LD_LIBRARY_PATH=" + c.folder, "NVML_STANDIN=" + c.path("gpus")}
 		m.start()
 	}
@@ -186,21 +187,4 @@ func (c *cluster) leadingServer() *machine {
 		}
 	}
 	return nil
-}
-
-// awaitSupervisors has the tasks of a failed run stopped, which may be frozen. They take their cgroups with them.
-func (c *cluster) awaitSupervisors() {
-	awaitRegardless(c.t, "the tasks' supervisors to end", func() bool {
-		files, err := filepath.Glob("/proc/[0-9]*/cmdline")
-		check(c.t, err)
-		areGone := true
-		for _, file := range files {
-			if words, _ := os.ReadFile(file); strings.HasPrefix(string(words), "clusterctl-supervisor\x00"+c.folder+"/") {
-				pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
-				_ = syscall.Kill(pid, syscall.SIGTERM)
-				areGone = false
-			}
-		}
-		return areGone
-	})
 }

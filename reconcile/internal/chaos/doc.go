@@ -1,3 +1,3 @@
 // Package chaos holds the fault test: etcd members, servers and agents as real processes on a
-// private network, which are killed, paused and cut off while jobs and applies flow.
+// private network, whose processes, links, disks and power fail while jobs and applies flow.
 package chaos

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +24,8 @@ const (
 	submitPause   = 50 * time.Millisecond
 	applyPause    = time.Second
 	nodeLostAfter = 4 * time.Second
+	// appliesPerRelease is so few that some rollouts begin before the last has ended.
+	appliesPerRelease = 8
 )
 
 // Each node offers few GPUs and fewer ports, so that each is handed on the moment that it is free.
@@ -43,6 +46,22 @@ queue "red" {
   guarantee   = "%d%%"
 }
 queue "blue" { guarantee = "%d%%" }
+queue "serving" { guarantee = "20%%" }
+`
+
+const serviceBlock = `
+job "%s" {
+  queue     = "serving"
+  command   = ["bash", "-c", file("task.sh"), "1000000000", "0"]
+  workdir   = "%s"
+  env       = { RELEASE = "%d" }
+  restart   = "always"
+  replicas  = %d
+  gang      = false
+  resources = { gpu = 1 }
+  port "own" {}
+  ready { command = ["true"] }
+}
 `
 
 // flow is a user who submits and an operator who applies. Each repeats a request, with the same
@@ -53,7 +72,7 @@ type flow struct {
 	user, operator *client.Client
 	// stop returns once the last request is acknowledged. Only then may jobs and versions be read.
 	stop     func()
-	jobs     map[schema.JobName]schema.JobID
+	jobs     []*job
 	versions map[string]version
 }
 
@@ -65,9 +84,10 @@ type version struct {
 func startFlow(c *cluster, w *witness, seed uint64) *flow {
 	f := &flow{
 		cluster: c, witness: w, user: c.client("user", "nobody"), operator: c.client("operator", "operator"),
-		jobs: map[schema.JobName]schema.JobID{}, versions: map[string]version{},
+		versions: map[string]version{},
 	}
 	c.makeRecordFolder()
+	check(c.t, os.WriteFile(c.path("task.sh"), []byte(taskScript), 0o600))
 	submits, applies := rand.New(rand.NewPCG(seed, 1)), rand.New(rand.NewPCG(seed, 2))
 	check(c.t, f.apply(applies))
 	ctx, cancel := context.WithCancel(c.t.Context())
@@ -104,29 +124,43 @@ func (f *flow) submit(random *rand.Rand) error {
 	if len(f.jobs)-f.witness.finishedJobs() >= backlog {
 		return nil
 	}
-	name := schema.JobName(fmt.Sprint("job-", len(f.jobs)))
-	spec := schema.NewJobSpec()
-	spec.Queue = []schema.QueueName{"red", "blue"}[random.IntN(2)]
-	spec.Replicas, spec.Gang = []int{1, 1, 1, 2, 3}[random.IntN(5)], random.IntN(2) == 0
-	spec.Resources = schema.Amount{schema.GPU: schema.Whole * schema.Quantity(1+random.IntN(2))}
-	spec.Ports = map[schema.PortName]schema.PortRequest{"own": {Count: 1}}
-	duration := time.Duration(100+random.IntN(2400)) * time.Millisecond
-	if random.IntN(8) == 0 { // It would still be running when a lost node's tasks are replaced.
-		duration += nodeLostAfter + 2*time.Second
-	}
-	spec.Command, spec.Workdir = taskCommand(duration), f.path(recordFolder)
-	jobs, err := insist(f.t.Context(), f.user.Submit, api.SubmitRequest{Jobs: []api.Submission{{Name: name, Spec: spec}}, Key: api.IdempotencyKey(name)})
+	name, next := jobName(len(f.jobs)), drawJob(random, f.jobs)
+	next.spec.Workdir = f.path(recordFolder)
+	jobs, err := insist(f.t.Context(), f.user.Submit, api.SubmitRequest{Jobs: []api.Submission{{Name: name, Spec: next.spec}}, Key: api.IdempotencyKey(name)})
 	if err != nil {
 		return fmt.Errorf("submitting %s: %w", name, err)
 	}
-	f.jobs[name] = jobs[0].ID
+	next.id = jobs[0].ID
+	f.jobs = append(f.jobs, next)
 	return nil
 }
 
-// apply moves the guarantees, which evicts. No one else applies, so a conflict is a failure.
+func jobName(position int) schema.JobName { return schema.JobName(fmt.Sprint("job-", position)) }
+
+// finish lets all work end, and then removes the service.
+func (f *flow) finish() {
+	f.stop()
+	await(f.t, "every job to finish", func() bool { return f.witness.finishedJobs() >= len(f.jobs) })
+	f.awaitRollout()
+	check(f.t, f.applyWith(50, ""))
+	await(f.t, "the service to end", func() bool {
+		live, err := f.operator.LiveJobs(f.t.Context())
+		return err == nil && len(live) == 0
+	})
+	await(f.t, "the nodes to have no tasks", func() bool { return !slices.ContainsFunc(f.agents, (*machine).hasTasks) })
+}
+
+// apply moves the guarantees, which evicts, and now and then has a new release of the service.
 func (f *flow) apply(random *rand.Rand) error {
-	number, red := len(f.versions)+1, 10+random.IntN(81)
-	if err := os.WriteFile(f.path("main.hcl"), fmt.Appendf(nil, configuration, nodeLostAfter, number, red, 100-red), 0o600); err != nil {
+	release := len(f.versions) / appliesPerRelease
+	return f.applyWith(10+random.IntN(61), fmt.Sprintf(serviceBlock, serviceName, f.path(recordFolder), release, serviceReplicas))
+}
+
+// applyWith gives red that many percent. No one else applies, so a conflict is a failure.
+func (f *flow) applyWith(red int, service string) error {
+	number := len(f.versions) + 1
+	text := fmt.Sprintf(configuration, nodeLostAfter, number, red, 80-red) + service
+	if err := os.WriteFile(f.path("main.hcl"), []byte(text), 0o600); err != nil {
 		return err
 	}
 	spec, err := config.Load(f.path("main.hcl"), config.Options{})
@@ -140,7 +174,8 @@ func (f *flow) apply(random *rand.Rand) error {
 	}
 	message := fmt.Sprint("apply-", number)
 	result, err := insist(f.t.Context(), f.operator.Apply, api.ApplyRequest{
-		PlanRequest: request, Basis: plan.Basis, MaxEvictions: 2 * backlog, Message: message, Key: api.IdempotencyKey(message),
+		PlanRequest: request, Basis: plan.Basis, MaxEvictions: 2 * backlog, MaxStops: backlog,
+		Message: message, Key: api.IdempotencyKey(message),
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", message, err)

@@ -23,6 +23,10 @@ type network struct {
 func newNetwork(t *testing.T) *network {
 	check(t, ip("link set lo up", "link add switch type bridge", "link set switch address 02:00:00:00:00:01",
 		"address add 10.0.0.1/24 dev switch", "link set switch up"))
+	// Agents list their sockets often. From Linux 6.2 each machine can have small tables of its own, which are quicker to read.
+	for _, setting := range []string{"tcp_child_ehash_entries", "udp_child_hash_entries"} {
+		_ = os.WriteFile("/proc/sys/net/ipv4/"+setting, []byte("256"), 0)
+	}
 	return &network{t: t}
 }
 
@@ -32,18 +36,23 @@ func ip(lines ...string) error {
 	return execute(command)
 }
 
-// machine is a network namespace with a cable to the switch, and the one program that runs in it.
+// machine is a network and a mount namespace with a cable to the switch, and the program that runs in them.
 type machine struct {
 	t             *testing.T
 	name, address string
-	// inside runs functions on a thread that is in the namespace. Its children are too, and die with it.
+	// inside runs functions on a thread that is in the namespaces. Its children are too, and die with it.
 	inside chan func()
+	thread int
+	// disk is nil on a server, which keeps its records in etcd.
+	disk *disk
 
 	command, environment []string
 	log                  string
 	// readyFile, if set, is written by the program once it serves.
 	readyFile string
-	process   *process
+	// identityFile, if set, is where its agent keeps its id.
+	identityFile string
+	process      *process
 }
 
 type process struct {
@@ -62,17 +71,23 @@ func (n *network) add(name string) *machine {
 		}
 	}()
 	n.t.Cleanup(func() {
-		m.kill()
+		if m.disk != nil {
+			m.disk.speedUp()
+		}
+		m.killEverything()
 		close(m.inside)
 	})
-	var thread int
 	m.within(func() error {
-		thread = syscall.Gettid()
-		return syscall.Unshare(syscall.CLONE_NEWNET)
+		m.thread = syscall.Gettid()
+		return syscall.Unshare(syscall.CLONE_NEWNET | syscall.CLONE_NEWNS)
 	})
-	check(n.t, ip(fmt.Sprintf("link add %s type veth peer name eth0 netns %d", name, thread), "link set "+name+" master switch up"))
+	check(n.t, ip(fmt.Sprintf("link add %s type veth peer name eth0 netns %d", name, m.thread), "link set "+name+" master switch up"))
 	m.within(func() error { return ip("link set lo up", "address add "+m.address+"/24 dev eth0", "link set eth0 up") })
 	return m
+}
+
+func (m *machine) namespace(kind string) string {
+	return fmt.Sprintf("/proc/%d/task/%d/ns/%s", os.Getpid(), m.thread, kind)
 }
 
 func (m *machine) within(run func() error) {
@@ -115,3 +130,23 @@ func (m *machine) resume() { check(m.t, m.process.Signal(syscall.SIGCONT)) }
 // cutOff drops the machine's packets in silence: its own link stays up.
 func (m *machine) cutOff()    { check(m.t, ip("link set "+m.name+" nomaster")) }
 func (m *machine) reconnect() { check(m.t, ip("link set "+m.name+" master switch")) }
+
+// cutLink drops the machine's packets to one peer in silence, by sending them to a card that no one has.
+func (m *machine) cutLink(peer *machine) {
+	m.within(func() error {
+		return ip("neighbour replace " + peer.address + " lladdr 02:00:00:00:00:02 nud permanent dev eth0")
+	})
+}
+
+func (m *machine) mendLink(peer *machine) {
+	m.within(func() error { return ip("neighbour flush to " + peer.address + " nud permanent dev eth0") })
+}
+
+func (m *machine) isConnectedTo(peer *machine) bool {
+	var connections []byte
+	m.within(func() (err error) {
+		connections, err = exec.Command("ss", "--no-header", "--numeric", "--tcp", "state", "established", "dst", peer.address).Output()
+		return err
+	})
+	return len(connections) > 0
+}

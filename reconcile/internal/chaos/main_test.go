@@ -11,23 +11,27 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/store/storetest"
 )
 
-// insideVariable marks the copy of the test program that has a network namespace of its own.
+// insideVariable marks the copy of the test program that has a network and mounts of its own.
 const insideVariable = "CLUSTERCTL_CHAOS_INSIDE"
 
 // unisolated says why the tests have no network of their own, or is nil.
 var unisolated error
 
-// TestMain runs the tests in a new network namespace, so that nothing of theirs is on the host's network.
+// The main thread stays with TestMain: Pdeathsig follows it, and no machine may move it to a namespace.
+func init() { runtime.LockOSThread() }
+
+// TestMain runs the tests in new namespaces, so that the host has none of their addresses and mounts.
 func TestMain(m *testing.M) {
 	if os.Getenv(insideVariable) != "" {
 		os.Exit(m.Run())
 	}
-	runtime.LockOSThread() // Pdeathsig follows the thread.
 	inside := exec.Command("/proc/self/exe", os.Args[1:]...)
 	inside.Env, inside.Stdout, inside.Stderr = append(os.Environ(), insideVariable+"=1"), os.Stdout, os.Stderr
-	inside.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
+	inside.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
 	if unisolated = inside.Start(); unisolated != nil {
 		os.Exit(m.Run())
 	}
@@ -41,16 +45,15 @@ func skipUnlessEquipped(t *testing.T) {
 	if unisolated != nil {
 		missing = fmt.Errorf("no network namespace: %w", unisolated)
 	}
-	for _, program := range []string{"etcd", "ip", "flock", "gcc"} {
+	for _, program := range []string{"etcd", "ip", "ss", "bash", "flock", "gcc", "mkfs.ext4", "mount", "fsfreeze", "nsenter"} {
 		_, err := exec.LookPath(program)
 		missing = errors.Join(missing, err)
 	}
-	switch {
-	case missing == nil:
-	case os.Getenv("CI") == "true":
-		t.Fatalf("this test needs root, etcd and iproute2: %v", missing)
-	default:
-		t.Skipf("this test needs root, etcd and iproute2: %v", missing)
+	if _, err := os.Stat("/dev/loop-control"); err != nil {
+		missing = errors.Join(missing, err)
+	}
+	if missing != nil {
+		storetest.Lacks(t, "root, loop devices, etcd, iproute2 and e2fsprogs: "+missing.Error())
 	}
 }
 

@@ -29,6 +29,7 @@ type taskID struct {
 // storedEnd is a task's last attempt, and a moment by which etcd had its end.
 type storedEnd struct {
 	attempt int
+	state   schema.TaskState
 	seenAt  time.Time
 }
 
@@ -48,19 +49,25 @@ type witness struct {
 	mutex sync.Mutex
 	// revisions holds the newest write that it has seen of each key.
 	revisions map[string]int64
-	finished  map[schema.JobID]bool
-	liveGangs map[schema.JobID]bool
-	ends      map[taskID]storedEnd
-	attempts  map[schema.AttemptID]schema.Attempt
+	// finished holds the submitted jobs that have ended, and serviceRuns all declared ones.
+	finished, serviceRuns map[schema.JobID]bool
+	liveGangs             map[schema.JobID]bool
+	ends                  map[taskID]storedEnd
+	attempts              map[schema.AttemptID]schema.Attempt
+	// everLost also holds the attempts that were reinstated since.
+	everLost    map[schema.AttemptID]bool
+	exitsSeenAt map[schema.AttemptID]time.Time
 	// gpuMicroseconds holds what each spell that has ended must be charged.
 	gpuMicroseconds map[spell]int64
 	placements      []placement
+	archivedJobs    int
 }
 
 func newWitness(c *cluster) *witness {
 	w := &witness{
 		t: c.t, revisions: map[string]int64{}, finished: map[schema.JobID]bool{}, liveGangs: map[schema.JobID]bool{},
 		ends: map[taskID]storedEnd{}, attempts: map[schema.AttemptID]schema.Attempt{}, gpuMicroseconds: map[spell]int64{},
+		serviceRuns: map[schema.JobID]bool{}, everLost: map[schema.AttemptID]bool{}, exitsSeenAt: map[schema.AttemptID]time.Time{},
 	}
 	var watchers sync.WaitGroup
 	c.t.Cleanup(watchers.Wait)
@@ -96,9 +103,16 @@ func (w *witness) see(key string, revision int64, value []byte) {
 	}
 	w.revisions[key] = revision
 	switch {
+	case len(value) == 0: // A finished job's records are deleted as it is archived.
+		if strings.HasPrefix(key, jobPrefix) {
+			w.archivedJobs++
+		}
 	case strings.HasPrefix(key, jobPrefix):
 		job := decode[schema.Job](w.t, key, value)
-		if w.liveGangs[job.ID] = job.Spec.IsGang() && !job.Finished(); job.Finished() {
+		w.liveGangs[job.ID] = job.Spec.IsGang() && !job.Finished()
+		if job.Declared {
+			w.serviceRuns[job.ID] = true
+		} else if job.Finished() {
 			w.finished[job.ID] = true
 		}
 	case strings.HasPrefix(key, taskPrefix):
@@ -120,9 +134,18 @@ func decode[Record any](t *testing.T, key string, value []byte) Record {
 
 func (w *witness) seeTask(id taskID, task schema.Task) {
 	for _, attempt := range append(task.Earlier, task.Attempt) {
+		if attempt.Number == 0 { // The task has never been placed.
+			continue
+		}
 		attemptID := schema.AttemptID{Job: id.job, Task: id.index, Number: attempt.Number}
 		if _, known := w.attempts[attemptID]; !known {
 			w.placements = append(w.placements, placement{attempt.PlacedAt, time.Now()})
+		}
+		if attempt.Exit != nil && w.attempts[attemptID].Exit == nil {
+			w.exitsSeenAt[attemptID] = time.Now()
+		}
+		if attempt.Exit != nil && attempt.Exit.Kind == schema.ExitLost {
+			w.everLost[attemptID] = true
 		}
 		w.attempts[attemptID] = attempt
 		if attempt.Exit != nil && !attempt.StartedAt.IsZero() {
@@ -137,7 +160,7 @@ func (w *witness) seeTask(id taskID, task schema.Task) {
 	case hasEnded && (!isOver || task.Attempt.Number != end.attempt):
 		w.t.Errorf("task %v ended with attempt %d, and is now stored as %s in attempt %d", id, end.attempt, task.State, task.Attempt.Number)
 	case !hasEnded && isOver:
-		w.ends[id] = storedEnd{task.Attempt.Number, time.Now()}
+		w.ends[id] = storedEnd{task.Attempt.Number, task.State, time.Now()}
 	}
 }
 
