@@ -6,7 +6,7 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// UsageRoute takes since=TIME and until=TIME in RFC 3339, by=KEY,KEY, queue, user and job, as in
+// UsageRoute takes since=TIME, until=TIME and splits=TIME,TIME in RFC 3339, by=KEY,KEY, queue, user and job, as in
 // UsageQuery, and answers with a Usage.
 const UsageRoute Route = "GET /v1/usage"
 
@@ -29,7 +29,9 @@ func UsageKeys() []UsageKey { return []UsageKey{ByQueue, ByUser, ByPool, ByGPUTy
 type UsageQuery struct {
 	// Since and Until, unless they are zero, bound the time. A task counts with its part between them.
 	Since, Until time.Time
-	By           []UsageKey
+	// Splits, which rise, cut that time into periods. Each row is then of one period.
+	Splits []time.Time
+	By     []UsageKey
 	// Queue, User and Job, unless they are empty, leave out all other jobs. A queue includes those
 	// that are now below it. Job is an id, or else the name of any number of jobs.
 	Queue schema.QueueName
@@ -45,16 +47,18 @@ type Usage struct {
 	Expired bool       `json:"expired"`
 	Until   time.Time  `json:"until"`
 	By      []UsageKey `json:"by"`
-	// Rows are ordered by their keys, in the order of By.
+	// Rows are ordered by period, and then by their keys in the order of By.
 	Rows  []UsageRow `json:"rows"`
 	Total Charged    `json:"total"`
 }
 
 // UsageRow is the usage of one value of each key. The fields of other keys are empty.
 type UsageRow struct {
-	Queue schema.QueueName `json:"queue,omitempty"`
-	User  schema.UserName  `json:"user,omitempty"`
-	Pool  schema.PoolName  `json:"pool,omitempty"`
+	// Period counts the query's Splits before the row's time.
+	Period int              `json:"period,omitempty"`
+	Queue  schema.QueueName `json:"queue,omitempty"`
+	User   schema.UserName  `json:"user,omitempty"`
+	Pool   schema.PoolName  `json:"pool,omitempty"`
 	// GPUType is empty for tasks with no GPU, and for those that were charged while no type was declared.
 	GPUType schema.GPUTypeName `json:"gpu_type,omitempty"`
 	// Job and Name both belong to ByJob.

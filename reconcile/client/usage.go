@@ -17,11 +17,17 @@ func (c *Client) Usage(ctx context.Context, query api.UsageQuery) (api.Usage, er
 			values.Set(name, at.UTC().Format(time.RFC3339Nano))
 		}
 	}
+	var splits []string
+	for _, split := range query.Splits {
+		splits = append(splits, split.UTC().Format(time.RFC3339Nano))
+	}
 	by := make([]string, len(query.By))
 	for index, key := range query.By {
 		by[index] = string(key)
 	}
-	for name, value := range map[string]string{"by": strings.Join(by, ","), "queue": string(query.Queue), "user": string(query.User), "job": query.Job} {
+	for name, value := range map[string]string{
+		"splits": strings.Join(splits, ","), "by": strings.Join(by, ","), "queue": string(query.Queue), "user": string(query.User), "job": query.Job,
+	} {
 		if value != "" {
 			values.Set(name, value)
 		}

@@ -130,7 +130,7 @@ func TestPageHasACalendarAndGPUHoursByDay(t *testing.T) {
 	tab.shows("#usage .sample", "B batch 32 | N nlp 14")
 	tab.activate("#usage .chip", "30 days")
 	tab.shows("#usage .sample", "B batch 32 | N nlp 14 | ? removed 3")
-	expect(t, tab.asked(midnight.AddDate(0, 0, -1).UTC().Format("since=2006-01-02T15")), 1)
+	expect(t, tab.asked("splits="), 2) // The past of each span is read once.
 }
 
 func TestPageMapMatchesItsKeyAndColoursStay(t *testing.T) {

@@ -61,7 +61,7 @@ var routes = []route{
 	{api.HistoryRoute, readers, answer(listVersions, "before")},
 	{api.EventsRoute, readers, answer(listEvents, "mine", "user", "job", "node", "since", "after", "before", "limit", "wait")},
 	{api.NamesRoute, readers, answer(listNames, "prefix")},
-	{api.UsageRoute, readers, answer(getUsage, "since", "until", "by", "queue", "user", "job")},
+	{api.UsageRoute, readers, answer(getUsage, "since", "until", "splits", "by", "queue", "user", "job")},
 	{api.WorkloadRoute, readers, answer(getWorkload, "all", "job")},
 	{api.FleetRoute, readers, answer(getFleet, "node")},
 	{api.MetricsRoute, readers, sendMetrics},

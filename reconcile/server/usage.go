@@ -24,6 +24,15 @@ func getUsage(c *call) (api.Usage, error) {
 			query.By = append(query.By, api.UsageKey(key))
 		}
 	}
+	if c.query.Has("splits") {
+		for text := range strings.SplitSeq(c.query.Get("splits"), ",") {
+			split, err := parseTime("each of splits", text)
+			if err != nil {
+				return api.Usage{}, err
+			}
+			query.Splits = append(query.Splits, split)
+		}
+	}
 	return c.leader.Usage(c.Context(), query)
 }
 
@@ -31,9 +40,13 @@ func (c *call) time(name string) (time.Time, error) {
 	if !c.query.Has(name) {
 		return time.Time{}, nil
 	}
-	at, err := time.Parse(time.RFC3339, c.query.Get(name))
+	return parseTime(name, c.query.Get(name))
+}
+
+func parseTime(name, text string) (time.Time, error) {
+	at, err := time.Parse(time.RFC3339, text)
 	if err != nil {
-		return at, api.Errorf(api.Invalid, "%s is a time such as 2026-01-31T09:00:00Z, not %.60q", name, c.query.Get(name))
+		return at, api.Errorf(api.Invalid, "%s is a time such as 2026-01-31T09:00:00Z, not %.60q", name, text)
 	}
 	return at, nil
 }

@@ -101,8 +101,9 @@ func TestSums(t *testing.T) {
 	}
 	charges[0].Evicted = true
 	for want, query := range map[string]api.UsageQuery{
-		"adhoc 100/0, nlp 400/200, removed 10/0":             {},
-		"adhoc 50/0, nlp 100/100":                            {Since: at(150), Until: at(250)},
+		"adhoc 100/0, nlp 400/200, removed 10/0": {},
+		"adhoc 50/0, nlp 100/100":                {Since: at(150), Until: at(250)},
+		"adhoc 15/0, nlp 160/160, removed 10/0, adhoc 60/0, nlp 40/40, adhoc 25/0, nlp 200/0": {Splits: []time.Time{at(180), at(300)}},
 		"adhoc 25/0, nlp 200/0":                              {Since: at(300)},
 		"adhoc ann 100/0, removed ann 10/0, nlp bob 400/200": {By: []api.UsageKey{api.ByUser, api.ByQueue}},
 		"a100 510/200":                                       {By: []api.UsageKey{api.ByPool}},

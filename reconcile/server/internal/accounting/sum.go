@@ -15,6 +15,8 @@ import (
 // maxRows bounds the memory of an answer.
 const maxRows = 250_000
 
+const maxSplits = 100
+
 // Sum adds up the charges that a query asks for. It counts in whole numbers, so that their order does not matter.
 type Sum struct {
 	query   api.UsageQuery
@@ -22,14 +24,18 @@ type Sum struct {
 	expired bool
 	// since and until bound the time that counts.
 	since, until store.Milliseconds
+	splits       []store.Milliseconds
 	// job is the id that the query names, or 0.
 	job schema.JobID
 	// isAskedFor remembers the queues that have been looked up.
 	isAskedFor map[schema.QueueName]bool
 	rows       map[rowKey]*totals
+	// product and factor are buffers.
+	product, factor big.Int
 }
 
 type rowKey struct {
+	period  int
 	queue   schema.QueueName
 	user    schema.UserName
 	pool    schema.PoolName
@@ -57,6 +63,9 @@ func Check(query api.UsageQuery) error {
 			return api.Errorf(api.Invalid, "the keys of usage name %s twice", key)
 		}
 	}
+	if len(query.Splits) > maxSplits || !slices.IsSortedFunc(query.Splits, time.Time.Compare) {
+		return api.Errorf(api.Invalid, "splits is at most %d times, the earliest first", maxSplits)
+	}
 	if !query.Until.IsZero() && !query.Since.Before(query.Until) {
 		return api.Errorf(api.Invalid, "since must be earlier than until")
 	}
@@ -76,6 +85,9 @@ func NewSum(query api.UsageQuery, spec *schema.Spec, keptSince store.Millisecond
 		sum.until = min(sum.until, MillisecondsOf(query.Until))
 	}
 	sum.since, sum.expired = min(max(sum.since, keptSince), sum.until), sum.since < keptSince
+	for _, split := range query.Splits {
+		sum.splits = append(sum.splits, MillisecondsOf(split))
+	}
 	sum.job, _ = schema.ParseJobID(query.Job) // Otherwise it is a name.
 	return sum
 }
@@ -85,28 +97,42 @@ func (s *Sum) Since() store.Milliseconds { return s.since }
 
 // Add counts charges, or says that the answer would be too large.
 func (s *Sum) Add(charges []store.Charge) error {
-	var product, factor big.Int
 	for index := range charges {
 		charge := &charges[index]
-		length := min(charge.End, s.until) - max(charge.Start, s.since)
-		if length <= 0 || !s.isAbout(charge) {
+		start, end := max(charge.Start, s.since), min(charge.End, s.until)
+		if start >= end || !s.isAbout(charge) {
 			continue
 		}
 		key := s.keyOf(charge)
-		row := s.rows[key]
-		if row == nil {
-			if len(s.rows) == maxRows {
-				return api.Errorf(api.TooLarge, "that is more than %d rows: ask for a shorter time, or for one queue or user", maxRows)
+		for key.period, _ = slices.BinarySearch(s.splits, start+1); start < end; key.period++ {
+			next := end
+			if key.period < len(s.splits) {
+				next = min(end, s.splits[key.period])
 			}
-			row = new(totals)
-			s.rows[key] = row
+			if err := s.addPart(key, charge, next-start); err != nil {
+				return err
+			}
+			start = next
 		}
-		for resource, quantity := range charge.Resources {
-			product.Mul(product.SetInt64(int64(quantity)), factor.SetInt64(int64(length)))
-			sum := row.of(resource)
-			if sum.all.Add(&sum.all, &product); charge.Evicted {
-				sum.lost.Add(&sum.lost, &product)
-			}
+	}
+	return nil
+}
+
+func (s *Sum) addPart(key rowKey, charge *store.Charge, length store.Milliseconds) error {
+	row := s.rows[key]
+	if row == nil {
+		if len(s.rows) == maxRows {
+			return api.Errorf(api.TooLarge, "that is more than %d rows: ask for a shorter time, or for one queue or user", maxRows)
+		}
+		row = new(totals)
+		s.rows[key] = row
+	}
+	for resource, quantity := range charge.Resources {
+		s.product.Mul(s.product.SetInt64(int64(quantity)), s.factor.SetInt64(int64(length)))
+		sum := row.of(resource)
+		sum.all.Add(&sum.all, &s.product)
+		if charge.Evicted {
+			sum.lost.Add(&sum.lost, &s.product)
 		}
 	}
 	return nil
@@ -148,6 +174,7 @@ func (s *Sum) keyOf(charge *store.Charge) (key rowKey) {
 }
 
 func (s *Sum) compare(a, b rowKey) (order int) {
+	order = cmp.Compare(a.period, b.period)
 	for _, by := range s.query.By {
 		switch by {
 		case api.ByQueue:
@@ -174,7 +201,7 @@ func (s *Sum) Usage() api.Usage {
 	var overall totals
 	for _, key := range slices.SortedFunc(maps.Keys(s.rows), s.compare) {
 		row := *s.rows[key]
-		usage.Rows = append(usage.Rows, api.UsageRow{Queue: key.queue, User: key.user, Pool: key.pool, GPUType: key.gpuType, Job: key.job, Name: key.name, Charged: row.charged()})
+		usage.Rows = append(usage.Rows, api.UsageRow{Period: key.period, Queue: key.queue, User: key.user, Pool: key.pool, GPUType: key.gpuType, Job: key.job, Name: key.name, Charged: row.charged()})
 		for _, part := range row {
 			sum := overall.of(part.resource)
 			sum.all.Add(&sum.all, &part.all)

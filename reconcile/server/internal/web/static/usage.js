@@ -1,4 +1,4 @@
-// GPU-hours over time, by queue. Each column is one answer of the usage route.
+// GPU-hours over time, by queue.
 
 import { choose, chosen, redraw } from "./choices.js";
 import { h } from "./dom.js";
@@ -39,18 +39,18 @@ export function usage(overview) {
     periods.some((period) => period.value?.expired) && h("p.band.quiet", "The oldest records have passed keep_usage, and are not counted.")));
 }
 
-// loadPeriods returns the periods, oldest first, each with its answer so far. It asks for one at a
-// time, from the newest back. One that was over when it was read is not asked for again.
+// loadPeriods returns the periods, oldest first, each with its answer so far. Those that are over
+// are read once, in one pass over the ledger. Only the present one is asked for again.
 function loadPeriods(span, now) {
-  const periods = Array.from({ length: span.length }, (_, index) => {
-    const [start, end] = [span.start(now, index + 1 - span.length), span.start(now, index + 2 - span.length)];
-    const path = `v1/usage?since=${start.toISOString()}&until=${end.toISOString()}`;
-    return { start, end, path, ...answerTo(path, path) };
-  });
-  const isFinal = ({ value, end }) => value && new Date(value.until) >= end;
-  const next = periods.findLast((period) => period.isAsking || (!isFinal(period) && (!period.at || Date.now() - period.at > refreshEvery)));
-  if (next && isSeen) aside(next.path, next.path, refreshEvery);
-  return periods;
+  const edges = Array.from({ length: span.length + 1 }, (_, index) => span.start(now, index + 1 - span.length));
+  const read = (part, times, life) => {
+    const [since, ...splits] = times.map((time) => time.toISOString());
+    const path = `v1/usage?since=${since}&until=${splits.pop()}${splits.length > 0 ? `&splits=${splits}` : ""}`;
+    const { value, missing } = isSeen ? aside(part, path, life) : answerTo(part, path);
+    const ofPeriod = (period) => value && { ...value, rows: value.rows.filter((row) => (row.period ?? 0) === period) };
+    return times.slice(0, -1).map((start, period) => ({ start, missing, value: ofPeriod(period) }));
+  };
+  return [...read(`past ${chosenSpan()}`, edges.slice(0, -1), Infinity), ...read(`present ${chosenSpan()}`, edges.slice(-2), refreshEvery)];
 }
 
 // seriesOf returns {name, mark, total, hours} for each queue, the largest first. hours has an entry for each period.
@@ -78,7 +78,7 @@ function chart(span, periods, series) {
   const column = (period, index) => {
     const parts = series.filter((each) => each.hours[index] > 0);
     const text = joined(span.title(period.start), period.value ? `${gpuHours(totals[index])} GPU-hours` : "not read yet", ...parts.map((each) => `${each.name} ${gpuHours(each.hours[index])}`));
-    return h("div.column", { key: period.path, tabindex: 0, role: "img", "aria-label": text },
+    return h("div.column", { key: period.start.getTime(), tabindex: 0, role: "img", "aria-label": text },
       h("div.stack", parts.map((each) => h("span", { style: { ...painted(each.mark), "--size": percent(each.hours[index], top) } }))),
       h("span.label", (span.length - 1 - index) % span.every === Math.floor(span.every / 3) && span.label(period.start)), h("span.reading", text));
   };
