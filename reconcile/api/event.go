@@ -34,16 +34,18 @@ const (
 	EventToken   EventKind = "token"
 )
 
-// What happens to jobs. The Message of an EventEnd starts with the job's state.
+// What happens to jobs and nodes. The Message of an EventEnd starts with the job's state.
 const (
 	EventEnd      EventKind = "end"
 	EventEviction EventKind = "eviction"
 	// EventFault is a task that its node has lost, or could not start.
 	EventFault EventKind = "fault"
+	// EventNode is a node that is lost or back, or whose health check fails or passes again.
+	EventNode EventKind = "node"
 )
 
 // IsAct reports whether someone has done it.
-func (k EventKind) IsAct() bool { return k != EventEnd && k != EventEviction && k != EventFault }
+func (k EventKind) IsAct() bool { return k != EventEnd && k != EventEviction && k != EventFault && k != EventNode }
 
 // Event is something that has happened to the cluster or to a job.
 type Event struct {

@@ -107,3 +107,19 @@ func TestManyEventsAreFoundInTheirPages(t *testing.T) {
 	}
 	expect(t, h.events(api.EventQuery{Job: "1501"}), []string{"submit by ada of ann 1501 :", "cancel by ada of ann 1501 :", "end by of ann 1501 : cancelled: cancelled by ada"})
 }
+
+func TestEventsFollowANodeUntilItIsRemoved(t *testing.T) {
+	t.Parallel()
+	h, ctx := start(t, options(t)), t.Context()
+	node := h.join(gpuNode("n1", 1))
+	for _, failure := range []string{"exit 1", "exit 2", ""} {
+		node.report.Node.Providers = []schema.ProviderStatus{{Name: string(schema.HealthCheck), Error: failure}}
+		node.sync()
+	}
+	h.apply(`"cluster": {"node_lost_after": "1s"}`)
+	eventually(t, "the node is lost", func() bool { return h.node("n1").State == schema.NodeLost })
+	expect(t, h.RemoveNodes(ctx, api.RemoveRequest{Nodes: []schema.NodeName{"n1"}}), nil)
+	expect(t, h.events(api.EventQuery{Node: "n1"}), []string{
+		"node by of 0 n1: its health check fails: exit 1", "node by of 0 n1: its health check passes again", "node by of 0 n1: lost", "remove by ada of 0 n1:",
+	})
+}

@@ -53,7 +53,7 @@ func TestPageSaysWhatIsWrongAndWhatIsFree(t *testing.T) {
 	tab.mentions("#problems", "gpu 1: fell off the bus", "ago by ada: new fans")
 	tab.shows("nav .badge", "4")
 	tab.activate("#problems .link", "node gone")
-	tab.mentions("#details .callout", "Lost", "it is not among")
+	tab.mentions("#details .callout", "Lost since ", "it is not among")
 	tab.mentions("#details", "Also drained an old note", "gpu 0 unavailable")
 
 	tab.mentions("#totals", "0.25 free · 0.5 more in partitions · 1 unavailable · 1 excluded")

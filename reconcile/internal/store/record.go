@@ -102,6 +102,8 @@ type Node struct {
 	Instance string `json:"instance,omitempty"`
 	// LostAfter is the longest node_lost_after on which a lease of the node's tasks may still rest.
 	LostAfter schema.Duration `json:"lost_after,omitempty"`
+	// LostAt is when the node became lost. It is zero while it is not.
+	LostAt time.Time `json:"lost_at,omitzero"`
 	// Faults holds that agent's mark of each device's newest fault, and Cleared the mark up to
 	// which an operator has cleared it.
 	Faults  map[schema.DeviceID]FaultMark `json:"faults,omitempty"`

@@ -75,7 +75,14 @@ func (l *Leader) Sync(ctx context.Context, caller auth.Caller, name schema.NodeN
 
 // Remove forgets nodes that are gone, and frees their names.
 func (l *Leader) Remove(ctx context.Context, caller auth.Caller, request api.RemoveRequest) (struct{}, error) {
-	write := func(s *state) error { return s.nodes.Remove(nodes.Distinct(request.Nodes), caller.Name) }
+	write := func(s *state) error {
+		names := nodes.Distinct(request.Nodes)
+		err := s.nodes.Remove(names, caller.Name)
+		if err == nil {
+			s.trail.ActOnNodes(caller, api.EventRemove, names, "")
+		}
+		return err
+	}
 	return actOnce(ctx, l, caller, request.Key, request, write, noAnswer)
 }
 
@@ -87,6 +94,7 @@ func (l *Leader) Clear(ctx context.Context, caller auth.Caller, request api.Clea
 		position, err := s.nodes.FindDevice(request.Node, request.Device)
 		if err == nil {
 			cleared = s.nodes.Clear(request.Node, position, caller.Name)
+			s.trail.ActOnNodes(caller, api.EventClear, []schema.NodeName{request.Node}, "device "+string(request.Device))
 		}
 		return err
 	}

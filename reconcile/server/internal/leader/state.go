@@ -66,7 +66,7 @@ func newState(stored *store.State, term int64, source *clock.Clock, options Opti
 	s.trail = trail.NewLog(stored.Trails, s.round)
 	s.nodes = nodes.NewRegistry(stored.Nodes, nodes.Config{
 		Scheduler: s.scheduler, Round: s.round, Tokens: s.tokens, TaskKey: s.TaskKey,
-		Fleet: s.Fleet, Logger: s.Logger, Scheduling: s.Scheduling, Origin: api.ClusterID(stored.Origin),
+		Fleet: s.Fleet, Logger: s.Logger, Scheduling: s.Scheduling, Origin: api.ClusterID(stored.Origin), Note: s.trail.NodeChanged,
 	})
 	s.meter = metrics.Meter{Since: s.round.Now, NextJob: stored.NextJob}
 	return s

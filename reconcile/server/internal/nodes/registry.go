@@ -59,6 +59,8 @@ type Config struct {
 	Scheduling bool
 	// Origin is the cluster's id as agents know it, which a restore keeps.
 	Origin api.ClusterID
+	// Note is told when a node is lost or back, and when its health check begins to fail or passes again.
+	Note func(node schema.NodeName, message string)
 }
 
 // Registry holds every node. Each change to a record goes through setNode, so the registry, the scheduler and the store agree.
@@ -160,14 +162,40 @@ func (r *Registry) setNode(next store.Node) *Node {
 		known = new(Node)
 		r.nodes[next.Name] = known
 	}
+	switch {
+	case !next.Lost:
+		next.LostAt = time.Time{}
+	case known.Lost:
+		next.LostAt = known.LostAt
+	default:
+		next.LostAt = r.Round.Now
+	}
 	if !sameRecord(known.record, next) {
 		r.Round.Batch.PutNode(next)
 	} else if sameInMemory(known.record, next) {
 		return known
 	}
+	if news := describeChange(&known.record.Node, &next.Node); news != "" {
+		r.Note(next.Name, news)
+	}
 	known.record = next
 	r.Scheduler.SetNode(r.Round.Now, next.Node)
 	return known
+}
+
+func describeChange(old, next *schema.Node) string {
+	switch failure, earlier := next.FailureOf(schema.HealthCheck), old.FailureOf(schema.HealthCheck); {
+	case next.Lost && !old.Lost:
+		return "lost"
+	case old.Lost && !next.Lost:
+		return "back"
+	case failure != "" && earlier == "":
+		return "its health check fails: " + failure
+	case failure == "" && earlier != "":
+		return "its health check passes again"
+	default:
+		return ""
+	}
 }
 
 // StoreChanges follows what the scheduler keeps of nodes: the tasks that fail at once, and reservations.

@@ -9,6 +9,11 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
+// NodeChanged records news of a node's health. A node may flap, so that goes with the jobs' events.
+func (l *Log) NodeChanged(node schema.NodeName, message string) {
+	l.add(store.JobsTrail, store.Event{Kind: store.EventKind(api.EventNode), Node: node, Message: message})
+}
+
 // Ended records the end of a job.
 func (l *Log) Ended(job *schema.Job) {
 	event := about(job, api.EventEnd, strings.TrimSuffix(string(job.State())+": "+job.Message, ": "))

@@ -100,8 +100,9 @@ type NodeSummary struct {
 	DeclaredDrain string
 	Windows       []api.NodeWindow
 	Tasks         []TaskSummary
-	// LostCause is empty unless the node is lost.
+	// LostCause and LostAt are zero unless the node is lost. An older release did not record the time.
 	LostCause string
+	LostAt    time.Time
 }
 
 // TaskSummary is a task that holds room on a node.
@@ -132,7 +133,7 @@ func (m Model) Summary(ctx context.Context) (*Summary, error) {
 	summary.Nodes, summary.Jobs = make([]NodeSummary, 0, len(names)), make([]JobSummary, 0, len(ids))
 	scanEach(ctx, s, names, func(r *Reader, name schema.NodeName) {
 		if status, found := r.Scheduler.Node(name); found {
-			summary.Nodes = append(summary.Nodes, NodeSummary{status, r.drainingBlock(status), r.windowsOn(status), r.tasksOn(name), r.lostCause(&status.Node)})
+			summary.Nodes = append(summary.Nodes, NodeSummary{status, r.drainingBlock(status), r.windowsOn(status), r.tasksOn(name), r.lostCause(&status.Node), r.Nodes.Get(name).LostAt})
 		}
 	})
 	explainUntil := s.held + maxSummaryExplaining

@@ -140,7 +140,7 @@ func since(summary *view.NodeSummary) time.Time {
 	if drain := summary.Node.Drain; drain != nil && !summary.Node.Lost {
 		return drain.At
 	}
-	return time.Time{}
+	return summary.LostAt
 }
 
 // note gives the cause of a node's state. A drain is not why a node is lost.
