@@ -14,6 +14,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor/role"
+	"github.com/clusterctl/clusterctl/reconcile/client"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -205,12 +206,12 @@ func (a *agent) follow(ctx context.Context, attempt *attempt, handle *supervisor
 
 // persist repeats a step until it works or ctx ends. Only a lack of descriptors or a faulty disk makes one fail.
 func (a *agent) persist(ctx context.Context, attempt *attempt, step func() error) {
-	var retry backOff
+	var retry client.BackOff
 	for err := step(); err != nil && ctx.Err() == nil; err = step() {
-		if retry == 0 {
+		if !retry.HasWaited() {
 			a.Logger.Warn("cannot reach a task's supervisor, and keeps trying", "attempt", attempt.id.String(), "error", err)
 		}
-		retry.wait(ctx)
+		retry.Wait(ctx, 0, nil)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/state"
 	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/client"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
 )
 
@@ -20,7 +21,7 @@ var errCannotSave = errors.New("cannot save the node's credential")
 // join returns once a server has given this run the node's name, ctx has ended, or the server
 // refuses the agent for good.
 func (a *agent) join(ctx context.Context) error {
-	var retry backOff
+	var retry client.BackOff
 	var lastFailure error
 	for {
 		sent := time.Now()
@@ -38,7 +39,7 @@ func (a *agent) join(ctx context.Context) error {
 		}
 		a.outlast(err, lastFailure, sent)
 		lastFailure = err
-		retry.wait(ctx)
+		retry.Wait(ctx, 0, nil)
 	}
 }
 

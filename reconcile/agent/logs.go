@@ -14,6 +14,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/output"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor"
 	"github.com/clusterctl/clusterctl/reconcile/api"
+	"github.com/clusterctl/clusterctl/reconcile/client"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -23,15 +24,15 @@ const maxLogRequests = 1024
 
 // serveLogs answers requests for output until ctx ends. It leaves it to the sync to act on a refusal.
 func (a *agent) serveLogs(ctx context.Context) {
-	var retry backOff
+	var retry client.BackOff
 	slots := make(chan struct{}, maxLogRequests)
 	for ctx.Err() == nil {
 		requests, err := call[[]protocol.LogRequest](ctx, a, protocol.LogRequestsRoute, struct{}{})
 		if err != nil {
-			retry.wait(ctx)
+			retry.Wait(ctx, client.LongestRetryPause, a.isBack)
 			continue
 		}
-		retry = 0
+		retry = client.BackOff{}
 		for _, request := range requests {
 			if request.Stream != nil { // The server bounds their number.
 				a.workers.Go(func() { a.serveStream(ctx, request) })

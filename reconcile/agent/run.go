@@ -45,6 +45,8 @@ type agent struct {
 	standing standing
 	// news says that the report may have changed.
 	news signal
+	// isBack says that a sync has been answered after one that failed.
+	isBack signal
 	// workers are waited for before the directory is unlocked.
 	workers sync.WaitGroup
 
@@ -142,7 +144,7 @@ func newAgent(options Options) (*agent, error) {
 	if err := options.complete(); err != nil {
 		return nil, err
 	}
-	a := &agent{Options: options, news: newSignal(), attempts: map[schema.AttemptID]*attempt{}}
+	a := &agent{Options: options, news: newSignal(), isBack: newSignal(), attempts: map[schema.AttemptID]*attempt{}}
 	a.hasDefaultWorkDir, a.readiness = hasDefaultWorkDir, newReadiness()
 	a.policy = account.Policy{AgentUID: os.Geteuid(), DefaultUser: a.DefaultUser, AllowRoot: a.AllowRoot, BesideServer: a.BesideServer}
 	switch {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"reflect"
 	"slices"
 	"time"
@@ -23,10 +22,8 @@ const (
 	// callTimeout ends a call whose connection has died in silence.
 	callTimeout  = api.LongPoll + 10*time.Second
 	leaveTimeout = time.Second
-
-	firstRetryPause = 50 * time.Millisecond
-	// longestRetryPause lets an agent find a new leader within a second, past a server that is down.
-	longestRetryPause = 500 * time.Millisecond
+	// triesPerLease bounds the pauses in an outage, in which only a try extends the tasks' leases.
+	triesPerLease = 20
 )
 
 // errOvertaken ends a sync whose report is no longer the truth.
@@ -34,7 +31,7 @@ var errOvertaken = errors.New("there is news")
 
 // syncForever reports and obeys until ctx ends, or the server refuses the agent for good.
 func (a *agent) syncForever(ctx context.Context) error {
-	var retry backOff
+	var retry client.BackOff
 	var lastFailure error
 	wasAccepted := false
 	for {
@@ -55,12 +52,13 @@ func (a *agent) syncForever(ctx context.Context) error {
 		case err != nil:
 			a.outlast(err, lastFailure, sent)
 			lastFailure, a.revision = err, ""
-			retry.wait(ctx)
+			retry.Wait(ctx, min(client.LongestRetryPause, a.granted.Term/triesPerLease), nil)
 		default:
-			if retry != 0 {
+			if retry.HasWaited() {
 				a.Logger.Info("the server answers again")
+				a.isBack.raise()
 			}
-			retry, lastFailure, wasAccepted = 0, nil, true
+			retry, lastFailure, wasAccepted = client.BackOff{}, nil, true
 			if err := a.obey(ctx, orders, sentAt); err != nil {
 				return err
 			}
@@ -240,17 +238,4 @@ func callWith[Answer, Body any](ctx context.Context, caller *client.Client, node
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return client.Call[Answer](ctx, caller, client.Request{Route: route, Name: string(node), Body: body})
-}
-
-// backOff is the last pause between retries, or 0 after a success.
-type backOff time.Duration
-
-// wait pauses for a random time, so that a cluster's agents do not all return at once.
-func (b *backOff) wait(ctx context.Context) {
-	pause := min(max(2*time.Duration(*b), firstRetryPause), longestRetryPause)
-	*b = backOff(pause)
-	select {
-	case <-time.After(pause/2 + rand.N(pause/2)):
-	case <-ctx.Done():
-	}
 }

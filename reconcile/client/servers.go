@@ -135,7 +135,7 @@ func (s *servers) roundTrip(request *http.Request, server *url.URL, trusted api.
 	})
 	defer timer.Stop()
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	response, err := s.transport(server, trusted, request.Header.Get("Upgrade") != "").RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	response, err := s.transport(server, trusted, request.Header.Get("Upgrade") != "").RoundTrip(request.WithContext(httptrace.WithClientTrace(forSharingDialer(request.Context()), trace)))
 	switch {
 	case err == nil:
 		return response, nil
@@ -173,6 +173,9 @@ func (s *servers) newTransport(server *url.URL, trusted api.Fingerprint, upgrade
 		transport.Proxy, transport.ForceAttemptHTTP2 = http.ProxyFromEnvironment, !upgrades
 		transport.TLSClientConfig = trusting(trusted, server.Hostname())
 		transport.TLSClientConfig.NextProtos = slices.DeleteFunc(transport.TLSClientConfig.NextProtos, func(name string) bool { return upgrades && name == "h2" })
+		if !upgrades {
+			transport.DialContext = new(sharingDialer).dial
+		}
 	case len(s.urls) > 1 && !upgrades: // Only HTTP/2 has pings. With nowhere else to go, HTTP/1 suits more proxies.
 		transport.Protocols = new(http.Protocols)
 		transport.Protocols.SetUnencryptedHTTP2(true)

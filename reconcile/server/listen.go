@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -50,7 +51,9 @@ func (s *Server) listen(socket *net.TCPListener) {
 		ErrorLog: slog.NewLogLogger(s.options.Logger.Handler(), slog.LevelDebug),
 	}
 	connections := gate.WithinOpenFiles(maxConnections)
-	listener := gate.Listen(socket, s.tlsConfig(), gate.Limits{Connections: connections, PerToken: connections / 4, FirstByte: headerTimeout})
+	listener := gate.Listen(socket, s.tlsConfig(), gate.Limits{
+		Connections: connections, PerToken: connections / 4, Handshakes: max(runtime.GOMAXPROCS(0)/2, 1), FirstByte: headerTimeout,
+	})
 	s.workers.Go(func() { s.fail(fmt.Errorf("serving %s: %w", s.URL(), s.http.Serve(listener))) })
 }
 
@@ -58,11 +61,14 @@ func (s *Server) listen(socket *net.TCPListener) {
 // answered as any plain server would.
 func (s *Server) tlsConfig() *tls.Config {
 	config := certs.Serving(s.own, s.operator)
-	if forPeers := config.GetConfigForClient; !s.place.secure {
-		config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-			if certs.ClaimsPeer(hello) {
-				return forPeers(hello)
-			}
+	forPeers := config.GetConfigForClient
+	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		switch {
+		case certs.ClaimsPeer(hello): // It carries many callers, and must not queue behind them.
+			return forPeers(hello)
+		case s.place.secure:
+			return nil, gate.AwaitTurn(hello)
+		default:
 			_, _ = io.WriteString(hello.Conn, "HTTP/1.0 400 Bad Request\r\n\r\n")
 			return nil, errors.New("TLS on a plain port")
 		}

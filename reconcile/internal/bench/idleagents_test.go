@@ -35,30 +35,19 @@ func measureIdle(b *testing.B, count int, throughStandby bool) {
 		servers = standby.url + "," + leader.url
 	}
 	ctx, stop := context.WithCancel(b.Context())
-	var agents, reported sync.WaitGroup
+	var agents sync.WaitGroup
 	var heartbeats, failures atomic.Int64
 	defer agents.Wait()
 	defer stop()
-	fleet := fleetOf(b, count, 8)
-	clients := enrol(b, leader, servers, fleet)
-	// Real agents do not report in step. These take turns also so that this process keeps up with their handshakes.
-	arrivals := time.Tick(3 * api.LongPoll / time.Duration(count))
-	for index, node := range fleet {
-		<-arrivals
-		reported.Add(1)
-		signal := sync.OnceFunc(reported.Done)
-		agents.Go(func() {
-			keepReporting(ctx, clients[index], node, func(err error) {
-				if signal(); err == nil {
-					heartbeats.Add(1)
-				} else {
-					failures.Add(1)
-				}
-			})
-		})
-		agents.Go(func() { keepPolling(ctx, clients[index], node.Name) })
-	}
-	reported.Wait()
+	startAgents(ctx, b, &agents, leader, servers, count, func() func(error) {
+		return func(err error) {
+			if err == nil {
+				heartbeats.Add(1)
+			} else {
+				failures.Add(1)
+			}
+		}
+	})
 	heartbeats.Store(0)
 	failures.Store(0)
 	used := idlePercent(protocol.LogPoll, leader, standby)
@@ -68,6 +57,32 @@ func measureIdle(b *testing.B, count int, throughStandby bool) {
 	report(b, map[string]float64{
 		"%-of-a-core-leader": used[0], "%-of-a-core-standby": used[1], "MiB-leader": leader.peakMebibytes(), "failed-heartbeats": float64(failures.Load()),
 	})
+}
+
+// startAgents returns once a report of each has been answered. newObserver makes, for each agent,
+// the function that is told the outcome of its reports.
+func startAgents(ctx context.Context, b *testing.B, agents *sync.WaitGroup, leader *serverProcess, servers string, count int, newObserver func() func(error)) {
+	var reported sync.WaitGroup
+	fleet := fleetOf(b, count, 8)
+	clients := enrol(b, leader, servers, fleet)
+	// Real agents do not report in step. These take turns also so that this process keeps up with their handshakes.
+	arrivals := time.Tick(max(api.LongPoll/time.Duration(count), 6*time.Millisecond))
+	for index, node := range fleet {
+		<-arrivals
+		reported.Add(1)
+		signal, observe := sync.OnceFunc(reported.Done), newObserver()
+		isBack := make(chan struct{}, 1)
+		agents.Go(func() {
+			keepReporting(ctx, clients[index], node, isBack, func(err error) {
+				observe(err)
+				if err == nil {
+					signal()
+				}
+			})
+		})
+		agents.Go(func() { keepPolling(ctx, clients[index], node.Name, isBack) })
+	}
+	reported.Wait()
 }
 
 func enrol(b *testing.B, leader *serverProcess, servers string, fleet []schema.Node) []*client.Client {
@@ -86,23 +101,38 @@ func enrol(b *testing.B, leader *serverProcess, servers string, fleet []schema.N
 	return must(clients, group.Wait())(b)
 }
 
-func keepReporting(ctx context.Context, own *client.Client, node schema.Node, answered func(error)) {
+// keepReporting and keepPolling wait and retry as an agent does under the default node_lost_after.
+// isBack tells the second that the first has been answered again.
+func keepReporting(ctx context.Context, own *client.Client, node schema.Node, isBack chan<- struct{}, answered func(error)) {
 	node.Simulated = false
 	state := protocol.Report{Identity: protocol.Identity{Protocol: protocol.Version, Agent: protocol.AgentID(node.Name)}, Node: &node}
+	var retry client.BackOff
 	for ctx.Err() == nil {
 		state.Sequence++
 		orders, err := client.Call[protocol.Orders](ctx, own, client.Request{Route: protocol.SyncRoute, Name: string(node.Name), Body: state})
 		state.Revision = orders.Revision
-		if answered(err); err != nil {
-			time.Sleep(time.Second)
+		answered(err)
+		if err != nil {
+			retry.Wait(ctx, client.LongestRetryPause, nil)
+			continue
 		}
+		if retry.HasWaited() {
+			select {
+			case isBack <- struct{}{}:
+			default:
+			}
+		}
+		retry = client.BackOff{}
 	}
 }
 
-func keepPolling(ctx context.Context, own *client.Client, node schema.NodeName) {
+func keepPolling(ctx context.Context, own *client.Client, node schema.NodeName, isBack <-chan struct{}) {
+	var retry client.BackOff
 	for ctx.Err() == nil {
 		if _, err := client.Call[[]protocol.LogRequest](ctx, own, client.Request{Route: protocol.LogRequestsRoute, Name: string(node), Body: struct{}{}}); err != nil {
-			time.Sleep(time.Second)
+			retry.Wait(ctx, client.LongestRetryPause, isBack)
+			continue
 		}
+		retry = client.BackOff{}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,7 +21,9 @@ type Limits struct {
 	Connections int
 	// PerToken is how many of them one token can keep from being closed so.
 	PerToken int
-	// FirstByte is how long a connection may stay silent at first.
+	// Handshakes is how many may have their turn at once.
+	Handshakes int
+	// FirstByte is how long a connection may stay silent at first, wait for its turn, and take for the rest of its handshake.
 	FirstByte time.Duration
 }
 
@@ -32,6 +35,8 @@ type Listener struct {
 	arrived chan arrival
 	closed  context.Context
 	close   context.CancelFunc
+	// handshakes holds a value for each that has its turn.
+	handshakes chan struct{}
 
 	mutex sync.Mutex
 	open  int
@@ -49,6 +54,7 @@ type arrival struct {
 // Listen starts to accept inner's connections.
 func Listen(inner *net.TCPListener, config *tls.Config, limits Limits) *Listener {
 	l := &Listener{Listener: inner, config: config, limits: limits, arrived: make(chan arrival), vouched: map[string]int{}}
+	l.handshakes = make(chan struct{}, limits.Handshakes)
 	l.closed, l.close = context.WithCancel(context.Background())
 	go func() {
 		for l.closed.Err() == nil {
@@ -125,6 +131,7 @@ type connection struct {
 	socket   *net.TCPConn
 	listener *Listener
 	unread   []byte
+	hasTurn  atomic.Bool
 	// The rest is under the listener's mutex. place is nil once token has vouched for it.
 	place    *list.Element
 	token    string
@@ -144,6 +151,7 @@ func (c *connection) Read(buffer []byte) (int, error) {
 func (c *connection) CloseWrite() error { return c.socket.CloseWrite() }
 
 func (c *connection) Close() error {
+	c.endTurn()
 	c.listener.forget(c)
 	return c.socket.Close()
 }

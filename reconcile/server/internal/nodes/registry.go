@@ -250,7 +250,8 @@ func (r *Registry) LoseSilent() {
 	for _, name := range silent {
 		node := r.nodes[name]
 		node.silentFor += r.Scheduler.Spec().Cluster.NodeLostAfter
-		if r.mayStillHoldLeases(node) {
+		mayBeWaiting := r.watch.isCrowded(r.lostAfter()) && time.Duration(node.silentFor)/maxCrowdedPeriods < r.lostAfter()
+		if mayBeWaiting || r.mayStillHoldLeases(node) {
 			r.watch.hear(name)
 			continue
 		}

@@ -106,6 +106,9 @@ func (r *Registry) TakeReport(name schema.NodeName, report protocol.Report) erro
 			return err
 		}
 	}
+	if isHolder && known.Silent {
+		r.watch.noteReturn()
+	}
 	next.Unavailable = r.takeAttempts(name, report)
 	known = r.SetReported(next)
 	r.takeIdleness(name, report)

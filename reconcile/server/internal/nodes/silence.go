@@ -20,6 +20,8 @@ type silenceWatch struct {
 	// once it has been silent for a step, which is before its tasks' leases can have run out.
 	punctual, late list.List
 	places         map[schema.NodeName]*list.Element
+	// returns holds when silent nodes last came back, at most crowdSize of them, oldest first.
+	returns []time.Duration
 }
 
 type heard struct {
@@ -62,6 +64,25 @@ func (w *silenceWatch) restart() {
 	for node := range w.places {
 		w.hear(node)
 	}
+}
+
+const (
+	// crowdSize is how many nodes must have come back within a step to show that more may be on their way.
+	crowdSize = 20
+	// maxCrowdedPeriods is how many periods of node_lost_after a node may be silent behind a crowd.
+	maxCrowdedPeriods = 3
+)
+
+// noteReturn takes in that a silent node has reported.
+func (w *silenceWatch) noteReturn() {
+	w.returns = append(w.returns, w.listened)
+	w.returns = w.returns[max(len(w.returns)-crowdSize, 0):]
+}
+
+// isCrowded reports whether silent nodes are coming back in numbers, as after a failover. The silence
+// of another may then mean only that the server has yet to let it in.
+func (w *silenceWatch) isCrowded(limit time.Duration) bool {
+	return len(w.returns) == crowdSize && w.listened-w.returns[0] < step(limit)
 }
 
 // maxLostAtOnce bounds the nodes that a round loses, so that an outage of thousands does not hold up requests.
