@@ -14,6 +14,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/client"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 var errCannotSave = errors.New("cannot save the node's credential")
@@ -73,14 +74,27 @@ func (a *agent) tryToJoin(ctx context.Context) error {
 		return a.takeUpName(ctx, access.Candidate)
 	}
 	a.keep(given)
+	a.takeWelcome(joined)
 	return nil
+}
+
+func (a *agent) takeWelcome(joined protocol.Joined) {
+	a.isCrowded = joined.Crowded
+	a.setPatience(joined.LostAfter)
+}
+
+func (a *agent) setPatience(lostAfter schema.Duration) {
+	if a.isCrowded {
+		a.Client.SetPatience(protocol.CrowdedPatience(lostAfter))
+	}
 }
 
 func (a *agent) takeUpName(ctx context.Context, credential api.Token) error {
 	credential = a.trusting(credential)
-	_, err := callWith[protocol.Joined](ctx, a.Client.WithToken(credential), a.Name, protocol.JoinRoute, protocol.Join{Identity: a.identity()})
+	joined, err := callWith[protocol.Joined](ctx, a.Client.WithToken(credential), a.Name, protocol.JoinRoute, protocol.Join{Identity: a.identity()})
 	if err == nil {
 		a.keep(credential)
+		a.takeWelcome(joined)
 	}
 	return err
 }

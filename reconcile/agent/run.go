@@ -55,6 +55,8 @@ type agent struct {
 	sequence uint64
 	revision protocol.Revision
 	isReady  bool
+	// isCrowded says that the cluster was large when the agent joined.
+	isCrowded bool
 	// granted is the lease of the last orders.
 	granted role.Lease
 	// absencesCountedAt is when the supervisors were last told that a minute has passed.

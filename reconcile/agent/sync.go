@@ -211,6 +211,7 @@ func (a *agent) obey(ctx context.Context, orders protocol.Orders, sentAt role.Up
 		return fmt.Errorf("%s belongs to another cluster than the server's: name the right server, or give the agent another directory", a.directory.Path)
 	}
 	a.revision = orders.Revision
+	a.setPatience(orders.LostAfter)
 	a.inventory.Clear(orders.Cleared)
 	a.expiry.setKeep(time.Duration(orders.KeepFinished))
 	a.granted = role.Lease{From: sentAt, Term: time.Duration(orders.Lease)}

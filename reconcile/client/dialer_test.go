@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -57,6 +58,17 @@ func TestCallsShareTheHandshakeOfAServerThatIsSlow(t *testing.T) {
 	calls.Wait()
 	if connections.Load() != 1 {
 		t.Errorf("8 calls made %d connections", connections.Load())
+	}
+}
+
+func TestAPatientClientOutwaitsAServerThatIsBusy(t *testing.T) {
+	t.Parallel()
+	busy := httptest.NewUnstartedServer(nil)
+	defer busy.Close()
+	cluster := clientOf(t, 0, "https://"+busy.Listener.Addr().String(), down())
+	cluster.WithToken("other").SetPatience(2100 * time.Millisecond)
+	if _, err := Call[api.Status](t.Context(), cluster, Request{Route: api.StatusRoute}); err == nil || !strings.Contains(err.Error(), "no connection within 2.1s") {
+		t.Errorf("the call gave %v", err)
 	}
 }
 

@@ -42,6 +42,9 @@ type servers struct {
 	turn    atomic.Uint64
 	vacancy vacancy
 
+	// leastPatience is the time.Duration of SetPatience.
+	leastPatience atomic.Int64
+
 	mutex      sync.Mutex
 	transports map[destination]*http.Transport
 }
@@ -117,10 +120,28 @@ func (s *servers) indexOf(turn uint64) int { return int(turn % uint64(len(s.urls
 func (s *servers) pass(turn uint64) { s.turn.CompareAndSwap(turn, turn+1) }
 
 func (s *servers) patience() patience {
+	usual, least := withOneServer, time.Duration(s.leastPatience.Load())
 	if len(s.urls) > 1 {
-		return withSeveral
+		usual = withSeveral
 	}
-	return withOneServer
+	return patience{quiet: max(usual.quiet, least), reply: max(usual.reply, least)}
+}
+
+// SetPatience lets a server be silent for at least so long before it is pinged, and as long again
+// before it is given up. It holds for the clients from WithToken too. A change takes a new connection.
+func (c *Client) SetPatience(least time.Duration) {
+	s := c.servers
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	before := s.patience()
+	s.leastPatience.Store(int64(least))
+	if s.patience() == before {
+		return
+	}
+	for _, transport := range s.transports {
+		transport.CloseIdleConnections()
+	}
+	clear(s.transports)
 }
 
 // roundTrip gives up on a server that is slow to connect. Its error is an *unreachableError.

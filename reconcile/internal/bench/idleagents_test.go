@@ -62,17 +62,18 @@ func measureIdle(b *testing.B, count int, throughStandby bool) {
 // startAgents returns once a report of each has been answered. newObserver makes, for each agent,
 // the function that is told the outcome of its reports.
 func startAgents(ctx context.Context, b *testing.B, agents *sync.WaitGroup, leader *serverProcess, servers string, count int, newObserver func() func(error)) {
-	var reported sync.WaitGroup
+	var reported atomic.Int64
 	fleet := fleetOf(b, count, 8)
 	clients := enrol(b, leader, servers, fleet)
 	// Real agents do not report in step. These take turns also so that this process keeps up with their handshakes.
 	arrivals := time.Tick(max(api.LongPoll/time.Duration(count), 6*time.Millisecond))
 	for index, node := range fleet {
 		<-arrivals
-		reported.Add(1)
-		signal, observe := sync.OnceFunc(reported.Done), newObserver()
+		signal, observe := sync.OnceFunc(func() { reported.Add(1) }), newObserver()
 		isBack := make(chan struct{}, 1)
 		agents.Go(func() {
+			join(ctx, clients[index], node.Name)
+			agents.Go(func() { keepPolling(ctx, clients[index], node.Name, isBack) })
 			keepReporting(ctx, clients[index], node, isBack, func(err error) {
 				observe(err)
 				if err == nil {
@@ -80,9 +81,12 @@ func startAgents(ctx context.Context, b *testing.B, agents *sync.WaitGroup, lead
 				}
 			})
 		})
-		agents.Go(func() { keepPolling(ctx, clients[index], node.Name, isBack) })
 	}
-	reported.Wait()
+	for deadline := time.Now().Add(time.Minute); reported.Load() < int64(count); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.Fatalf("only %d agents have joined", reported.Load())
+		}
+	}
 }
 
 func enrol(b *testing.B, leader *serverProcess, servers string, fleet []schema.Node) []*client.Client {
@@ -99,6 +103,17 @@ func enrol(b *testing.B, leader *serverProcess, servers string, fleet []schema.N
 		})
 	}
 	return must(clients, group.Wait())(b)
+}
+
+func join(ctx context.Context, own *client.Client, node schema.NodeName) {
+	request := protocol.Join{Identity: protocol.Identity{Protocol: protocol.Version, Agent: protocol.AgentID(node)}}
+	for retry := new(client.BackOff); ctx.Err() == nil; retry.Wait(ctx, 0, nil) {
+		joined, err := client.Call[protocol.Joined](ctx, own, client.Request{Route: protocol.JoinRoute, Name: string(node), Body: request})
+		if err == nil {
+			own.SetPatience(protocol.CrowdedPatience(joined.LostAfter))
+			return
+		}
+	}
 }
 
 // keepReporting and keepPolling wait and retry as an agent does under the default node_lost_after.

@@ -68,6 +68,16 @@ type Join struct {
 type Joined struct {
 	// Enrolled says that the Join's Credential is the node's now. If not, the token that was sent is.
 	Enrolled bool `json:"enrolled"`
+	// Crowded asks the agent to use CrowdedPatience, since the cluster is large.
+	Crowded bool `json:"crowded,omitempty"`
+	// LostAfter is as in Orders, and is set only with Crowded.
+	LostAfter schema.Duration `json:"lost_after,omitempty"`
+}
+
+// CrowdedPatience is the client's patience for an agent of a large cluster. At the usual pace, pings
+// would be most of a server's work, and one that is busy for 2 seconds would have all its agents reconnect.
+func CrowdedPatience(lostAfter schema.Duration) time.Duration {
+	return min(time.Duration(lostAfter)/12, 10*time.Second)
 }
 
 // Report is the state of one node.

@@ -22,13 +22,26 @@ func (l *Leader) Join(ctx context.Context, caller auth.Caller, name schema.NodeN
 		return protocol.Joined{}, err
 	}
 	if caller.Role == api.NodeRole {
-		return protocol.Joined{}, l.claim(ctx, caller, name, request.Identity)
+		if err := l.claim(ctx, caller, name, request.Identity); err != nil {
+			return protocol.Joined{}, err
+		}
+		return visit(ctx, l, nil, (*state).welcome)
 	}
 	if err := cmp.Or(auth.CheckHash(request.Credential), caller.CheckMayEnrol(name)); err != nil {
 		return protocol.Joined{}, err
 	}
 	write := func(s *state) error { return s.nodes.Enrol(caller, name, request) }
 	return act(ctx, l, caller, write, func(*state) (protocol.Joined, error) { return protocol.Joined{Enrolled: true}, nil })
+}
+
+// crowdedFrom is the number of nodes from which agents that start are asked for more patience.
+const crowdedFrom = 1000
+
+func (s *state) welcome() (protocol.Joined, error) {
+	if s.nodes.Len() < crowdedFrom {
+		return protocol.Joined{}, nil
+	}
+	return protocol.Joined{Crowded: true, LostAfter: s.live.Spec.Cluster.NodeLostAfter}, nil
 }
 
 func (l *Leader) claim(ctx context.Context, caller auth.Caller, name schema.NodeName, identity protocol.Identity) error {
