@@ -167,4 +167,6 @@ type Snapshot struct {
 	Mix *Mix
 	// Meters are ordered by key.
 	Meters []Meter
+	// DisabledUsers are those whose jobs do not start, in order.
+	DisabledUsers []UserName
 }

@@ -18,6 +18,7 @@ const (
 	ReasonBackoff        ReasonCode = "backoff"
 	ReasonEvicting       ReasonCode = "evicting"
 	ReasonPaused         ReasonCode = "paused"
+	ReasonUserDisabled   ReasonCode = "user_disabled"
 	ReasonQueuePaused    ReasonCode = "queue_paused"
 	ReasonAllowance      ReasonCode = "allowance"
 	ReasonNeverFits      ReasonCode = "never_fits"

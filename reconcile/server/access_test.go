@@ -55,6 +55,10 @@ var admitted = map[api.Route]string{
 
 	api.SensitiveOutputsRoute: "operator",
 
+	api.DisabledUsersRoute: "",
+	api.DisableUserRoute:   "",
+	api.EnableUserRoute:    "",
+
 	web.PageRoute:     "none operator planner viewer user node join",
 	web.FileRoute:     "none operator planner viewer user node join",
 	web.OverviewRoute: "operator planner viewer user",

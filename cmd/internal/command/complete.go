@@ -61,7 +61,7 @@ func completions(target *connect.Target) map[string]cobra.CompletionFunc {
 	}
 	for _, command := range []string{
 		"events", "export", "history", "queues", "rollback", "status", "sync", "usage", "version",
-		"token create", "token list", "token revoke",
+		"token create", "token list", "token revoke", "user disable", "user enable", "user list",
 	} {
 		table[command] = cobra.NoFileCompletions
 	}

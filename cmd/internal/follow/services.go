@@ -76,7 +76,7 @@ func (s services) remainder(live []api.Job, now time.Time) (string, error) {
 func (s *service) judge(job api.Job, now time.Time, roomIsComing bool) (left, failure string) {
 	isPutOff := slices.Contains([]schema.ReasonCode{
 		schema.ReasonBegin, schema.ReasonDependency, schema.ReasonPaused, schema.ReasonQueuePaused, schema.ReasonAllowance,
-		schema.ReasonMaintenance, schema.ReasonReserved,
+		schema.ReasonMaintenance, schema.ReasonReserved, schema.ReasonUserDisabled,
 	}, job.Reason)
 	switch rollout := job.Rollout; {
 	case rollout == nil:

@@ -92,6 +92,9 @@ func (c *cluster) barred(job *schema.Job, charge schema.Amount) string {
 	if job.Spec.Paused {
 		return "it is paused"
 	}
+	if slices.Contains(c.DisabledUsers, job.Spec.User) {
+		return "its user is disabled"
+	}
 	maxima := []schema.Amount{c.Spec.Cluster.MaxRequest}
 	for _, name := range c.Spec.Lineage(job.Spec.Queue) {
 		if c.queue(name).State == schema.QueuePaused {

@@ -25,6 +25,9 @@ func (s *Scheduler) Submit(record schema.Job) {
 	s.cluster.Failures.Submitted(record.Spec.User)
 }
 
+// SetDisabledUsers names, in order, those of whom no task starts. Their running ones go on. It keeps the slice.
+func (s *Scheduler) SetDisabledUsers(users []schema.UserName) { s.cluster.SetDisabledUsers(users) }
+
 // Reopen makes a finished array live again, with a spec that has more replicas. As if it had
 // still been live, only the new tasks run, and those that fewer replicas had cancelled.
 func (s *Scheduler) Reopen(now time.Time, record schema.Job) {

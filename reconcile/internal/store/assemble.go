@@ -113,6 +113,8 @@ func (s *State) add(key string, value []byte) error {
 		return use(key, value, func(receipt Receipt) { s.Receipts = append(s.Receipts, receipt) })
 	case strings.HasPrefix(key, tokenPrefix):
 		return use(key, value, func(token Token) { s.Tokens = append(s.Tokens, token) })
+	case strings.HasPrefix(key, disabledUserPrefix):
+		return use(key, value, func(user DisabledUser) { s.DisabledUsers = append(s.DisabledUsers, user) })
 	case strings.HasPrefix(key, meterPrefix):
 		return use(key, value, func(meter schema.Meter) { s.Meters = append(s.Meters, meter) })
 	case strings.HasPrefix(key, eventsPrefix):

@@ -14,6 +14,7 @@ func TestEveryStoredMemberHasAFormat(t *testing.T) {
 	for _, record := range []any{
 		aboutRecord{}, attachmentRecord{}, Authority{}, chargesRecord{}, countersRecord{}, GitSync{}, identityRecord{}, jobRecord{},
 		journalRecord{}, Leader{}, ledgerRecord{}, liveRecord{}, Node{}, overflowRecord{}, Receipt{}, reservedRecord{}, sequenceRecord{}, taskRecord{},
+		DisabledUser{}, eventsRecord{}, PageHead{}, pageIndex{}, pageAttachment{}, pinRecord{},
 		Token{}, versionRecord{}, schema.Meter{}, schema.Mix{}, schema.Spec{},
 	} {
 		stored = append(stored, reflect.TypeOf(record))

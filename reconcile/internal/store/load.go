@@ -36,6 +36,8 @@ type State struct {
 	Jobs     []schema.Job
 	Receipts []Receipt
 	Tokens   []Token
+	// DisabledUsers are ordered by name.
+	DisabledUsers []DisabledUser
 	// Mix is nil before the first job.
 	Mix *schema.Mix
 	// Meters are ordered by key.
@@ -52,6 +54,9 @@ type State struct {
 // Snapshot returns the part of the state that sways scheduling. It shares memory with the state.
 func (s *State) Snapshot() schema.Snapshot {
 	snapshot := schema.Snapshot{Spec: s.Live.Spec, Mix: s.Mix, Meters: s.Meters, Jobs: make([]schema.Job, 0, len(s.Jobs))}
+	for _, user := range s.DisabledUsers {
+		snapshot.DisabledUsers = append(snapshot.DisabledUsers, user.Name)
+	}
 	for _, node := range s.Nodes {
 		snapshot.Nodes = append(snapshot.Nodes, node.Node)
 	}

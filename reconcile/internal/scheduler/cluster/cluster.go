@@ -51,6 +51,8 @@ type Cluster struct {
 	cards   cards
 	byID    jobList
 	meters  meters
+	// disabledUsers is in order, and is replaced rather than changed.
+	disabledUsers []schema.UserName
 	// now is that of the last SetTime.
 	now time.Time
 	// slots counts the nodes that there have ever been.
@@ -83,13 +85,28 @@ type Cluster struct {
 
 // New indexes a valid configuration, and the nodes and live jobs under it. It changes nothing in the snapshot.
 func New(snapshot schema.Snapshot, limit CacheLimit) *Cluster {
-	return load(snapshot.Spec, snapshot.Nodes, copyJobs(snapshot.Jobs), mix.New(snapshot.Mix), meter.NewBook(snapshot.Meters), limit)
+	return load(snapshot.Spec, contentsOf(snapshot), limit)
 }
 
-// load keeps the jobs' records, which are ordered by id.
-func load(spec *schema.Spec, nodes []schema.Node, jobs []*schema.Job, requests mix.Mix, book *meter.Book, limit CacheLimit) *Cluster {
+// contents is all of a cluster but its configuration.
+type contents struct {
+	nodes []schema.Node
+	// jobs are ordered by id.
+	jobs          []*schema.Job
+	mix           mix.Mix
+	book          *meter.Book
+	disabledUsers []schema.UserName
+}
+
+func contentsOf(snapshot schema.Snapshot) contents {
+	return contents{snapshot.Nodes, copyJobs(snapshot.Jobs), mix.New(snapshot.Mix), meter.NewBook(snapshot.Meters), snapshot.DisabledUsers}
+}
+
+// load keeps the jobs' records.
+func load(spec *schema.Spec, from contents, limit CacheLimit) *Cluster {
+	nodes, jobs := from.nodes, from.jobs
 	c := &Cluster{
-		Spec: spec, Axes: vector.NewAxes(spec), Mix: requests, CacheLimit: limit,
+		Spec: spec, Axes: vector.NewAxes(spec), Mix: from.mix, CacheLimit: limit, disabledUsers: from.disabledUsers,
 		Nodes:       make(map[schema.NodeName]*Node, len(nodes)),
 		Jobs:        make(map[schema.JobID]*Job, len(jobs)),
 		layout:      layout.New(spec),
@@ -108,7 +125,7 @@ func load(spec *schema.Spec, nodes []schema.Node, jobs []*schema.Job, requests m
 	c.resolveQueueLimits()
 	c.setCalendar()
 	c.meters = newMeters(spec, c.Queues)
-	c.setBook(book)
+	c.setBook(from.book)
 	for _, record := range nodes {
 		c.indexNode(record)
 	}
@@ -142,6 +159,7 @@ func (c *Cluster) SetTime(now time.Time) {
 // Snapshot returns a copy of the state that another goroutine may use.
 func (c *Cluster) Snapshot() schema.Snapshot {
 	snapshot := schema.Snapshot{Spec: c.Spec, Nodes: c.nodeRecords(), Jobs: make([]schema.Job, len(c.Jobs)), Mix: c.Mix.Stored, Meters: c.meters.book.All()}
+	snapshot.DisabledUsers = c.disabledUsers
 	for index, j := range c.JobsByID() {
 		snapshot.Jobs[index] = copyJob(j.Job)
 	}

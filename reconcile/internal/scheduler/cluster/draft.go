@@ -67,6 +67,7 @@ func (c *Cluster) CatchUp(live *Cluster, since Mark, now time.Time, edits Edits)
 			c.forget(j)
 		}
 	}
+	c.SetDisabledUsers(live.disabledUsers)
 	c.copyNodes(live, since)
 	c.followCards()
 	c.setMix(live.Mix, c.Mix.Stored != live.Mix.Stored)

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/meter"
-	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler/mix"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -24,7 +22,7 @@ type Edits struct {
 func (c *Cluster) Reconfigured(now time.Time, spec *schema.Spec, edits Edits) *Cluster {
 	stints := presentStints(now, c.NodesByName()...)
 	change := reconfiguration{Edits: edits, previous: c.Spec, journal: c.journal}
-	next := change.load(spec, c.nodeRecords(), c.JobRecords(), c.Mix, c.meters.book, c.CacheLimit)
+	next := change.load(spec, contents{c.nodeRecords(), c.JobRecords(), c.Mix, c.meters.book, c.disabledUsers}, c.CacheLimit)
 	next.recordStints(stints)
 	return next
 }
@@ -32,7 +30,7 @@ func (c *Cluster) Reconfigured(now time.Time, spec *schema.Spec, edits Edits) *C
 // NewReconfigured is New and then Reconfigured, in half the time. It records no stints.
 func NewReconfigured(snapshot schema.Snapshot, spec *schema.Spec, edits Edits) *Cluster {
 	change := reconfiguration{Edits: edits, previous: snapshot.Spec}
-	return change.load(spec, snapshot.Nodes, copyJobs(snapshot.Jobs), mix.New(snapshot.Mix), meter.NewBook(snapshot.Meters), FullCaches)
+	return change.load(spec, contentsOf(snapshot), FullCaches)
 }
 
 // reconfiguration is an apply under way: each job's record is edited, then indexed, and then finish follows.
@@ -44,11 +42,11 @@ type reconfiguration struct {
 	hasNewLimit map[schema.JobID]bool
 }
 
-func (r *reconfiguration) load(spec *schema.Spec, nodes []schema.Node, jobs []*schema.Job, requests mix.Mix, book *meter.Book, limit CacheLimit) *Cluster {
-	for _, record := range jobs {
+func (r *reconfiguration) load(spec *schema.Spec, from contents, limit CacheLimit) *Cluster {
+	for _, record := range from.jobs {
 		r.edit(record)
 	}
-	c := load(spec, nodes, jobs, requests, book, limit)
+	c := load(spec, from, limit)
 	r.finish(c)
 	return c
 }

@@ -46,6 +46,8 @@ func (e *Explainer) gateReason(j *cluster.Job) schema.Reason {
 	switch {
 	case gates&policy.JobPaused != 0:
 		return pausedReason(j)
+	case gates&policy.UserDisabled != 0:
+		return because(schema.ReasonUserDisabled, "user %s is disabled", j.Spec.User)
 	case gates&policy.Replacing != 0:
 		return because(schema.ReasonReplacing, "waits for job %s, which it replaces, to stop", c.Predecessor(j).ID)
 	case j.Rolling != nil && !j.Deferred && gates&policy.NoTaskReady != 0 && len(j.Backoffs) == 0:

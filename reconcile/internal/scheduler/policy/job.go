@@ -26,6 +26,8 @@ const (
 	Claimed
 	// JobPaused is a job that is paused itself.
 	JobPaused
+	// UserDisabled is a job of a user whom an admin has disabled.
+	UserDisabled
 	// Paused is a queue, at or above the job's, that starts nothing.
 	Paused
 	// Refused is a job that the configuration no longer allows. Its Refusal says why.
@@ -48,6 +50,9 @@ func GatesOf(c *cluster.Cluster, j *cluster.Job) (closed Gates) {
 	}
 	if j.Spec.Paused {
 		closed |= JobPaused
+	}
+	if c.IsDisabled(j.Spec.User) {
+		closed |= UserDisabled
 	}
 	if PausedBy(j) != nil {
 		closed |= Paused

@@ -32,6 +32,7 @@ type state struct {
 	nodes     *nodes.Registry
 	tokens    *auth.Tokens
 	tasks     *auth.Tasks
+	users     *auth.Users
 	receipts  *receipts.Log
 	trail     *trail.Log
 	accounts  accounts
@@ -62,6 +63,7 @@ func newState(stored *store.State, term int64, source *clock.Clock, options Opti
 	s.jobs = jobs.NewIndex(stored, s.scheduler, s.round)
 	s.tokens = auth.NewTokens(stored.Tokens, source, s.round, s.Logger)
 	s.tasks = auth.NewTasks(s.tokens)
+	s.users = auth.NewUsers(stored.DisabledUsers, s.round)
 	s.receipts = receipts.NewLog(stored.Receipts, s.round)
 	s.trail = trail.NewLog(stored.Trails, s.round)
 	s.nodes = nodes.NewRegistry(stored.Nodes, nodes.Config{

@@ -18,7 +18,13 @@ func (l *Leader) Identify(ctx context.Context, secret api.Token) (auth.Caller, e
 	if err != nil {
 		return auth.Caller{}, err
 	}
-	return visit(ctx, l, nil, func(s *state) (auth.Caller, error) { return s.tasks.Identify(placement, s.jobs.Get(placement.ID.Job)) })
+	return visit(ctx, l, nil, func(s *state) (auth.Caller, error) {
+		job := s.jobs.Get(placement.ID.Job)
+		if job != nil && s.users.IsDisabled(job.Spec.User) {
+			return auth.Caller{}, api.Errorf(api.Unauthorized, "user %s is disabled, and so are the tokens of their tasks", job.Spec.User)
+		}
+		return s.tasks.Identify(placement, job)
+	})
 }
 
 // CreateToken stores a new token.
@@ -27,6 +33,9 @@ func (l *Leader) CreateToken(ctx context.Context, caller auth.Caller, request ap
 		return api.TokenInfo{}, err
 	}
 	write := func(s *state) error {
+		if auth.IsPersons(request.Role) && s.users.IsDisabled(request.Name) {
+			return api.Errorf(api.Conflict, "user %s is disabled: run `clusterctl user enable` first", request.Name)
+		}
 		err := s.tokens.Create(s.live.Spec, caller, request)
 		if err == nil {
 			s.tokens.DropExpired()

@@ -87,7 +87,7 @@ func (w *writer) writePartitions(c *Cluster) {
 
 var reasons = []schema.ReasonCode{
 	schema.ReasonReplacing, schema.ReasonDependency, schema.ReasonBegin,
-	schema.ReasonBackoff, schema.ReasonEvicting, schema.ReasonPaused, schema.ReasonQueuePaused, schema.ReasonNeverFits,
+	schema.ReasonBackoff, schema.ReasonEvicting, schema.ReasonPaused, schema.ReasonUserDisabled, schema.ReasonQueuePaused, schema.ReasonNeverFits,
 	schema.ReasonMaxParallel, schema.ReasonMaxRunningJobs, schema.ReasonQueueLimit, schema.ReasonUserLimit, schema.ReasonHeld,
 	schema.ReasonAllowance, schema.ReasonMaintenance, schema.ReasonReserved,
 	schema.ReasonNodeFailures, schema.ReasonResources, schema.ReasonPlacement, schema.ReasonPorts, schema.ReasonFragmented, schema.ReasonNoServer, ReasonUnknown,

@@ -180,6 +180,8 @@ func (s *Sandbox) estimate(id schema.JobID, reason schema.ReasonCode, spare func
 		return api.Estimate{Message: "it waits for the nodes or the configuration to change"}
 	case reason == schema.ReasonPaused:
 		return api.Estimate{Message: "it waits to be unpaused"}
+	case reason == schema.ReasonUserDisabled:
+		return api.Estimate{Message: "it waits for its user to be enabled"}
 	case reason == schema.ReasonQueuePaused:
 		return api.Estimate{Message: "it waits for its queue to be opened"}
 	case reason == schema.ReasonReplacing && s.scheduler.Job(id).Rolling != nil:
