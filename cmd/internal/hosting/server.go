@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -195,6 +196,7 @@ func (s *serverCommand) logReady(running *server.Server) {
 		logger = logger.With("advertised", running.AdvertisedURL())
 	}
 	logger.Info("ready")
+	go debug.FreeOSMemory() // The embedded etcd has copied its whole database as it started.
 	s.options.Logger.Info("the web page takes a token: clusterctl token create --role viewer NAME", "page", running.AdvertisedURL()+"/")
 }
 

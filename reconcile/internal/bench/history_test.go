@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/client"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
+	"github.com/clusterctl/clusterctl/reconcile/internal/store/storetest"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -94,38 +96,60 @@ func writeHistory(b *testing.B, dir string) {
 	check(b, cmp.Or(records.Reclaim(b.Context()), records.Close()))
 }
 
-// restartCost returns the medians of five restarts: their seconds, and the mebibytes that are then resident, without and with the pages of files.
-func restartCost(b *testing.B, s *serverProcess) (seconds, own, resident float64) {
-	var figures [3][]float64
+// reportRestart has the medians of five restarts: their seconds, and the mebibytes that are resident a second later,
+// without and with the pages of files. It stops the server in order, so that no restart waits for a lease to run out.
+func reportRestart(b *testing.B, s *serverProcess, suffix string) {
+	figures := map[string][]float64{}
 	for range 5 {
-		s.kill()
+		check(b, s.process.Signal(os.Interrupt))
+		<-s.exited
 		took := secondsOf(func() {
 			s.start()
 			must(s.Status(b.Context()))(b)
 		})
+		time.Sleep(time.Second)
 		status := must(must(procfs.NewProc(s.process.Pid))(b).NewStatus())(b)
-		for index, figure := range []float64{took, float64(status.RssAnon) / (1 << 20), float64(status.VmRSS) / (1 << 20)} {
-			figures[index] = append(figures[index], figure)
+		for unit, figure := range map[string]float64{"s-restart": took, "MiB-own": float64(status.RssAnon) / (1 << 20), "MiB-resident": float64(status.VmRSS) / (1 << 20)} {
+			figures[unit] = append(figures[unit], figure)
 		}
 	}
-	return medianOf(figures[0]), medianOf(figures[1]), medianOf(figures[2])
+	for unit, five := range figures {
+		report(b, map[string]float64{unit + suffix: slices.Sorted(slices.Values(five))[2]})
+	}
 }
 
-func medianOf(figures []float64) float64 {
-	return slices.Sorted(slices.Values(figures))[len(figures)/2]
-}
-
-// BenchmarkHistory compares a server that has a week of finished jobs with one that has none.
+// BenchmarkHistory compares a server that has a week of finished jobs with one that has none, on the embedded etcd and on a stock one.
 func BenchmarkHistory(b *testing.B) {
-	s := startServerProcess(b, simulatedNodes(b, historyNodes, 8))
-	database := filepath.Join(s.dir, "etcd", "member", "snap", "db")
-	seconds, own, resident := restartCost(b, s)
-	emptyBytes := must(os.Stat(database))(b).Size()
-	s.kill()
-	writeHistory(b, filepath.Join(s.dir, "etcd"))
-	s.start()
-	secondsWith, ownWith, residentWith := restartCost(b, s)
+	fleet := simulatedNodes(b, historyNodes, 8)
+	backup := filepath.Join(b.TempDir(), "week.backup")
+	b.Run("embedded", func(b *testing.B) {
+		s := startServerProcess(b, fleet)
+		database := filepath.Join(s.dir, "etcd", "member", "snap", "db")
+		reportRestart(b, s, "-none")
+		emptyBytes := must(os.Stat(database))(b).Size()
+		s.kill()
+		writeHistory(b, filepath.Join(s.dir, "etcd"))
+		s.start()
+		reportRestart(b, s, "")
+		reportLookups(b, s)
+		report(b, map[string]float64{
+			"bytes-a-job": float64(must(os.Stat(database))(b).Size()-emptyBytes) / finishedJobs,
+			"s-backup":    secondsOf(func() { must(output(s.command("backup", backup)))(b) }),
+		})
+	})
+	b.Run("stock", func(b *testing.B) {
+		stock := func() string { return "--etcd-endpoints=http://" + storetest.Start(b, "http").Address }
+		reportRestart(b, startServerProcess(b, fleet, stock()), "-none")
+		etcd := stock()
+		must(output(exec.Command(clusterctl(b), "restore", backup, etcd)))(b)
+		s := startServerProcess(b, fleet, etcd)
+		reportRestart(b, s, "")
+		reportLookups(b, s)
+	})
+}
 
+// reportLookups has the slowest of 20 of each kind.
+func reportLookups(b *testing.B, s *serverProcess) {
 	random := rand.New(rand.NewPCG(7, 8))
 	slowest := func(ask func()) (milliseconds float64) {
 		for range 20 {
@@ -134,9 +158,7 @@ func BenchmarkHistory(b *testing.B) {
 		return milliseconds
 	}
 	report(b, map[string]float64{
-		"s-restart-none": seconds, "s-restart": secondsWith, "MiB-own-none": own, "MiB-own": ownWith, "MiB-resident-none": resident, "MiB-resident": residentWith,
-		"bytes-a-job": float64(must(os.Stat(database))(b).Size()-emptyBytes) / finishedJobs,
-		"ms-by-id":    slowest(func() { must(s.Job(b.Context(), client.ByID(schema.JobID(1+random.IntN(finishedJobs)))))(b) }),
+		"ms-by-id": slowest(func() { must(s.Job(b.Context(), client.ByID(schema.JobID(1+random.IntN(finishedJobs)))))(b) }),
 		"ms-last-hundred": slowest(func() {
 			filter := api.JobFilter{User: schema.UserName(fmt.Sprint("user-", random.IntN(historyUsers)))}
 			if jobs := must(s.Jobs(b.Context(), api.JobQuery{JobFilter: filter, All: true, Limit: 100}))(b); len(jobs) != 100 {
