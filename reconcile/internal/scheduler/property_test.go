@@ -58,6 +58,9 @@ func TestRandomClusters(t *testing.T) {
 				if !slices.Contains(tellingSeeds, seed) && d.Chance(20) {
 					w.reportHealth(d)
 				}
+				if !slices.Contains(tellingSeeds, seed) && d.Chance(10) {
+					w.SetDisabledUsers(dice.Pick(d, nil, nil, []schema.UserName{"ann"}))
+				}
 				w.schedule()
 				w.expectReasons()
 				w.expectReading()
