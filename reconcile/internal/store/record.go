@@ -102,7 +102,7 @@ type Node struct {
 	Instance string `json:"instance,omitempty"`
 	// LostAfter is the longest node_lost_after on which a lease of the node's tasks may still rest.
 	LostAfter schema.Duration `json:"lost_after,omitempty"`
-	// LostAt is when the node became lost. It is zero while it is not.
+	// LostAt is when the node became lost. It is zero while it is not, and for an agent of the first release.
 	LostAt time.Time `json:"lost_at,omitzero"`
 	// Faults holds that agent's mark of each device's newest fault, and Cleared the mark up to
 	// which an operator has cleared it.

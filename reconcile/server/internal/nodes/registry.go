@@ -163,7 +163,7 @@ func (r *Registry) setNode(next store.Node) *Node {
 		r.nodes[next.Name] = known
 	}
 	switch {
-	case !next.Lost:
+	case !next.Lost, !next.Has(schema.FeatureSignals): // The record of an older agent's node must stay readable to its release.
 		next.LostAt = time.Time{}
 	case known.Lost:
 		next.LostAt = known.LostAt
@@ -175,7 +175,7 @@ func (r *Registry) setNode(next store.Node) *Node {
 	} else if sameInMemory(known.record, next) {
 		return known
 	}
-	if news := describeChange(&known.record.Node, &next.Node); news != "" {
+	for _, news := range describeChanges(&known.record.Node, &next.Node) {
 		r.Note(next.Name, news)
 	}
 	known.record = next
@@ -183,19 +183,20 @@ func (r *Registry) setNode(next store.Node) *Node {
 	return known
 }
 
-func describeChange(old, next *schema.Node) string {
-	switch failure, earlier := next.FailureOf(schema.HealthCheck), old.FailureOf(schema.HealthCheck); {
+func describeChanges(old, next *schema.Node) (news []string) {
+	switch {
 	case next.Lost && !old.Lost:
-		return "lost"
+		return []string{"lost"}
 	case old.Lost && !next.Lost:
-		return "back"
-	case failure != "" && earlier == "":
-		return "its health check fails: " + failure
-	case failure == "" && earlier != "":
-		return "its health check passes again"
-	default:
-		return ""
+		news = append(news, "back")
 	}
+	switch failure, earlier := next.FailureOf(schema.HealthCheck), old.FailureOf(schema.HealthCheck); {
+	case failure != "" && earlier == "":
+		news = append(news, "its health check fails: "+failure)
+	case failure == "" && earlier != "":
+		news = append(news, "its health check passes again")
+	}
+	return news
 }
 
 // StoreChanges follows what the scheduler keeps of nodes: the tasks that fail at once, and reservations.
