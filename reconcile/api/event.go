@@ -1,6 +1,7 @@
 package api
 
 import (
+	"slices"
 	"time"
 
 	"github.com/clusterctl/clusterctl/schema"
@@ -40,12 +41,16 @@ const (
 	EventEviction EventKind = "eviction"
 	// EventFault is a task that its node has lost, or could not start.
 	EventFault EventKind = "fault"
+	// EventPause is a job that the scheduler has paused, for its prolog, its epilog or its idle GPUs.
+	EventPause EventKind = "pause"
 	// EventNode is a node that is lost or back, or whose health check fails or passes again.
 	EventNode EventKind = "node"
 )
 
 // IsAct reports whether someone has done it.
-func (k EventKind) IsAct() bool { return k != EventEnd && k != EventEviction && k != EventFault && k != EventNode }
+func (k EventKind) IsAct() bool {
+	return !slices.Contains([]EventKind{EventEnd, EventEviction, EventFault, EventPause, EventNode}, k)
+}
 
 // Event is something that has happened to the cluster or to a job.
 type Event struct {

@@ -194,3 +194,50 @@ func TestAnOlderStoreMigratesThoughItIsCutOff(t *testing.T) {
 	eventually(t, "the migration is over", func() bool { return len(h.stored().Jobs) < 1536 })
 	expectAll()
 }
+
+func TestALargeArrayPushesNoJobOutOfMemory(t *testing.T) {
+	t.Parallel()
+	h, ctx := start(t, options(t, gpuNode("n1", 4))), t.Context()
+	must(h.Cancel(ctx, h.submit("small", "").ID))(t)
+	must(h.Cancel(ctx, h.submit("wide", `, "replicas": 10000, "gang": false`).ID))(t)
+	h.finishMany(1000)
+	expect(t, len(h.stored().Archive.Pages), 0)
+	h.finishMany(3000)
+	eventually(t, "it is archived in its turn", func() bool { return h.stored().Jobs[0].ID > 2 })
+	expect(t, h.job("wide").State, schema.JobCancelled)
+}
+
+func TestALargeScriptHasAPageToItself(t *testing.T) {
+	t.Parallel()
+	h, ctx := start(t, options(t, gpuNode("n1", 4))), t.Context()
+	for index := range 3 {
+		job := h.submission("", `, "paused": true`)
+		job.Script = schema.Script(fmt.Sprintf("#!/bin/sh\n# %d%s\n", index, strings.Repeat("x", 300_000)))
+		must(h.trySubmit(job))(t)
+	}
+	h.finishMany(4000)
+	eventually(t, "they are archived", func() bool { return h.stored().Jobs[0].ID > 500 })
+	alone := 0
+	for _, page := range h.stored().Archive.Pages {
+		if page.States[schema.JobCancelled] == 1 {
+			alone++
+		}
+	}
+	expect(t, min(alone, 3), 3)
+	follower := h.submit("follower", `, "after_any": ["1", "2", "4", "5", "400"]`)
+	expect(t, follower.State, schema.JobRunning)
+	expect(t, must(h.Retry(ctx, 3, api.RetryRequest{}))(t).RetryOf, 3)
+}
+
+func TestALostNodeOfAnOlderAgentIsStoredAsItsReleaseWould(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	old, upgraded := gpuNode("n1", 1), gpuNode("n2", 1)
+	old.Features, upgraded.Features = nil, []schema.Feature{schema.FeatureSignals}
+	h.join(old)
+	h.join(upgraded)
+	h.apply(`"cluster": {"node_lost_after": "1s"}`)
+	eventually(t, "both are lost", func() bool { return h.node("n1").State == schema.NodeLost && h.node("n2").State == schema.NodeLost })
+	nodes := h.stored().Nodes
+	expect(t, [2]bool{nodes[0].LostAt.IsZero(), nodes[1].LostAt.IsZero()}, [2]bool{true, false})
+}

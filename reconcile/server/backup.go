@@ -58,14 +58,14 @@ func sendBackup(c *call) ([]byte, error) {
 	if c.URL.RawQuery != "" {
 		return nil, api.Errorf(api.Invalid, "this route has no parameters")
 	}
-	// A backup is needed most when the leader is stuck, so it does not wait for its event.
-	go func() { _ = c.leader.NoteRead(c.server.ctx, c.caller, api.EventBackup, "") }()
 	backup, err := c.server.store.Backup(c.Context())
 	if errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrNewerFormat) {
 		return nil, api.Errorf(api.Internal, "%.1000v", err)
 	} else if err != nil {
 		return nil, api.Errorf(api.Unavailable, "%.1000v", err)
 	}
+	// A backup is needed most when the leader is stuck, so it does not wait for its event.
+	go func() { _ = c.leader.NoteRead(c.server.ctx, c.caller, api.EventBackup, "") }()
 	c.writer.Header().Set("Content-Type", "application/octet-stream")
 	c.writer.Header().Set("Cache-Control", "no-store")
 	_ = backup.Encode(c.writer) // A file that is cut short lacks its checksum.

@@ -46,7 +46,7 @@ func TestEventsSayWhoDidWhat(t *testing.T) {
 		"eviction by of ann 1 n1: owner takes back its guarantee for job urgent",
 		"update by ann of ann 1 : priority -1, paused",
 		"cancel by ada of ann 1 :",
-		"end by of ann 1 n1: cancelled: cancelled by ada",
+		"end by of ann 1 n1: cancelled by ada",
 		"drain by ada of 0 n1: fan",
 		"export by ada of 0 : the live configuration",
 		"backup by ada of 0 :",
@@ -105,7 +105,7 @@ func TestManyEventsAreFoundInTheirPages(t *testing.T) {
 			t.Fatalf("event number %d has the id %d", index+1, event.ID)
 		}
 	}
-	expect(t, h.events(api.EventQuery{Job: "1501"}), []string{"submit by ada of ann 1501 :", "cancel by ada of ann 1501 :", "end by of ann 1501 : cancelled: cancelled by ada"})
+	expect(t, h.events(api.EventQuery{Job: "1501"}), []string{"submit by ada of ann 1501 :", "cancel by ada of ann 1501 :", "end by of ann 1501 : cancelled by ada"})
 }
 
 func TestEventsFollowANodeUntilItIsRemoved(t *testing.T) {

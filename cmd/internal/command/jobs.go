@@ -83,6 +83,9 @@ long it ran. With --all, that is the cluster's last keep_finished, a week by def
 	})
 	command.Flags().Func("before", "list only the jobs with a lower `ID`", func(text string) (err error) {
 		query.Before, err = schema.ParseJobID(text)
+		if err == nil && query.Before == 0 {
+			return errors.New("ids start at 1")
+		}
 		return err
 	})
 	return command

@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"compress/gzip"
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -134,7 +134,7 @@ func writeLine[Record any](lines *bytes.Buffer, record Record) error {
 type openPage struct {
 	pageIndex
 	key         string
-	attachments json.RawMessage
+	attachments func() ([]pageAttachment, error)
 	lines       [][]byte
 }
 
@@ -159,42 +159,54 @@ func (v values) openPage(head *PageHead) (*openPage, error) {
 		return nil, fmt.Errorf("%w: the lines of %s do not agree", ErrDamaged, page.key)
 	}
 	page.pageIndex, page.lines = index, lines[2:]
-	page.attachments = bytes.Clone(lines[1]) // A job that is kept must not keep the whole page.
+	page.attachments = sync.OnceValues(func() ([]pageAttachment, error) { return decode[[]pageAttachment](page.key, lines[1]) })
 	return page, nil
 }
 
-// ArchivedJob is a job that has been read from an Archive. It has no Inherited and no Script until Attachments gives them.
+// ArchivedJob is a job that has been read from an Archive. It has no Inherited and no Script, and keeps its whole page in memory.
 type ArchivedJob struct {
 	*schema.Job
-	// attached holds indexes of the attachments of the page with that key.
-	key         string
-	attachments json.RawMessage
-	attached    []int
+	pageRow
 }
 
-func (p *openPage) job(row int) (ArchivedJob, error) {
-	record, err := decodeJob(p.key, p.lines[row])
-	return ArchivedJob{&record.Job, p.key, p.attachments, p.Attached[row]}, err
+func (r pageRow) job() (ArchivedJob, error) {
+	record, err := decodeJob(r.page.key, r.page.lines[r.row])
+	return ArchivedJob{&record.Job, r}, err
+}
+
+// RecalledJob is an ArchivedJob with what its page says of its own attachments, and without that page.
+type RecalledJob struct {
+	*schema.Job
+	attached []pageAttachment
+}
+
+// Recalled decodes the job's attachments.
+func (a ArchivedJob) Recalled() (RecalledJob, error) {
+	recalled, positions := RecalledJob{Job: a.Job}, a.page.Attached[a.row]
+	all, err := a.page.attachments()
+	if err != nil {
+		return recalled, err
+	}
+	if !allBelow(positions, len(all)) {
+		return recalled, fmt.Errorf("%w: job %s lacks an attachment in %s", ErrDamaged, a.ID, a.page.key)
+	}
+	for _, position := range positions {
+		recalled.attached = append(recalled.attached, all[position])
+	}
+	return recalled, nil
 }
 
 // Attachments returns the job's, and sets them in its record. It returns false if the page has expired since it was read.
-func (a ArchivedJob) Attachments(known *Attachments) (found []Attachment, isKept bool, _ error) {
-	all, err := decode[[]pageAttachment](a.key, a.attachments)
-	if err != nil {
-		return nil, false, err
-	}
-	if !allBelow(a.attached, len(all)) {
-		return nil, false, fmt.Errorf("%w: job %s lacks an attachment in %s", ErrDamaged, a.ID, a.key)
-	}
-	for _, position := range a.attached {
-		attachment, isKept := known.restore(all[position])
+func (r RecalledJob) Attachments(known *Attachments) (found []Attachment, isKept bool) {
+	for _, stored := range r.attached {
+		attachment, isKept := known.restore(stored)
 		if !isKept {
-			return nil, false, nil
+			return nil, false
 		}
-		attachment.setIn(a.Job)
+		attachment.setIn(r.Job)
 		found = append(found, attachment)
 	}
-	return found, true, nil
+	return found, true
 }
 
 func (a *Attachments) restore(stored pageAttachment) (_ Attachment, isKept bool) {

@@ -13,12 +13,12 @@ import (
 
 // Search narrows down the jobs of an Archive. A field that is zero sets no condition.
 type Search struct {
-	ID   schema.JobID
 	Name schema.JobName
 	User schema.UserName
 	// IsDeclared goes with a Name.
 	IsDeclared bool
-	// Queues and States are alternatives.
+	// IDs, Queues and States each list alternatives.
+	IDs    []schema.JobID
 	Queues []schema.QueueName
 	States []schema.JobState
 	// After is an id below those that are wanted, and Before one above.
@@ -57,7 +57,7 @@ func (s Search) pagesIn(archive Archive) (found []*PageHead) {
 	}
 	for _, head := range archive.Pages {
 		switch {
-		case s.ID != 0 && !head.has(s.ID),
+		case len(s.IDs) > 0 && !slices.ContainsFunc(s.IDs, head.has),
 			head.lastID <= s.After,
 			s.Before != 0 && head.firstID >= s.Before,
 			head.EndedBy().Before(s.EndedAfter),
@@ -75,7 +75,7 @@ func (s Search) pagesIn(archive Archive) (found []*PageHead) {
 func (a Archive) MayHave(search Search) bool { return len(search.pagesIn(a)) > 0 }
 
 func (s Search) wants(page *openPage, row int) bool {
-	return (s.ID == 0 || page.ID[row] == s.ID) &&
+	return (len(s.IDs) == 0 || slices.Contains(s.IDs, page.ID[row])) &&
 		page.ID[row] > s.After && (s.Before == 0 || page.ID[row] < s.Before) &&
 		(s.Name == "" || page.Name[row] == s.Name) &&
 		(s.User == "" || page.User[row] == s.User) &&
@@ -113,7 +113,7 @@ func (t *Term) Archived(ctx context.Context, archive Archive, search Search) ite
 			waiting = append(waiting, rows...)
 			slices.SortFunc(waiting, func(a, b pageRow) int { return cmp.Compare(b.id(), a.id()) })
 			for len(waiting) > 0 && (len(unread) == 0 || waiting[0].id() > unread[0].lastID) {
-				job, err := waiting[0].page.job(waiting[0].row)
+				job, err := waiting[0].job()
 				waiting[0], waiting = pageRow{}, waiting[1:]
 				if err == nil && search.IsDeclared && !job.Declared {
 					continue

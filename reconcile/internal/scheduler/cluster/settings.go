@@ -15,7 +15,8 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// Settings is what the configuration makes of a job. Jobs may share it, and it never changes.
+// Settings is what the configuration makes of a job. Jobs may share it. Only its variants are
+// filled in later, on the goroutine that owns the scheduler.
 type Settings struct {
 	// Queue is nil if the configuration no longer has it, and Account if it may not use the partition.
 	Queue     *Queue

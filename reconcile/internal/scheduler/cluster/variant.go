@@ -52,7 +52,8 @@ func (j *Job) Outline(rank int) (Shape, *Job) {
 	return variant.Class.Shape(), variant
 }
 
-// NeedOfAllTypes returns no less than any variant needs, if the job is one task that fits a variant wherever it fits itself.
+// NeedOfAllTypes returns a need that covers every variant's. It does so only for a single task whose
+// variants differ in nothing but the type of GPU.
 func (j *Job) NeedOfAllTypes() (need vector.Vector, isSuch bool) {
 	if !j.differsOnlyInType || j.Class.Tasks > 1 || len(j.choices) == 0 {
 		return nil, false

@@ -216,9 +216,9 @@ func (e *Explainer) roomReason(j *cluster.Job) schema.Reason {
 func pausedReason(j *cluster.Job) schema.Reason {
 	switch {
 	case j.PausedFor != "" && j.Declared:
-		return because(schema.ReasonPaused, "it is paused, until `clusterctl apply --replace job.%s`: %s", j.Name, j.PausedFor)
+		return because(schema.ReasonPaused, "%s; it is paused until `clusterctl apply --replace job.%s`", j.PausedFor, j.Name)
 	case j.PausedFor != "":
-		return because(schema.ReasonPaused, "it is paused, until `clusterctl update %s --paused=false`: %s", j.ID, j.PausedFor)
+		return because(schema.ReasonPaused, "%s; it is paused until `clusterctl update %s --paused=false`", j.PausedFor, j.ID)
 	case j.Declared:
 		return because(schema.ReasonPaused, "its block has paused = true")
 	default:

@@ -46,6 +46,8 @@ type entry struct {
 	finished    *schema.Job
 	isInBacklog bool
 	liveRecords int
+	// isPausedForCause says that the scheduler has paused it, and not a user.
+	isPausedForCause bool
 	// attachedBytes is the size of the attachments that it was the first to bring.
 	attachedBytes int
 	// knownState is empty if the job has changed since its state was last asked for.
@@ -117,7 +119,7 @@ func (x *Index) Created(job *schema.Job) {
 // Retired follows an apply that has removed or replaced a declared job's run. One that has finished may now expire.
 func (x *Index) Retired(id schema.JobID) {
 	if known := x.entries[id]; known != nil && known.finished != nil {
-		x.recent.add(known.finished)
+		x.recent.add(known.finished, x.weightOf(known.finished))
 	}
 }
 
@@ -126,8 +128,8 @@ func (x *Index) Reopened(id schema.JobID) {
 	x.entries[id].finished = nil
 }
 
-// Record takes in a change that the scheduler has made, and reports whether it finished the job.
-func (x *Index) Record(change scheduler.Change) (justFinished bool) {
+// Record takes in a change that the scheduler has made, and reports whether it finished or paused the job.
+func (x *Index) Record(change scheduler.Change) (justFinished, justPaused bool) {
 	job, known := change.Job, x.entries[change.Job.ID]
 	dirty := x.markDirty(job.ID)
 	dirty.Header = dirty.Header || change.Header
@@ -140,7 +142,9 @@ func (x *Index) Record(change scheduler.Change) (justFinished bool) {
 		justFinished = known.finished == nil
 		x.finish(job)
 	}
-	return justFinished
+	justPaused = job.PausedFor != "" && !known.isPausedForCause
+	known.isPausedForCause = job.PausedFor != ""
+	return justFinished, justPaused
 }
 
 func (e *entry) noteTasks(positions []int) {
@@ -176,7 +180,7 @@ func (x *Index) markDirty(id schema.JobID) *store.JobChange {
 
 // add takes jobs in the order of their ids.
 func (x *Index) add(job *schema.Job) {
-	x.entries[job.ID] = &entry{attachedBytes: x.attachments.ByJob[job.ID].AddedBytes}
+	x.entries[job.ID] = &entry{attachedBytes: x.attachments.ByJob[job.ID].AddedBytes, isPausedForCause: job.PausedFor != ""}
 	x.recount(x.entries[job.ID], job)
 	x.list(job)
 	if job.Name != "" {
@@ -206,14 +210,14 @@ func (x *Index) recount(known *entry, job *schema.Job) {
 func (x *Index) finish(job *schema.Job) {
 	x.entries[job.ID].finished = job
 	if !x.IsCurrentRun(job) {
-		x.recent.add(job)
+		x.recent.add(job, x.weightOf(job))
 	}
 }
 
 // remove takes a finished job out of memory.
 func (x *Index) remove(job *schema.Job) {
 	x.round.RaiseOnCommit(x.Changes(job.ID))
-	x.recent.remove(job)
+	x.recent.remove(job, x.weightOf(job))
 	delete(x.entries, job.ID)
 	x.unlist(job)
 	delete(x.named[job.Name], job.ID)

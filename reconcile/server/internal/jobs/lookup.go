@@ -89,7 +89,7 @@ func (x *Index) Find(caller auth.Caller, reference string) (*schema.Job, error) 
 }
 
 // findNamed returns the live job of a name that passes a test, or else the newest such job, or nil.
-// Some questions to the archive together cover all that could pass.
+// It asks the archive the given questions, so every job that passes must match one of them.
 func (x *Index) findNamed(name schema.JobName, questions []question, accepts func(*schema.Job) bool) (newest *schema.Job, _ error) {
 	var live []schema.JobID
 	for id := range x.named[name] {

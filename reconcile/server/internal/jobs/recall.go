@@ -32,7 +32,10 @@ type question struct {
 }
 
 func (q question) search() store.Search {
-	return store.Search{ID: q.id, Name: q.name, User: q.user, IsDeclared: q.isDeclared}
+	if q.id != 0 {
+		return store.Search{IDs: []schema.JobID{q.id}}
+	}
+	return store.Search{Name: q.name, User: q.user, IsDeclared: q.isDeclared}
 }
 
 // answer has the id 0 if there is no such job up to the page that asOf names.
@@ -42,7 +45,7 @@ type answer struct {
 }
 
 type recalled struct {
-	store.ArchivedJob
+	store.RecalledJob
 	// attachments is good once isComplete.
 	attachments []store.Attachment
 	isComplete  bool
@@ -56,21 +59,47 @@ func (r *Recall) Fetch(ctx context.Context, term *store.Term) error {
 	if r.answers == nil {
 		r.answers, r.found = map[question]answer{}, map[schema.JobID]*recalled{}
 	}
-	for asked, accepts := range r.open {
-		best := answer{asOf: r.archive.LastName()}
-		for job, err := range term.Archived(ctx, r.archive, asked.search()) {
-			if err != nil {
-				return err
-			}
-			if accepts(job.Job) {
-				best.id, r.found[job.ID] = job.ID, &recalled{ArchivedJob: job}
-				break
-			}
+	var byID store.Search // These go in one search, so that a page is read once for all its jobs.
+	for asked := range r.open {
+		r.answers[asked] = answer{asOf: r.archive.LastName()}
+		if asked.id != 0 {
+			byID.IDs = append(byID.IDs, asked.id)
+		} else if err := r.fetchNamed(ctx, term, asked); err != nil {
+			return err
 		}
-		r.answers[asked] = best
 	}
 	r.open = nil
+	if byID.IDs == nil {
+		return nil
+	}
+	for job, err := range term.Archived(ctx, r.archive, byID) {
+		if err == nil {
+			err = r.keep(question{id: job.ID}, job)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+func (r *Recall) fetchNamed(ctx context.Context, term *store.Term, asked question) error {
+	for job, err := range term.Archived(ctx, r.archive, asked.search()) {
+		if err != nil {
+			return err
+		}
+		if r.open[asked](job.Job) {
+			return r.keep(asked, job)
+		}
+	}
+	return nil
+}
+
+func (r *Recall) keep(asked question, job store.ArchivedJob) error {
+	whole, err := job.Recalled()
+	r.answers[asked] = answer{job.ID, r.archive.LastName()}
+	r.found[job.ID] = &recalled{RecalledJob: whole}
+	return err
 }
 
 // ask returns the archived job with the highest id that meets a question and a test, if that id is above another.
@@ -90,18 +119,18 @@ func (x *Index) ask(asked question, above schema.JobID, accepts func(*schema.Job
 	if known.id <= above {
 		return nil, nil
 	}
-	return x.complete(r.found[known.id])
+	return x.complete(r.found[known.id]), nil
 }
 
 // complete gives a recalled job its attachments. It returns nil if the job has expired meanwhile.
-func (x *Index) complete(job *recalled) (_ *schema.Job, err error) {
+func (x *Index) complete(job *recalled) *schema.Job {
 	if !job.isComplete {
-		job.attachments, job.isComplete, err = job.Attachments(&x.attachments)
+		job.attachments, job.isComplete = job.Attachments(&x.attachments)
 	}
 	if !job.isComplete {
-		return nil, err
+		return nil
 	}
-	return job.Job, nil
+	return job.Job
 }
 
 // attachmentsOf returns those of a job that a lookup has returned.

@@ -14,8 +14,12 @@ import (
 // after keep_finished they go. The current run of a declared job does neither until it is Retired.
 
 const (
-	// keptWeight is how much of the recently finished jobs stays in memory. As much again makes a batch for the archive.
-	keptWeight = 1024
+	// The oldest finished jobs leave memory in batches of batchWeight, whenever all together reach recentWeight.
+	recentWeight, batchWeight = 3072, 2048
+	// maxCountedWeight is the most that one job counts towards recentWeight, so that an array does not push out all others.
+	maxCountedWeight = 16
+	// maxRecentWeight bounds what they really weigh. The largest array fits.
+	maxRecentWeight = 128 << 10
 	// pageWeight fills a page. A larger one would compress better, and take longer to search.
 	pageWeight = 256
 	// maxPageSpan bounds how far apart the jobs of a page have ended, since it expires with its last.
@@ -24,32 +28,36 @@ const (
 	maxExpiredPages = 100
 )
 
-// weightOf is about how many KiB a job takes in memory. Most weigh 2.
-func weightOf(job *schema.Job) int { return 1 + len(job.Tasks) + loadOf(job.Spec, 0).bytes>>10 }
+// weightOf is about how many KiB a job takes in memory, with the attachments that it was the first to bring. Most weigh 2.
+func (x *Index) weightOf(job *schema.Job) int {
+	return 1 + len(job.Tasks) + loadOf(job.Spec, x.entries[job.ID].attachedBytes).bytes>>10
+}
 
 // recent is the finished jobs in memory that are on their way out, by their end.
 type recent struct {
-	jobs   []*schema.Job
-	weight int
+	jobs                  []*schema.Job
+	weight, countedWeight int
 }
 
 func byEnd(a, b *schema.Job) int {
 	return cmp.Or(a.EndedAt.Compare(b.EndedAt), cmp.Compare(a.ID, b.ID))
 }
 
-func (r *recent) add(job *schema.Job) {
-	r.remove(job)
+func (r *recent) add(job *schema.Job, weight int) {
+	r.remove(job, weight)
 	at, _ := slices.BinarySearchFunc(r.jobs, job, byEnd)
 	r.jobs = slices.Insert(r.jobs, at, job)
-	r.weight += weightOf(job)
+	r.weight += weight
+	r.countedWeight += min(weight, maxCountedWeight)
 }
 
-func (r *recent) remove(job *schema.Job) {
+func (r *recent) remove(job *schema.Job, weight int) {
 	at, found := slices.BinarySearchFunc(r.jobs, job, byEnd)
 	if !found {
 		return
 	}
-	r.weight -= weightOf(r.jobs[at])
+	r.weight -= weight
+	r.countedWeight -= min(weight, maxCountedWeight)
 	copy(r.jobs[1:], r.jobs[:at]) // It is among the oldest, so few must move.
 	r.jobs[0] = nil
 	r.jobs = r.jobs[1:]
@@ -98,7 +106,9 @@ func (x *Index) forgetRetry(retry store.Retry) {
 }
 
 // IsArchivingDue reports whether NextPages would return some.
-func (x *Index) IsArchivingDue() bool { return x.recent.weight >= 3*keptWeight }
+func (x *Index) IsArchivingDue() bool {
+	return x.recent.countedWeight >= recentWeight || x.recent.weight >= maxRecentWeight
+}
 
 // NextPages returns a batch of the oldest finished jobs in memory, which are to be packed and then given to AddPages.
 // A user's jobs go together, so that they compress well and are found in few pages.
@@ -106,7 +116,7 @@ func (x *Index) NextPages() (pages []*store.Page) {
 	if !x.IsArchivingDue() {
 		return nil
 	}
-	batch := takeWeight(x.recent.jobs, 2*keptWeight)
+	batch := x.takeWeight(x.recent.jobs, batchWeight)
 	span := min(maxPageSpan, time.Duration(x.KeepFinished())/24)
 	for len(batch) > 0 {
 		isLater := func(job *schema.Job) bool { return job.EndedAt.Sub(batch[0].EndedAt) > span }
@@ -117,7 +127,7 @@ func (x *Index) NextPages() (pages []*store.Page) {
 		together := slices.SortedStableFunc(slices.Values(batch[:count]), func(a, b *schema.Job) int { return cmp.Compare(a.Spec.User, b.Spec.User) })
 		batch = batch[count:]
 		for len(together) > 0 {
-			jobs := takeWeight(together, pageWeight)
+			jobs := x.takeWeight(together, pageWeight)
 			together = together[len(jobs):]
 			pages = append(pages, store.NewPage(jobs, &x.attachments))
 		}
@@ -126,9 +136,9 @@ func (x *Index) NextPages() (pages []*store.Page) {
 }
 
 // takeWeight returns as many of the first jobs as weigh no more than some weight, and at least one.
-func takeWeight(jobs []*schema.Job, weight int) []*schema.Job {
+func (x *Index) takeWeight(jobs []*schema.Job, weight int) []*schema.Job {
 	for index, job := range jobs {
-		weight -= weightOf(job)
+		weight -= x.weightOf(job)
 		if weight < 0 {
 			return jobs[:max(index, 1)]
 		}

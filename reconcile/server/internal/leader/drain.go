@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/scheduler"
@@ -19,7 +20,7 @@ func (l *Leader) Drain(ctx context.Context, caller auth.Caller, request api.Drai
 	var evicted []schema.JobID
 	write := func(s *state) (err error) {
 		if names, err = s.checkDrain(request); err == nil {
-			s.trail.ActOnNodes(caller, api.EventDrain, names, request.Reason)
+			s.trail.ActOnNodes(caller, api.EventDrain, names, describeDrain(request))
 			evicted = s.evictedBy(func() { s.nodes.Drain(names, request.Reason, request.Evict, caller.Name) })
 		}
 		return err
@@ -27,6 +28,13 @@ func (l *Leader) Drain(ctx context.Context, caller auth.Caller, request api.Drai
 	return act(ctx, l, caller, write, func(s *state) (api.DrainResult, error) {
 		return api.DrainResult{Nodes: s.reader.NodesNamed(names), Evicted: evicted}, nil
 	})
+}
+
+func describeDrain(request api.DrainRequest) string {
+	if request.Evict {
+		return strings.TrimSuffix("with --evict: "+request.Reason, ": ")
+	}
+	return request.Reason
 }
 
 // DryRunDrain says whom Drain would evict, or refuses as it would. It changes nothing.

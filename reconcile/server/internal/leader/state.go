@@ -133,11 +133,13 @@ func (s *state) letFleetReact() (freed bool) {
 func (s *state) collect() { s.passOn(s.scheduler.TakeChanges()) }
 
 func (s *state) passOn(changes []scheduler.Change, events []scheduler.Event) {
-	var ended []*schema.Job
+	var ended, paused []*schema.Job
 	for _, change := range changes {
-		justFinished := s.jobs.Record(change)
+		justFinished, justPaused := s.jobs.Record(change)
 		if justFinished {
 			ended = append(ended, change.Job)
+		} else if justPaused {
+			paused = append(paused, change.Job)
 		}
 		s.tasks.Changed(change.Job, change.Tasks)
 		s.meter.JobChanged(change.Job, justFinished)
@@ -149,6 +151,9 @@ func (s *state) passOn(changes []scheduler.Change, events []scheduler.Event) {
 		s.noteEviction(event, job)
 		s.trail.Happened(event, job, jobs.AttemptNumbered(&job.Tasks[event.Attempt.Task], event.Attempt.Number))
 		s.nodes.OrdersChanged(event.Allocation.Node)
+	}
+	for _, job := range paused {
+		s.trail.Paused(job)
 	}
 	for _, job := range ended {
 		s.trail.Ended(job)

@@ -16,11 +16,19 @@ func (l *Log) NodeChanged(node schema.NodeName, message string) {
 
 // Ended records the end of a job.
 func (l *Log) Ended(job *schema.Job) {
-	event := about(job, api.EventEnd, strings.TrimSuffix(string(job.State())+": "+job.Message, ": "))
+	event := about(job, api.EventEnd, job.Message)
+	if state := string(job.State()); !strings.HasPrefix(job.Message, state) {
+		event.Message = strings.TrimSuffix(state+": "+job.Message, ": ")
+	}
 	if len(job.Tasks) == 1 {
 		event.Node = job.Tasks[0].Attempt.Node
 	}
 	l.add(store.JobsTrail, event)
+}
+
+// Paused records that the scheduler has paused a job.
+func (l *Log) Paused(job *schema.Job) {
+	l.add(store.JobsTrail, about(job, api.EventPause, job.PausedFor))
 }
 
 // Happened records an attempt's eviction, or its loss through its node. The tasks that share such a fate on one node, in one round, share an event.

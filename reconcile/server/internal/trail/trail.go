@@ -83,7 +83,7 @@ func (l *Log) ActOnJob(caller auth.Caller, kind api.EventKind, job *schema.Job, 
 func actOn(caller auth.Caller, kind api.EventKind, job *schema.Job, message string) (store.TrailName, store.Event) {
 	event := about(job, kind, message)
 	event.By = caller.Name
-	if caller.Owns(job) && !job.Declared {
+	if caller.Owns(job) && (!job.Declared || caller.Role == api.UserRole) {
 		return store.JobsTrail, event
 	}
 	return store.ActsTrail, event
