@@ -96,10 +96,10 @@ func evictionNote(job api.Job) string {
 			return ""
 		}
 		cause := slices.MaxFunc(evicted, func(a, b api.Task) int { return a.Eviction.At.Compare(b.Eviction.At) }).Eviction.Message
-		switch count := max(counted, len(evicted)); {
-		case count == job.Replicas:
+		switch count := max(counted, len(evicted)); count {
+		case job.Replicas:
 			return one + ": " + cause
-		case count == 1:
+		case 1:
 			return fmt.Sprintf("task %d %s: %s", evicted[0].Index, one, cause)
 		default:
 			return fmt.Sprintf("%d tasks %s: %s", count, many, cause)

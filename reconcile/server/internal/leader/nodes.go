@@ -107,7 +107,7 @@ func (l *Leader) Clear(ctx context.Context, caller auth.Caller, request api.Clea
 		position, err := s.nodes.FindDevice(request.Node, request.Device)
 		if err == nil {
 			cleared = s.nodes.Clear(request.Node, position, caller.Name)
-			s.trail.ActOnNodes(caller, api.EventClear, []schema.NodeName{request.Node}, "device "+string(request.Device))
+			s.trail.ActOnNodes(caller, api.EventClear, []schema.NodeName{request.Node}, "device "+request.Device)
 		}
 		return err
 	}

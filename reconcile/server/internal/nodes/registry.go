@@ -175,7 +175,7 @@ func (r *Registry) setNode(next store.Node) *Node {
 	} else if sameInMemory(known.record, next) {
 		return known
 	}
-	for _, news := range describeChanges(&known.record.Node, &next.Node) {
+	for _, news := range describeChanges(&known.Node, &next.Node) {
 		r.Note(next.Name, news)
 	}
 	known.record = next
