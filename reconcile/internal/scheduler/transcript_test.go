@@ -29,6 +29,10 @@ func (s *scenario) settle(prefix string) {
 	for _, change := range changes {
 		if job := change.Job; job.Finished() {
 			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s%s %s: %s", prefix, job.Name, job.Verdict, job.Message), ": "))
+			hasFailed := func(task schema.Task) bool { return task.State == schema.TaskFailed }
+			if (job.Verdict == schema.JobSucceeded || job.Verdict == schema.JobCancelled) && slices.ContainsFunc(job.Tasks, hasFailed) {
+				lines[len(lines)-1] += " (a task has failed)"
+			}
 		}
 	}
 	for _, event := range events {

@@ -18,6 +18,7 @@ func followLeaders(c *cluster.Cluster, now time.Time, a *cluster.Attempt) {
 		return
 	}
 	c.SetVerdict(j, schema.JobSucceeded, "")
+	excuseEvicted(c, j)
 	stopAll(c, now, j, schema.StopCancelled, "the job's leader has ended")
 }
 

@@ -29,8 +29,26 @@ func Conclude(c *cluster.Cluster, now time.Time, j *cluster.Job, verdict schema.
 			c.SetFinal(j, index, schema.TaskCancelled)
 		}
 	}
+	excuseEvicted(c, j)
 	stopAll(c, now, j, schema.StopCancelled, message)
 	finishIfDone(c, now, j)
+}
+
+func excuseEvicted(c *cluster.Cluster, j *cluster.Job) {
+	for index := range j.Tasks {
+		excuseIfEvicted(c, j, index)
+	}
+}
+
+// excuseIfEvicted cancels an evicted task of a job that has succeeded or is cancelled. It would have run again, so it has not failed.
+func excuseIfEvicted(c *cluster.Cluster, j *cluster.Job, index int) {
+	task := &j.Tasks[index]
+	if j.Verdict != schema.JobSucceeded && j.Verdict != schema.JobCancelled || task.State != schema.TaskFailed {
+		return
+	}
+	if stop := task.Attempt.Stop; stop != nil && stop.Cause == schema.StopEvicted && endingOf(&task.Attempt) == interrupted {
+		c.SetFinal(j, index, schema.TaskCancelled)
+	}
 }
 
 // stopAll leaves out the attempts on a node that is just being lost, which end with it.
@@ -74,6 +92,7 @@ func End(c *cluster.Cluster, now time.Time, a *cluster.Attempt, exit schema.Exit
 	judgeNode(c, now, a)
 	switch stop := task.Attempt.Stop; {
 	case j.Verdict != "":
+		excuseIfEvicted(c, j, a.Index)
 	case a.Index >= j.Spec.Replicas || j.CancelledTasks.Has(a.Index):
 		if ending != succeeded || j.IsService {
 			c.SetFinal(j, a.Index, schema.TaskCancelled)
