@@ -14,7 +14,7 @@ func (a *agent) addAccess(assignment *protocol.Assignment) {
 		return
 	}
 	caller := a.caller.Load()
-	_, fingerprint := caller.Token().Split()
+	_, fingerprint := caller.RenewedToken().Split()
 	assignment.Defaults[api.ServerVariable] = caller.Address()
 	assignment.Defaults[api.TokenVariable] = string(assignment.Token.Trusting(fingerprint))
 }

@@ -5,6 +5,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -100,8 +101,13 @@ func (a *agent) takeUpName(ctx context.Context, credential api.Token) error {
 }
 
 // trusting gives a token the fingerprint that the agent was started with, or else the saved one.
+// A token from before a rotation, as stays in a unit's file, does not bring the old CA back.
 func (a *agent) trusting(token api.Token) api.Token {
-	for _, source := range []api.Token{a.Client.Token(), a.directory.Identity.Credential, a.directory.Identity.Candidate} {
+	given, saved := a.Client.Token(), a.directory.Identity.Access
+	if saved.Outdated == digestOf(given) {
+		given = ""
+	}
+	for _, source := range []api.Token{given, saved.Credential, saved.Candidate} {
 		if _, fingerprint := source.Split(); fingerprint != "" {
 			return token.Trusting(fingerprint)
 		}
@@ -112,10 +118,33 @@ func (a *agent) trusting(token api.Token) api.Token {
 // keep makes a token the one that the agent calls with.
 func (a *agent) keep(credential api.Token) {
 	a.caller.Store(a.Client.WithToken(credential))
-	if err := a.directory.SetAccess(state.Access{Credential: credential, Instance: a.directory.Instance}); err != nil {
+	access := state.Access{Credential: credential, Instance: a.directory.Instance}
+	if outdated := a.directory.Identity.Outdated; outdated == digestOf(a.Client.Token()) {
+		access.Outdated = outdated
+	}
+	if err := a.directory.SetAccess(access); err != nil {
 		a.Logger.Warn("cannot update the agent's directory", "error", err)
 	}
 }
+
+// followRotation saves the fingerprint of a new CA that a server has told of. The agent calls with
+// it only after that, since the server then counts the node as ready for the old CA's end.
+func (a *agent) followRotation() {
+	caller := a.caller.Load()
+	renewed := caller.RenewedToken()
+	if renewed == caller.Token() {
+		return
+	}
+	access := state.Access{Credential: renewed, Instance: a.directory.Instance, Outdated: digestOf(a.Client.Token())}
+	if err := a.directory.SaveAccess(access); err != nil {
+		a.Logger.Warn("cannot save the fingerprint of the cluster's new CA, and will try again", "error", err)
+		return
+	}
+	a.caller.Store(caller.WithToken(renewed))
+	a.Logger.Info("the agent now trusts the cluster's new CA")
+}
+
+func digestOf(token api.Token) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }
 
 func (a *agent) identity() protocol.Identity {
 	saved := &a.directory.Identity

@@ -59,6 +59,7 @@ func (a *agent) syncForever(ctx context.Context) error {
 				a.isBack.raise()
 			}
 			retry, lastFailure, wasAccepted = client.BackOff{}, nil, true
+			a.followRotation()
 			if err := a.obey(ctx, orders, sentAt); err != nil {
 				return err
 			}

@@ -33,6 +33,7 @@ const (
 	EventExport  EventKind = "export"
 	EventBackup  EventKind = "backup"
 	EventToken   EventKind = "token"
+	EventCA      EventKind = "ca"
 )
 
 // What happens to jobs and nodes. The Message of an EventEnd starts with the job's state.

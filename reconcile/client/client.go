@@ -24,6 +24,7 @@ type Client struct {
 	servers *servers
 	token   api.Token
 	timeout time.Duration
+	onNewCA func(api.Token)
 }
 
 // Options say which servers a Client calls, and how.
@@ -41,6 +42,9 @@ type Options struct {
 	// Timeout is how long a method waits for an answer, or 0 for 20 seconds. Plan and Apply
 	// wait six times as long, and a method that waits for news api.LongPoll longer.
 	Timeout time.Duration
+	// OnNewCA, if not nil, is called once with the RenewedToken when a server tells of a new CA.
+	// A client from WithToken does not call it.
+	OnNewCA func(renewed api.Token)
 }
 
 const (
@@ -57,7 +61,7 @@ func New(options Options) (*Client, error) {
 	if err := checkToken(options.Token); err != nil {
 		return nil, err
 	}
-	return &Client{servers: servers, token: options.Token, timeout: cmp.Or(options.Timeout, defaultTimeout)}, nil
+	return &Client{servers: servers, token: options.Token, timeout: cmp.Or(options.Timeout, defaultTimeout), onNewCA: options.OnNewCA}, nil
 }
 
 // WithToken returns a client of the same servers that calls with another token. If that has no
@@ -164,8 +168,12 @@ func (c *Client) send(ctx context.Context, server *url.URL, request Request, giv
 		outgoing.Header.Set("Connection", "Upgrade")
 		outgoing.Header.Set("Upgrade", api.StreamProtocol)
 	}
-	_, fingerprint := c.token.Split()
-	return c.servers.roundTrip(outgoing, server, fingerprint, giveUp)
+	_, fingerprint := c.RenewedToken().Split()
+	response, err := c.servers.roundTrip(outgoing, server, fingerprint, giveUp)
+	if err == nil {
+		c.noteNewCA(response)
+	}
+	return response, err
 }
 
 func (r Request) encode(ctx context.Context, server *url.URL) (*http.Request, error) {

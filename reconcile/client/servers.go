@@ -39,8 +39,9 @@ type servers struct {
 	locate func() (string, error)
 	given  http.RoundTripper
 	// turn counts the servers that have been passed over.
-	turn    atomic.Uint64
-	vacancy vacancy
+	turn      atomic.Uint64
+	vacancy   vacancy
+	rotations rotations
 
 	// leastPatience is the time.Duration of SetPatience.
 	leastPatience atomic.Int64

@@ -53,7 +53,8 @@ func verify(chain []*x509.Certificate, fingerprint api.Fingerprint, host string)
 			options.DNSName = api.OwnName
 		}
 	case !orSystem:
-		return errors.New("its certificate is not from the CA that the token names, so nothing was sent: the address or the token is another cluster's, or a proxy is in between")
+		return errors.New("its certificate is not from the CA that the token names, so nothing was sent: the address or the token is another cluster's, or a proxy is in between. " +
+			"If the CA has been replaced, put the fingerprint from an admin's `clusterctl ca status` after the token's dot, or give an agent a new join token")
 	}
 	if _, err := chain[0].Verify(options); err != nil {
 		return fmt.Errorf("its certificate fails the check, so nothing was sent: %w", err)

@@ -97,6 +97,9 @@ var admitted = map[api.Route]string{
 	api.CreateTokenRoute:  "",
 	api.TokensRoute:       "",
 	api.RevokeTokensRoute: "",
+	api.CARoute:           "",
+	api.RotateCARoute:     "",
+	api.FinishCARoute:     "",
 
 	protocol.JoinRoute:        "node join",
 	protocol.SyncRoute:        "node",

@@ -136,10 +136,10 @@ func TestOnlyAServerOfTheClusterCanNameAnAdmin(t *testing.T) {
 		expect(t, must(ask(http.DefaultTransport, h.server.URL()))(t), http.StatusUnauthorized)
 	}
 	secured := "https://" + first.server.place.bound.String()
-	expect(t, must(ask(second.server.peers, secured))(t), http.StatusOK)
-	expectFailure(t, errorOf(ask(foreign.server.peers, secured)), "unknown authority")
-	for _, shown := range []func(*tls.CertificateRequestInfo) (*tls.Certificate, error){nil, certs.Forwarding(foreign.server.own).GetClientCertificate} {
-		config := certs.Forwarding(first.server.own)
+	expect(t, must(ask(second.server.trust.Load().peers, secured))(t), http.StatusOK)
+	expectFailure(t, errorOf(ask(foreign.server.trust.Load().peers, secured)), "unknown authority")
+	for _, shown := range []func(*tls.CertificateRequestInfo) (*tls.Certificate, error){nil, certs.Forwarding(foreign.server.trust.Load().Current).GetClientCertificate} {
+		config := certs.Forwarding(first.server.trust.Load().Current)
 		config.GetClientCertificate = shown
 		if status, err := ask(newPeerTransport(config), secured); err == nil {
 			t.Errorf("a stranger passed for a server, and got %d", status)
@@ -179,7 +179,7 @@ func TestWrongAdvertisedURLIsExplained(t *testing.T) {
 	expectRefusal(t, health(), api.Unavailable, "a server that does not lead answers there")
 	advertised.leadTo(first.server)
 	eventually(t, "it forwards", func() bool {
-		second.server.peers.CloseIdleConnections()
+		second.server.trust.Load().peers.CloseIdleConnections()
 		return health() == nil
 	})
 }

@@ -177,6 +177,7 @@ func (s *Server) forward(writer http.ResponseWriter, request *http.Request, now 
 	case err == nil:
 		defer func() { _ = response.Body.Close() }()
 		now.outage.Store(nil)
+		s.catchUpWith(response.Header)
 		if isLeaveToScrape(request, response) {
 			s.sendStandbyMetrics(writer, request)
 			break
@@ -233,7 +234,7 @@ func (s *Server) send(ctx context.Context, request *http.Request, leader *store.
 	if asksForStream(request) {
 		outgoing.Header.Set("Connection", "Upgrade")
 		outgoing.Header.Set("Upgrade", api.StreamProtocol)
-		return s.streamPeers.RoundTrip(outgoing)
+		return s.trust.Load().streamPeers.RoundTrip(outgoing)
 	}
-	return s.peers.RoundTrip(outgoing)
+	return s.trust.Load().peers.RoundTrip(outgoing)
 }

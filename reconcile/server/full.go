@@ -42,7 +42,7 @@ func (s *Server) serveReads(cause error, announce func()) error {
 	}
 	defer term.Resign()
 	readOnly, err := leader.NewReadOnly(term, stored, cause, leader.Options{
-		Scheduling: s.options.Listen != "", Logger: s.options.Logger, Alone: len(s.options.Etcd.Endpoints) == 0, TaskKey: s.taskKey,
+		Scheduling: s.options.Listen != "", Logger: s.options.Logger, Alone: len(s.options.Etcd.Endpoints) == 0, AdoptAuthority: s.adoptAuthorityOrFail,
 	})
 	if err != nil {
 		return err

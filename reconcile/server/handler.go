@@ -59,6 +59,7 @@ func (s *Server) newHandler() http.Handler {
 	for _, route := range append(slices.Clone(routes), unknown) {
 		mux.HandleFunc(string(route.pattern), func(writer http.ResponseWriter, request *http.Request) {
 			if body, err := s.serve(route, writer, request); !errors.Is(err, errAnswered) {
+				s.sayAuthority(writer.Header(), request)
 				s.respond(writer, body, err)
 			}
 		})
@@ -87,6 +88,7 @@ func (s *Server) serve(route route, writer http.ResponseWriter, request *http.Re
 	if current == nil && !isForPageFile(request) {
 		return nil, s.whyNotLeading()
 	}
+	s.noteTrust(request, caller, current)
 	ctx, cancel := context.WithTimeout(request.Context(), requestTimeout)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()

@@ -9,7 +9,6 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
-	"github.com/clusterctl/clusterctl/reconcile/server/internal/auth"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/certs"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/nodes"
@@ -29,12 +28,12 @@ func (s *Server) join(ctx context.Context, fleet simulated.Fleet) (err error) {
 	if err != nil {
 		return fmt.Errorf("cannot get the cluster's CA from etcd: %w", err)
 	}
-	if s.own, err = certs.NewOwn(authority, s.place.names); err != nil {
+	if err := s.adoptAuthority(authority); err != nil {
 		return err
 	}
-	s.taskKey = auth.NewTaskKey(authority.Key)
-	s.peers = newPeerTransport(certs.Forwarding(s.own))
-	s.streamPeers = newStreamTransport(certs.Forwarding(s.own))
+	if len(s.options.Etcd.Endpoints) > 0 {
+		s.workers.Go(s.followAuthority)
+	}
 	s.workers.Go(func() {
 		select {
 		case <-s.store.Stopped():
@@ -100,7 +99,7 @@ func (s *Server) serveTerm(fleet simulated.Fleet, announce func()) error {
 	defer term.Resign()
 	s.isElected.Store(true)
 	defer s.isElected.Store(false)
-	current, err := leader.New(term, leader.Options{Scheduling: s.options.Listen != "", Fleet: fleet, Logger: s.options.Logger, TaskKey: s.taskKey})
+	current, err := leader.New(term, leader.Options{Scheduling: s.options.Listen != "", Fleet: fleet, Logger: s.options.Logger, AdoptAuthority: s.adoptAuthorityOrFail})
 	if err != nil {
 		return err
 	}

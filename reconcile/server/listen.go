@@ -36,7 +36,7 @@ func (s *Server) listen(socket *net.TCPListener) {
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	s.http = &http.Server{
-		Handler:           s.guard(s.requireTLS(s.handler)),
+		Handler:           s.guard(s.requireTLS(s.refuseOutdatedPeers(s.handler))),
 		Protocols:         protocols,
 		ConnContext:       gate.ConnContext,
 		ReadHeaderTimeout: headerTimeout,
@@ -60,7 +60,7 @@ func (s *Server) listen(socket *net.TCPListener) {
 // tlsConfig lets servers use TLS with each other even on a plain port, where anyone else is
 // answered as any plain server would.
 func (s *Server) tlsConfig() *tls.Config {
-	config := certs.Serving(s.own, s.operator)
+	config := certs.Serving(func() *certs.Authorities { return s.trust.Load().Authorities }, s.operator)
 	forPeers := config.GetConfigForClient
 	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		switch {

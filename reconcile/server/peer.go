@@ -22,12 +22,17 @@ const (
 
 // bearer returns the part of a request's token that servers check, or "".
 func bearer(request *http.Request) api.Token {
+	secret, _ := wholeBearer(request).Split()
+	return secret
+}
+
+// wholeBearer returns a request's token with its fingerprint.
+func wholeBearer(request *http.Request) api.Token {
 	scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return ""
 	}
-	secret, _ := api.Token(token).Split()
-	return secret
+	return api.Token(token)
 }
 
 // localAdmin returns the name of the caller, if it holds the token of the data directory of the
@@ -46,7 +51,7 @@ func (s *Server) fingerprint() api.Fingerprint {
 	if s.operator != nil {
 		return s.operator.Fingerprint()
 	}
-	return s.own.Fingerprint()
+	return s.trust.Load().Current.Fingerprint()
 }
 
 // sameToken compares digests, so that its time tells nothing of a token, not even its length.

@@ -12,9 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
-	"github.com/clusterctl/clusterctl/reconcile/server/internal/auth"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/certs"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/leader"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/relay"
@@ -42,6 +43,8 @@ type Options struct {
 	AdminToken     api.Token
 	AdminUser      schema.UserName
 	SimulatedNodes []schema.Node
+	// RecordCA, if not nil, is called with the results of Server.CA whenever those have changed.
+	RecordCA func(certificates []byte, newest api.Fingerprint) error
 	// Logger, if nil, discards.
 	Logger *slog.Logger
 }
@@ -54,13 +57,13 @@ type Server struct {
 	store   *store.Store
 	handler http.Handler
 	http    *http.Server
-	own     *certs.Own
-	taskKey auth.TaskKey
+	trust   atomic.Pointer[trust]
+	// adopting is held while trust changes, and rereading joins the reads of the CA from etcd.
+	adopting  sync.Mutex
+	rereading singleflight.Group
 	// operator is nil unless the operator has given a certificate.
-	operator    *certs.Operator
-	peers       *http.Transport
-	streamPeers *http.Transport
-	reign       atomic.Pointer[reign]
+	operator *certs.Operator
+	reign    atomic.Pointer[reign]
 	// held counts the requests that wait for a leader.
 	held atomic.Int64
 	// leader is nil while another server leads, or none.
@@ -152,10 +155,6 @@ func (s *Server) AdvertisedURL() string {
 	return s.place.advertised.String()
 }
 
-// CA returns the certificate of the cluster's own CA in PEM, and its fingerprint. A token with
-// that fingerprint trusts the server at any address, whatever certificate the operator gives it.
-func (s *Server) CA() ([]byte, api.Fingerprint) { return s.own.PEM(), s.own.Fingerprint() }
-
 // IsFull reports whether the store refuses changes for lack of room.
 func (s *Server) IsFull(ctx context.Context) bool {
 	return errors.Is(s.store.CheckRoom(ctx), store.ErrNoSpace)
@@ -191,9 +190,8 @@ func (s *Server) shutDown() error {
 		}
 	}
 	s.workers.Wait()
-	if s.peers != nil {
-		s.peers.CloseIdleConnections()
-		s.streamPeers.CloseIdleConnections()
+	if now := s.trust.Load(); now != nil {
+		now.closeIdleConnections()
 	}
 	if s.store == nil {
 		return nil

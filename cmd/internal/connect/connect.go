@@ -107,7 +107,7 @@ func (t *Target) Dial(ctx context.Context, streams *console.Console) (Cluster, e
 // DialKeepingState is Dial for a command that uses the data directory with a named server too.
 func (t *Target) DialKeepingState(ctx context.Context, streams *console.Console) (Cluster, error) {
 	if t.Server() != "" {
-		return t.dialNamed()
+		return t.dialNamed(streams)
 	}
 	dir, token, err := t.local()
 	if err != nil {
@@ -140,12 +140,12 @@ func (t *Target) local() (datadir.Dir, api.Token, error) {
 	return dir, token, errors.Join(dirErr, tokenErr, loginErr)
 }
 
-func (t *Target) dialNamed() (Cluster, error) {
+func (t *Target) dialNamed(streams *console.Console) (Cluster, error) {
 	token, err := t.serverToken()
 	if err != nil {
 		return Cluster{}, err
 	}
-	calls, err := client.New(client.Options{Server: t.Server(), Token: token})
+	calls, err := client.New(client.Options{Server: t.Server(), Token: token, OnNewCA: t.followRotation(streams, token)})
 	return Cluster{Client: calls, Place: t.Server()}, err
 }
 

@@ -157,6 +157,7 @@ func (s *serverCommand) run(ctx context.Context) (err error) {
 
 func (s *serverCommand) start(ctx context.Context, dir datadir.Dir, store *datadir.Store) (*server.Server, error) {
 	s.options.EtcdDir, s.options.AdminToken, s.options.AdminUser = store.EtcdDir, store.AdminToken, store.AdminUser
+	s.options.RecordCA = dir.RecordCA
 	if len(s.options.Etcd.Endpoints) == 0 {
 		if err := dir.CheckEmbedded(); err != nil {
 			return nil, err

@@ -98,7 +98,7 @@ func (s *State) add(key string, value []byte) error {
 	case key == liveKey:
 		return use(key, value, func(live liveRecord) { s.Live.Number = live.Version })
 	case key == authorityKey:
-		return use(key, value, func(Authority) {})
+		return use(key, value, func(authority Authority) { s.Authority = authority })
 	case key == mixKey:
 		return use(key, value, func(mix schema.Mix) { s.Mix = &mix })
 	case key == gitSyncKey:

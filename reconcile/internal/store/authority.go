@@ -2,18 +2,53 @@ package store
 
 import (
 	"context"
+	"fmt"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// authorityKey is the one record that any server may write, since it is needed before there is a leader.
+// authorityKey is the one record that any server may create, since it is needed before there is a leader.
 const authorityKey = recordPrefix + "authority"
 
-// Authority is the cluster's own CA. It never changes.
+// Generation counts the rotations that came before a CA.
+type Generation int64
+
+// Authority is the cluster's own CA.
 type Authority struct {
 	// Certificate is in DER, and Key in PKCS #8.
+	Certificate []byte     `json:"certificate"`
+	Key         []byte     `json:"key"`
+	Generation  Generation `json:"generation,omitempty"`
+	// Replaced is nil for the cluster's first CA.
+	Replaced *ReplacedAuthority `json:"replaced,omitempty"`
+}
+
+// ReplacedAuthority is the CA before the present one.
+type ReplacedAuthority struct {
 	Certificate []byte `json:"certificate"`
-	Key         []byte `json:"key"`
+	// Key is deleted when the overlap ends.
+	Key []byte    `json:"key,omitempty"`
+	At  time.Time `json:"at"`
+}
+
+// HasOverlap reports whether the replaced CA still works.
+func (a Authority) HasOverlap() bool { return a.Replaced != nil && len(a.Replaced.Key) > 0 }
+
+// Revision rises by one when an overlap begins, and when it ends.
+func (a Authority) Revision() int64 {
+	if a.HasOverlap() {
+		return 2*int64(a.Generation) - 1
+	}
+	return 2 * int64(a.Generation)
+}
+
+// PutAuthority replaces the cluster's CA.
+func (b *Batch) PutAuthority(authority Authority) { put(b, authorityKey, authority) }
+
+// ReadAuthority returns the CA of a cluster that has one.
+func (s *Store) ReadAuthority(ctx context.Context) (Authority, error) {
+	return s.Authority(ctx, func() (Authority, error) { return Authority{}, fmt.Errorf("%w: it has no CA", ErrDamaged) })
 }
 
 // Authority returns the cluster's CA. If there is none yet, it stores the one that create makes,

@@ -38,6 +38,7 @@ type State struct {
 	Tokens   []Token
 	// DisabledUsers are ordered by name.
 	DisabledUsers []DisabledUser
+	Authority     Authority
 	// Mix is nil before the first job.
 	Mix *schema.Mix
 	// Meters are ordered by key.

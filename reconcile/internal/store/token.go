@@ -23,6 +23,9 @@ type Token struct {
 	CreatedBy schema.UserName      `json:"created_by"`
 	// ExpiresAt is zero for never.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Trusts is the CA that its holder is known to trust. TrustsSince is zero while that is the one it was made under.
+	Trusts      Generation `json:"trusts,omitempty"`
+	TrustsSince time.Time  `json:"trusts_since,omitzero"`
 }
 
 // PutToken stores a token.

@@ -20,6 +20,8 @@ type Access struct {
 	Instance   protocol.Instance `json:"instance,omitempty"`
 	// Candidate is a token that was to be enrolled, and may have been.
 	Candidate api.Token `json:"candidate,omitempty"`
+	// Outdated is the SHA-256 of the whole token that the agent had been started with when it followed a new CA.
+	Outdated string `json:"outdated,omitempty"`
 }
 
 // SetAccess saves the agent's access, if it has changed. If that fails, it still holds for this run.
@@ -29,6 +31,14 @@ func (d *Directory) SetAccess(access Access) error {
 	if d.Identity.Access == access {
 		return nil
 	}
+	d.Identity.Access = access
+	return d.saveIdentity()
+}
+
+// SaveAccess is SetAccess that writes in any case, and so can be repeated after a failure.
+func (d *Directory) SaveAccess(access Access) error {
+	d.saving.Lock()
+	defer d.saving.Unlock()
 	d.Identity.Access = access
 	return d.saveIdentity()
 }

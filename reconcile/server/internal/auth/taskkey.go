@@ -50,7 +50,7 @@ func (k TaskKey) Verify(secret api.Token) (p Placement, _ error) {
 	claim := strings.ReplaceAll(strings.TrimPrefix(string(secret), api.TaskTokenPrefix), "_", " ")
 	_, err := fmt.Sscan(claim, (*uint64)(&p.ID.Job), &p.ID.Task, &p.ID.Number, &p.placedAt)
 	if err != nil || !hmac.Equal([]byte(secret), []byte(k.tokenOf(p))) {
-		return Placement{}, api.Errorf(api.Unauthorized, "the server does not accept this task's token: it is mistyped, or another cluster's")
+		return Placement{}, api.Errorf(api.Unauthorized, "the server does not accept this task's token: it is mistyped, another cluster's, or from before the CA was replaced")
 	}
 	return p, nil
 }

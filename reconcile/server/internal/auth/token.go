@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -72,6 +73,9 @@ type token struct {
 	end  context.CancelFunc
 	// isRevoked is set as soon as the loop revokes it, and is the loop's alone.
 	isRevoked bool
+	// trusts and trustsSince are the record's Trusts and TrustsSince as they are now. Only the first is for any goroutine.
+	trusts      atomic.Int64
+	trustsSince time.Time
 }
 
 func (t *token) id() api.TokenID { return api.TokenHash(t.Hash).ID() }

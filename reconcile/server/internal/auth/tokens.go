@@ -27,6 +27,8 @@ type Tokens struct {
 	credentials int
 	// changed holds those that the present round has added or revoked.
 	changed []*token
+	// generation is that of the cluster's CA.
+	generation store.Generation
 
 	mutex   sync.RWMutex
 	durable map[store.TokenHash]*token
@@ -95,6 +97,7 @@ func (ts *Tokens) Create(spec *schema.Spec, caller Caller, request api.CreateTok
 	record := store.Token{
 		Hash: store.TokenHash(request.Hash), Name: request.Name, Role: string(request.Role),
 		Groups: slices.Compact(slices.Sorted(slices.Values(request.Groups))), Hosts: request.Hosts, CreatedAt: ts.round.Now, CreatedBy: caller.Name,
+		Trusts: ts.generation,
 	}
 	if request.Lifetime != 0 {
 		record.ExpiresAt = request.Lifetime.After(ts.round.Now)
@@ -115,7 +118,8 @@ func (ts *Tokens) DropExpired() {
 }
 
 func (ts *Tokens) add(record store.Token) {
-	added := &token{Token: record, clock: ts.clock}
+	added := &token{Token: record, clock: ts.clock, trustsSince: record.TrustsSince}
+	added.trusts.Store(int64(record.Trusts))
 	added.life, added.end = context.WithCancel(context.Background())
 	ts.byID[added.id()] = added
 	ts.byName[added.Name] = append(ts.byName[added.Name], added)

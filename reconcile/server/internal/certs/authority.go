@@ -29,7 +29,7 @@ const (
 	renewAfter = time.Hour
 )
 
-// NewAuthority makes a CA. It never expires, since tokens name it and nothing could tell them of another.
+// NewAuthority makes a CA. It never expires, since tokens name it: only a rotation replaces it.
 func NewAuthority() (store.Authority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -47,9 +47,10 @@ func NewAuthority() (store.Authority, error) {
 
 // Own is the cluster's CA, and one server's certificate from it. It is safe for concurrent use.
 type Own struct {
-	authority *x509.Certificate
-	key       crypto.PrivateKey
-	names     func() []string
+	authority   *x509.Certificate
+	fingerprint api.Fingerprint
+	key         crypto.PrivateKey
+	names       func() []string
 	// started has a monotonic reading.
 	started time.Time
 
@@ -65,11 +66,11 @@ func NewOwn(stored store.Authority, names func() []string) (*Own, error) {
 	if err := errors.Join(certificateErr, keyErr); err != nil {
 		return nil, fmt.Errorf("%w: its CA: %w", store.ErrDamaged, err)
 	}
-	return &Own{authority: authority, key: key, names: names, started: time.Now()}, nil
+	return &Own{authority: authority, fingerprint: api.FingerprintOf(authority), key: key, names: names, started: time.Now()}, nil
 }
 
 // Fingerprint is the CA's.
-func (o *Own) Fingerprint() api.Fingerprint { return api.FingerprintOf(o.authority) }
+func (o *Own) Fingerprint() api.Fingerprint { return o.fingerprint }
 
 // PEM returns the CA's certificate.
 func (o *Own) PEM() []byte {

@@ -1,6 +1,7 @@
 package certs
 
 import (
+	"cmp"
 	"crypto/tls"
 	"net"
 	"regexp"
@@ -19,29 +20,34 @@ var hostName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 // IsName reports whether a certificate can hold this host name or address.
 func IsName(name string) bool { return hostName().MatchString(name) || net.ParseIP(name) != nil }
 
-// Serving returns a listener's settings. The server's peers, and clients that trust the cluster's
-// CA, are shown own. Others are shown operator's, if that is not nil.
-func Serving(own *Own, operator *Operator) *tls.Config {
-	trustsOwn := own.Fingerprint().Protocol()
-	forPeers := &tls.Config{
-		MinVersion: tls.VersionTLS13, NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
-		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: own.pool(),
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return own.certificate(time.Now()) },
-	}
+// Serving returns a listener's settings. A client that names a CA of the cluster is shown a certificate
+// from that. Others are shown operator's, if that is not nil. Otherwise they go by a file of CAs, and
+// are shown the old one for as long as it works, so that they have the overlap to update the file.
+func Serving(latest func() *Authorities, operator *Operator) *tls.Config {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (config *tls.Config, _ error) {
 			if ClaimsPeer(hello) {
-				config = forPeers
+				config = servingPeers(latest().Current)
 			}
 			return config, nil
 		},
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			if operator == nil || slices.Contains(hello.SupportedProtos, trustsOwn) {
-				return own.certificate(time.Now())
+			authorities := latest()
+			named := authorities.named(hello)
+			if named == nil && operator != nil {
+				return operator.latest(time.Now()).certificate, nil
 			}
-			return operator.latest(time.Now()).certificate, nil
+			return cmp.Or(named, authorities.old, authorities.Current).certificate(time.Now())
 		},
+	}
+}
+
+func servingPeers(own *Own) *tls.Config {
+	return &tls.Config{
+		MinVersion: tls.VersionTLS13, NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
+		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: own.pool(),
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return own.certificate(time.Now()) },
 	}
 }
 

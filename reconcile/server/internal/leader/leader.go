@@ -34,8 +34,8 @@ type Options struct {
 	Logger     *slog.Logger
 	// Alone says that the store can have no other server.
 	Alone bool
-	// TaskKey signs tasks' tokens.
-	TaskKey auth.TaskKey
+	// AdoptAuthority, if not nil, is called with the cluster's CA at first, and whenever a change of it is durable.
+	AdoptAuthority func(store.Authority)
 }
 
 // Leader answers requests for as long as its term lasts. It is safe for concurrent use.

@@ -30,6 +30,7 @@ type state struct {
 	scheduler *scheduler.Scheduler
 	jobs      *jobs.Index
 	nodes     *nodes.Registry
+	authority *authority
 	tokens    *auth.Tokens
 	tasks     *auth.Tasks
 	users     *auth.Users
@@ -52,6 +53,8 @@ type state struct {
 	// live jobs and their tasks. Any goroutine may read these two.
 	durableSpec    atomic.Pointer[schema.Spec]
 	durableRecords atomic.Int64
+	// durableAuthority is the CA as of the last commit, for any goroutine.
+	durableAuthority atomic.Pointer[authority]
 }
 
 func newState(stored *store.State, term int64, source *clock.Clock, options Options) *state {
@@ -67,9 +70,10 @@ func newState(stored *store.State, term int64, source *clock.Clock, options Opti
 	s.receipts = receipts.NewLog(stored.Receipts, s.round)
 	s.trail = trail.NewLog(stored.Trails, s.round)
 	s.nodes = nodes.NewRegistry(stored.Nodes, nodes.Config{
-		Scheduler: s.scheduler, Round: s.round, Tokens: s.tokens, TaskKey: s.TaskKey,
+		Scheduler: s.scheduler, Round: s.round, Tokens: s.tokens,
 		Fleet: s.Fleet, Logger: s.Logger, Scheduling: s.Scheduling, Origin: api.ClusterID(stored.Origin), Note: s.trail.NodeChanged,
 	})
+	s.setAuthority(stored.Authority)
 	s.meter = metrics.Meter{Since: s.round.Now, NextJob: stored.NextJob}
 	return s
 }
@@ -163,6 +167,7 @@ func (s *state) passOn(changes []scheduler.Change, events []scheduler.Event) {
 
 // publish wakes those who wait for what has just been committed.
 func (s *state) publish() {
+	s.publishAuthority()
 	s.tokens.Publish()
 	s.tasks.Publish()
 	if s.durableSpec.Load() != s.live.Spec {

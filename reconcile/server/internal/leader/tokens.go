@@ -14,7 +14,7 @@ func (l *Leader) Identify(ctx context.Context, secret api.Token) (auth.Caller, e
 	if !secret.IsTasks() {
 		return l.state.tokens.Identify(secret)
 	}
-	placement, err := l.state.TaskKey.Verify(secret)
+	placement, err := l.state.durableAuthority.Load().taskKeys.Verify(secret)
 	if err != nil {
 		return auth.Caller{}, err
 	}
