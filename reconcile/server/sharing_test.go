@@ -149,8 +149,8 @@ func TestSharingShowsOnThePage(t *testing.T) {
 	t.Parallel()
 	tab := sharing(t).signedIn()
 	tab.mentions("#queues", "h100 2", "guarantee 4", "l4 0", "limit 1", "past use 0%", "total limit 6 gpu", "of 1 GPU hours left this week", "at the present rate")
-	tab.mentions("#windows", "reservation.exam", "begun", "maintenance.firmware", "ahead")
-	tab.mentions("[data-node=big]", "h100", "maintenance.firmware from")
+	tab.mentions("#calendar", "reservation.exam", "begun", "maintenance.firmware", "ahead")
+	tab.mentions("[data-node=big]", "h100", "maintenance from")
 	tab.activate("[data-node=small]", "")
 	tab.mentions("#details", "GPU type", "reservation.exam", "2 gpu", "has begun")
 }

@@ -231,7 +231,7 @@ func TestExecRunsInsideItsTask(t *testing.T) {
 	trapper.expectExit(5)
 
 	killed := c.openShell("exec", "-it", "train")
-	killed.press("echo $$ >shell\r")
+	killed.press("exec sh -c 'echo $$ >shell; exec sleep 600'\r") // Bash can miss a SIGHUP that comes as it shows its prompt.
 	shell := c.awaitPID("shell")
 	killed.signal(syscall.SIGTERM)
 	killed.expectExit(1)

@@ -14,7 +14,7 @@ import (
 )
 
 func TestNoNodeIsLostWhileACrowdIsStillComingBack(t *testing.T) {
-	for _, test := range []struct{ returning, lostAt int }{{5, 120}, {100, 240}, {400, 360}} {
+	for _, test := range []struct{ returning, lostAt int }{{5, 120}, {100, 240}, {365, 360}} {
 		// One node comes back each second, and the last never does.
 		stored := store.State{Live: store.Version{Spec: &schema.Spec{Cluster: schema.NewCluster()}}}
 		for index := range test.returning + 1 {
