@@ -64,7 +64,7 @@ func brokenReservations(live Live, windows []scheduler.WindowStatus, index func(
 	return found
 }
 
-// jobsOn returns those of some jobs that hold or have reserved room on one of some nodes.
+// jobsOn keeps the jobs that have a task, or reserved room, on any of the given nodes.
 func jobsOn(jobs []schema.Job, nodes map[schema.NodeName]bool) (found []schema.Job) {
 	runsThere := func(task schema.Task) bool { return task.State.HoldsRoom() && nodes[task.Attempt.Node] }
 	isThere := func(reserved schema.Allocation) bool { return nodes[reserved.Node] }

@@ -70,7 +70,8 @@ func (s services) remainder(live []api.Job, now time.Time) (string, error) {
 	return strings.Join(parts, ", and for "), nil
 }
 
-// judge says what a service still waits for, or why it has failed. Both are empty if there is nothing to wait for.
+// judge returns what a service needs before it is ready (left), or why it has failed (failure).
+// Both are empty if `apply --wait` need not wait for it.
 // The server times a rollout. Any other run gets the same timeout here, from the start of its first task.
 // A failure from before the apply does not count while tasks are stopping, since the rollout may go on in their room.
 func (s *service) judge(job api.Job, now time.Time, roomIsComing bool) (left, failure string) {

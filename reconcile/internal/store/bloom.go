@@ -2,8 +2,8 @@ package store
 
 import "hash/fnv"
 
-// bloom is a Bloom filter: a set of terms that takes ten bits for each, and wrongly
-// has about one in a hundred of the others. It is stored, so its hashing never changes.
+// bloom is a Bloom filter: a set that takes ten bits for each term. It never misses a term that was added, and
+// reports about 1% of other terms as present. Filters are stored in etcd, so the hashing must never change.
 type bloom []byte
 
 // term is the hash of a text.

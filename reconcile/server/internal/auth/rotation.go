@@ -56,7 +56,8 @@ func (ts *Tokens) NodeTrustedOldCA(node schema.NodeName, at time.Time) bool {
 // TaskKeys are those of the cluster's CA and, during the overlap of a rotation, of the old one.
 type TaskKeys struct {
 	Current TaskKey
-	// old is nil outside an overlap. It counts only for the attempts that were placed by rotatedAt.
+	// old is the replaced CA's key, or nil once the rotation is finished. It verifies only the
+	// tokens of attempts that were placed no later than rotatedAt.
 	old       *TaskKey
 	rotatedAt time.Time
 }

@@ -8,9 +8,9 @@ import (
 
 var errNoTurn = errors.New("too many handshakes are waiting")
 
-// AwaitTurn is for a Listener's tls.Config.GetConfigForClient. It makes handshakes take turns, since
-// thousands at once would starve the leader and the connections that it has, whose clients would then
-// come back for more. A turn covers only the server's computing: it ends with the next write.
+// AwaitTurn is for a Listener's tls.Config.GetConfigForClient. It limits how many TLS handshakes
+// are computed at once. Thousands would take all the CPU, so that connected clients would time out and reconnect too.
+// A handshake gives up its turn when the server writes its reply, so a slow client holds up no one.
 func AwaitTurn(hello *tls.ClientHelloInfo) error {
 	c, ok := hello.Conn.(*connection)
 	if !ok {

@@ -14,7 +14,7 @@ import (
 )
 
 // Index knows every stored job. A live job's record is the scheduler's, and a finished one's is kept
-// here or in the archive. It is up to date once Record has had each of the scheduler's changes.
+// here or in the archive. To keep it up to date, pass each of the scheduler's changes to Record.
 type Index struct {
 	scheduler *scheduler.Scheduler
 	round     *round.Round

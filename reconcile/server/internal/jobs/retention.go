@@ -110,7 +110,7 @@ func (x *Index) IsArchivingDue() bool {
 	return x.recent.countedWeight >= recentWeight || x.recent.weight >= maxRecentWeight
 }
 
-// NextPages returns a batch of the oldest finished jobs in memory, which are to be packed and then given to AddPages.
+// NextPages groups the oldest finished jobs in memory into pages for the archive. The caller packs each, and passes them to AddPages.
 // A user's jobs go together, so that they compress well and are found in few pages.
 func (x *Index) NextPages() (pages []*store.Page) {
 	if !x.IsArchivingDue() {
