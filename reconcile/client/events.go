@@ -3,9 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
-	"math"
 	"net/url"
-	"slices"
 	"strconv"
 	"time"
 
@@ -13,23 +11,17 @@ import (
 )
 
 // Events returns the events that a query chooses. It fetches a long list in pages, so here a Limit of 0 means all.
-func (c *Client) Events(ctx context.Context, query api.EventQuery) (all api.EventPage, _ error) {
-	var pages [][]api.Event
-	for left := cmp.Or(query.Limit, math.MaxInt); left > 0; left -= query.Limit {
-		query.Limit = min(left, api.MaxEventsPerPage)
+func (c *Client) Events(ctx context.Context, query api.EventQuery) (all api.EventPage, err error) {
+	all.Events, err = fetchPages(query.Limit, api.MaxEventsPerPage, func(limit int) ([]api.Event, error) {
+		query.Limit = limit
 		page, err := c.pageOfEvents(ctx, query)
-		if err != nil {
-			return all, err
+		all.Last = cmp.Or(all.Last, page.Last)
+		if len(page.Events) > 0 {
+			query.Before, query.Wait = page.Events[0].ID, false
 		}
-		all.Last, pages = cmp.Or(all.Last, page.Last), append(pages, page.Events)
-		if len(page.Events) < query.Limit {
-			break
-		}
-		query.Before, query.Wait = page.Events[0].ID, false
-	}
-	slices.Reverse(pages)
-	all.Events = append([]api.Event{}, slices.Concat(pages...)...)
-	return all, nil
+		return page.Events, err
+	})
+	return all, err
 }
 
 // FollowEvents gives take the events after query.After as they happen, until ctx ends or take fails.

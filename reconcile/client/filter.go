@@ -19,21 +19,32 @@ const jobsPerRequest = 10_000
 
 // Jobs returns the jobs that a query chooses, by id. It fetches a long list in pages.
 func (c *Client) Jobs(ctx context.Context, query api.JobQuery) ([]api.Job, error) {
-	var pages [][]api.Job
-	for left := cmp.Or(query.Limit, math.MaxInt); left > 0; left -= query.Limit {
-		query.Limit = min(left, jobsPerRequest)
+	return fetchPages(query.Limit, jobsPerRequest, func(limit int) ([]api.Job, error) {
+		query.Limit = limit
 		page, err := c.pageOfJobs(ctx, query)
+		if len(page) > 0 {
+			query.Before = page[0].ID
+		}
+		return page, err
+	})
+}
+
+// fetchPages returns the newest items of a list, oldest first: as many as total, or with 0 all.
+// Each call of older returns at most limit items from before those of its last call.
+func fetchPages[Item api.Job | api.Event](total, perPage int, older func(limit int) ([]Item, error)) ([]Item, error) {
+	var pages [][]Item
+	for left := cmp.Or(total, math.MaxInt); left > 0; left -= perPage {
+		page, err := older(min(left, perPage))
 		if err != nil {
 			return nil, err
 		}
 		pages = append(pages, page)
-		if len(page) < query.Limit {
+		if len(page) < perPage {
 			break
 		}
-		query.Before = page[0].ID
 	}
 	slices.Reverse(pages)
-	return append([]api.Job{}, slices.Concat(pages...)...), nil
+	return append([]Item{}, slices.Concat(pages...)...), nil
 }
 
 // parameters is the query of a request.

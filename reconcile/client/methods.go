@@ -78,18 +78,14 @@ func (c *Client) JobAfter(ctx context.Context, id schema.JobID, revision api.Rev
 
 // WatchJob is JobAfter that can also ask for fewer tasks. api.Job's Updated takes in an answer with only changes.
 func (c *Client) WatchJob(ctx context.Context, job JobRef, watch api.JobWatch) (api.Job, error) {
-	query, timeout := url.Values{}, c.timeout
+	values, timeout := parameters{}, c.timeout
+	values.set("after", string(watch.After), watch.After != "")
+	values.set("changes", "true", watch.Changes)
+	values.set("brief", "true", watch.Brief)
 	if watch.After != "" {
-		query.Set("after", string(watch.After))
 		timeout += api.LongPoll
 	}
-	if watch.Changes {
-		query.Set("changes", "true")
-	}
-	if watch.Brief {
-		query.Set("brief", "true")
-	}
-	return retryNamed[api.Job](ctx, c, timeout, Request{Route: api.JobRoute, Name: string(job), Query: query})
+	return retryNamed[api.Job](ctx, c, timeout, Request{Route: api.JobRoute, Name: string(job), Query: url.Values(values)})
 }
 
 // Explain says why a job waits and when it may start, and how its earlier attempts ended.

@@ -3,7 +3,6 @@ package web
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
@@ -86,7 +85,7 @@ func borrowed(share api.Share) schema.Amount {
 	var ofGuaranteedTypes, beyondTypes schema.Quantity
 	hasGPUs := share.Guarantee[schema.GPU] > 0
 	for resource := range share.Guarantee {
-		if isGPUType(resource) {
+		if resource.IsTyped() {
 			hasGPUs = true
 			ofGuaranteedTypes += share.Used[resource]
 			beyondTypes += beyond[resource]
@@ -98,11 +97,9 @@ func borrowed(share api.Share) schema.Amount {
 	beyondAll := max(0, share.Used[schema.GPU]-share.Guarantee[schema.GPU])
 	beyond[schema.GPU] = beyondTypes + min(share.Used[schema.GPU]-ofGuaranteedTypes, beyondAll)
 	for resource, used := range share.Used {
-		if isGPUType(resource) && share.Guarantee[resource] == 0 {
+		if resource.IsTyped() && share.Guarantee[resource] == 0 {
 			beyond[resource] = min(used, beyondAll)
 		}
 	}
 	return beyond
 }
-
-func isGPUType(resource schema.Resource) bool { return strings.HasPrefix(string(resource), "gpu:") }
