@@ -1,7 +1,7 @@
 package schema
 
 // The limits of a valid configuration and of a valid node. They sit far above real use,
-// and docs/language.md states them.
+// and docs/language.md and docs/formats.md state them.
 const (
 	maxReplicas     = 100_000
 	maxJobBytes     = 256 << 10

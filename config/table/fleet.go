@@ -20,7 +20,7 @@ const (
 )
 
 // ReadFleet reads simulated nodes, which are valid and in the order of the file. The columns are
-// those that docs/simulate.md lists, and any other is an attribute. The filename serves only in errors.
+// those that docs/formats.md lists, and any other is an attribute. The filename serves only in errors.
 func ReadFleet(filename string, r io.Reader) ([]schema.Node, error) {
 	table, err := readSheet(filename, r, "name", maxNodes)
 	if err != nil {

@@ -43,7 +43,7 @@ type Workload struct {
 	Start Timestamp
 }
 
-// ReadWorkload reads jobs in the order of the file, from the columns that docs/simulate.md lists.
+// ReadWorkload reads jobs in the order of the file, from the columns that docs/formats.md lists.
 // The filename serves only in errors and warnings.
 func ReadWorkload(filename string, r io.Reader) (_ Workload, warnings []string, err error) {
 	table, err := readSheet(filename, r, "name", maxJobs)

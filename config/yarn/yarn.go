@@ -11,7 +11,7 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// The limits sit far above real use, and docs/yarn.md states them.
+// The limits sit far above real use, and docs/formats.md states them.
 const (
 	maxFiles      = 32
 	maxFileMiB    = 8

@@ -17,7 +17,7 @@ const (
 	FleetRoute Route = "GET /v1/fleet"
 )
 
-// Workload is what a cluster's jobs asked for, and for how long, as docs/simulate.md describes.
+// Workload is what a cluster's jobs asked for, and for how long, as docs/formats.md describes.
 type Workload struct {
 	// At is when it was read, by the leader's clock.
 	At time.Time `json:"at"`

@@ -55,7 +55,7 @@ Without DIR, it uses the current directory's configuration, or the default one i
 Both files are CSV. "nodes --csv" and "jobs --all --csv" write them from a cluster.
 A fleet has the columns name, cpu, memory, gpu, gpu_groups and any attributes. A workload has
 name, submit, duration, and any of queue, user, priority, replicas, gang, cpu, memory, gpu, pool,
-require, time_limit and more, which docs/simulate.md lists. Either may have device types too.
+require, time_limit and more, which docs/formats.md lists. Either may have device types too.
 
 --start dates the run, so that maintenance, reservations and the periods of allowances fall where
 they should. A time without a zone is in the configuration's time_zone.

@@ -177,7 +177,7 @@ func TestInteropAnEvictedScriptSavesAndResumes(t *testing.T) {
 	}
 }
 
-// These are the rows of the table in docs/pytorch.md.
+// These are the cases of the table in docs/pytorch.md.
 func TestInteropAnEvictionUnderTorchrun(t *testing.T) {
 	const bypass = "torchrun --signals-to-handle=SIGINT"
 	for _, row := range []struct{ name, command, loss string }{

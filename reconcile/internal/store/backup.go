@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// A backup file is a line with its format, then entries, and then a checksum. docs/upkeep.md
+// A backup file is a line with its format, then entries, and then a checksum. docs/formats.md
 // has the layout. Nothing at this level is compressed, so a file takes no more memory than its size.
 const (
 	backupMagic = "clusterctl backup "
