@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strconv"
 	"time"
@@ -17,8 +18,8 @@ const (
 	// authorityHeader tells a standby the leader's store.Authority.Revision, so that it follows a
 	// rotation before it passes on an answer that tells of one.
 	authorityHeader = "Clusterctl-Authority"
-	// authorityPoll is how often a standby looks for a rotation that no answer has told it of.
-	authorityPoll = time.Second
+	// rewatchPause separates a watch of the CA that has failed from the next.
+	rewatchPause = time.Second
 
 	maxCARequestBytes = 4 << 10
 )
@@ -83,18 +84,24 @@ func (s *Server) adoptAuthorityOrFail(stored store.Authority) {
 // followAuthority keeps a standby's CA up to date until the server closes.
 func (s *Server) followAuthority() {
 	for {
+		_ = s.store.WatchAuthority(s.ctx, s.adoptUnlessReplaced) // The campaign reports an etcd that is away.
 		select {
 		case <-s.ctx.Done():
 			return
-		case <-time.After(authorityPoll):
-		}
-		if s.leader.Load() == nil && s.setback.Load() == nil {
-			s.rereadAuthority()
+		case <-time.After(rewatchPause):
 		}
 	}
 }
 
-// rereadAuthority leaves a failure to the next poll.
+// adoptUnlessReplaced leaves alone the CA of an etcd that now holds other records than this server's.
+func (s *Server) adoptUnlessReplaced(stored store.Authority) {
+	if setback := s.setback.Load(); setback == nil || !errors.Is(*setback, store.ErrReplaced) {
+		s.adoptAuthorityOrFail(stored)
+	}
+}
+
+// rereadAuthority is for a sign of a rotation that the watch has not told of: that stays silent on a member
+// of etcd that is paused. It leaves a failure to the next such sign.
 func (s *Server) rereadAuthority() {
 	_, _, _ = s.rereading.Do("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(s.ctx, peerTimeout)

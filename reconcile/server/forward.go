@@ -192,6 +192,9 @@ func (s *Server) forward(writer http.ResponseWriter, request *http.Request, now 
 			panic(http.ErrAbortHandler) // Only a broken stream tells the caller that the answer is not whole.
 		}
 	case !connected.Load():
+		if _, isOtherCA := errors.AsType[*tls.CertificateVerificationError](err); isOtherCA {
+			s.rereadAuthority()
+		}
 		refusal := api.Errorf(api.Unavailable, "this server cannot reach the leader at %s (if that is running, check its --advertise-url): %.300v", now.other.URL, err)
 		if ctx.Err() == nil && now.noteFailure(refusal) {
 			s.options.Logger.Warn("cannot reach the leader; if it is running, check its --advertise-url", "url", now.other.URL, "error", err)

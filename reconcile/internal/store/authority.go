@@ -51,6 +51,24 @@ func (s *Store) ReadAuthority(ctx context.Context) (Authority, error) {
 	return s.Authority(ctx, func() (Authority, error) { return Authority{}, fmt.Errorf("%w: it has no CA", ErrDamaged) })
 }
 
+// WatchAuthority gives take the cluster's CA, and then each new one, until ctx ends or the watch fails.
+func (s *Store) WatchAuthority(ctx context.Context, take func(Authority)) error {
+	// A member that is cut off from the others ends the watch, where it would otherwise stay silent.
+	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
+	defer cancel()
+	for change := range s.client.Watch(ctx, authorityKey, clientv3.WithCreatedNotify()) {
+		if err := change.Err(); err != nil {
+			return err
+		}
+		authority, err := s.ReadAuthority(ctx)
+		if err != nil {
+			return err
+		}
+		take(authority)
+	}
+	return ctx.Err()
+}
+
 // Authority returns the cluster's CA. If there is none yet, it stores the one that create makes,
 // unless another server is quicker.
 func (s *Store) Authority(ctx context.Context, create func() (Authority, error)) (Authority, error) {
