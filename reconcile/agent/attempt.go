@@ -82,13 +82,15 @@ func (a *agent) track(id schema.AttemptID, placedAt time.Time) *attempt {
 }
 
 // adopt takes over an attempt of an earlier run.
-func (a *agent) adopt(ctx context.Context, id schema.AttemptID) {
+func (a *agent) adopt(ctx context.Context, id schema.AttemptID, isAfterReboot bool) {
 	attempt := a.track(id, readPlacedAt(a.directory.AttemptDir(id)))
 	attempt.isAdopted = true
 	attempt.endIfInProlog()
 	a.holdRoom(attempt)
 	a.publishStart(attempt) // The first report must tell how long it has been frozen.
-	a.workers.Go(func() { a.follow(ctx, attempt, supervisor.Adopt(attempt.dir)) })
+	handle := supervisor.Adopt(attempt.dir)
+	handle.IsAfterReboot = isAfterReboot
+	a.workers.Go(func() { a.follow(ctx, attempt, handle) })
 }
 
 // begin takes on an assignment that is new to this run.

@@ -5,7 +5,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -104,7 +103,7 @@ func (a *agent) takeUpName(ctx context.Context, credential api.Token) error {
 // A token from before a rotation, as stays in a unit's file, does not bring the old CA back.
 func (a *agent) trusting(token api.Token) api.Token {
 	given, saved := a.Client.Token(), a.directory.Identity.Access
-	if saved.Outdated == digestOf(given) {
+	if saved.Outdated == state.DigestOf(given) {
 		given = ""
 	}
 	for _, source := range []api.Token{given, saved.Credential, saved.Candidate} {
@@ -119,7 +118,7 @@ func (a *agent) trusting(token api.Token) api.Token {
 func (a *agent) keep(credential api.Token) {
 	a.caller.Store(a.Client.WithToken(credential))
 	access := state.Access{Credential: credential, Instance: a.directory.Instance}
-	if outdated := a.directory.Identity.Outdated; outdated == digestOf(a.Client.Token()) {
+	if outdated := a.directory.Identity.Outdated; outdated == state.DigestOf(a.Client.Token()) {
 		access.Outdated = outdated
 	}
 	if err := a.directory.SetAccess(access); err != nil {
@@ -135,7 +134,7 @@ func (a *agent) followRotation() {
 	if renewed == caller.Token() {
 		return
 	}
-	access := state.Access{Credential: renewed, Instance: a.directory.Instance, Outdated: digestOf(a.Client.Token())}
+	access := state.Access{Credential: renewed, Instance: a.directory.Instance, Outdated: state.DigestOf(a.Client.Token())}
 	if err := a.directory.SaveAccess(access); err != nil {
 		a.Logger.Warn("cannot save the fingerprint of the cluster's new CA, and will try again", "error", err)
 		return
@@ -143,8 +142,6 @@ func (a *agent) followRotation() {
 	a.caller.Store(caller.WithToken(renewed))
 	a.Logger.Info("the agent now trusts the cluster's new CA")
 }
-
-func digestOf(token api.Token) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }
 
 func (a *agent) identity() protocol.Identity {
 	saved := &a.directory.Identity

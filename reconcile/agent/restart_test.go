@@ -3,6 +3,7 @@
 package agent_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/agenttest"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/state"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -167,4 +170,25 @@ func TestASupervisorThatDiesWhileTheAgentIsDown(t *testing.T) {
 	if agenttest.IsAlive(main) || n.pid("main") != main {
 		t.Error("the task still runs, or ran again")
 	}
+}
+
+func TestATaskWhoseRecordAPowerCutTookIsLostWithItsNode(t *testing.T) {
+	n := newNode(t)
+	task := n.script(1, "true")
+	n.assign(task)
+	stop := n.run()
+	n.expectExit(task.ID, schema.ExitOwn, 0)
+	stop()
+	must(t, os.Truncate(supervisor.RecordPath(filepath.Join(n.options.Dir, "attempts", task.ID.String())), 0))
+	directory, err := state.Open(n.options.Dir, n.options.Name)
+	must(t, err)
+	access := directory.Identity.Access
+	access.Instance = "of an earlier boot"
+	must(t, errors.Join(directory.SetAccess(access), directory.Close()))
+
+	n.run()
+	n.await("the loss, with its cause", func(r protocol.Report) bool {
+		exit := find(r, task.ID).Exit
+		return exit != nil && exit.Kind == schema.ExitLost && exit.Message == "its node was restarted"
+	})
 }

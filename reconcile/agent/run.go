@@ -88,8 +88,9 @@ func run(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	// The tasks in a copy of a directory are another agent's, and must not be touched.
-	if len(open) > 0 && a.directory.Instance != a.directory.Identity.Instance {
+	// The instance differs after a reboot, and in a copy of a directory. The tasks in a copy are another agent's, and must not be touched.
+	isNewInstance := a.directory.Instance != a.directory.Identity.Instance
+	if len(open) > 0 && isNewInstance {
 		if err := a.join(ctx); err != nil || ctx.Err() != nil {
 			return err
 		}
@@ -114,7 +115,7 @@ func run(ctx context.Context, options Options) (err error) {
 	checked := newSignal()
 	a.workers.Go(func() { a.watchReadiness(ctx, checked.raise) })
 	for _, id := range open {
-		a.adopt(ctx, id)
+		a.adopt(ctx, id, isNewInstance)
 	}
 	a.workers.Go(func() { a.inventory.Run(ctx) })
 	a.workers.Go(func() { a.hooks.Run(ctx) })

@@ -21,7 +21,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/clusterctl/clusterctl/providers/host"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/state"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor/role"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -88,7 +91,8 @@ func (r *Runner) Begin(ctx context.Context, dir string, task Task) error {
 	encoded, _ := json.Marshal(task) // Its types always encode.
 	err := errors.Join(
 		os.WriteFile(filepath.Join(dir, prologFile), []byte(role.BootID()), 0o600),
-		os.WriteFile(filepath.Join(dir, epilogFile), encoded, 0o600))
+		renameio.WriteFile(filepath.Join(dir, epilogFile), encoded, 0o600, renameio.WithTempDir(dir)),
+		state.SyncFolder(dir)) // The epilog is due after a power cut too.
 	if err != nil || r.options.Prolog == "" {
 		return err
 	}

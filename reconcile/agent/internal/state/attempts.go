@@ -39,7 +39,7 @@ func (d *Directory) Claim(id schema.AttemptID) error {
 	if err := os.Mkdir(d.AttemptDir(id), 0o700); err != nil {
 		return err
 	}
-	return syncFolder(filepath.Join(d.Path, openFolder))
+	return SyncFolder(filepath.Join(d.Path, openFolder))
 }
 
 // Settle notes that an attempt has ended, and that the server no longer asks about it.

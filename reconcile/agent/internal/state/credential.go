@@ -20,8 +20,16 @@ type Access struct {
 	Instance   protocol.Instance `json:"instance,omitempty"`
 	// Candidate is a token that was to be enrolled, and may have been.
 	Candidate api.Token `json:"candidate,omitempty"`
-	// Outdated is the SHA-256 of the whole token that the agent had been started with when it followed a new CA.
-	Outdated string `json:"outdated,omitempty"`
+	// Outdated is of the token that the agent had been started with when it followed a new CA.
+	Outdated TokenDigest `json:"outdated,omitempty"`
+}
+
+// TokenDigest is the SHA-256 of a whole token, with its fingerprint, in hexadecimal.
+type TokenDigest string
+
+// DigestOf returns a token's.
+func DigestOf(token api.Token) TokenDigest {
+	return TokenDigest(fmt.Sprintf("%x", sha256.Sum256([]byte(token))))
 }
 
 // SetAccess saves the agent's access, if it has changed. If that fails, it still holds for this run.

@@ -196,10 +196,11 @@ func (d *Directory) replace(name string, content []byte) error {
 	if err := renameio.WriteFile(filepath.Join(d.Path, name), content, 0o600, renameio.WithTempDir(d.Path)); err != nil {
 		return err
 	}
-	return syncFolder(d.Path)
+	return SyncFolder(d.Path)
 }
 
-func syncFolder(path string) error {
+// SyncFolder makes the names in a folder durable.
+func SyncFolder(path string) error {
 	folder, err := os.Open(path)
 	if err != nil {
 		return err

@@ -29,6 +29,10 @@ const (
 
 // Handle is the agent's hold on one attempt's supervisor, living or not.
 type Handle struct {
+	// IsAfterReboot says that the attempt is of an earlier boot. Its record may not say so, since a
+	// power cut can take the record of a start with it.
+	IsAfterReboot bool
+
 	dir string
 	// child is nil unless this process started the supervisor.
 	child *exec.Cmd
@@ -180,10 +184,10 @@ func (h *Handle) recoverLost(ctx context.Context, record Record) (Record, error)
 	if record.Group.Destroy(ctx) != nil && ctx.Err() != nil {
 		return Record{}, ctx.Err()
 	}
-	switch record.Process.BootID {
-	case "":
+	switch boot := record.Process.BootID; {
+	case boot == "" && !h.IsAfterReboot:
 		record.Exit = Lost("its start was cut short")
-	case role.BootID():
+	case boot == role.BootID():
 		record.Exit = Lost("its supervisor died")
 	default:
 		record.Exit = Lost("its node was restarted")
