@@ -107,6 +107,19 @@ func TestEstimateFollowsTimeLimitsAndLeavesTheClusterAlone(t *testing.T) {
 	expect(t, h.stored(), before)
 }
 
+func TestAJobBehindATaskThatIsLateToStopHasNoEstimate(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	node := h.join(gpuNode("n1", 1))
+	h.submit("stuck", `, "resources": {"gpu": 1}, "grace": "0s"`)
+	h.submit("next", `, "resources": {"gpu": 1}`)
+	node.sync(running(node.sync().Assignments[0].ID))
+	must(h.Cancel(t.Context(), 1))(t)
+	if estimate := h.explain("next").Wait.Estimate; estimate.Seconds != nil || !strings.Contains(estimate.Message, "should have stopped") {
+		t.Errorf("the estimate is %+v", estimate)
+	}
+}
+
 func TestExplainTellsHowEachAttemptEnded(t *testing.T) {
 	t.Parallel()
 	h := start(t, options(t))

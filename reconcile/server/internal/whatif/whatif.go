@@ -192,8 +192,11 @@ func (s *Sandbox) estimate(id schema.JobID, reason schema.ReasonCode, spare func
 	future := spare()
 	at, known := future.Forecast(s.outOfTime, s.now, id)
 	switch {
+	case known && s.scheduling && !at.After(s.now): // The forecast has taken something for done that is not.
+		return api.Estimate{Message: "it waits for tasks that should have stopped by now, or for a silent node to report"}
 	case known:
-		return api.Estimate{At: at, Seconds: new(int64(at.Sub(s.now).Round(time.Second) / time.Second)), Message: s.assumptions(reason)}
+		seconds := int64((at.Sub(s.now) + time.Second - 1) / time.Second) // Rounded up, since 0 means now.
+		return api.Estimate{At: at, Seconds: &seconds, Message: s.assumptions(reason)}
 	case future.Job(id) == nil && reason == schema.ReasonDependency:
 		return api.Estimate{Message: "it is cancelled or expires first, if the jobs before it run for their whole time limits"}
 	case future.Job(id) == nil:

@@ -2,14 +2,15 @@
 
 import { cancel } from "./cancel.js";
 import { h } from "./dom.js";
-import { aside } from "./feed.js";
+import { answerTo, aside } from "./feed.js";
 import { amount, count, duration, gpuNeeds, joined, minute, moment, number, timeOfDay, words } from "./format.js";
 import { tasksOf } from "./jobs.js";
 import { output, showOutput } from "./output.js";
 import { badge, facts, link, nodeLink, table } from "./widgets.js";
 
-// An explanation makes the server copy its state, so it is asked for seldom.
+// An explanation makes the server copy its state, so it is asked for seldom: sooner only if its estimate has passed.
 const explainEvery = 60_000;
+const explainAtMostEvery = 5000;
 
 export function jobDetails(job, viewer) {
   const states = Object.entries(job.task_states);
@@ -36,11 +37,14 @@ export function jobDetails(job, viewer) {
 
 // outlook is a waiting job's place in line, and when it may start. A new reason asks again at once.
 function outlook(job) {
-  const { value, missing, heardAt } = aside("explanation", `v1/jobs/${job.id}/explain#${job.reason}`, explainEvery);
+  const path = `v1/jobs/${job.id}/explain#${job.reason}`;
+  const holdsFor = 1000 * (answerTo("explanation", path).value?.wait?.estimate.seconds ?? Infinity);
+  const { value, missing, heardAt } = aside("explanation", path, Math.min(explainEvery, Math.max(explainAtMostEvery, holdsFor)));
   const wait = value?.wait;
   if (!wait) return !value && h("p.quiet", missing ? `Its place in line is not known: ${missing}.` : "Working out its place in line…");
   const { at, seconds, message } = wait.estimate;
-  const start = seconds === undefined ? "no estimate" : seconds === 0 ? "now" : `in about ${duration(1000 * seconds, Math.round)}, at ${minute(at)}`;
+  const left = 1000 * seconds - (Date.now() - heardAt);
+  const start = seconds === undefined ? "no estimate" : left < 1000 ? `was expected at ${timeOfDay(at)}` : `in about ${duration(left, Math.round)}, at ${minute(at)}`;
   const nodes = [...wait.ruled_out.map(({ nodes, cause }) => `${count(nodes, "node")}: ${cause}`), `${count(wait.nodes_with_room, "node")}: room for a task`];
   return h("div", { id: "outlook" }, facts([
     ["In line", wait.place > 0 && `${number(wait.place)} of ${count(wait.waiting_jobs, "waiting job")} in its queue`],
