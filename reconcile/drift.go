@@ -77,7 +77,7 @@ func jobDrift(live Live, desired *schema.Spec, actions Actions) (left, mended []
 		if !run.HasDrifted() {
 			continue
 		}
-		found := deviation{subject{address: jobAddress(name)}, describeDrift(run)}
+		found := deviation{subject{address: jobAddress(name)}, DescribeDrift(run)}
 		isRetested := run.RolloutFailure != "" && hasNewReadyTest(live.Snapshot.Spec, desired, name)
 		isUnpaused := run.PausedFor != "" && live.Snapshot.Spec.Jobs[name].Paused && !desired.Jobs[name].Paused
 		if _, stays := desired.Jobs[name]; stays && !starts[name] && !isRetested && !isUnpaused {
@@ -97,13 +97,14 @@ func mendRollouts(plan *api.Plan, live Live, resumed []schema.JobID) {
 		address := jobAddress(name).String()
 		if at := slices.IndexFunc(plan.Drift, func(d api.Drift) bool { return d.Address == address }); at >= 0 {
 			plan.Drift = slices.Delete(plan.Drift, at, at+1)
-			plan.MendedDrift = append(plan.MendedDrift, api.Drift{Address: address, Message: describeDrift(live.Runs[name])})
+			plan.MendedDrift = append(plan.MendedDrift, api.Drift{Address: address, Message: DescribeDrift(live.Runs[name])})
 		}
 	}
 	slices.SortStableFunc(plan.MendedDrift, func(a, b api.Drift) int { return cmp.Compare(a.Address, b.Address) })
 }
 
-func describeDrift(run Run) string {
+// DescribeDrift says how a run has drifted, in words that follow its name.
+func DescribeDrift(run Run) string {
 	if run.RolloutFailure != "" {
 		return fmt.Sprintf("has stopped its rollout (job %s): %s", run.ID, run.RolloutFailure)
 	}

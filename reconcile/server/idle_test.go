@@ -58,3 +58,29 @@ func TestAnApplyNeedsApprovalToEvictAJobThatIsIdleNow(t *testing.T) {
 	must(h.Apply(t.Context(), request))(t)
 	expect(t, a.sync(idle, running(assignments[1].ID)).Assignments[0].Stop, false) // Its time counts anew.
 }
+
+func TestIdleJobsAndThoseThatWerePausedForItAreThePagesProblems(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	h.apply(`"queues": {"lab": {"idle_gpu": {}}, "strict": {"idle_gpu": {"action": "evict"}}},
+		"jobs": {"declared": {"command": ["true"], "queue": "strict", "resources": {"gpu": 1}}}`)
+	node := h.join(gpuNode("a", 4))
+	h.submit("flagged", `, "queue": "lab", "resources": {"gpu": 1}`)
+	h.submit("evicted", `, "queue": "strict", "resources": {"gpu": 1}`)
+	h.submit("busy", `, "queue": "lab", "resources": {"gpu": 1}`)
+	h.submit("held", `, "queue": "lab", "paused": true`)
+	var reports []protocol.AttemptReport
+	for _, assignment := range node.sync().Assignments {
+		report := running(assignment.ID)
+		if assignment.ID.Job != 4 {
+			report.Idle = assignment.IdleRule
+		}
+		reports = append(reports, report)
+	}
+	node.sync(reports...)
+	node.sync(exited(reports[0].ID, schema.ExitStopped, 143), reports[1], exited(reports[2].ID, schema.ExitStopped, 143), reports[3])
+
+	tab := h.signedIn()
+	tab.shows("#problems tbody th, #problems tbody .badge", "job declared | drifted | job 3 evicted | paused | job 2 flagged | idle GPUs")
+	tab.mentions("#problems", "it is declared, and is paused (job 1): its GPUs were", "--paused=false", "its GPUs have been")
+}

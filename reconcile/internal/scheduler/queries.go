@@ -77,6 +77,12 @@ func (s *Scheduler) Node(name schema.NodeName) (NodeStatus, bool) {
 	return NodeStatus{}, false
 }
 
+// IsIdle reports whether a live job is flagged for idle GPUs.
+func (s *Scheduler) IsIdle(id schema.JobID) bool {
+	j := s.cluster.Jobs[id]
+	return j != nil && j.IsIdle()
+}
+
 // Nodes returns every node's status, by name.
 func (s *Scheduler) Nodes() []NodeStatus {
 	statuses := make([]NodeStatus, len(s.cluster.Nodes))

@@ -37,6 +37,8 @@ type JobSummary struct {
 	Request     schema.Amount `json:"-"`
 	SubmittedAt time.Time     `json:"submitted_at"`
 	EndedAt     time.Time     `json:"ended_at,omitzero"`
+	// IsIdle says that idle_gpu has flagged it, and IsPausedByScheduler that its hooks or idle GPUs have paused it.
+	IsIdle, IsPausedByScheduler bool `json:"-"`
 }
 
 // summarizeJob is what every view of a job starts from. It gives no reason if explain is nil.
@@ -55,6 +57,7 @@ func (r *Reader) summarizeJob(job *schema.Job, explain func() *scheduler.Explain
 			summary.Node = cmp.Or(summary.Node, task.Attempt.Node)
 		}
 	}
+	summary.IsIdle, summary.IsPausedByScheduler = r.Scheduler.IsIdle(job.ID), job.PausedFor != ""
 	if explain != nil {
 		if reason, waits := explain().Reason(job.ID); waits {
 			summary.Reason, summary.Message = reason.Code, reason.Message

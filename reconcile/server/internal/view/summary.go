@@ -87,7 +87,7 @@ type Summary struct {
 	// Nodes are ordered by name, and Jobs newest first.
 	Nodes []NodeSummary
 	Jobs  []JobSummary
-	// Drifted holds the jobs that Status.DriftedJobs counts.
+	// Drifted holds the jobs that Status.DriftedJobs counts, each with its drift as its Message.
 	Drifted []JobSummary
 	// Held is how long it kept the loop in all, and LongestHold how long at a time.
 	Held, LongestHold time.Duration
@@ -121,7 +121,11 @@ func (m Model) Summary(ctx context.Context) (*Summary, error) {
 	s.visit(ctx, func(r *Reader) {
 		summary.Spec, summary.Status = r.Live.Spec, r.blankStatus()
 		summary.Status.Jobs = r.Jobs.CountByState()
-		summary.Drifted = All(r.driftedRuns(), func(job *schema.Job) JobSummary { return r.summarizeJob(job, nil) })
+		summary.Drifted = All(r.driftedRuns(), func(job *schema.Job) JobSummary {
+			drifted := r.summarizeJob(job, nil)
+			drifted.Message = reconcile.DescribeDrift(reconcile.RunOf(job))
+			return drifted
+		})
 		names, ids = slices.Collect(r.Nodes.Names()), r.Jobs.IDs(true)
 	})
 	s.visit(ctx, func(r *Reader) {

@@ -42,7 +42,7 @@ func findProblems(summary *view.Summary, nodes []*view.NodeSummary) []problem {
 	for _, node := range nodes {
 		found = append(found, nodeProblems(node)...)
 	}
-	found = append(found, missingNodes(summary)...)
+	found = slices.Concat(found, missingNodes(summary), unattendedJobs(summary))
 	faults, others := []problem{}, []problem{}
 	for _, each := range found {
 		each.Why = shorten(each.Why, maxProblemLength)
@@ -82,7 +82,7 @@ func jobProblems(summary *view.Summary) (found []problem) {
 	for _, job := range summary.Drifted {
 		found = append(found, problem{
 			Subject: "job " + string(job.Name), Job: job.ID, What: "drifted", Since: job.EndedAt, IsFault: true,
-			Why: "it is declared, and " + cmp.Or(job.Message, "has ended as "+string(job.State)),
+			Why: "it is declared, and " + job.Message,
 		})
 	}
 	slices.SortFunc(found, func(a, b problem) int { return compareNaturally(a.Subject, b.Subject) })
@@ -96,14 +96,34 @@ func jobProblems(summary *view.Summary) (found []problem) {
 			}
 		}
 		if count == 1 {
-			subject := strings.TrimSpace(fmt.Sprintf("job %s %s", oldest.ID, oldest.Name))
-			found = append(found, problem{Subject: subject, Job: oldest.ID, What: string(reason), Why: oldest.Message})
+			found = append(found, problemOf(oldest, string(reason)))
 		} else if count > 1 {
 			why := fmt.Sprintf("such as job %s: %s", oldest.ID, oldest.Message)
 			found = append(found, problem{Subject: fmt.Sprintf("%d jobs", count), Reason: reason, What: string(reason), Why: why})
 		}
 	}
 	return found
+}
+
+// unattendedJobs has those that hold idle GPUs, and those that stay paused until someone looks into why.
+func unattendedJobs(summary *view.Summary) (found []problem) {
+	hasDrifted := map[schema.JobID]bool{}
+	for _, job := range summary.Drifted {
+		hasDrifted[job.ID] = true
+	}
+	for index := range summary.Jobs {
+		switch job := &summary.Jobs[index]; {
+		case job.IsPausedByScheduler && !hasDrifted[job.ID]:
+			found = append(found, problemOf(job, "paused"))
+		case job.IsIdle:
+			found = append(found, problemOf(job, "idle GPUs"))
+		}
+	}
+	return found
+}
+
+func problemOf(job *view.JobSummary, what string) problem {
+	return problem{Subject: strings.TrimSpace(fmt.Sprintf("job %s %s", job.ID, job.Name)), Job: job.ID, What: what, Why: job.Message}
 }
 
 func nodeProblems(node *view.NodeSummary) (found []problem) {
