@@ -34,6 +34,16 @@ func Between(least, most int) cobra.PositionalArgs {
 	}
 }
 
+// NotBoth makes a command refuse two flags together. It takes the command's PreRunE.
+func NotBoth(command *cobra.Command, first, second string) {
+	command.PreRunE = func(command *cobra.Command, _ []string) error {
+		if command.Flags().Changed(first) && command.Flags().Changed(second) {
+			return UsageError(command, fmt.Sprintf("give --%s or --%s, not both", first, second))
+		}
+		return nil
+	}
+}
+
 // FirstChanged returns the name of one of the flags that was given, or "".
 func FirstChanged(flags *pflag.FlagSet) (name string) {
 	flags.VisitAll(func(flag *pflag.Flag) {

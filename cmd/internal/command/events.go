@@ -49,7 +49,7 @@ acts, and each job's end, evictions and faults. A user sees what concerns them. 
 	flags.Func("job", "only those of the `JOB` with this id, or of all with this name", setOnce(&query.Job))
 	flags.Func("node", "only those on this `NODE`", setOnce(&query.Node))
 	flags.Func("since", "all since this `TIME`, such as 2h or 2026-01-31", timeFlag(&query.Since, time.Now()))
-	command.MarkFlagsMutuallyExclusive("mine", "user")
+	cli.NotBoth(command, "mine", "user")
 	return command
 }
 

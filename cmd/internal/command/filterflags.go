@@ -31,7 +31,7 @@ func addFilterFlags(command *cobra.Command, filter *api.JobFilter) {
 		return api.JobFilter{States: filter.States}.Check()
 	})
 	flags.Func("since", "only jobs submitted since this `TIME`, such as 2h or 2026-01-31", timeFlag(&filter.Since, time.Now()))
-	command.MarkFlagsMutuallyExclusive("mine", "user")
+	cli.NotBoth(command, "mine", "user")
 }
 
 // setOnce refuses an empty value, as from an unset variable, which would choose every job.

@@ -43,6 +43,7 @@ func retryJob(ctx context.Context, cluster connect.Cluster, streams *console.Con
 	if job.Reason == schema.ReasonNeverFits {
 		warnNeverFits(streams, job)
 	}
+	warnOfDisabledUser(streams, []api.Job{job})
 	warnOfOrder(streams, []api.Job{job})
 	return streams.Print(job.ID.String() + "\n")
 }

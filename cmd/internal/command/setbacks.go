@@ -74,3 +74,13 @@ func (t *setbackTeller) tellWhyWaiting(job api.Job) {
 func warnNeverFits(streams *console.Console, job api.Job) {
 	streams.Warnf("job %s cannot run on the cluster as it is, and waits for that to change (%s): %s", render.JobLabel(job), job.Reason, job.Message)
 }
+
+// warnOfDisabledUser names the first job that waits for its user to be enabled.
+func warnOfDisabledUser(streams *console.Console, jobs []api.Job) {
+	for _, job := range jobs {
+		if job.Reason == schema.ReasonUserDisabled {
+			streams.Warnf("job %s waits until an admin runs `clusterctl user enable`: %s", render.JobLabel(job), job.Message)
+			return
+		}
+	}
+}

@@ -125,6 +125,7 @@ func submit(ctx context.Context, cluster connect.Cluster, streams *console.Conso
 		streams.Warnf("%d jobs cannot run on the cluster as it is, and wait for that to change (%s). `clusterctl jobs` says why of each. The first is job %s: %s",
 			len(misfits), schema.ReasonNeverFits, render.JobLabel(misfits[0]), misfits[0].Message)
 	}
+	warnOfDisabledUser(streams, jobs)
 	warnOfOrder(streams, jobs)
 	return streams.Print(ids.String())
 }

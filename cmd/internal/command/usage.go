@@ -69,7 +69,7 @@ time with its zone (2026-01-31T09:00:00Z). A date means its start.`,
 	flags.StringVar(&query.Job, "job", "", "count only the `JOB` with this id, or all with this name")
 	flags.BoolVar(&asJSON, "json", false, "print JSON, in seconds")
 	flags.BoolVar(&asCSV, "csv", false, "print CSV, in hours")
-	command.MarkFlagsMutuallyExclusive("json", "csv")
+	cli.NotBoth(command, "json", "csv")
 	return command
 }
 
