@@ -10,7 +10,7 @@ import (
 // EventsRoute takes an EventQuery in its parameters, and answers with an EventPage.
 const EventsRoute Route = "GET /v1/events"
 
-// EventID numbers events in the order in which they happened, from 1.
+// EventID numbers events in the order in which they happened, from 1. A restore skips some.
 type EventID int64
 
 // EventKind says what has happened. A newer server may have more kinds.
@@ -32,6 +32,7 @@ const (
 	EventClear   EventKind = "clear"
 	EventExport  EventKind = "export"
 	EventBackup  EventKind = "backup"
+	EventRestore EventKind = "restore"
 	EventToken   EventKind = "token"
 	EventCA      EventKind = "ca"
 )

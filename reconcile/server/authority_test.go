@@ -71,7 +71,7 @@ func TestARotationOutlastsARestartAndARestore(t *testing.T) {
 	backup := h.backup()
 	expect(t, h.server.Close(), nil)
 	given.EtcdDir = t.TempDir()
-	expect(t, backup.Restore(t.Context(), given.EtcdDir, Etcd{}), nil)
+	expect(t, backup.Restore(t.Context(), given.EtcdDir, Etcd{}, "ada"), nil)
 	h = launch(t, given)
 	expect(t, h.oldTrust(), []string{"bob"})
 	follower = dialWith(t, bob, h.server.URL())

@@ -34,10 +34,17 @@ func ReadBackup(file io.Reader) (*Backup, error) {
 	return &Backup{TakenAt: content.TakenAt, Version: state.Live.Number, Jobs: jobs, Nodes: len(state.Nodes), content: content}, nil
 }
 
-// Restore puts the cluster into an etcd that holds none. Its arguments are as in Options.
+// Restore puts the cluster into an etcd that holds none, and records who did so. etcdDir and etcd are as in Options.
 // After an error no server starts on what it has written, and it may be called again.
-func (b *Backup) Restore(ctx context.Context, etcdDir string, etcd Etcd) error {
-	return store.Restore(ctx, etcd.storeOptions(etcdDir), b.content)
+func (b *Backup) Restore(ctx context.Context, etcdDir string, etcd Etcd, by schema.UserName) error {
+	content, err := b.content.WithAct(time.Now(), store.Event{
+		Kind: store.EventKind(api.EventRestore), By: by,
+		Message: "the backup of " + b.TakenAt.UTC().Format(time.DateTime) + " UTC, which lacks all later events",
+	})
+	if err != nil {
+		return err
+	}
+	return store.Restore(ctx, etcd.storeOptions(etcdDir), content)
 }
 
 // WriteBackup writes a backup file straight from an external etcd, whether or not servers use it.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
@@ -121,5 +122,46 @@ func TestEventsFollowANodeUntilItIsRemoved(t *testing.T) {
 	expect(t, h.RemoveNodes(ctx, api.RemoveRequest{Nodes: []schema.NodeName{"n1"}}), nil)
 	expect(t, h.events(api.EventQuery{Node: "n1"}), []string{
 		"node by of 0 n1: its health check fails: exit 1", "node by of 0 n1: its health check passes again", "node by of 0 n1: lost", "remove by ada of 0 n1:",
+	})
+}
+
+func TestAFollowerHearsOfARestore(t *testing.T) {
+	t.Parallel()
+	h, ctx := start(t, options(t)), t.Context()
+	h.apply(`"queues": {"a": {}}`)
+	backup := h.backup()
+	h.apply(`"queues": {"b": {}}`)
+	h.apply(`"queues": {"c": {}}`)
+	last := must(h.Events(ctx, api.EventQuery{}))(t).Last
+
+	h = startFrom(t, backup)
+	h.apply(`"queues": {"d": {}}`)
+	expect(t, h.events(api.EventQuery{After: last}), []string{
+		"restore by ada of 0 : the backup of " + backup.TakenAt.Format(time.DateTime) + " UTC, which lacks all later events",
+		"apply by ada of 0 : version 2",
+	})
+	expect(t, h.events(api.EventQuery{})[0], "apply by ada of 0 : version 1")
+}
+
+func TestAnActThatChangesNothingLeavesNoEvent(t *testing.T) {
+	t.Parallel()
+	h, ctx := start(t, options(t)), t.Context()
+	node := h.join(gpuNode("n1", 1))
+	h.join(gpuNode("n2", 0))
+	h.submit("sweep", `, "gang": false, "replicas": 3, "resources": {"gpu": 1}`)
+	node.sync(running(node.sync().Assignments[0].ID))
+	both := []schema.NodeName{"n1", "n2"}
+	for _, request := range []api.DrainRequest{{Nodes: both[:1]}, {Nodes: both}, {Nodes: both[1:], Reason: "fan"}, {Nodes: both, Evict: true}} {
+		must(h.DrainNodes(ctx, request))(t)
+		must(h.DrainNodes(ctx, request))(t)
+	}
+	for range 2 {
+		must(h.CancelTasks(ctx, 1, schema.NewIndexSet(0, 2)))(t)
+		must(h.ResumeNodes(ctx, api.ResumeRequest{Nodes: both[1:]}))(t)
+		must(h.ClearDevice(ctx, api.ClearRequest{Node: "n1", Device: "0"}))(t)
+	}
+	expect(t, h.events(api.EventQuery{User: "ada"}), []string{
+		"drain by ada of 0 n1:", "drain by ada of 0 n2:", "drain by ada of 0 n2: fan", "drain by ada of 0 n1: with --evict",
+		"eviction by of ada 1 n1: ada drained node n1", "cancel by ada of ada 1 : tasks 0,2", "resume by ada of 0 n2:",
 	})
 }

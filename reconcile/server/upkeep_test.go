@@ -25,7 +25,7 @@ func (h *harness) backup() *Backup {
 func startFrom(t *testing.T, backup *Backup) *harness {
 	t.Helper()
 	options := options(t)
-	expect(t, backup.Restore(t.Context(), options.EtcdDir, Etcd{}), nil)
+	expect(t, backup.Restore(t.Context(), options.EtcdDir, Etcd{}, "ada"), nil)
 	return start(t, options)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/user"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/reconcile/server"
+	"github.com/clusterctl/clusterctl/schema"
 )
 
 func newRestore(target *connect.Target, streams *console.Console) *cobra.Command {
@@ -38,7 +40,7 @@ those that were placed after it. A restore that was cut off can be run again.`,
 				return err
 			}
 			if len(etcd.Endpoints) > 0 {
-				err = backup.Restore(command.Context(), "", etcd)
+				err = backup.Restore(command.Context(), "", etcd, localUser())
 			} else {
 				err = restoreEmbedded(command.Context(), target, streams, backup)
 			}
@@ -52,6 +54,15 @@ those that were placed after it. A restore that was cut off can be run again.`,
 	}
 	flags.registerAccess(command.Flags())
 	return command
+}
+
+// localUser names the account that runs this command, or is empty if that has no name.
+func localUser() schema.UserName {
+	account, err := user.Current()
+	if err != nil {
+		return ""
+	}
+	return schema.UserName(account.Username)
 }
 
 func checkRestoreTarget(command *cobra.Command, target *connect.Target, etcd server.Etcd) error {
@@ -96,7 +107,7 @@ func restoreEmbedded(ctx context.Context, target *connect.Target, streams *conso
 		return err
 	}
 	if err = dir.CheckEmbedded(); err == nil {
-		err = backup.Restore(ctx, post.Store.EtcdDir, server.Etcd{})
+		err = backup.Restore(ctx, post.Store.EtcdDir, server.Etcd{}, localUser())
 	}
 	return errors.Join(err, post.Leave())
 }

@@ -71,11 +71,24 @@ func (s *Store) restore(ctx context.Context, backup *Backup) error {
 // renewed returns the records with a new identity, by which servers and saved plans tell that
 // time has gone back. Agents know the cluster by its origin, which stays.
 func (b *Backup) renewed(now time.Time) (values, error) {
-	age := schema.JobID(max(now.Sub(b.TakenAt), 0) / time.Second)
 	batch := Batch{writes: maps.Clone(b.records)}
 	put(&batch, identityKey, identityRecord{Cluster: ClusterID(rand.Text()), Origin: b.State.Origin})
-	batch.SetNextJob(b.State.NextJob + idGap + age*idsPerSecond)
+	batch.SetNextJob(b.State.NextJob + schema.JobID(b.skippedIDs(now)))
 	return batch.writes, batch.err
+}
+
+func (b *Backup) skippedIDs(now time.Time) int64 {
+	return idGap + int64(max(now.Sub(b.TakenAt), 0)/time.Second)*idsPerSecond
+}
+
+// WithAct returns a copy to restore, whose trail ends with an act that happens now. Its id skips as
+// the jobs' do, so one who follows the events of the old servers hears of it and of all that comes after.
+func (b *Backup) WithAct(now time.Time, act Event) (*Backup, error) {
+	trails, batch := b.State.Trails, Batch{writes: maps.Clone(b.records)}
+	act.ID, act.At = trails.LastID()+EventID(b.skippedIDs(now)), Milliseconds(now.UnixMilli())
+	batch.AddEvents(&trails, ActsTrail, []Event{act})
+	maps.DeleteFunc(batch.writes, func(_ string, value []byte) bool { return value == nil })
+	return &Backup{TakenAt: b.TakenAt, State: b.State, records: batch.writes}, batch.err
 }
 
 // restoration is one run of a restore. As in a term, each transaction compares and moves the sequence key.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -156,12 +157,21 @@ func (l *Leader) CancelTasks(ctx context.Context, caller auth.Caller, reference 
 			return 0, err
 		}
 		positions, err := positionsToCancel(job, request.Tasks)
-		if err == nil && job.Verdict == "" {
+		if err == nil && job.Verdict == "" && slices.ContainsFunc(positions, func(position int) bool { return isLeftToCancel(job, position) }) {
 			s.trail.ActOnJob(caller, api.EventCancel, job, "tasks "+request.Tasks.String())
 			s.scheduler.CancelTasks(s.round.Now, job.ID, positions, message)
 		}
 		return job.ID, err
 	})
+}
+
+// isLeftToCancel reports whether a task has neither ended nor been cancelled.
+func isLeftToCancel(job *schema.Job, position int) bool {
+	if position >= len(job.Tasks) {
+		return true
+	}
+	state := job.Tasks[position].State
+	return !job.CancelledTasks.Has(position) && (state == schema.TaskPending || state.HoldsRoom())
 }
 
 func positionsToCancel(job *schema.Job, tasks schema.IndexSet) (positions []int, err error) {

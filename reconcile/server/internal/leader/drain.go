@@ -20,7 +20,8 @@ func (l *Leader) Drain(ctx context.Context, caller auth.Caller, request api.Drai
 	var evicted []schema.JobID
 	write := func(s *state) (err error) {
 		if names, err = s.checkDrain(request); err == nil {
-			s.trail.ActOnNodes(caller, api.EventDrain, names, describeDrain(request))
+			changed := slices.DeleteFunc(slices.Clone(names), func(name schema.NodeName) bool { return !s.drainChanges(name, request) })
+			s.trail.ActOnNodes(caller, api.EventDrain, changed, describeDrain(request))
 			evicted = s.evictedBy(func() { s.nodes.Drain(names, request.Reason, request.Evict, caller.Name) })
 		}
 		return err
@@ -28,6 +29,22 @@ func (l *Leader) Drain(ctx context.Context, caller auth.Caller, request api.Drai
 	return act(ctx, l, caller, write, func(s *state) (api.DrainResult, error) {
 		return api.DrainResult{Nodes: s.reader.NodesNamed(names), Evicted: evicted}, nil
 	})
+}
+
+// drainChanges reports whether a drain would do anything to a node. One that is sent again does not.
+func (s *state) drainChanges(name schema.NodeName, request api.DrainRequest) bool {
+	if drain := s.nodes.Get(name).Drain; drain.Renewed("", s.round.Now, request.Reason) != drain {
+		return true
+	}
+	return request.Evict && slices.ContainsFunc(s.scheduler.AttemptsOn(name), func(id schema.AttemptID) bool {
+		return s.scheduler.Job(id.Job).Tasks[id.Task].Attempt.Stop == nil
+	})
+}
+
+// resumeChanges reports whether a node has a drain to end, or failures to forget.
+func (s *state) resumeChanges(name schema.NodeName) bool {
+	status, _ := s.scheduler.Node(name)
+	return s.nodes.Get(name).Drain != nil || len(status.Node.Failures) > 0
 }
 
 func describeDrain(request api.DrainRequest) string {
@@ -66,7 +83,8 @@ func (l *Leader) Resume(ctx context.Context, caller auth.Caller, request api.Res
 	var evicted []schema.JobID
 	write := func(s *state) (err error) {
 		if names, err = s.nodes.Choose(request.Nodes, request.Hosts); err == nil {
-			s.trail.ActOnNodes(caller, api.EventResume, names, "")
+			changed := slices.DeleteFunc(slices.Clone(names), func(name schema.NodeName) bool { return !s.resumeChanges(name) })
+			s.trail.ActOnNodes(caller, api.EventResume, changed, "")
 			evicted = s.evictedBy(func() { s.nodes.Resume(names, caller.Name) })
 		}
 		return err

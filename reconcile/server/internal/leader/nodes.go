@@ -105,11 +105,14 @@ func (l *Leader) Clear(ctx context.Context, caller auth.Caller, request api.Clea
 	cleared := true // This is the answer to a repeated request.
 	write := func(s *state) error {
 		position, err := s.nodes.FindDevice(request.Node, request.Device)
-		if err == nil {
-			cleared = s.nodes.Clear(request.Node, position, caller.Name)
+		if err != nil {
+			return err
+		}
+		cleared = s.nodes.Clear(request.Node, position, caller.Name)
+		if cleared {
 			s.trail.ActOnNodes(caller, api.EventClear, []schema.NodeName{request.Node}, "device "+request.Device)
 		}
-		return err
+		return nil
 	}
 	return actOnce(ctx, l, caller, request.Key, request, write, func(s *state) (api.ClearResult, error) {
 		position, err := s.nodes.FindDevice(request.Node, request.Device)
