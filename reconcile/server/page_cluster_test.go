@@ -206,3 +206,12 @@ func TestPageOnAPhoneAndWithLongNames(t *testing.T) {
 	tab.activate("#jobs .chip", "Failed")
 	tab.shows(listedJobs+", #jobs .tally, #jobs .empty", "This list will be shown once the server answers.")
 }
+
+func TestPageOnAPhoneDrawsAGPUTypesBarBelowThatOfAllGPUs(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t, gpuNode("n1", 8)))
+	h.apply(`"gpu_types": {` + typeOf("l4", "n1") + `}, "queues": {"lab": {"guarantee": {"gpu:l4": 4}}}`)
+	tab := h.signedIn()
+	tab.do(chromedp.EmulateViewport(390, 800))
+	tab.await(`all(".typed .bar").map((bar) => innerWidth === 390 && bar.offsetWidth > 200)`, "true")
+}
