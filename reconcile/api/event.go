@@ -41,7 +41,7 @@ const (
 const (
 	EventEnd      EventKind = "end"
 	EventEviction EventKind = "eviction"
-	// EventFault is a task that its node has lost, or could not start.
+	// EventFault is a task that its node has lost or could not start, or whose epilog keeps its devices out of use.
 	EventFault EventKind = "fault"
 	// EventPause is a job that the scheduler has paused, for its prolog, its epilog or its idle GPUs.
 	EventPause EventKind = "pause"

@@ -165,3 +165,16 @@ func TestAnActThatChangesNothingLeavesNoEvent(t *testing.T) {
 		"eviction by of ada 1 n1: ada drained node n1", "cancel by ada of ada 1 : tasks 0,2", "resume by ada of 0 n2:",
 	})
 }
+
+func TestAnEpilogThatWithholdsDevicesIsAFault(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	node := h.join(gpuNode("n1", 1))
+	h.submit("train", `, "resources": {"gpu": 1}`)
+	end := exited(node.sync().Assignments[0].ID, schema.ExitOwn, 0)
+	end.Exit.EpilogFailed = true
+	node.sync(end)
+	expect(t, h.events(api.EventQuery{Node: "n1"}), []string{
+		"fault by of ada 1 n1: the epilog failed, and the task's devices are out of use until it passes", "end by of ada 1 n1: succeeded",
+	})
+}

@@ -31,20 +31,27 @@ func (l *Log) Paused(job *schema.Job) {
 	l.add(store.JobsTrail, about(job, api.EventPause, job.PausedFor))
 }
 
-// Happened records an attempt's eviction, or its loss through its node. The tasks that share such a fate on one node, in one round, share an event.
+// Happened records an attempt's eviction, its loss through its node, and an epilog that keeps its devices out of use.
 func (l *Log) Happened(step scheduler.Event, job *schema.Job, attempt *schema.Attempt) {
-	var event store.Event
+	node := step.Allocation.Node
 	switch {
 	case attempt == nil:
-		return
 	case step.Kind == scheduler.StopAsked && attempt.Stop != nil && attempt.Stop.Cause == schema.StopEvicted:
-		event = about(job, api.EventEviction, strings.TrimPrefix(attempt.Stop.Message, scheduler.EvictedPrefix))
-	case step.Kind == scheduler.Ended && (step.Record.Exit.Kind == schema.ExitLost || step.Record.Exit.Kind == schema.ExitMisplaced):
-		event = about(job, api.EventFault, step.Record.Exit.Message)
-	default:
-		return
+		l.addOnce(node, about(job, api.EventEviction, strings.TrimPrefix(attempt.Stop.Message, scheduler.EvictedPrefix)))
+	case step.Kind == scheduler.Ended:
+		exit := step.Record.Exit
+		if exit.Kind == schema.ExitLost || exit.Kind == schema.ExitMisplaced {
+			l.addOnce(node, about(job, api.EventFault, exit.Message))
+		}
+		if exit.EpilogFailed {
+			l.addOnce(node, about(job, api.EventFault, "the epilog failed, and the task's devices are out of use until it passes"))
+		}
 	}
-	event.Node = step.Allocation.Node
+}
+
+// addOnce gives one event to the tasks that share a fate on one node, in one round.
+func (l *Log) addOnce(node schema.NodeName, event store.Event) {
+	event.Node = node
 	if l.told == nil {
 		l.told = map[store.Event]bool{}
 	}
