@@ -139,14 +139,15 @@ func TestStandbysFollowARotationAndTheOldKeyIsNoServersFromItsStart(t *testing.T
 	external, _ := onStockEtcd(t)
 	external.TLS.OnLoopback = true
 	first := launch(t, external)
-	recorded := make(chan api.Fingerprint, 2)
+	recorded := make(chan api.Fingerprint, 3)
 	external.RecordCA = func(_ []byte, newest api.Fingerprint) error {
 		recorded <- newest
 		return nil
 	}
 	second := launch(t, external)
 	ann := second.tokenFor(api.UserRole, "ann")
-	outdated := newPeerTransport(second.server.trust.Load().peers.TLSClientConfig.Clone())
+	before := second.server.trust.Load()
+	outdated := newPeerTransport(before.peers.TLSClientConfig.Clone())
 	askAsServer := func() (int, error) {
 		request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, first.server.URL()+"/v1/tokens", nil))(t)
 		request.Header.Set(adminHeader, "root")
@@ -162,6 +163,10 @@ func TestStandbysFollowARotationAndTheOldKeyIsNoServersFromItsStart(t *testing.T
 	expect(t, statusError(t, ann, second.server.URL()), nil)
 	expect(t, statusError(t, ann.Trusting(next), second.server.URL()), nil)
 	expect(t, <-recorded, next)
+	// A standby whose watch has missed the rotation learns of it from the leader's certificate.
+	second.server.trust.Store(before)
+	expect(t, statusError(t, ann, second.server.URL()), nil)
+	expect(t, statusError(t, ann.Trusting(next), second.server.URL()), nil)
 	expect(t, must(askAsServer())(t), http.StatusServiceUnavailable)
 	eventually(t, "a new connection is refused", func() bool {
 		outdated.CloseIdleConnections()
