@@ -40,6 +40,8 @@ type DisableResult struct {
 	// Running and Waiting count the user's jobs that are left.
 	Running int `json:"running"`
 	Waiting int `json:"waiting"`
+	// WasDisabled says that the user was so before, as when a request is sent again.
+	WasDisabled bool `json:"was_disabled,omitempty"`
 }
 
 // EnableRequest lets a user's jobs start again. Their old tokens stay revoked.

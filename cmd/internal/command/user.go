@@ -42,7 +42,7 @@ Tasks that run go on. --cancel-jobs also cancels their jobs, but for declared on
 				if err != nil {
 					return err
 				}
-				if len(result.Revoked)+len(result.Cancelled)+result.Running+result.Waiting == 0 {
+				if !result.WasDisabled && len(result.Revoked)+len(result.Cancelled)+result.Running+result.Waiting == 0 {
 					defer streams.Warnf("that user had no token and no live job: check the name with `clusterctl token list`")
 				}
 				return streams.Print(render.Disabled(request.Name, result))

@@ -11,6 +11,9 @@ import (
 // Disabled says what disabling a user has done, and what is left of theirs.
 func Disabled(name schema.UserName, result api.DisableResult) string {
 	text := fmt.Sprintf("User %s is disabled. Revoked %s.\n", console.Safe(name), Count(len(result.Revoked), "token"))
+	if result.WasDisabled {
+		text = fmt.Sprintf("User %s was disabled already.\n", console.Safe(name))
+	}
 	if len(result.Cancelled) > 0 {
 		text += fmt.Sprintf("Cancelled %s: %s.\n", Count(len(result.Cancelled), "job"), JobIDs(result.Cancelled))
 	}

@@ -25,11 +25,11 @@ func (l *Leader) DisableUser(ctx context.Context, caller auth.Caller, request ap
 	}
 	write := func(s *state) (err error) {
 		s.collect()
-		result = api.DisableResult{Cancelled: []schema.JobID{}}
+		result = api.DisableResult{Cancelled: []schema.JobID{}, WasDisabled: s.users.IsDisabled(name)}
 		if result.Revoked, err = s.tokens.Revoke(s.live.Spec, caller, api.RevokeTokensRequest{Tokens: s.tokens.IDsOf(name)}); err != nil {
 			return err
 		}
-		if !s.users.IsDisabled(name) {
+		if !result.WasDisabled {
 			s.users.Disable(caller, name)
 			s.scheduler.SetDisabledUsers(s.users.Disabled())
 			s.trail.ActOnUser(caller, api.EventUser, name, "disabled")
