@@ -108,13 +108,16 @@ func TestACloneIsRefusedAndARebootIsTaken(t *testing.T) {
 	clone := original.copied("clone")
 	expectRefusal(t, errorOf(clone.trySync()), api.Conflict, "live elsewhere")
 
+	revision := original.sync().Revision
 	held := original.report
-	held.Revision = original.sync().Revision
+	held.Revision = revision
 	answered := meanwhile(t, func() (protocol.Orders, error) {
-		if _, err := original.send(held); err != nil {
-			return protocol.Orders{}, err
+		orders, err := original.send(held)
+		if err != nil {
+			return orders, err
 		}
-		return original.trySync()
+		held.Revision, held.Lease = orders.Revision, orders.Lease+1 // Another lease is answered at once.
+		return original.send(held)
 	})
 	expectRefusal(t, clone.takeUpName(), api.Conflict, "live elsewhere")
 	answered()

@@ -75,7 +75,7 @@ func (l *Leader) Sync(ctx context.Context, caller auth.Caller, name schema.NodeN
 		orders, news, heartbeat = s.nodes.Orders(name, report.Identity, s.term, s.live.Number)
 		return orders, nil
 	}
-	orders, err := act(ctx, l, caller, func(s *state) error { return s.nodes.TakeReport(name, report) }, read)
+	orders, err := act(ctx, l, caller, func(s *state) error { return s.nodes.TakeReport(name, report, s.term) }, read)
 	if err != nil || orders.Revision != report.Revision || report.Lease != 0 && report.Lease != orders.Lease {
 		return orders, err
 	}

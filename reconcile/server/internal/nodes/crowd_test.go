@@ -31,7 +31,7 @@ func TestNoNodeIsLostWhileACrowdIsStillComingBack(t *testing.T) {
 			second++
 			r.watch.advance(noon.Add(time.Duration(second)*time.Second), r.lostAfter())
 			if second < test.returning {
-				if err := r.TakeReport(stored.Nodes[second].Name, protocol.Report{Identity: protocol.Identity{Agent: "agent"}}); err != nil {
+				if err := r.TakeReport(stored.Nodes[second].Name, protocol.Report{Identity: protocol.Identity{Agent: "agent"}}, 1); err != nil {
 					t.Fatal(err)
 				}
 			}

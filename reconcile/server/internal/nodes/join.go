@@ -2,7 +2,9 @@ package nodes
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
@@ -80,7 +82,7 @@ type Challenge struct {
 	reportsSeen uint64
 }
 
-// Start follows the commit that wakes the holder, and returns a channel that its next report closes.
+// Start follows the commit that wakes the holder, and returns a channel that its sign of life closes.
 func (c *Challenge) Start() <-chan struct{} {
 	c.reportsSeen = c.holder.reports.Count
 	return c.holder.reports.Next()
@@ -92,8 +94,25 @@ func (r *Registry) Claim(name schema.NodeName, identity protocol.Identity) (*Cha
 	if !errors.Is(err, errContested) {
 		return nil, err
 	}
+	holder := r.nodes[name]
+	if !holder.isChallenged {
+		holder.challenges++
+		holder.isChallenged = true
+	}
 	r.OrdersChanged(name)
-	return &Challenge{holder: r.nodes[name]}, nil
+	return &Challenge{holder: holder}, nil
+}
+
+// revisionPrefix begins the revision of all orders that the node has got since its last challenge.
+func (n *Node) revisionPrefix(term int64) string { return fmt.Sprintf("%d.%d.", term, n.challenges) }
+
+// takeSignOfLife ends a challenge if the report was sent after that began. An older report proves nothing:
+// a stalled server or link can deliver one long after its machine has lost power.
+func (n *Node) takeSignOfLife(report protocol.Report, term int64) {
+	if n.isChallenged && (report.Leaving || strings.HasPrefix(string(report.Revision), n.revisionPrefix(term))) {
+		n.isChallenged = false
+		n.reports.Raise()
+	}
 }
 
 // Decide ends a challenge. The claimant wins if the holder has let the whole time pass in silence.
@@ -147,7 +166,7 @@ func (r *Registry) handOver(known *Node, identity protocol.Identity) {
 		record.Unavailable = notYetReported
 	}
 	r.setNode(record)
-	known.sequence, known.agentStopped = 0, false
+	known.sequence, known.agentStopped, known.isChallenged = 0, false, false
 	// To anyone else who waits for the name, this is a sign of life.
 	known.reports.Raise()
 }

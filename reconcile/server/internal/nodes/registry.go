@@ -39,6 +39,9 @@ type Node struct {
 	agentStopped bool
 	// orders counts the changes to its orders, and reports the signs of life of the agent that holds the name.
 	orders, reports round.Signal
+	// challenges counts the times that the holder was asked for a sign of life. isChallenged says that it still owes one.
+	challenges   uint64
+	isChallenged bool
 	// silentFor counts the whole periods of node_lost_after that have passed since the last report.
 	silentFor schema.Duration
 	// rejoin is zero unless the node is lost and has called.

@@ -79,7 +79,7 @@ func (r *Registry) checkReporter(name schema.NodeName, identity protocol.Identit
 }
 
 // TakeReport brings a node and its attempts up to date with a checked report.
-func (r *Registry) TakeReport(name schema.NodeName, report protocol.Report) error {
+func (r *Registry) TakeReport(name schema.NodeName, report protocol.Report, term int64) error {
 	if err := r.checkReporter(name, report.Identity); err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (r *Registry) TakeReport(name schema.NodeName, report protocol.Report) erro
 	known.sequence, known.agentStopped, known.Usage = report.Sequence, report.Leaving, UsageOf(report)
 	known.silentFor = 0
 	r.watch.hear(name)
-	known.reports.Raise()
+	known.takeSignOfLife(report, term)
 	return nil
 }
 
@@ -185,11 +185,11 @@ func (r *Registry) isNamesake(attempt protocol.AttemptReport) bool {
 // wait for it before a heartbeat is due. An agent that does not hold the name gets no assignment.
 func (r *Registry) Orders(name schema.NodeName, agent protocol.Identity, term int64, version schema.Version) (protocol.Orders, <-chan struct{}, time.Duration) {
 	cluster := &r.Scheduler.Spec().Cluster
-	revision := func(changes uint64) protocol.Revision {
-		return protocol.Revision(fmt.Sprintf("%d.%d.%d", term, version, changes))
+	revision := func(node *Node) protocol.Revision {
+		return protocol.Revision(fmt.Sprintf("%s%d.%d", node.revisionPrefix(term), version, node.orders.Count))
 	}
 	answer := protocol.Orders{
-		Cluster: r.Origin, Revision: revision(0), Assignments: []protocol.Assignment{},
+		Cluster: r.Origin, Revision: revision(new(Node)), Assignments: []protocol.Assignment{},
 		LostAfter: cluster.NodeLostAfter, KeepFinished: cluster.KeepFinished,
 	}
 	node := r.nodes[name]
@@ -197,7 +197,7 @@ func (r *Registry) Orders(name schema.NodeName, agent protocol.Identity, term in
 		return answer, nil, heartbeatInterval(r.lostAfter())
 	}
 	granted := r.grantedLostAfter(node)
-	answer.Revision = revision(node.orders.Count)
+	answer.Revision = revision(node)
 	answer.Lease = leaseWithin(granted)
 	answer.Cleared = convertMarks[protocol.FaultMark](node.Cleared)
 	answer.Assignments = orders.Assignments(r.Scheduler, &node.Node, r.addressOf)
