@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,6 +29,9 @@ func TestMain(m *testing.M) {
 	if slices.Contains(os.Args, serviceArgument) {
 		fmt.Fprintln(os.Stderr, serveVersion())
 		os.Exit(1)
+	}
+	if signal.Ignored(syscall.SIGHUP) { // Under nohup, the commands would ignore it too.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 	_ = flag.Set("test.parallel", "8") // These tests mostly wait. The command line still wins.
 	folder, err := os.MkdirTemp("", "clusterctl-e2e-")
