@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -32,6 +33,10 @@ const (
 	leastToDeleteBytes = leastFreeBytes - logFileBytes
 	// headroomBytes is the least that is set aside for the database to grow into.
 	headroomBytes = 4 << 20
+	// snapshotEntries is how many writes lie between two of etcd's snapshots, from which it replays its log.
+	snapshotEntries = 1000
+	// releaseInterval is how often the database's pages leave resident memory. Compactions and backups bring them all back.
+	releaseInterval = time.Minute
 )
 
 // embeddedEtcd is an etcd in this process, and the way to call it.
@@ -43,6 +48,8 @@ type embeddedEtcd struct {
 	stopped chan struct{}
 	failure error
 	fail    func(error)
+	// releaseDue wakes keepReleasing.
+	releaseDue chan struct{}
 
 	// running is held for writing to replace what follows.
 	running sync.RWMutex
@@ -61,7 +68,7 @@ func openEmbedded(ctx context.Context, options Options) (*Store, error) {
 	if err := os.MkdirAll(options.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	e := &embeddedEtcd{options: options, stopped: make(chan struct{})}
+	e := &embeddedEtcd{options: options, stopped: make(chan struct{}), releaseDue: make(chan struct{}, 1)}
 	var once sync.Once
 	e.fail = func(err error) {
 		once.Do(func() {
@@ -90,8 +97,8 @@ func (e *embeddedEtcd) start(ctx context.Context) error {
 	// A lone member still waits out an election before it serves.
 	config.TickMs, config.ElectionMs = 20, 100
 	config.QuotaBackendBytes = cmp.Or(e.options.QuotaBytes, embeddedQuota)
-	// No follower ever has to catch up, and a short log makes for a quick start.
-	config.SnapshotCount, config.SnapshotCatchUpEntries, config.MaxWalFiles = 1000, 10, 2
+	// No follower ever has to catch up, and a start reads each file of the log. etcd keeps those since its last snapshot in any case.
+	config.SnapshotCount, config.SnapshotCatchUpEntries, config.MaxWalFiles = snapshotEntries, 10, 1
 	e.lacksLogFile.Store(e.checkDisk(leastFreeBytes) != nil)
 	// As it starts, etcd gives up the unused end of its log and takes it back. On a full disk, the
 	// next log file would take that room in between, unless a folder stands in its place.
@@ -107,6 +114,7 @@ func (e *embeddedEtcd) start(ctx context.Context) error {
 	case <-etcd.Server.ReadyNotify():
 		e.etcd, e.kv = etcd, v3rpc.NewQuotaKVServer(etcd.Server)
 		go e.watch(etcd)
+		etcd.Server.GoAttach(func() { e.keepReleasing(etcd) })
 		return nil
 	case <-etcd.Server.StopNotify():
 		err = errors.New("it stopped as it started")
@@ -124,6 +132,36 @@ func (e *embeddedEtcd) watch(etcd *embed.Etcd) {
 	if e.etcd == etcd {
 		e.fail(errors.New("the embedded etcd has stopped"))
 	}
+}
+
+// keepReleasing keeps the database out of resident memory. etcd maps all of it and reads it once, but most
+// is finished jobs, which are seldom read again. It must run under GoAttach, so that etcd closes the file only after it has returned.
+func (e *embeddedEtcd) keepReleasing(etcd *embed.Etcd) {
+	for {
+		select {
+		case <-e.releaseDue:
+		case <-time.After(releaseInterval):
+		case <-etcd.Server.StoppingNotify():
+			return
+		}
+		// While this lock is held, etcd can neither commit nor defragment, so the file stays mapped where it is.
+		reading := etcd.Server.Backend().ReadTx()
+		reading.RLock()
+		releaseMapped(e.databasePath())
+		reading.RUnlock()
+	}
+}
+
+// releaseSoon follows a read that has touched much of the database.
+func (e *embeddedEtcd) releaseSoon() {
+	select {
+	case e.releaseDue <- struct{}{}:
+	default:
+	}
+}
+
+func (e *embeddedEtcd) databasePath() string {
+	return filepath.Join(e.options.Dir, "member", "snap", "db")
 }
 
 // OnWrite takes the place of etcd's exit or panic. It never returns, so that etcd does nothing more.
@@ -198,7 +236,7 @@ func (e *embeddedEtcd) Txn(ctx context.Context, request *pb.TxnRequest, _ ...grp
 func (e *embeddedEtcd) keepHeadroom() {
 	if size := e.etcd.Server.Backend().Size(); size+headroomBytes > e.reserved.Load() {
 		e.reserved.Store(size + 2*headroomBytes)
-		reserve(filepath.Join(e.options.Dir, "member", "snap", "db"), size+2*headroomBytes)
+		reserve(e.databasePath(), size+2*headroomBytes)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -81,4 +82,29 @@ func TestTheEmbeddedEtcdRestartsOnADiskThatFilledWhileItRan(t *testing.T) {
 		free()
 		succeed(t, os.Remove(pinch), store.Close())
 	}
+}
+
+func TestTheEmbeddedEtcdStartsFromItsNewestLogFileAlone(t *testing.T) {
+	t.Parallel()
+	options := Options{Dir: t.TempDir()}
+	store := must(Open(t.Context(), options))(t)
+	term, want := lead(t, store)
+	term.Resign()
+	for range logFileBytes>>20 + 1 {
+		must(store.client.Txn(t.Context()).Else(clientv3.OpPut("never", strings.Repeat(" ", 1<<20))).Commit())(t)
+	}
+	for range snapshotEntries + 1 {
+		must(store.client.Put(t.Context(), "other", ""))(t)
+	}
+	succeed(t, store.Close())
+
+	store = must(Open(t.Context(), options))(t) // It looks for old files at once.
+	logs := filepath.Join(options.Dir, "member", "wal", "*.wal")
+	for deadline := time.Now().Add(2 * time.Minute); len(must(filepath.Glob(logs))(t)) > 1; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the older log file stays")
+		}
+	}
+	succeed(t, store.Close())
+	expectState(t, must(open(t, options).Load(t.Context()))(t), want)
 }

@@ -147,6 +147,9 @@ func (s *Store) load(ctx context.Context) (state *State, view *reader, err error
 		}
 		return err
 	})
+	if s.embedded != nil {
+		s.embedded.releaseSoon()
+	}
 	return state, view, err
 }
 
