@@ -142,3 +142,26 @@ func TestExplainTellsHowEachAttemptEnded(t *testing.T) {
 		{Attempt: 3, Cause: api.EndExited, ExitCode: new(7)},
 	})
 }
+
+// Reads share their surveys of the nodes, but never across a change, even one that is not stored.
+func TestAReasonFollowsEachChangeAtOnce(t *testing.T) {
+	t.Parallel()
+	h := start(t, options(t))
+	node := h.join(gpuNode("n1", 4))
+	h.submit("", `, "resources": {"gpu": 1}`)
+	h.submit("large", `, "resources": {"gpu": 4}`)
+	expectReason := func(want string) {
+		t.Helper()
+		for range 2 {
+			if got := h.job("large").Message; !strings.HasPrefix(got, want) {
+				t.Fatalf("the reason is %q, want %q", got, want)
+			}
+		}
+	}
+	expectReason("needs 4 gpu, 3 free")
+	h.submit("", `, "resources": {"gpu": 1}`)
+	expectReason("needs 4 gpu, 2 free")
+	node.report.Node.Unavailable = "its disk is full"
+	node.sync()
+	expectReason("needs 4 gpu, 0 free")
+}

@@ -61,6 +61,8 @@ func (s *Server) listen(socket *net.TCPListener) {
 // answered as any plain server would.
 func (s *Server) tlsConfig() *tls.Config {
 	config := certs.Serving(func() *certs.Authorities { return s.trust.Load().Authorities }, s.operator)
+	// Clients read an answer whole, so small first records would only cost each new connection more writes.
+	config.DynamicRecordSizingDisabled = true
 	forPeers := config.GetConfigForClient
 	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		switch {

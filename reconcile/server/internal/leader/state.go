@@ -48,6 +48,8 @@ type state struct {
 	evicted []schema.JobID
 	// reader serves the reads of the round that was last committed.
 	reader *view.Reader
+	// isQuiet says that the round has changed nothing in the scheduler, and stores nothing.
+	isQuiet bool
 
 	// durableSpec is the live spec as of the last commit, and durableRecords counts the nodes, the
 	// live jobs and their tasks. Any goroutine may read these two.
@@ -90,6 +92,7 @@ func (s *state) begin() {
 // settle makes every decision that follows from the round's writes, and returns what to commit.
 func (s *state) settle() *store.Batch {
 	s.nodes.LoseSilent()
+	hadWork := s.scheduler.HasWork(s.round.Now)
 	s.schedule()
 	s.collect()
 	s.nodes.StoreChanges()
@@ -101,6 +104,7 @@ func (s *state) settle() *store.Batch {
 	s.round.Batch.PutMeters(s.scheduler.TakeMeters())
 	s.jobs.Flush()
 	s.trail.Flush()
+	s.isQuiet = !hadWork && s.round.Batch.Empty()
 	return &s.round.Batch
 }
 
@@ -181,12 +185,16 @@ func (s *state) publish() {
 }
 
 func (s *state) renewReader() {
+	earlier := s.reader
 	s.reader = &view.Reader{
 		Cluster: s.cluster, Term: s.term, Now: s.round.Now, Live: s.live, Scheduling: s.Scheduling,
 		Scheduler: s.scheduler, Jobs: s.jobs, Nodes: s.nodes, Meter: &s.meter, GitSync: s.gitSync,
 	}
 	if s.time.awaitsClock {
 		s.reader.ClockWait = clockWait
+	}
+	if s.isQuiet && earlier != nil {
+		s.reader.KeepSurveys(earlier)
 	}
 }
 

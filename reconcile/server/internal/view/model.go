@@ -3,6 +3,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"time"
@@ -39,12 +40,21 @@ type Reader struct {
 	Scheduling bool
 	// ClockWait is not 0 while scheduling waits for the clock to be corrected, and is the longest that it will.
 	ClockWait time.Duration
-	explainer *scheduler.Explainer
+	// explainer is made when a reason is first asked for. It goes on from inherited, if that is not nil.
+	explainer, inherited *scheduler.Explainer
+}
+
+// KeepSurveys takes over what an earlier Reader has found out about the nodes, which takes a look at each of them.
+// The scheduler must not have changed in between. Some reasons count down in seconds, so a survey lasts only for its own second.
+func (r *Reader) KeepSurveys(earlier *Reader) {
+	if r.Now.Unix() == earlier.Now.Unix() {
+		r.inherited = cmp.Or(earlier.explainer, earlier.inherited)
+	}
 }
 
 func (r *Reader) roundExplainer() *scheduler.Explainer {
 	if r.explainer == nil {
-		r.explainer = r.Scheduler.Explainer(r.Now)
+		r.explainer = r.Scheduler.ResumeExplainer(r.inherited, r.Now)
 	}
 	return r.explainer
 }
