@@ -99,6 +99,8 @@ func (c backlog) cancel(b *testing.B, v variety) func() cost {
 }
 
 // BenchmarkVariedCancel has gangs that together want twice the cluster.
+// Its 500 nodes are full of 1-GPU jobs. Each of 20 queues has a waiting gang of 50 nodes, 2,000 small jobs wait too, and all are due a hold.
+// A cancel is the pass that stops a running job, and the pass after its exit. The figure is the mean of the first 200, which make the holds.
 func BenchmarkVariedCancel(b *testing.B) {
 	fewNodes := compare(b, "nodes=50", backlog{nodes: 50, queues: 20, waiting: 2000, gangNodes: 5}.cancel, bothEnds, nil)
 	fewJobs := compare(b, "jobs=200", backlog{nodes: 500, queues: 20, waiting: 200, gangNodes: 50}.cancel, bothEnds, nil)
@@ -107,6 +109,7 @@ func BenchmarkVariedCancel(b *testing.B) {
 }
 
 // BenchmarkVariedQueues has small jobs alone, and then more queues that are due a hold than there are nodes to hold.
+// It is BenchmarkVariedCancel with 100 nodes, 1,000 queues and no gangs.
 func BenchmarkVariedQueues(b *testing.B) {
 	for gangNodes, name := range []string{"small", "whole-nodes"} {
 		few := compare(b, name+"/queues=100", backlog{nodes: 100, queues: 100, waiting: 2000, gangNodes: gangNodes}.cancel, bothEnds, nil)
@@ -157,6 +160,7 @@ func BenchmarkVariedStranded(b *testing.B) {
 }
 
 // BenchmarkVariedBacklog has clusters in which it is not the GPUs of all nodes that have run out.
+// It is BenchmarkVariedCancel with gangs of 5 and 20,000 waiting jobs.
 func BenchmarkVariedBacklog(b *testing.B) {
 	full := backlog{nodes: 500, queues: 20, waiting: 20_000, gangNodes: 5}
 	otherModel, memory, limits, userLimits := full, full, full, full

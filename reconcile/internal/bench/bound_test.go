@@ -24,7 +24,9 @@ var (
 
 // bounded returns the figures of a benchmark, or reports that it is over the bound and returns nil.
 // The bound includes the set-up. A scheduling pass cannot be interrupted, so the benchmark runs in
-// a process of its own, which the kernel kills at the bound.
+// a process of its own, which the kernel kills at the bound. For a profile, lift the bound:
+//
+//	go test -run '^$' -bench VariedCancel/full/memory -benchtime 1x -bound 0 -cpuprofile cpu.out
 func bounded(b *testing.B, run func() map[string]float64) map[string]float64 {
 	if *isChild {
 		check(b, unix.Setrlimit(unix.RLIMIT_CPU, &unix.Rlimit{Cur: *bound, Max: *bound}))

@@ -27,6 +27,7 @@ const (
 // the copying of the journal that follows. The request is the submission of the jobs, or else the apply
 // that opens the queue in which they wait. A separate job that is submitted takes two keys, not one.
 // of-etcd-at-answer leaves out the copying, which adds no durability, but which the next request waits for.
+// The server has 5,000 simulated nodes. For the baseline, the same etcd then takes 10,000 values of 260 bytes, 128 to a transaction.
 func BenchmarkDurablePlacements(b *testing.B) {
 	for _, kind := range []struct {
 		name     string

@@ -66,6 +66,7 @@ func (s *site) millisecondsOf(program string, arguments ...string) float64 {
 }
 
 // BenchmarkTrivialJobs times jobs from the first submission until a command finds them all finished.
+// Both run 80 at a time.
 func BenchmarkTrivialJobs(b *testing.B) {
 	sbatch := []string{"--output=/dev/null", "--wrap=true"}
 	slurmArray := slices.Concat(sbatch, []string{fmt.Sprintf("--array=1-%d", trivialJobs)})

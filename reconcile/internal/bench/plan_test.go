@@ -100,6 +100,9 @@ func (f plannedFolder) planOn(pid int, want string) func() cost {
 	}
 }
 
+// BenchmarkEmptyPlan times the whole command after an apply. Its memory includes the server's growth.
+// Small blocks are queues of one argument. The mix is 100 pools, 100 placements, 800 queues, 3,000 nodes and 6,000 running jobs.
+// The module has a placement, 3 queues and 6 running jobs. OpenTofu plans once, on terraform_data blocks with the same arguments.
 func BenchmarkEmptyPlan(b *testing.B) {
 	const count = 10_000
 	for _, shape := range []struct {

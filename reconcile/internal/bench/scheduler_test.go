@@ -120,6 +120,9 @@ func cpuTasks(b *testing.B, nodes, replicas int) workload {
 	}
 }
 
+// BenchmarkCPUTasks times the scheduler alone on 5,000 nodes, from the first submission to the last decision.
+// Its peer is run by hand just before: yunikorn-core be3bb487, in process, with logging and events off, timed from its
+// first placement to its last. The best of three counts.
 func BenchmarkCPUTasks(b *testing.B) {
 	const nodes, tasks = 5000, 10_000
 	for _, jobs := range []int{100, tasks} {
@@ -130,6 +133,7 @@ func BenchmarkCPUTasks(b *testing.B) {
 	}
 }
 
+// BenchmarkAlibabaDecisions times the packing experiment, one pod at a time. A decision is a placement or a refusal.
 func BenchmarkAlibabaDecisions(b *testing.B) {
 	for _, pods := range []string{"default", "gpuspec33"} {
 		b.Run(pods, func(b *testing.B) {

@@ -73,6 +73,7 @@ func reclaim(nodes int) trial {
 	}
 }
 
+// BenchmarkVariedEviction has a queue take back its guarantee with 1-GPU jobs. The victims exit one at a time, each with a pass of its own.
 func BenchmarkVariedEviction(b *testing.B) {
 	few := compare(b, "nodes=200", reclaim(200), eachVariety, nil)
 	compare(b, "nodes=2000", reclaim(2000), bothEnds, map[string]timings{"times-200-nodes": few})
@@ -97,6 +98,7 @@ func evictingGang(nodes int, rule schema.Placement) trial {
 	}
 }
 
+// BenchmarkVariedGang has a gang evict its way onto a quarter of the nodes. It is the running jobs that vary, and they have an unrelated tag.
 func BenchmarkVariedGang(b *testing.B) {
 	grow := func(name string, rule schema.Placement) {
 		few := compare(b, name+"/nodes=200", evictingGang(200, rule), eachVariety, nil)
