@@ -272,6 +272,20 @@ linters:
           deny:
             - pkg: github.com/clusterctl/clusterctl
               desc: a provider knows only the vocabulary
+        container:
+          list-mode: lax
+          files: ["${config-path}/reconcile/agent/internal/container/**", "!$test"]
+          deny:
+            - pkg: github.com/clusterctl/clusterctl
+              desc: a launcher loads it before the rest of the program
+        image:
+          list-mode: lax
+          files: ["${config-path}/reconcile/agent/internal/image/**", "${config-path}/reconcile/agent/internal/cdi/**", "!$test"]
+          deny:
+            - pkg: github.com/clusterctl/clusterctl/reconcile/client
+              desc: no credential or image reaches the cluster
+            - pkg: github.com/clusterctl/clusterctl/reconcile/internal/protocol
+              desc: images and devices know nothing of orders
         invariant:
           list-mode: lax
           files: ["${config-path}/reconcile/internal/invariant/**"]

@@ -225,6 +225,7 @@ func decodeJob(b *body, spec *schema.Spec) {
 	argument(b, "env", &job.Env, asTexts)
 	argument(b, "env_file", &job.EnvFile, asText)
 	argument(b, "workdir", &job.Workdir, asText)
+	argument(b, "image", &job.Image, asText)
 	argument(b, "output", &job.Output, asText)
 	argument(b, "error", &job.Error, asText)
 	argument(b, "indexes", &job.Indexes, asIndexes)
@@ -253,9 +254,18 @@ func decodeJob(b *body, spec *schema.Spec) {
 	argument(b, "on_time_limit", &job.OnTimeLimit, asText)
 	argument(b, "can_submit", &job.CanSubmit, asBool)
 	job.Ports, job.Constraints = readPorts(b), repeated(b, "constraint", readPlacement)
+	job.Mounts = repeated(b, "mount", readMount)
 	readService(b, &job)
 	readLayout(b, &job)
 	put(b, &spec.Jobs, job)
+}
+
+func readMount(b *body) (mount schema.Mount) {
+	argument(b, "description", &mount.Description, asText)
+	argument(b, "source", &mount.Source, asText)
+	argument(b, "target", &mount.Target, asText)
+	argument(b, "read_only", &mount.ReadOnly, asBool)
+	return mount
 }
 
 func readPorts(b *body) map[schema.PortName]schema.PortRequest {

@@ -18,6 +18,7 @@ func readLayout(b *body, job *schema.JobSpec) {
 		b.isRole = true
 		argument(b, "description", &role.Description, asText)
 		argument(b, "command", &role.Command, listOf(asText[string]))
+		argument(b, "image", &role.Image, asText)
 		argument(b, "env", &role.Env, asTexts)
 		argument(b, "replicas", &role.Replicas, asWhole)
 		argument(b, "resources", &role.Resources, asAmount)
@@ -61,6 +62,7 @@ func (d *draft) roles(roles map[schema.RoleName]schema.Role) {
 		d.description(role.Description)
 		d.address = address // A job's mark on its command covers those of its roles.
 		d.command(role.Command)
+		set(d, "image", role.Image, "", ofText)
 		setTexts(d, "env", role.Env)
 		set(d, "replicas", role.Replicas, 1, ofWhole)
 		d.amount("resources", role.Resources)

@@ -231,6 +231,7 @@ func (d *draft) job(job schema.JobSpec) {
 	setTexts(d, "env", job.Env)
 	set(d, "env_file", job.EnvFile, "", ofText)
 	set(d, "workdir", job.Workdir, "", ofText)
+	set(d, "image", job.Image, "", ofText)
 	set(d, "output", job.Output, "", ofText)
 	set(d, "error", job.Error, "", ofText)
 	set(d, "indexes", job.Indexes.String(), "", ofText)
@@ -262,10 +263,18 @@ func (d *draft) job(job schema.JobSpec) {
 	set(d, "warn", job.Warn, "", ofText)
 	set(d, "on_time_limit", job.OnTimeLimit, "", ofText)
 	set(d, "can_submit", job.CanSubmit, false, ofBool)
+	unlabelled(d, "mount", job.Mounts, (*draft).mount)
 	d.ports(job.Ports)
 	unlabelled(d, "constraint", job.Constraints, (*draft).placement)
 	d.service(&job)
 	d.roles(job.Roles)
+}
+
+func (d *draft) mount(mount schema.Mount) {
+	d.description(mount.Description)
+	set(d, "source", mount.Source, "", ofText)
+	set(d, "target", mount.Target, "", ofText)
+	set(d, "read_only", mount.ReadOnly, false, ofBool)
 }
 
 func (d *draft) ports(ports map[schema.PortName]schema.PortRequest) {

@@ -95,9 +95,18 @@ type Preparation struct {
 	Env schema.Environment
 	// Files are device files that the task may open, beside those of its devices.
 	Files []string
-	// Notes say what the provider was asked for and cannot give a plain process.
+	// Mounts and CDIDevices apply only to a task in a container.
+	Mounts     []schema.Mount
+	CDIDevices []CDIName
+	// Notes say what the provider was asked for and cannot give a task.
 	Notes []string
 }
+
+// CDIName names a device in the Container Device Interface, as in "nvidia.com/gpu=GPU-1a2b".
+type CDIName string
+
+// NVIDIAKind begins the CDIName of NVIDIA's GPUs and MIG instances.
+const NVIDIAKind = "nvidia.com/gpu"
 
 // PortLister is a Provider that knows which ports are in use.
 type PortLister interface {

@@ -49,6 +49,9 @@ func (j JobSpec) canonical() JobSpec {
 	if len(j.Command) == 0 {
 		j.Command = nil
 	}
+	if len(j.Mounts) == 0 {
+		j.Mounts = nil
+	}
 	if len(j.GPUTypes) == 0 {
 		j.GPUTypes = nil
 	}

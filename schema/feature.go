@@ -24,6 +24,7 @@ const (
 	FeatureLogOptions    Feature = "log_options"
 	FeatureReadiness     Feature = "readiness"
 	FeatureIdleGPU       Feature = "idle_gpu"
+	FeatureImages        Feature = "images"
 )
 
 // featureInfo describes a feature by what happens on a node that lacks it.
@@ -46,6 +47,7 @@ var features = []featureInfo{
 	{FeatureLogOptions, "logs takes neither --tail nor --timestamps"},
 	{FeatureReadiness, "a service with a ready block is not placed here"},
 	{FeatureIdleGPU, "a queue's idle_gpu block flags and evicts no task"},
+	{FeatureImages, "a job with an image is not placed here"},
 	{FeatureInput, "a job from run -i or run -t is not placed here"},
 	{FeatureStreams, "exec and forward cannot reach a task"},
 }
@@ -69,11 +71,17 @@ func (f Feature) Without() string {
 	return "it lacks " + string(f)
 }
 
-// Has reports whether the node's agent has a feature.
-func (n *Node) Has(feature Feature) bool { return n.Simulated || slices.Contains(n.Features, feature) }
+// Has reports whether the node's agent has a feature, and can use it on that machine.
+func (n *Node) Has(feature Feature) bool {
+	return n.knows(feature) && (feature != FeatureImages || n.NoImages == "")
+}
 
-// Lacks returns the features of this release that the node's agent does not have.
-func (n *Node) Lacks() []Feature { return slices.DeleteFunc(Features(), n.Has) }
+func (n *Node) knows(feature Feature) bool {
+	return n.Simulated || slices.Contains(n.Features, feature)
+}
+
+// Lacks returns the features of this release that the node's agent is too old for.
+func (n *Node) Lacks() []Feature { return slices.DeleteFunc(Features(), n.knows) }
 
 // Need is a feature without which an argument that a job's user wrote would be ignored.
 type Need struct {
@@ -87,6 +95,9 @@ func (j *JobSpec) Needs() []Need {
 	needs := j.checkpointNeeds()
 	if j.Output != "" || j.Error != "" {
 		needs = append(needs, Need{FeatureOutputFiles, "output or error"})
+	}
+	if j.HasImage() {
+		needs = append(needs, Need{FeatureImages, "image"})
 	}
 	if j.Input != "" {
 		needs = append(needs, Need{FeatureInput, "input"})

@@ -70,6 +70,8 @@ type Job struct {
 	Script    Script       `json:"-"`
 	// RoleScripts is like Script, for the roles that have one of their own.
 	RoleScripts map[RoleName]Script `json:"-"`
+	// Digests pins each image that has a tag, so that all of the job's attempts run the same. The map is replaced, and never changed.
+	Digests map[ImageRef]Digest `json:"digests,omitempty"`
 	// Verdict is the state in which the job ends. It is set once that is certain, while
 	// tasks may still be stopping, and Message then says why. Until then, Message tells of idle GPUs.
 	Verdict JobState `json:"verdict,omitempty"`

@@ -39,6 +39,8 @@ var jobTraits = map[string]JobTraits{
 	"env_file":      ReplacesJob | Private,
 	"input":         ReplacesJob | SwaysPlacement | Private,
 	"workdir":       ReplacesJob | Private,
+	"image":         ReplacesJob | SwaysPlacement | Private,
+	"mount":         ReplacesJob | Private,
 	"output":        ReplacesJob | SwaysPlacement | Private,
 	"error":         ReplacesJob | SwaysPlacement | Private,
 	"replicas":      ReplacesGang | SwaysPlacement,

@@ -12,6 +12,9 @@ type JobSpec struct {
 	Env         Environment `json:"env,omitempty"`
 	EnvFile     string      `json:"env_file,omitempty"`
 	Workdir     string      `json:"workdir,omitempty"`
+	// Image, if set, has the tasks run in containers. With no Command, the image's own runs.
+	Image  ImageRef `json:"image,omitempty"`
+	Mounts []Mount  `json:"mount,omitempty"`
 	// Output, if set, is a file on the node that also gets the tasks' output. With an Error, standard error goes there instead.
 	Output   string `json:"output,omitempty"`
 	Error    string `json:"error,omitempty"`

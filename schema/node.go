@@ -26,6 +26,10 @@ type Node struct {
 	Confinement Confinement `json:"confinement,omitzero"`
 	// Features are what its agent can do. A simulated node lists none, and has all.
 	Features []Feature `json:"features,omitempty"`
+	// NoImages, if set, says why the node cannot run containers.
+	NoImages string `json:"no_images,omitempty"`
+	// Images are the ones in its cache that were used last, in ascending order. They are never stored.
+	Images []ImageKey `json:"images,omitempty"`
 	// Lost is set once the node has been silent for too long. It then holds no task and no capacity.
 	Lost bool `json:"lost,omitempty"`
 	// Drain is an operator's order, which no agent reports and no apply undoes.

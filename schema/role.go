@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -15,6 +16,8 @@ type Role struct {
 	Description string `json:"description,omitempty"`
 	// Command, if empty, is the job's.
 	Command []string `json:"command,omitempty"`
+	// Image, if empty, is the job's.
+	Image ImageRef `json:"image,omitempty"`
 	// Env, Resources and Ports are laid over the job's, name by name.
 	Env       Environment              `json:"env,omitempty"`
 	Replicas  int                      `json:"replicas"`
@@ -39,7 +42,7 @@ type TaskGroup struct {
 	Role RoleName
 	// First is the index, in the job, of the first of the group's Count tasks.
 	First, Count int
-	// Spec is the job as these tasks see it: it has no roles, and their own command, env, resources,
+	// Spec is the job as these tasks see it: it has no roles, and their own command, image, env, resources,
 	// ports and constraints. Its Replicas is still the whole job's. It must not be changed.
 	Spec *JobSpec
 }
@@ -105,6 +108,7 @@ func (j *JobSpec) roleGroup(name RoleName, first int) TaskGroup {
 	if len(role.Command) > 0 {
 		spec.Command = role.Command
 	}
+	spec.Image = cmp.Or(role.Image, j.Image)
 	spec.Env, spec.Ports = overlay(j.Env, role.Env), overlay(j.Ports, role.Ports)
 	spec.Resources = overlay(j.Resources, role.Resources).withoutZeros()
 	if spec.Resources[GPU] == 0 {

@@ -75,6 +75,9 @@ type Attempt struct {
 	ReadyAt time.Time `json:"ready_at,omitzero"`
 	// Frozen is how long its node has kept it frozen, which does not count against its time limit.
 	Frozen Duration `json:"frozen,omitempty"`
+	// Pull is set while it waits for an image, and Pulled is how long it has waited in all. That does not count against its time limit.
+	Pull   *Pull    `json:"pull,omitempty"`
+	Pulled Duration `json:"pulled,omitempty"`
 	// ReinstatedAt is when it last got its room back after its node was lost, by the leader's clock.
 	// It stays zero if the attempt was not known to have started by then.
 	ReinstatedAt time.Time `json:"reinstated_at,omitzero"`
@@ -95,7 +98,9 @@ type Attempt struct {
 }
 
 // EndOf returns when the attempt will have run for a time limit, unless it is frozen for longer.
-func (a *Attempt) EndOf(limit Duration) time.Time { return a.Frozen.After(limit.After(a.PlacedAt)) }
+func (a *Attempt) EndOf(limit Duration) time.Time {
+	return a.Frozen.After(limit.After(a.Pulled.After(a.PlacedAt)))
+}
 
 // Stint is a part of an attempt that was spent in one queue and one pool. It starts where the one before ends.
 type Stint struct {

@@ -79,9 +79,11 @@ func (at place) command(words []string) {
 }
 
 func (at place) process(job *JobSpec) {
-	if len(job.Command) > 0 || len(job.Roles) == 0 {
+	if len(job.Command) > 0 || len(job.Roles) == 0 && job.Image == "" {
 		at.command(job.Command)
 	}
+	at.image(job.Image)
+	at.mounts(job)
 	if at.in("workdir").text(job.Workdir) && job.Workdir != "" && !path.IsAbs(job.Workdir) {
 		at.in("workdir").report("Relative path", `workdir is a folder on the node, so it starts with "/", and %.80q does not.`, job.Workdir)
 	}

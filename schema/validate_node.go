@@ -21,7 +21,7 @@ func (n *Node) Validate() error {
 		return fmt.Errorf("node: %w", err)
 	}
 	err := cmp.Or(n.checkTexts(), n.checkResources(), checkAttributes(n.Attributes), n.checkDevices(), n.checkLinks(), n.BusyPorts.check(),
-		n.checkOwnerless(), n.checkProviders(), n.Confinement.check())
+		n.checkOwnerless(), n.checkProviders(), n.Confinement.check(), n.checkImages())
 	if err != nil {
 		return fmt.Errorf("node %s: %w", n.Name, err)
 	}
@@ -163,6 +163,16 @@ func (n *Node) checkProviders() error {
 				return fmt.Errorf("in the status of the provider %s, %w", provider.Name, err)
 			}
 		}
+	}
+	return nil
+}
+
+func (n *Node) checkImages() error {
+	if len(n.Images) > MaxNodeImages {
+		return fmt.Errorf("it lists %d images, and the limit is %d", len(n.Images), MaxNodeImages)
+	}
+	if err := checkText(n.NoImages, maxTextBytes); err != nil {
+		return fmt.Errorf("in the reason why it runs no images, %w", err)
 	}
 	return nil
 }

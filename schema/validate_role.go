@@ -69,7 +69,7 @@ func (at place) roles(job *JobSpec, lineage []QueueName, isSound bool) {
 	leader := RoleName("")
 	for _, name := range slices.Sorted(maps.Keys(job.Roles)) {
 		block, role := at.in("role").in(string(name)), job.Roles[name]
-		block.role(name, &role, len(job.Command) > 0)
+		block.role(name, &role, len(job.Command) > 0 || job.Image != "")
 		if role.Leader && leader != "" {
 			block.in("leader").report("Two leaders", "The job ends when its leader does, and that is already the role %.80q. Keep one.", leader)
 		} else if role.Leader {
@@ -99,9 +99,10 @@ func (at place) role(name RoleName, role *Role, jobHasCommand bool) {
 		at.report("Invalid name", `A role's name starts with a small letter, and has up to %d small letters, digits, "-" and "_". %.80q does not.`, maxRoleNameBytes, name)
 	}
 	at.in("description").text(role.Description)
-	if len(role.Command) > 0 || !jobHasCommand {
+	if len(role.Command) > 0 || !jobHasCommand && role.Image == "" {
 		at.command(role.Command)
 	}
+	at.image(role.Image)
 	at.environment(&JobSpec{Env: role.Env})
 	at.in("resources").request(role.Resources)
 	at.ports(role.Ports)

@@ -169,6 +169,14 @@ job "train" {
   restart      = "on_failure"
   max_restarts = 0
   can_submit   = true
+  image        = "ghcr.io/lab/train:v2"
+
+  mount {
+    description = "m"
+    source      = "/data"
+    target      = "/mnt"
+    read_only   = true
+  }
 
   stop_signal   = "sigint"
   warn          = "USR1@120s"
@@ -209,6 +217,7 @@ job "unlike" {
   role "head" {
     description = "r"
     command     = ["serve"]
+    image       = "oci:/images/head"
     env         = { A = sensitive("b") }
     replicas    = 2
     resources   = { cpu = 1 }

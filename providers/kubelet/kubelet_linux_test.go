@@ -108,12 +108,14 @@ func TestWhatAProcessCannotHaveIsNoted(t *testing.T) {
 	providertest.Must(t, err)
 	want := providers.Preparation{Env: schema.Environment{"CARDS": "null"}, Files: []string{"/dev/null", "/dev/full"}, Notes: []string{
 		card + ": variables that a plugin may not set are left out: LD_PRELOAD",
-		card + ": device files stay at the host's paths: /dev/full instead of /dev/control",
+		card + ": without an image, device files stay at the host's paths: /dev/full instead of /dev/control",
 		card + ": permissions are not narrowed: /dev/full (r)",
-		card + ": mounts are not made: /opt/vendor at /vendor",
+		card + ": without an image, mounts are not made: /opt/vendor at /vendor",
 		card + ": annotations are ignored: acme.com/mode",
-		card + ": CDI devices are not set up: acme.com/card=0",
+		card + ": without an image, CDI devices are not set up: acme.com/card=0",
 	}}
+	want.Mounts = []schema.Mount{{Source: "/dev/full", Target: "/dev/control"}, {Source: "/opt/vendor", Target: "/vendor"}}
+	want.CDIDevices = []providers.CDIName{"acme.com/card=0"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

@@ -98,7 +98,7 @@ func (p *provider) callAllocate(ctx context.Context, target *resource, source *p
 	return answer, nil
 }
 
-// apply adds to a preparation what a plain process can have of an answer, and notes on the rest.
+// apply adds to a preparation what a task can have of an answer, and notes on the rest.
 func apply(name schema.Resource, answer *v1beta1.ContainerAllocateResponse, preparation *providers.Preparation) error {
 	note := func(what string, items []string) {
 		if len(items) > 0 {
@@ -125,6 +125,7 @@ func apply(name schema.Resource, answer *v1beta1.ContainerAllocateResponse, prep
 		preparation.Files = append(preparation.Files, path)
 		if inside := file.GetContainerPath(); inside != "" && inside != path {
 			moved = append(moved, path+" instead of "+inside)
+			preparation.Mounts = append(preparation.Mounts, schema.Mount{Source: path, Target: inside})
 		}
 		if rights := file.GetPermissions(); strings.Contains(rights, "r") != strings.Contains(rights, "w") {
 			limited = append(limited, fmt.Sprintf("%s (%s)", path, rights))
@@ -132,15 +133,17 @@ func apply(name schema.Resource, answer *v1beta1.ContainerAllocateResponse, prep
 	}
 	for _, mount := range answer.GetMounts() {
 		mounts = append(mounts, mount.GetHostPath()+" at "+mount.GetContainerPath())
+		preparation.Mounts = append(preparation.Mounts, schema.Mount{Source: mount.GetHostPath(), Target: mount.GetContainerPath(), ReadOnly: mount.GetReadOnly()})
 	}
 	for _, device := range answer.GetCdiDevices() {
 		cdi = append(cdi, device.GetName())
+		preparation.CDIDevices = append(preparation.CDIDevices, providers.CDIName(device.GetName()))
 	}
 	note("variables that a plugin may not set are left out", barred)
-	note("device files stay at the host's paths", moved)
+	note("without an image, device files stay at the host's paths", moved)
 	note("permissions are not narrowed", limited)
-	note("mounts are not made", mounts)
+	note("without an image, mounts are not made", mounts)
 	note("annotations are ignored", slices.Sorted(maps.Keys(answer.GetAnnotations())))
-	note("CDI devices are not set up", cdi)
+	note("without an image, CDI devices are not set up", cdi)
 	return nil
 }

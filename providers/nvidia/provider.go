@@ -181,16 +181,18 @@ func (p *provider) setChanged(changed func()) {
 	p.changed = changed
 }
 
-// Prepare names a task's MIG instances to CUDA. The server names only whole GPUs.
+// Prepare names a task's devices to CDI, and its MIG instances to CUDA. The server names only whole GPUs.
 func (p *provider) Prepare(_ context.Context, task providers.Task) (providers.Preparation, error) {
-	if !slices.ContainsFunc(task.Devices, func(device schema.Device) bool { return device.Type != schema.GPU }) {
-		return providers.Preparation{}, nil
+	var preparation providers.Preparation
+	var ids []string
+	for _, device := range task.Devices {
+		ids = append(ids, string(device.ID))
+		preparation.CDIDevices = append(preparation.CDIDevices, providers.NVIDIAKind+"="+providers.CDIName(device.ID))
 	}
-	ids := make([]string, len(task.Devices))
-	for position, device := range task.Devices {
-		ids[position] = string(device.ID)
+	if slices.ContainsFunc(task.Devices, func(device schema.Device) bool { return device.Type != schema.GPU }) {
+		preparation.Env = schema.Environment{"CUDA_VISIBLE_DEVICES": strings.Join(ids, ",")}
 	}
-	return providers.Preparation{Env: schema.Environment{"CUDA_VISIBLE_DEVICES": strings.Join(ids, ",")}}, nil
+	return preparation, nil
 }
 
 // Release has nothing to undo.

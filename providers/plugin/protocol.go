@@ -178,9 +178,11 @@ func (d listedDevice) read(own schema.Resource, position int) (providers.Device,
 }
 
 type prepared struct {
-	Env   schema.Environment `json:"env"`
-	Files []string           `json:"files"`
-	Notes []string           `json:"notes"`
+	Env        schema.Environment  `json:"env"`
+	Files      []string            `json:"files"`
+	Notes      []string            `json:"notes"`
+	Mounts     []schema.Mount      `json:"mounts"`
+	CDIDevices []providers.CDIName `json:"cdi_devices"`
 }
 
 func readPreparation(output []byte) (providers.Preparation, error) {
@@ -198,7 +200,12 @@ func readPreparation(output []byte) (providers.Preparation, error) {
 			return providers.Preparation{}, err
 		}
 	}
-	return providers.Preparation{Env: answer.Env, Files: answer.Files, Notes: readNotes(answer.Notes)}, nil
+	for _, mount := range answer.Mounts {
+		if err := mount.Check(); err != nil {
+			return providers.Preparation{}, err
+		}
+	}
+	return providers.Preparation{Env: answer.Env, Files: answer.Files, Mounts: answer.Mounts, CDIDevices: answer.CDIDevices, Notes: readNotes(answer.Notes)}, nil
 }
 
 func readNotes(notes []string) []string {

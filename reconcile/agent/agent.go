@@ -53,10 +53,27 @@ type Options struct {
 	// HookTimeout bounds one run of either. The default is DefaultHookTimeout.
 	Prolog, Epilog string
 	HookTimeout    time.Duration
+	Images         ImageOptions
 	// Logger, if nil, discards.
 	Logger *slog.Logger
 	// Ready, if set, is called once, when the server has first taken the node's inventory.
 	Ready func()
+}
+
+// ImageOptions say how a root agent pulls and keeps container images.
+type ImageOptions struct {
+	// Dir gets a folder for the node's images, and for what its containers write. The default is the agent's Dir.
+	Dir string
+	// CacheSize is in bytes. The default is a quarter of that disk.
+	CacheSize schema.Quantity
+	// PullTimeout is how long a pull may make no progress. The default is two minutes.
+	PullTimeout time.Duration
+	// AuthFile, in the form of Docker's config.json, has credentials for users who have none of their own.
+	AuthFile string
+	// PlainHTTP lists the registries, as HOST or HOST:PORT, that are reached without TLS.
+	PlainHTTP []string
+	// CDIDirs hold the specs of devices. The default is /etc/cdi and /var/run/cdi.
+	CDIDirs []string
 }
 
 // Run is the agent. It waits out any absence of the server. It returns nil once ctx has ended,

@@ -44,6 +44,7 @@ type attempt struct {
 	room     *schema.Allocation
 	lease    lease
 	signals  signalling
+	pulling  pulling
 	ready    readyTesting
 	idle     idleWatch
 	measured atomic.Pointer[schema.Amount]
@@ -75,6 +76,7 @@ func (a *agent) track(id schema.AttemptID, placedAt time.Time) *attempt {
 		id: id, placedAt: placedAt, dir: a.directory.AttemptDir(id), stopping: make(chan struct{}), ended: make(chan struct{}), isAssigned: true,
 	}
 	tracked.lease.dir, tracked.signals.dir = tracked.dir, tracked.dir
+	tracked.pulling.ordered = newSignal()
 	tracked.stop = sync.OnceFunc(func() { close(tracked.stopping) })
 	tracked.status.Store(&protocol.AttemptReport{ID: id, PlacedAt: placedAt})
 	a.attempts[id] = tracked
@@ -99,10 +101,14 @@ func (a *agent) begin(ctx context.Context, assignment protocol.Assignment, grant
 	attempt.lease.granted = granted
 	attempt.signals.placedAt = role.Now() - role.Uptime(assignment.Signalling.Age)
 	attempt.hasNoPorts = len(assignment.Ports) == 0
+	attempt.pulling.follow(assignment)
 	a.workers.Go(func() {
 		user, exit := a.admit(ctx, attempt, assignment)
 		if exit == nil && !attempt.hasRun() {
 			exit = attempt.awaitStrays(ctx, strays)
+			if exit == nil {
+				exit = a.awaitImages(ctx, attempt, assignment, user)
+			}
 		}
 		if ctx.Err() != nil {
 			return // It is not claimed, so the next run starts it.
@@ -221,7 +227,7 @@ func (a *agent) persist(ctx context.Context, attempt *attempt, step func() error
 func (a *agent) publishStart(attempt *attempt) supervisor.Record {
 	record := supervisor.ReadRecord(attempt.dir)
 	if !record.StartedAt.IsZero() {
-		a.publish(attempt, supervisor.Record{StartedAt: record.StartedAt, Folder: record.Folder})
+		a.publish(attempt, supervisor.Record{StartedAt: record.StartedAt, Folder: record.Folder, Pulled: record.Pulled})
 	}
 	return record
 }
@@ -236,7 +242,7 @@ func (a *agent) publish(attempt *attempt, record supervisor.Record) {
 	}
 	attempt.status.Store(&protocol.AttemptReport{
 		ID: attempt.id, PlacedAt: attempt.placedAt, StartedAt: record.StartedAt,
-		Folder: record.Folder.Path, Frozen: schema.Duration(record.Frozen), Exit: record.Exit,
+		Folder: record.Folder.Path, Frozen: schema.Duration(record.Frozen), Pulled: schema.Duration(record.Pulled), Exit: record.Exit,
 	})
 	a.news.raise()
 	if exit := record.Exit; exit != nil {

@@ -53,12 +53,23 @@ func createReadable(path, content string) error {
 	return errors.Join(err, file.Chmod(0o644), file.Close())
 }
 
+// hostsFilesIn returns those that addHosts has made for the attempt in dir.
+func hostsFilesIn(dir string) []string {
+	path, err := os.Readlink(filepath.Join(dir, hostsLink))
+	if err != nil {
+		return nil
+	}
+	if _, err := os.Stat(path + mpiSuffix); err != nil {
+		return []string{path}
+	}
+	return []string{path, path + mpiSuffix}
+}
+
 func (t *attempt) removeHosts() {
-	link := filepath.Join(t.dir, hostsLink)
-	if path, err := os.Readlink(link); err == nil {
-		_ = os.Remove(path)
-		_ = os.Remove(path + mpiSuffix)
-		_ = os.Remove(link)
+	if files := hostsFilesIn(t.dir); files != nil {
+		for _, file := range append(files, filepath.Join(t.dir, hostsLink)) {
+			_ = os.Remove(file)
+		}
 	}
 }
 

@@ -62,6 +62,7 @@ func (a *agent) followAssignments(ctx context.Context, assignments []protocol.As
 			attempt.lease.grant(a.leaseOf(assignment, granted))
 			attempt.grace.Store(new(assignment.Grace))
 			attempt.signals.follow(assignment.Signalling)
+			attempt.pulling.follow(assignment)
 			attempt.idle.setRule(time.Now(), assignment.IdleRule)
 			a.followReadyTest(ctx, attempt, assignment)
 			if assignment.Stop {

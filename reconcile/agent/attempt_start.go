@@ -52,10 +52,20 @@ func (a *agent) startAndFollow(ctx context.Context, attempt *attempt, assignment
 	if cuda.HasNoGPU {
 		delete(assignment.Variables, "CUDA_VISIBLE_DEVICES") // ROCm reads it too, and an empty one hides AMD's GPUs.
 	}
+	if err := a.fittingsOf(equipment).save(attempt.dir); err != nil {
+		a.endUnstarted(ctx, attempt, supervisor.Misplaced(a.cannotStartTasks(err)))
+		return
+	}
+	spec, err := a.containerFor(ctx, attempt, &assignment)
+	if err != nil {
+		a.endUnstarted(ctx, attempt, supervisor.Misplaced(fmt.Errorf("node %s cannot give a container its devices: %w", a.Name, err)))
+		return
+	}
 	handle, err := supervisor.Start(attempt.dir, supervisor.Plan{
 		Assignment: assignment, Account: user, WorkDir: a.WorkDir, StartTimeout: startTimeout,
 		DeviceEnv: equipment.Env, GPUNumbers: cuda.Numbers, Host: a.cgroups, Group: a.cgroups.Group(attempt.id),
 		Limits: limitsOf(assignment, equipment), Lease: attempt.lease.current(), PlacedAt: attempt.signals.placedAt,
+		Container: spec, Pulled: attempt.pulling.took,
 	})
 	if err != nil {
 		a.endUnstarted(ctx, attempt, supervisor.Misplaced(a.cannotStartTasks(err)))

@@ -28,14 +28,15 @@ import (
 // agent is one run of Run.
 type agent struct {
 	Options
-	policy    account.Policy
-	directory *state.Directory
-	cgroups   *cgroup.Host
-	inventory *inventory.Inventory
-	hooks     *hooks.Runner
-	expiry    *expiry
-	readiness *readiness
-	readers   logReaders
+	policy     account.Policy
+	directory  *state.Directory
+	cgroups    *cgroup.Host
+	inventory  *inventory.Inventory
+	hooks      *hooks.Runner
+	containers containers
+	expiry     *expiry
+	readiness  *readiness
+	readers    logReaders
 	// streams has the protocol.StreamID of each stream that is being served.
 	streams sync.Map
 	// hasDefaultWorkDir says that the operator has named none.
@@ -109,6 +110,11 @@ func run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 
+	if a.containers, err = a.openContainers(open); err != nil {
+		return err
+	}
+	defer a.containers.close()
+
 	ctx, cancel := context.WithCancel(ctx)
 	defer a.workers.Wait()
 	defer cancel()
@@ -121,6 +127,7 @@ func run(ctx context.Context, options Options) (err error) {
 	a.workers.Go(func() { a.hooks.Run(ctx) })
 	// Removing many files must not hold up a shutdown, and may be cut short at any point.
 	go a.expiry.run(ctx)
+	go a.containers.run(ctx)
 	// The first report must not offer a node that cannot start tasks. A disk that hangs must not hold it up.
 	select {
 	case <-checked:

@@ -112,6 +112,7 @@ func (a *agent) report() protocol.Report {
 		report.Node = new(*report.Node)
 		report.Node.Unavailable = cmp.Or(a.whyUnavailable(), whyUnhealthy(report.Node))
 		a.hooks.Describe(report.Node)
+		a.containers.describe(report.Node)
 	}
 	// The first inventory is to be answered at once.
 	if a.isReady || report.Node == nil {
@@ -126,6 +127,7 @@ func (a *agent) reviewAttempts() []protocol.AttemptReport {
 	for id, attempt := range a.attempts {
 		if status := *attempt.status.Load(); status.Exit == nil || attempt.isAssigned {
 			status.Ready, status.Idle = attempt.ready.result(), attempt.idle.met(time.Now())
+			attempt.pulling.describe(&status)
 			reports = append(reports, status)
 		} else {
 			a.settle(id)

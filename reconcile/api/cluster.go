@@ -58,6 +58,8 @@ type Node struct {
 	Providers []schema.ProviderStatus `json:"providers"`
 	// Confinement is zero for a simulated node.
 	Confinement schema.Confinement `json:"confinement,omitzero"`
+	// NoImages, if set, says why it cannot run containers.
+	NoImages string `json:"no_images,omitempty"`
 	// Lacks is what its agent cannot do, being of an older release than the server.
 	Lacks []Lack `json:"lacks,omitempty"`
 	// Failures has an entry for each user whose last tasks on it have failed at once.

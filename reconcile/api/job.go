@@ -64,12 +64,15 @@ type Job struct {
 	Workdir string `json:"workdir,omitempty"`
 	Output  string `json:"output,omitempty"`
 	Error   string `json:"error,omitempty"`
+	// Container and Mounts are for the same callers.
+	Container
+	Mounts []schema.Mount `json:"mounts,omitempty"`
 	// Dependencies are the jobs that it waits or has waited for, and Begin is its earliest start.
 	// EligibleAt is when it ceased to wait for these.
 	Dependencies []schema.Dependency `json:"dependencies,omitempty"`
 	Begin        time.Time           `json:"begin,omitzero"`
 	EligibleAt   time.Time           `json:"eligible_at,omitzero"`
-	// Roles is in the order of their tasks. For a job that has some, Command and Resources are those of the first.
+	// Roles is in the order of their tasks. For a job that has some, Command, Container and Resources are those of the first.
 	Roles []JobRole `json:"roles,omitempty"`
 	// Rollout is set while it takes over from older runs, task by task. Message then starts with that in words.
 	Rollout *Rollout `json:"rollout,omitempty"`
@@ -85,6 +88,12 @@ type Job struct {
 	// Revision is another whenever the job or one of its tasks has changed. The reason
 	// and the measured use may change without it.
 	Revision Revision `json:"revision"`
+}
+
+// Container is the image that tasks run in, if any. Digest is what that stands for, once a node has looked it up.
+type Container struct {
+	Image  schema.ImageRef `json:"image,omitempty"`
+	Digest schema.Digest   `json:"digest,omitempty"`
 }
 
 // GPUNeeds is what a job asks of its GPUs, apart from their number.
@@ -152,6 +161,9 @@ type Task struct {
 	Eviction *Eviction `json:"eviction,omitempty"`
 	// Frozen is how long its node has kept the attempt frozen, for want of contact with the cluster.
 	Frozen schema.Duration `json:"frozen,omitempty"`
+	// Pull is set while the attempt waits for an image, and Pulled is how long it has, once it has started.
+	Pull   *schema.Pull    `json:"pull,omitempty"`
+	Pulled schema.Duration `json:"pulled,omitempty"`
 	// Folder is the attempt's own working directory on its node, if the job has no workdir.
 	Folder string `json:"folder,omitempty"`
 	// EarlierFolders holds those of the earlier attempts on record, oldest first.

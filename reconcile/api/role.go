@@ -16,9 +16,10 @@ type JobRole struct {
 	Leader    bool            `json:"leader"`
 	// Resources is what each of its tasks is charged.
 	Resources schema.Amount `json:"resources"`
-	// Command and ArgumentsHidden are as in Job.
+	// Command, ArgumentsHidden and Container are as in Job.
 	Command         []string `json:"command"`
 	ArgumentsHidden bool     `json:"arguments_hidden,omitempty"`
+	Container
 }
 
 // TaskName returns a task's index or, in a job with roles, a name such as "worker.2".

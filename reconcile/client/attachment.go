@@ -126,8 +126,11 @@ func (a *attachment) connect(ctx context.Context, onContact func()) error {
 	a.mayHaveStarted.Store(true)
 	if err = session.WriteFrames(stream, session.Encode(session.KindRequest, a.request)); err == nil {
 		err = a.link.Run(stream, func(frame session.Frame) {
-			if frame.Kind == session.KindAck {
+			switch frame.Kind {
+			case session.KindAck:
 				onContact()
+			case session.KindProgress:
+				a.tell(api.Errorf(api.NotReady, "%s", frame.Payload))
 			}
 		})
 	}

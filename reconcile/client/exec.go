@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"io"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -34,6 +35,9 @@ type Command struct {
 	// Env wins over the task's variables. Workdir, if empty, is the task's, and if relative starts from there.
 	Env     schema.Environment
 	Workdir string
+	// Image, if set, runs the command in a container of its own, which has the task's directory and these Mounts.
+	Image  schema.ImageRef
+	Mounts []schema.Mount
 	Stdio
 }
 
@@ -47,8 +51,29 @@ func (c *Client) Exec(ctx context.Context, job JobRef, command Command) (session
 	if len(command.Arguments) == 0 || command.Arguments[0] == "" {
 		return session.Exit{}, api.Errorf(api.Invalid, "the command names no program")
 	}
-	request := session.Request{Command: command.Arguments, Env: command.Env, Workdir: command.Workdir}
+	container, err := command.container()
+	if err != nil {
+		return session.Exit{}, api.Errorf(api.Invalid, "%v", err)
+	}
+	request := session.Request{Command: command.Arguments, Env: command.Env, Workdir: command.Workdir, Container: container}
 	return c.runSession(ctx, job, api.StreamQuery{Task: command.Task}, request, command.Stdio)
+}
+
+func (c Command) container() (*session.Container, error) {
+	if c.Image == "" && len(c.Mounts) > 0 {
+		return nil, errors.New("a mount needs an image")
+	}
+	if c.Image == "" {
+		return nil, nil
+	}
+	container := &session.Container{Image: string(c.Image)}
+	for _, mount := range c.Mounts {
+		if err := mount.Check(); err != nil {
+			return nil, err
+		}
+		container.Mounts = append(container.Mounts, session.Mount{Source: mount.Source, Target: mount.Path(), ReadOnly: mount.ReadOnly})
+	}
+	return container, c.Image.Check()
 }
 
 // Attach is Exec for the task's own command, in the first task of a job with a schema.Input. An

@@ -65,6 +65,8 @@ type attachment struct {
 	// mutex keeps the terminal from being made raw after it was restored.
 	mutex                       sync.Mutex
 	wasReached, wasTold, isOver bool
+	// toldWait is the last reason why the command could not start yet.
+	toldWait string
 }
 
 // Run makes a call with the streams. It leaves the terminal as it found it, and reports whether the command was ever reached.
@@ -136,9 +138,10 @@ func (a *attachment) noteContact(cause error) {
 		a.makeRaw()
 	case cause == nil && a.wasTold:
 		a.notes.Notef("The command is back in reach.")
-	case cause == nil, a.wasTold:
-	case refusal != nil && refusal.Code == api.NotReady:
+	case refusal != nil && refusal.Code == api.NotReady && refusal.Message != a.toldWait:
+		a.toldWait = refusal.Message
 		a.notes.Notef("Waiting: %v.", cause)
+	case cause == nil, a.wasTold, refusal != nil && refusal.Code == api.NotReady:
 	default:
 		a.notes.Warnf("%v. Trying again; Ctrl-C gives up.", cause)
 	}

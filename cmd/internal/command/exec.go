@@ -31,7 +31,9 @@ exit with the command's code. It waits for a task that has not started.
 
 The command ends with the task. It outlives a failover or a restart of its agent, and loses no
 input or output. Ctrl-C is passed on; a second within a second hangs the command up, as closing
-the terminal does.`,
+the terminal does.
+
+In a task with an image, the command runs in that task's container. With --image, it gets one of its own.`,
 		Example: `  clusterctl exec train -- nvidia-smi
   clusterctl exec -it train --task 1 -- bash
   clusterctl exec train -- tar c checkpoints | tar x`,
@@ -84,6 +86,7 @@ the terminal does.`,
 	flags.Var(task, "task", "run in task `N`, or a role's, as worker.2 [the first]")
 	flags.Func("env", "set `NAME[=VALUE]`; a NAME alone passes on your own value (repeatable)", (&surroundingFlags{env: remote.Env}).addEnv)
 	flags.StringVar(&remote.Workdir, "workdir", "", "the `DIRECTORY` on the node to run in [the task's]")
+	addImageFlags(flags, &remote.Image, &remote.Mounts)
 	return command
 }
 

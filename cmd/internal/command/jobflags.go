@@ -34,6 +34,7 @@ func newJobFlags() *jobFlags {
 	j.spec.Resources, j.spec.Ports = schema.Amount{}, map[schema.PortName]schema.PortRequest{}
 	j.flags.SortFlags = false
 	j.registerIdentity()
+	addImageFlags(j.flags, &j.spec.Image, &j.spec.Mounts)
 	j.registerResources()
 	j.registerPlacement()
 	j.registerOrder()

@@ -43,10 +43,11 @@ fails if it is evicted, since its input cannot be repeated.
 		Example: `  clusterctl run -- hostname
   clusterctl run -it --gpu 1 -- bash
   clusterctl run --queue nlp --gpu 2 --memory 64GiB -- python train.py
+  clusterctl run --image nvcr.io/nvidia/pytorch:25.01-py3 --gpu 8 -- python train.py
   clusterctl run --port http -- python3 -m http.server '$(CLUSTERCTL_PORT_HTTP)'`,
-		Args: atLeastOne,
+		Args: commandOrImage,
 		RunE: func(command *cobra.Command, arguments []string) error {
-			if command.Flags().Changed("gang") && command.ArgsLenAtDash() < 0 && (arguments[0] == "true" || arguments[0] == "false") {
+			if command.Flags().Changed("gang") && command.ArgsLenAtDash() < 0 && len(arguments) > 0 && (arguments[0] == "true" || arguments[0] == "false") {
 				return cli.UsageError(command, fmt.Sprintf("write --gang=%s, or put -- before a command of that name", arguments[0]))
 			}
 			if err := mode.Check(streams); err != nil {

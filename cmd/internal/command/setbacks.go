@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
@@ -12,12 +13,13 @@ import (
 )
 
 // tellSetbacks returns a function that takes one job's states in turn, and tells of each
-// eviction and of each new reason why it waits.
+// eviction, of each new reason why it waits, and of the progress of its pull.
 func tellSetbacks(streams *console.Console) func(api.Job) {
 	teller := &setbackTeller{streams: streams}
 	return func(job api.Job) {
 		teller.tellEvictions(job)
 		teller.tellWhyWaiting(job)
+		teller.tellPull(job)
 	}
 }
 
@@ -28,6 +30,9 @@ type setbackTeller struct {
 	past map[int]int
 	// isBrief says that the first state lacked some tasks, whose earlier evictions are no news either.
 	isBrief bool
+	// pull is the last that was told of, at pullToldAt.
+	pull       schema.Pull
+	pullToldAt time.Time
 }
 
 // tellEvictions gives one line to the tasks that are evicted for one cause.
@@ -69,6 +74,18 @@ func (t *setbackTeller) tellWhyWaiting(job api.Job) {
 	default:
 		t.streams.Notef("Job %s waits (%s): %s", render.JobLabel(job), job.Reason, job.Message)
 	}
+}
+
+// tellPull follows the first task that pulls, with at most a line a second.
+func (t *setbackTeller) tellPull(job api.Job) {
+	at := slices.IndexFunc(job.Tasks, func(task api.Task) bool {
+		return task.Pull != nil && !task.Pull.IsDone && (task.Pull.Total > 0 || task.Pull.Trouble != "")
+	})
+	if at < 0 || *job.Tasks[at].Pull == t.pull || time.Since(t.pullToldAt) < time.Second {
+		return
+	}
+	t.pull, t.pullToldAt = *job.Tasks[at].Pull, time.Now()
+	t.streams.Notef("Job %s on %s is %s", render.JobLabel(job), job.Tasks[at].Node, t.pull)
 }
 
 func warnNeverFits(streams *console.Console, job api.Job) {

@@ -36,7 +36,7 @@ With a file, submit all of its job blocks or none, and print an id a line.
   clusterctl submit --array 100 --max-parallel 10 -- ./shard.sh '$(CLUSTERCTL_TASK)'
   clusterctl submit sweep.hcl --var rate=0.01
   clusterctl submit --dry-run --gpu 8 --replicas 4 --same rack -- python train.py`,
-		Args: atLeastOne,
+		Args: commandOrImage,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if asJSON && !isDryRun {
 				return errors.New("--json needs --dry-run: submit prints ids alone, and `clusterctl jobs --json ID` the rest")
@@ -66,7 +66,7 @@ With a file, submit all of its job blocks or none, and print an id a line.
 }
 
 func submissionsOf(command *cobra.Command, arguments []string, job *jobFlags, variables variableFlags) ([]api.Submission, error) {
-	if command.ArgsLenAtDash() == 0 {
+	if command.ArgsLenAtDash() == 0 || len(arguments) == 0 {
 		if len(variables) > 0 {
 			return nil, errors.New("--var and --var-file are for submit FILE.hcl. To set a command's environment, use --env")
 		}

@@ -18,7 +18,8 @@ import (
 )
 
 const surroundingsHelp = `A job gets this directory, umask and environment, less what belongs to your login and what looks
-like a secret. A shell script that is given as the command runs as it is now, even if you edit it.`
+like a secret. A shell script that is given as the command runs as it is now, even if you edit it.
+With --image, the job has the image's environment in place of yours, and needs no command.`
 
 // surroundingFlags say what jobs take over from the caller's shell. Unlike the other flags of
 // submit, they go with a file too.
@@ -65,6 +66,9 @@ func (s *surroundingFlags) resolve() error {
 // request returns the submit of jobs from this shell, and says what of the shell stays behind.
 func (s *surroundingFlags) request(streams *console.Console, jobs ...api.Submission) (api.SubmitRequest, error) {
 	shell := inherit.Current()
+	if !slices.ContainsFunc(jobs, hasPlainTasks) {
+		shell.Env = nil // A container has its image's.
+	}
 	capture, err := shell.Capture(s.cleanEnv)
 	if err != nil {
 		return api.SubmitRequest{}, err
@@ -79,6 +83,10 @@ func (s *surroundingFlags) request(streams *console.Console, jobs ...api.Submiss
 		streams.Warnf("%s is over %s, so no copy is kept: a task runs it as it is when the task starts", script, schema.Memory.Format(schema.MaxScriptBytes))
 	}
 	return api.SubmitRequest{Jobs: jobs, Inherited: &capture.Inherited}, nil
+}
+
+func hasPlainTasks(job api.Submission) bool {
+	return slices.ContainsFunc(job.Spec.TaskGroups(), func(group schema.TaskGroup) bool { return group.Spec.Image == "" })
 }
 
 // notSetByAll lists those of the variables that some job does not get from its own env.

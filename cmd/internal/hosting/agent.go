@@ -84,17 +84,33 @@ func newAgentFlags() *agentFlags {
 	a.flags.Func("keep-folders", "delete a task's own folder, with its files, this `DURATION` after its end [never]", a.setKeepFolders)
 	a.flags.Func("prolog", "a `PROGRAM` to run before each task: if it fails, the task goes elsewhere", setHook(&a.options.Prolog))
 	a.flags.Func("epilog", "a `PROGRAM` to run after each task, before its room is handed on", setHook(&a.options.Epilog))
-	a.flags.Func("hook-timeout", "the `DURATION` that a prolog or an epilog may take [1m]", a.setHookTimeout)
+	a.flags.Func("hook-timeout", "the `DURATION` that a prolog or an epilog may take [1m]", setTimeout(&a.options.HookTimeout))
+	a.flags.StringVar(&a.options.Images.Dir, "image-dir", "", "the `DIRECTORY`, on a local disk, for images and what containers write [the agent's]")
+	a.flags.Func("image-cache-size", "drop the images that were used longest ago beyond this `SIZE` [a quarter of their disk]", a.setImageCacheSize)
+	a.flags.Func("pull-timeout", "give up a pull that makes no progress for this `DURATION` [2m]", setTimeout(&a.options.Images.PullTimeout))
+	a.flags.StringVar(&a.options.Images.AuthFile, "registry-auth", "", "a `FILE` like Docker's config.json, with credentials for every user of this node")
+	a.flags.StringArrayVar(&a.options.Images.PlainHTTP, "plain-http-registry", nil, "reach the registry at `HOST[:PORT]` without TLS (repeatable)")
+	a.flags.StringArrayVar(&a.options.Images.CDIDirs, "cdi-dir", nil, "a `DIRECTORY` of CDI specs, of which later ones win (repeatable) [/etc/cdi, /var/run/cdi]")
 	return a
 }
 
-func (a *agentFlags) setHookTimeout(text string) error {
-	timeout, err := schema.ParseDuration(text)
-	if err == nil && timeout <= 0 {
+func (a *agentFlags) setImageCacheSize(text string) (err error) {
+	a.options.Images.CacheSize, err = schema.Memory.Parse(text)
+	if err == nil && a.options.Images.CacheSize <= 0 {
 		return errors.New("it must be above 0")
 	}
-	a.options.HookTimeout = time.Duration(timeout)
 	return err
+}
+
+func setTimeout(target *time.Duration) func(string) error {
+	return func(text string) error {
+		timeout, err := schema.ParseDuration(text)
+		if err == nil && timeout <= 0 {
+			return errors.New("it must be above 0")
+		}
+		*target = time.Duration(timeout)
+		return err
+	}
 }
 
 func (a *agentFlags) setKeepFolders(text string) error {
@@ -124,6 +140,6 @@ func (a *agentFlags) resolve(dir datadir.Dir, logger *slog.Logger) (agent.Option
 	if options.Providers, err = a.sources.providers(); err != nil {
 		return options, err
 	}
-	err = cli.MakeAbsolute(&options.WorkDir)
+	err = errors.Join(cli.MakeAbsolute(&options.WorkDir), cli.MakeAbsolute(&options.Images.Dir), cli.MakeAbsolute(&options.Images.AuthFile))
 	return options, err
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -101,6 +102,9 @@ func (s Shell) locateScript(job *schema.JobSpec) (name, file string, found bool)
 // candidates returns the paths that a word of the command may stand for, in the order in which a node tries them.
 func (s Shell) candidates(job *schema.JobSpec, word int) (names []string) {
 	name := job.Command[word]
+	if job.Image != "" && !isInWorkdir(name, word > 0) {
+		return nil
+	}
 	if word > 0 || strings.Contains(name, "/") {
 		return []string{name}
 	}
@@ -119,6 +123,11 @@ func (s Shell) candidates(job *schema.JobSpec, word int) (names []string) {
 		names = append(names, strings.TrimSuffix(folder, "/")+"/"+name)
 	}
 	return names
+}
+
+// isInWorkdir reports whether a word names a file below the workdir. A container takes any other from its image or a mount.
+func isInWorkdir(name string, isShellArgument bool) bool {
+	return filepath.IsLocal(name) && (isShellArgument || strings.Contains(name, "/"))
 }
 
 // readScript reads at most a byte more than a script may have, and returns nil if it cannot.

@@ -193,6 +193,9 @@ func Job(job api.Job) string {
 }
 
 func commandOf(job api.Job) string {
+	if len(job.Command) == 0 {
+		return "its image's own"
+	}
 	var words []string
 	for _, word := range job.Command {
 		words = append(words, schema.Quote(word))

@@ -175,6 +175,7 @@ func Node(node api.Node) string {
 	fields.field("Offers", partialOffers(node))
 	fields.field("Measured", amount(node.Usage))
 	fields.field("Confinement", confinement(node.Confinement))
+	fields.field("Images", introduced("none can run here:", node.NoImages))
 	fields.field("Note", agentAge(node))
 	return joinSet("\n", fields.String(), nodeWindows(node.Windows), failures(node.Failures), lacks(node.Lacks), attributes(node.Attributes), devices(node.Devices), providers(node.Providers))
 }

@@ -77,6 +77,7 @@ func alike(replicas int, each schema.Amount) string {
 func whatRuns(fields *table, job api.Job) {
 	if len(job.Roles) == 0 {
 		fields.field("Command", commandOf(job))
+		fields.field("Image", imageOf(job.Container))
 		fields.field("Tasks", joinSet(", each with ", strconv.Itoa(job.Replicas), amount(job.Resources)))
 	}
 	for _, role := range job.Roles {
@@ -86,6 +87,22 @@ func whatRuns(fields *table, job api.Job) {
 		}
 		command := commandOf(api.Job{Command: role.Command, ArgumentsHidden: role.ArgumentsHidden})
 		fields.field("Role "+string(role.Name), fmt.Sprintf("%s%s: %s", leader, alike(role.Replicas, role.Resources), command))
+		fields.field("Image of "+string(role.Name), imageOf(role.Container))
+	}
+	for _, mount := range job.Mounts {
+		access := ""
+		if mount.ReadOnly {
+			access = "read only"
+		}
+		fields.field("Mount", joinSet(", ", mount.Source+" at "+mount.Path(), access))
 	}
 	fields.field("Each GPU", gpuNeeds(job.GPUNeeds))
+}
+
+// imageOf returns a reference that runs the same image again.
+func imageOf(container api.Container) string {
+	if container.Image.Digest() != "" {
+		return string(container.Image)
+	}
+	return joinSet("@", string(container.Image), string(container.Digest))
 }

@@ -22,6 +22,8 @@ const (
 	// KindRequest holds a Request, and KindRefusal a Refusal, as JSON.
 	KindRequest Kind = 'q'
 	KindRefusal Kind = 'n'
+	// KindProgress holds a text on the pull of the Request's image. Any number may come before the node's answer.
+	KindProgress Kind = 'p'
 	// KindAck holds two 64-bit numbers: the frames received, and the cost of those that were consumed.
 	KindAck Kind = 'a'
 

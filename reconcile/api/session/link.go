@@ -120,6 +120,10 @@ func (l *Link) Run(connection io.ReadWriteCloser, see func(Frame)) error {
 	}
 	reader := bufio.NewReaderSize(connection, ChunkBytes)
 	first, err := ReadFrame(reader)
+	for err == nil && first.Kind == KindProgress {
+		see(first)
+		first, err = ReadFrame(reader)
+	}
 	if err != nil {
 		return err
 	}

@@ -23,8 +23,23 @@ type Request struct {
 	// Env wins over the task's variables. A relative Workdir starts from the task's.
 	Env     map[string]string `json:"env,omitempty"`
 	Workdir string            `json:"workdir,omitempty"`
+	// Container, if not nil, runs the command in a container of its own, inside the task's cgroup.
+	Container *Container `json:"container,omitempty"`
 	// Terminal, if not nil, is the size of the terminal that the command gets in place of pipes.
 	Terminal *Size `json:"terminal,omitempty"`
+}
+
+// Container has a schema.ImageRef, which this package may not import.
+type Container struct {
+	Image  string  `json:"image"`
+	Mounts []Mount `json:"mounts,omitempty"`
+}
+
+// Mount is a schema.Mount with its target filled in.
+type Mount struct {
+	Source   string `json:"source"`
+	Target   string `json:"target"`
+	ReadOnly bool   `json:"read_only,omitempty"`
 }
 
 // IsForTask reports whether the request is for the task's own command.
@@ -36,8 +51,8 @@ func (r Request) Check() error {
 	if len(r.ID) < 16 || len(r.ID) > 32 || strings.Trim(string(r.ID), alphabet) != "" {
 		return errors.New("a session's id is 16 to 32 letters and digits")
 	}
-	if r.IsForTask() && (len(r.Env) > 0 || r.Workdir != "") {
-		return errors.New("variables and a workdir need a command")
+	if r.IsForTask() && (len(r.Env) > 0 || r.Workdir != "" || r.Container != nil) {
+		return errors.New("variables, a workdir and an image need a command")
 	}
 	for _, word := range slices.Concat(r.Command, []string{r.Workdir}) {
 		if !isText(word) {

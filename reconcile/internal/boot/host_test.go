@@ -37,7 +37,7 @@ func TestARealHost(t *testing.T) {
 			}{
 				{"memory", h.memoryLimits}, {"shortage", h.memoryShortage}, {"processes", h.forkBombs}, {"cpu", h.cpuWeights},
 				{"devices", h.deviceRules}, {"restarts", h.restarts}, {"scopes", h.stoppedScopes}, {"freezing", h.freezing},
-				{"logout", h.logout}, {"reboot", h.reboot}, {"upgrade", h.upgrade},
+				{"images", h.images}, {"logout", h.logout}, {"reboot", h.reboot}, {"upgrade", h.upgrade},
 			} {
 				t.Run(step.name, func(t *testing.T) {
 					h.describeOnFailure(t)

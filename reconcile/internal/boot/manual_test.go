@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/clusterctl/clusterctl/reconcile/internal/imagetest"
 )
 
 const (
@@ -35,7 +37,7 @@ func manual(t *testing.T, heading string, count int) (blocks []string) {
 }
 
 // buildPayload returns an archive of what the manual's reader has: bin/clusterctl and examples.
-// The folder "last" has the same of the last release.
+// The folder "last" has the same of the last release, and "image" is an OCI layout with a shell.
 func buildPayload(t *testing.T) string {
 	last := cached(t, lastRelease, func(folder string) {
 		source := t.TempDir()
@@ -47,6 +49,7 @@ func buildPayload(t *testing.T) string {
 	scratch := t.TempDir()
 	clone := filepath.Join(scratch, "clone")
 	buildRelease(t, checkout, clone)
+	onHost(t, "cp", "--recursive", imagetest.NewShell(t).Add(imagetest.File{Name: "in-the-image"}).Dir, filepath.Join(clone, "image"))
 	onHost(t, "cp", "--recursive", last, filepath.Join(clone, "last"))
 	onHost(t, "tar", "--create", "--owner=0", "--group=0", "--mode=go=rX", "--file", clone+".tar", "--directory", scratch, "clone")
 	return clone + ".tar"

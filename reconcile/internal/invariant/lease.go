@@ -10,8 +10,8 @@ import (
 // hasRunForItsLimit reports whether a task is known to have used up its time limit by some moment.
 func (t task) hasRunForItsLimit(at time.Time) bool {
 	mayBeFrozen := t.host.Silent && t.job.Spec.HasLease()
-	ran := at.Sub(t.Attempt.PlacedAt) - time.Duration(t.Attempt.Frozen)
-	return t.Attempt.TimeLimit > 0 && !mayBeFrozen && ran >= time.Duration(t.Attempt.TimeLimit)
+	ran := at.Sub(t.Attempt.PlacedAt) - time.Duration(t.Attempt.Frozen+t.Attempt.Pulled)
+	return t.Attempt.TimeLimit > 0 && !mayBeFrozen && t.Attempt.Pull == nil && ran >= time.Duration(t.Attempt.TimeLimit)
 }
 
 func (c *cluster) checkNotOverdue(t task, now time.Time) {

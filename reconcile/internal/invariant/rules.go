@@ -178,6 +178,9 @@ func (c *cluster) unfit(job *schema.Job, group schema.TaskGroup, h *host) string
 	if c.refusesCard(job, group, h) {
 		return "the node has other GPUs"
 	}
+	if job.Spec.HasImage() && h.NoImages != "" {
+		return "the node cannot run images"
+	}
 	for _, need := range job.Spec.Needs() {
 		if !h.Simulated && !slices.Contains(h.Features, need.Feature) {
 			return "the node's agent would ignore " + need.Argument

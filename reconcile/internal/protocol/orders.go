@@ -53,6 +53,14 @@ type Assignment struct {
 	Env     schema.Environment `json:"env,omitempty"`
 	EnvFile string             `json:"env_file,omitempty"`
 	Workdir string             `json:"workdir,omitempty"`
+	// Digest is what the Image stands for in this job. It is empty until a node has reported one.
+	Image  schema.ImageRef `json:"image,omitempty"`
+	Digest schema.Digest   `json:"digest,omitempty"`
+	Mounts []schema.Mount  `json:"mounts,omitempty"`
+	// AwaitsDigest says that the job has other tasks, so the digest that this node finds may not become the job's.
+	// AwaitsGang holds the start back until every task of a gang has reported its pull as done.
+	AwaitsDigest bool `json:"awaits_digest,omitempty"`
+	AwaitsGang   bool `json:"awaits_gang,omitempty"`
 	// Token is the task's own, with no fingerprint.
 	Token api.Token `json:"token,omitempty"`
 	// Output and Error are the job's files, with $(NAME) still in them.

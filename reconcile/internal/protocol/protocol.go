@@ -131,6 +131,10 @@ type AttemptReport struct {
 	// Frozen is how long it has been frozen in all. A change of it is no news.
 	Frozen schema.Duration `json:"frozen,omitempty"`
 	Ready  ReadyResult     `json:"ready,omitzero"`
+	// Digest is what the node has found for the tag of its image. Pull and Pulled are as in schema.Attempt.
+	Digest schema.Digest   `json:"digest,omitempty"`
+	Pull   *schema.Pull    `json:"pull,omitempty"`
+	Pulled schema.Duration `json:"pulled,omitempty"`
 	// Idle is its assignment's IdleRule for as long as fresh readings show that it meets that, and else zero.
 	Idle schema.IdleRule `json:"idle,omitzero"`
 	// Exit is set only once every process of the attempt is gone.

@@ -75,6 +75,20 @@ func (s *Scheduler) Observed(id schema.AttemptID, frozen schema.Duration, folder
 	}
 }
 
+// Pulling takes a node's report on an attempt's image. The first digest that any node finds for a tag is the job's.
+// It returns true if the job's other tasks may have been waiting for this.
+func (s *Scheduler) Pulling(id schema.AttemptID, found schema.Digest, pull *schema.Pull, pulled schema.Duration) (freesOthers bool) {
+	a := s.cluster.Attempt(id)
+	if a == nil || !a.Job.Spec.HasImage() {
+		return false
+	}
+	isDone := func(pull *schema.Pull) bool { return pull != nil && pull.IsDone }
+	hasJustFinished := isDone(pull) && !isDone(a.Record().Pull)
+	s.cluster.SetPull(a, pull, pulled)
+	hasPinned := found != "" && s.cluster.PinImage(a, found)
+	return hasPinned || hasJustFinished && !a.Job.AwaitsImages()
+}
+
 // SetIdle takes a node's report of the attempts that meet an idle rule. Its others meet none.
 func (s *Scheduler) SetIdle(now time.Time, name schema.NodeName, met map[schema.AttemptID]schema.IdleRule) {
 	if n := s.cluster.Nodes[name]; n != nil {

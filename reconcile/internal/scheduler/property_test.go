@@ -119,12 +119,14 @@ func (w *world) upset(d dice.Dice) {
 	case roll == 4:
 		job := d.Job(w.Spec())
 		job.Env = schema.Environment{"TASK": "$(CLUSTERCTL_TASK)"}
+		job.Image = dice.Pick[schema.ImageRef](d, "", "a", "b")
 		if job.TimeLimit != 0 {
 			job.OnTimeLimit = schema.RequeueOnTimeLimit
 		}
 		w.submit("", job, false)
 	case roll > 4:
 		node.Features, node.Devices = dice.Sometimes(d, 80, schema.Features()), slices.Clone(node.Devices)
+		node.Images = dice.Sometimes(d, 70, []schema.ImageKey{dice.Pick[schema.ImageRef](d, "a", "b").Key()})
 		for index, device := range node.Devices {
 			node.Devices[index].Exclusive = device.Type == schema.GPU && d.Chance(50)
 		}

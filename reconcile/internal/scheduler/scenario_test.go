@@ -99,6 +99,18 @@ func (s *scenario) run(command string, words []string, hcl string) {
 		for _, id := range s.named(words[1:]) {
 			s.Observed(id, must(schema.ParseDuration(words[0])), "")
 		}
+	case "pulling":
+		for _, id := range s.named(words) {
+			s.Pulling(id, "", &schema.Pull{}, 0)
+		}
+	case "pulled":
+		for _, id := range s.named(words[1:]) {
+			pulled := must(schema.ParseDuration(words[0]))
+			if pulled > 0 {
+				s.Started(id, s.now)
+			}
+			s.Pulling(id, "", nil, pulled)
+		}
 	case "submit":
 		s.submitJobs(words, hcl)
 	case "together":
@@ -247,6 +259,10 @@ func (s *scenario) setNodes(words []string) {
 			node.Devices[must(strconv.Atoi(value))].Exclusive = true
 		case key == "feature":
 			node.Features = append(node.Features, schema.Feature(value))
+		case key == "image":
+			node.Images = append(node.Images, schema.ImageRef(value).Key())
+		case key == "no_images":
+			node.NoImages = value
 		case key == "groups":
 			for index, group := range value {
 				node.Devices[index].Group = string(group)

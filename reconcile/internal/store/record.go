@@ -116,7 +116,7 @@ type FaultMark uint64
 // Stored returns the node less what lives only in a leader's memory.
 func (n Node) Stored() Node {
 	n.BusyPorts, n.Unavailable, n.OwnerlessMemory, n.Providers = nil, "", nil, nil
-	n.Silent = false
+	n.Silent, n.Images = false, nil
 	return n
 }
 

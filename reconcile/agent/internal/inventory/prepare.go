@@ -29,6 +29,9 @@ type Equipment struct {
 	// Own are the device files that the task may open, and Denied those of every other managed device.
 	Own    []string `json:"own,omitempty"`
 	Denied []string `json:"denied,omitempty"`
+	// Mounts and CDIDevices apply only to a task in a container.
+	Mounts     []schema.Mount      `json:"mounts,omitempty"`
+	CDIDevices []providers.CDIName `json:"cdi_devices,omitempty"`
 }
 
 // devicesOf returns an allocation's devices, of which only the types and ids are known.
@@ -128,6 +131,8 @@ func (i *Inventory) prepareWith(ctx context.Context, m *member, preparer provide
 		return err
 	}
 	equipment.Own = append(equipment.Own, preparation.Files...)
+	equipment.Mounts = append(equipment.Mounts, preparation.Mounts...)
+	equipment.CDIDevices = append(equipment.CDIDevices, preparation.CDIDevices...)
 	dropped, err := equipment.addEnv(preparation.Env)
 	if err != nil {
 		return err

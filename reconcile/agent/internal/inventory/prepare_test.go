@@ -69,7 +69,7 @@ func TestATaskIsDeniedEveryFileButItsOwn(t *testing.T) {
 			want       Equipment
 		}{
 			{holding(), Equipment{Denied: []string{"/dev/a", "/dev/b", "/dev/b2", "/dev/fpga", "/dev/shared"}}},
-			{holding("a"), Equipment{schema.Environment{"VISIBLE": "a"}, []string{"/dev/a", "/dev/control", "/dev/shared"}, []string{"/dev/b", "/dev/b2", "/dev/fpga"}}},
+			{holding("a"), Equipment{Env: schema.Environment{"VISIBLE": "a"}, Own: []string{"/dev/a", "/dev/control", "/dev/shared"}, Denied: []string{"/dev/b", "/dev/b2", "/dev/fpga"}}},
 		} {
 			if got, err := inventory.Prepare(t.Context(), attempt, test.allocation); err != nil || !reflect.DeepEqual(got, test.want) {
 				t.Errorf("got %+v, %v, want %+v", got, err, test.want)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/container"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor/role"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
 	"github.com/clusterctl/clusterctl/schema"
@@ -43,6 +44,9 @@ type Plan struct {
 	Lease        role.Lease
 	// PlacedAt is when its time limit began.
 	PlacedAt role.Uptime
+	// Container is nil for a task with no image. Pulled is how long it has waited for images.
+	Container *container.Spec
+	Pulled    time.Duration
 }
 
 func (p Plan) order() role.Order {
@@ -50,7 +54,7 @@ func (p Plan) order() role.Order {
 	return role.Order{
 		Attempt: p.Assignment.ID.String(), Command: p.Assignment.Command,
 		Program: schema.ProgramName(p.Assignment.Command), Script: p.script(), Umask: (*uint16)(inherited.Umask),
-		User:    role.User{Name: string(p.Account.Name), Home: p.Account.Home, UID: p.Account.UID, GID: p.Account.GID, Groups: p.Account.Groups},
+		User:    p.Account.User(),
 		Workdir: p.Assignment.Workdir, Folders: p.WorkDir, Input: role.Input(p.Assignment.Input), Output: p.Assignment.Output, Error: p.Assignment.Error,
 		Env: role.Layers{
 			Inherited: inherited.Env, Defaults: p.Assignment.Defaults, File: p.Assignment.EnvFile, Job: p.Assignment.Env,
@@ -59,7 +63,7 @@ func (p Plan) order() role.Order {
 		Group: p.Group, MemoryLimit: schema.Memory.Format(p.Limits.Memory), MemoryBound: string(p.Assignment.MemoryBound),
 		MemoryBytes: int64(p.Assignment.MemoryLimit),
 		Grace:       time.Duration(p.Assignment.Grace), StartTimeout: p.StartTimeout, Lease: p.Lease,
-		Signals: SignalsOf(p.Assignment.Signalling), PlacedAt: p.PlacedAt,
+		Signals: SignalsOf(p.Assignment.Signalling), PlacedAt: p.PlacedAt, Container: p.Container, Pulled: p.Pulled,
 	}
 }
 

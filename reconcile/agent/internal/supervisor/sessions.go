@@ -10,13 +10,17 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/container"
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/supervisor/role"
 	"github.com/clusterctl/clusterctl/reconcile/api/session"
 )
 
+// ContainerMaker readies the container that a session asks for. Its error is for the client.
+type ContainerMaker func(session.Container) (*container.Spec, error)
+
 // ServeSession joins a client's connection to the supervisor in dir, until either ends. If the
 // supervisor has ended, it serves what that left for the client.
-func ServeSession(dir string, client io.ReadWriter) error {
+func ServeSession(dir string, client io.ReadWriter, makeContainer ContainerMaker) error {
 	first, err := session.ReadFrame(client)
 	if err != nil {
 		return err
@@ -32,7 +36,16 @@ func ServeSession(dir string, client io.ReadWriter) error {
 	socket, err := role.Dial(dir)
 	switch {
 	case err == nil:
-		return relay(first, client, socket)
+		defer closeAll(socket)
+		if err := session.WriteFrames(socket, first); err != nil {
+			return err
+		}
+		if request.Container != nil {
+			if err := supplyContainer(*request.Container, makeContainer, client, socket); err != nil {
+				return err
+			}
+		}
+		return relay(client, socket)
 	case errors.Is(err, syscall.ECONNREFUSED), ReadRecord(dir).Exit != nil:
 		return replay(role.RestPath(dir, request), client)
 	case errors.Is(err, fs.ErrNotExist):
@@ -43,11 +56,30 @@ func ServeSession(dir string, client io.ReadWriter) error {
 	return nil
 }
 
-func relay(request session.Frame, client io.ReadWriter, socket *os.File) error {
-	defer closeAll(socket)
-	if err := session.WriteFrames(socket, request); err != nil {
+// supplyContainer deals with the supervisor's first answer. That asks for the container, unless the session has begun already.
+func supplyContainer(wanted session.Container, makeContainer ContainerMaker, client io.ReadWriter, socket *os.File) error {
+	answer, err := session.ReadFrame(socket)
+	if err != nil {
 		return err
 	}
+	if answer.Kind != role.KindContainer {
+		return session.WriteFrames(client, answer)
+	}
+	spec, err := makeContainer(wanted)
+	if err == nil {
+		answer.Payload, err = json.Marshal(spec)
+	}
+	if err == nil && len(answer.Payload) > session.MaxPayloadBytes {
+		err = errors.New("the image's environment and the mounts are too large")
+	}
+	if err != nil {
+		session.Refusal{Message: err.Error()}.Send(client)
+		return err
+	}
+	return session.WriteFrames(socket, answer)
+}
+
+func relay(client io.ReadWriter, socket *os.File) error {
 	go func() {
 		defer closeAll(socket)
 		_, _ = io.Copy(socket, client)

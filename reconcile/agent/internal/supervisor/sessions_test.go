@@ -59,7 +59,7 @@ func (v *visitor) connect() error {
 		}()
 	}
 	go func() {
-		_ = ServeSession(v.dir, far)
+		_ = ServeSession(v.dir, far, nil)
 		_ = far.Close()
 	}()
 	v.connection = near

@@ -30,6 +30,8 @@ type Class struct {
 	Total vector.Vector
 	Tags  []schema.Tag
 	Rules []neighbours.Rule
+	// Image is preferred on nodes that are otherwise equal. It is 0 for tasks with none.
+	Image schema.ImageKey
 	// Roles is nil if all tasks are alike. IsRole says that this is the class of one role of several.
 	Roles  []RoleClass
 	IsRole bool
@@ -60,6 +62,7 @@ type untaggedKey struct {
 type extras struct {
 	request, rules, roles string
 	isRole                bool
+	image                 schema.ImageKey
 }
 
 type classKey struct {
@@ -69,7 +72,7 @@ type classKey struct {
 }
 
 func keyOf(class *Class) classKey {
-	rest := extras{request: class.Request.Key(), isRole: class.IsRole}
+	rest := extras{request: class.Request.Key(), isRole: class.IsRole, image: class.Image}
 	for _, rule := range class.Rules {
 		rest.rules += rule.Text + strconv.FormatBool(rule.CountsOwn(class.Tags)) + strconv.Itoa(rule.Role)
 	}
@@ -142,7 +145,7 @@ func (class *Class) withType(axis vector.Axis) *Class {
 			return typed
 		}
 	}
-	typed := &Class{Partition: class.Partition, Filter: class.Filter, Request: class.Request, Charge: class.Charge, Tasks: class.Tasks, Tags: class.Tags, Rules: class.Rules}
+	typed := &Class{Partition: class.Partition, Filter: class.Filter, Request: class.Request, Charge: class.Charge, Tasks: class.Tasks, Tags: class.Tags, Rules: class.Rules, Image: class.Image}
 	typed.Request.Need = slices.Clone(class.Need())
 	typed.Request.Need[axis] = class.Need()[vector.GPU]
 	typed.complete(keyOf(typed))
@@ -152,6 +155,11 @@ func (class *Class) withType(axis vector.Axis) *Class {
 
 // AnswerOf returns how a node meets the class's conditions.
 func (class *Class) AnswerOf(n *Node) filter.Answer { return class.Filter.Ask(n.Machine, n.stamp) }
+
+// MustPullOn reports whether a task of the class has an image that a node does not list.
+func (class *Class) MustPullOn(n *Node) bool {
+	return class.Image != 0 && !slices.Contains(n.Node.Images, class.Image)
+}
 
 // classIndex holds the classes and the filters of the live jobs.
 type classIndex struct {

@@ -176,7 +176,7 @@ func (c *Cluster) setMachine(n *Node, next *machine.Machine) {
 func lastinglyEqual(a, b *machine.Machine) bool {
 	record := a.Node
 	record.BusyPorts, record.Unavailable, record.Silent = b.Node.BusyPorts, b.Node.Unavailable, b.Node.Silent
-	record.OwnerlessMemory, record.Providers = b.Node.OwnerlessMemory, b.Node.Providers
+	record.OwnerlessMemory, record.Providers, record.Images = b.Node.OwnerlessMemory, b.Node.Providers, b.Node.Images
 	return reflect.DeepEqual(record, b.Node) && slices.EqualFunc(a.Excluded, b.Excluded, func(x, y string) bool { return (x == "") == (y == "") })
 }
 

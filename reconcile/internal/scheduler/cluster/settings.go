@@ -179,7 +179,7 @@ func (c *Cluster) newRequest(spec *schema.JobSpec, choice Choice, role int) *Cla
 	if choice.types != nil {
 		request.Need[c.Axes.OfType(choice.types[role])] = request.Need[vector.GPU]
 	}
-	return &Class{Partition: c.PartitionOf(c.Spec.PoolOf(spec)), Request: request, Charge: charge, Tasks: 1, Tags: spec.Tags}
+	return &Class{Partition: c.PartitionOf(c.Spec.PoolOf(spec)), Request: request, Charge: charge, Tasks: 1, Tags: spec.Tags, Image: spec.Image.Key()}
 }
 
 // constrain gives a new class its rules, in the order of some placements, and its filter.

@@ -161,7 +161,7 @@ func (c *Cluster) End(a *Attempt, exit schema.Exit) {
 	c.SetIdle(a, schema.IdleRule{})
 	c.detach(a)
 	c.describeIdleness(a.Job)
-	a.Record().Exit = &exit
+	a.Record().Exit, a.Record().Pull = &exit, nil
 	c.journal.happened(Ended, a)
 	a.Record().Stints = nil // The event has them.
 }

@@ -120,11 +120,11 @@ func (c *Cluster) armTimeLimit(a *Attempt) {
 }
 
 // queueTimeLimit lets an attempt's timer fire only while it is known how long the attempt has been
-// frozen. Holds go on counting on the timer's time, which is the earliest at which it can end.
+// frozen, or has pulled. Holds go on counting on the timer's time, which is the earliest at which it can end.
 func (c *Cluster) queueTimeLimit(a *Attempt) {
 	switch {
 	case a.TimeLimit == nil:
-	case a.Node.Node.Silent && a.Job.Spec.HasLease():
+	case a.Node.Node.Silent && a.Job.Spec.HasLease(), a.Record().Pull != nil:
 		c.timers.Remove(a.TimeLimit)
 	default:
 		c.timers.Put(a.TimeLimit)

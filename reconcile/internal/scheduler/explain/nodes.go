@@ -71,6 +71,9 @@ func barCause(class *cluster.Class, n *cluster.Node) cause {
 		clause := class.AnswerOf(n).FailedClause
 		return cause{3 + clause, "does not meet " + f.Clause(clause)}
 	case policy.OldAgent:
+		if f.WhyNoImageOn(n.Machine) != "" {
+			return cause{2 + len(f.Require), "cannot run images"}
+		}
 		return cause{2 + len(f.Require), "its agent must be upgraded for " + strings.Join(f.IgnoredOn(n.Machine), " and ")}
 	default:
 		panic(fmt.Sprintf("the bar %d has no words", bar))

@@ -59,6 +59,9 @@ func (s *Source) describeOldAgents(class *cluster.Class) string {
 	}
 	var arguments []string
 	for n := range nodes.Nodes() {
+		if why := class.Filter.WhyNoImageOn(n.Machine); why != "" {
+			return fmt.Sprintf("%s cannot run images (%s: %s)", namesIn(nodes), n.Name(), why)
+		}
 		arguments = append(arguments, class.Filter.IgnoredOn(n.Machine)...)
 		slices.Sort(arguments)
 		arguments = slices.Compact(arguments)

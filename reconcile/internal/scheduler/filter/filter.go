@@ -161,6 +161,14 @@ func (f *Filter) IgnoredOn(m *machine.Machine) (arguments []string) {
 	return arguments
 }
 
+// WhyNoImageOn says why a node cannot run the job's image, or returns "" if it can or the job has none.
+func (f *Filter) WhyNoImageOn(m *machine.Machine) string {
+	if slices.ContainsFunc(f.needs, func(need schema.Need) bool { return need.Feature == schema.FeatureImages }) {
+		return m.Node.NoImages
+	}
+	return ""
+}
+
 // Conditions returns the required conditions, for a message.
 func (f *Filter) Conditions() string { return words.Quoted(f.Key.Require) }
 

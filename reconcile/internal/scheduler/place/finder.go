@@ -1,7 +1,7 @@
 // Package place finds nodes on which a job's next placement can start now.
 //
-// The best node misses the fewest of the job's preferences, then packs best, then has the first
-// name. To avoid a look at every node, a Finder keeps a ranking of the nodes that have room for
+// The best node misses the fewest of the job's preferences, then packs best, then has the job's
+// image, then has the first name. To avoid a look at every node, a Finder keeps a ranking of the nodes that have room for
 // each request class, and looks again only at the nodes that have changed. No result depends on
 // what it has cached.
 package place

@@ -68,6 +68,7 @@ type candidate struct {
 	revision cluster.Revision
 	misses   int
 	cost     packing.Cost
+	mustPull bool
 	// group, if not nil, makes it stand for all of that group's members from node on.
 	group *group
 }
@@ -78,6 +79,9 @@ func (c *candidate) before(other *candidate) bool {
 	}
 	if order := c.cost.Compare(&other.cost); order != 0 {
 		return order < 0
+	}
+	if c.mustPull != other.mustPull {
+		return other.mustPull
 	}
 	return cluster.CompareNodes(c.node, other.node) < 0
 }
@@ -113,6 +117,7 @@ func (f *Finder) newRanking(class *cluster.Class, key rankingKey) *ranking {
 		f.considerAll(r, f.nodesIn(key.cell))
 	default:
 		f.considerGroups(r, f.groups.in(f.cluster, class.Partition))
+		f.considerImageHolders(r)
 	}
 	return r
 }
@@ -131,10 +136,27 @@ func (f *Finder) considerGroups(r *ranking, groups []listedGroup) {
 			continue
 		}
 		if first := r.nextMember(g.group, 0); first >= 0 {
-			f.add(r, candidate{node: g.members[first], cost: f.cost(r.example, g.members[0]), group: g.group})
+			f.add(r, candidate{node: g.members[first], cost: f.cost(r.example, g.members[0]), mustPull: r.example.Image != 0, group: g.group})
 		}
 	}
 	r.work += len(groups)
+}
+
+// considerImageHolders adds the nodes that have the class's image, for which their groups do not stand.
+func (f *Finder) considerImageHolders(r *ranking) {
+	if r.example.Image == 0 {
+		return
+	}
+	for _, n := range r.example.Partition.Nodes {
+		if r.hasImageOn(n) {
+			f.consider(r, n)
+		}
+	}
+	r.work += len(r.example.Partition.Nodes)
+}
+
+func (r *ranking) hasImageOn(n *cluster.Node) bool {
+	return r.example.Image != 0 && !r.example.MustPullOn(n)
 }
 
 func (f *Finder) consider(r *ranking, n *cluster.Node) {
@@ -144,7 +166,7 @@ func (f *Finder) consider(r *ranking, n *cluster.Node) {
 }
 
 func (r *ranking) single(n *cluster.Node, cost packing.Cost) candidate {
-	return candidate{node: n, revision: n.Revision, misses: r.example.AnswerOf(n).Misses, cost: cost}
+	return candidate{node: n, revision: n.Revision, misses: r.example.AnswerOf(n).Misses, cost: cost, mustPull: r.example.MustPullOn(n)}
 }
 
 func (f *Finder) add(r *ranking, c candidate) {
@@ -153,11 +175,11 @@ func (f *Finder) add(r *ranking, c candidate) {
 	f.cache.items++
 }
 
-// nextMember passes over the nodes that have changed since the ranking was built, which
+// nextMember passes over the nodes that have the image or have changed since the ranking was built, which
 // are candidates of their own. It returns -1 if there is none.
 func (r *ranking) nextMember(g *group, from int) int {
 	for index := from; index < len(g.members); index++ {
-		if n := g.members[index]; n.Revision <= r.builtAt && policy.IsEligible(r.example, n) {
+		if n := g.members[index]; n.Revision <= r.builtAt && !r.hasImageOn(n) && policy.IsEligible(r.example, n) {
 			return index
 		}
 		r.work++

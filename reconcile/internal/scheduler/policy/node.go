@@ -22,7 +22,7 @@ const (
 	// Unavailable is a node that takes no work for the moment.
 	Unavailable
 	FailsRequire
-	// OldAgent is an agent that would ignore an argument of the job.
+	// OldAgent is an agent that would ignore an argument of the job, or cannot run its image.
 	OldAgent
 )
 

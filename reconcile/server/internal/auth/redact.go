@@ -26,6 +26,9 @@ func CommandOfGroup(job *schema.Job, group schema.TaskGroup) PrivateCommand {
 
 // ShownTo returns the whole command, or else the program's name alone.
 func (c PrivateCommand) ShownTo(caller Caller) (words []string, isCut bool) {
+	if len(c.words) == 0 { // The command is its image's.
+		return []string{}, false
+	}
 	if caller.mayLookInto(c.owner) {
 		return c.words, false
 	}

@@ -213,7 +213,7 @@ func (r *Registry) StoreChanges() {
 
 // sameInMemory reports whether two nodes are alike in what is not stored.
 func sameInMemory(a, b store.Node) bool {
-	return a.Unavailable == b.Unavailable && a.Silent == b.Silent && slices.Equal(a.BusyPorts, b.BusyPorts) &&
+	return a.Unavailable == b.Unavailable && a.Silent == b.Silent && slices.Equal(a.BusyPorts, b.BusyPorts) && slices.Equal(a.Images, b.Images) &&
 		maps.Equal(a.OwnerlessMemory, b.OwnerlessMemory) && reflect.DeepEqual(a.Providers, b.Providers)
 }
 

@@ -27,6 +27,9 @@ func CheckReport(name schema.NodeName, report protocol.Report) error {
 		return err
 	}
 	for _, attempt := range report.Attempts {
+		if attempt.Digest != "" && !attempt.Digest.IsValid() {
+			return api.Errorf(api.Invalid, "attempt %s has an image with a malformed digest", attempt.ID)
+		}
 		if !plausible(attempt) {
 			return api.Errorf(api.Invalid, "attempt %s has an unknown kind of exit, or a time outside the years 1 to 9999", attempt.ID)
 		}
@@ -136,6 +139,7 @@ func (r *Registry) takeAttempts(name schema.NodeName, report protocol.Report) (u
 			r.Scheduler.Observed(attempt.ID, attempt.Frozen, attempt.Folder)
 			r.Scheduler.Started(attempt.ID, attempt.StartedAt)
 		}
+		r.takePull(attempt)
 		if attempt.Ready.Passed {
 			r.Scheduler.Ready(r.Round.Now, attempt.ID)
 		}
@@ -155,6 +159,21 @@ func (r *Registry) takeAttempts(name schema.NodeName, report protocol.Report) (u
 		return report.Node.Unavailable
 	}
 	return unavailable
+}
+
+// takePull wakes the job's nodes once they have its digest, and once all of a gang have its images.
+func (r *Registry) takePull(attempt protocol.AttemptReport) {
+	if attempt.Pull != nil {
+		attempt.Pull.Trouble = bounded(attempt.Pull.Trouble)
+	}
+	if !r.Scheduler.Pulling(attempt.ID, attempt.Digest, attempt.Pull, attempt.Pulled) {
+		return
+	}
+	for _, task := range r.Scheduler.Job(attempt.ID.Job).Tasks {
+		if task.State == schema.TaskStarting {
+			r.OrdersChanged(task.Attempt.Node)
+		}
+	}
 }
 
 // takeIdleness follows SetReported, since the scheduler believes no silent node. A stopping agent's word would go stale.

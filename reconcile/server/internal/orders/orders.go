@@ -24,6 +24,7 @@ func Assignments(live *scheduler.Scheduler, node *schema.Node, addressOf func(sc
 				gangs[job.ID] = gangOn(node.Name, job, addressOf)
 			}
 			addLaunch(&assignment, job, gangs[job.ID])
+			addImage(&assignment, job)
 			adaptToOldAgent(&assignment, node)
 		}
 		assignments = append(assignments, assignment)

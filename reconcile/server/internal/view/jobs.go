@@ -55,6 +55,9 @@ func (r *Reader) summarizeJob(job *schema.Job, explain func() *scheduler.Explain
 		if task := &job.Tasks[index]; task.State.HoldsRoom() {
 			summary.Running++
 			summary.Node = cmp.Or(summary.Node, task.Attempt.Node)
+			if pull := task.Attempt.Pull; pull != nil && !pull.IsDone && summary.Message == "" {
+				summary.Message = pull.String()
+			}
 		}
 	}
 	summary.IsIdle, summary.IsPausedByScheduler = r.Scheduler.IsIdle(job.ID), job.PausedFor != ""
@@ -98,6 +101,7 @@ func (r *Reader) jobWith(caller auth.Caller, job *schema.Job, tasks []schema.Tas
 	view.TimeLimit = r.timeLimitOf(job)
 	if caller.CheckMayLookInto(job) == nil {
 		view.Workdir, view.Output, view.Error = job.Spec.Workdir, job.Spec.Output, job.Spec.Error
+		view.Container, view.Mounts = containerOf(job, job.Spec.GroupOf(0)), job.Spec.Mounts
 	}
 	if view.Reason == schema.ReasonNoServer && r.ClockWait != 0 {
 		view.Message = fmt.Sprintf("the server's clock is far from the cluster's last write, so scheduling waits for at most %s in case it is wrong", schema.Duration(r.ClockWait))
@@ -227,7 +231,7 @@ func TaskOn(node schema.Node, job *schema.Job, task *schema.Task) api.Task {
 		GPUs:    All(attempt.GPUs, func(slot schema.GPUSlot) int { return slot.Index }),
 		GPUIDs:  All(attempt.GPUs, func(slot schema.GPUSlot) schema.DeviceID { return slot.ID }),
 		Devices: copyOf(attempt.Devices), Ports: copyOf(attempt.Ports), StartedAt: attempt.StartedAt,
-		Folder: attempt.Folder, Frozen: attempt.Frozen, Deadline: deadlineOf(task),
+		Folder: attempt.Folder, Frozen: attempt.Frozen, Pull: attempt.Pull, Pulled: attempt.Pulled, Deadline: deadlineOf(task),
 		ExitCode: exitCodeOf(attempt), Message: messageOf(attempt), Eviction: lastEvictionOf(task),
 	}
 	if job.Spec.SizesItsGPU() {
@@ -252,13 +256,15 @@ func exitCodeOf(attempt *schema.Attempt) *int {
 	return nil
 }
 
-// messageOf says why an attempt ends or ended.
+// messageOf says why an attempt ends or ended, or has yet to start.
 func messageOf(attempt *schema.Attempt) string {
 	switch stop, exit := attempt.Stop, attempt.Exit; {
 	case stop != nil && stop.Message != "" && (exit == nil || exit.Kind == schema.ExitStopped):
 		return stop.Message
 	case exit != nil:
 		return exit.Message
+	case attempt.Pull != nil:
+		return attempt.Pull.String()
 	default:
 		return ""
 	}

@@ -43,7 +43,7 @@ func (r *Reader) node(status scheduler.NodeStatus) api.Node {
 		Address: status.Node.Address, Pool: status.Pool, Attributes: copyOf(status.Attributes),
 		Capacity: status.Offered, Allocated: status.Allocated, Usage: measured.Machine(), Devices: All(status.Devices, func(device scheduler.DeviceStatus) api.Device { return viewDevice(device, measured) }),
 		Providers: append([]schema.ProviderStatus{}, status.Node.Providers...), Confinement: status.Node.Confinement,
-		Lacks: All(status.Node.Lacks(), viewLack), Failures: status.Node.Failures,
+		NoImages: status.Node.NoImages, Lacks: All(status.Node.Lacks(), viewLack), Failures: status.Node.Failures,
 		Tasks: len(r.Scheduler.AttemptsOn(status.Node.Name)), Drain: status.Node.Drain, DeclaredDrain: r.drainingBlock(status),
 		GPUType: status.GPUType, Windows: r.windowsOn(status),
 	}
@@ -115,6 +115,7 @@ func (m Model) FleetNode(ctx context.Context, name schema.NodeName) (schema.Node
 
 func viewHardware(status scheduler.NodeStatus) schema.Node {
 	node := status.Node
+	node.Images = nil
 	node.Devices = All(status.Devices, func(each scheduler.DeviceStatus) schema.Device {
 		if each.Faulty {
 			each.Device.Healthy, each.Device.Reason = false, each.Excluded

@@ -17,7 +17,14 @@ func Roles(cluster *schema.Cluster, caller auth.Caller, job *schema.Job) (roles 
 			Resources: cluster.Charge(group.Spec.Resources),
 		}
 		role.Command, role.ArgumentsHidden = auth.CommandOfGroup(job, group).ShownTo(caller)
+		if caller.CheckMayLookInto(job) == nil {
+			role.Container = containerOf(job, group)
+		}
 		roles = append(roles, role)
 	}
 	return roles
+}
+
+func containerOf(job *schema.Job, group schema.TaskGroup) api.Container {
+	return api.Container{Image: group.Spec.Image, Digest: job.DigestOf(group.Spec.Image)}
 }

@@ -4,10 +4,12 @@ package role
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"os"
 	"path"
 
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/container"
 	"github.com/clusterctl/clusterctl/reconcile/api/session"
 )
 
@@ -15,10 +17,14 @@ import (
 type execOrder struct {
 	Env     map[string]string
 	Workdir string
+	// HasOwnContainer says that the order's Container is not the task's.
+	HasOwnContainer bool
 }
 
 // startExec starts a command the way the task's own was started. It gets the task's mark too.
-func startExec(dir string, task launchOrder, request session.Request) (*attached, error) {
+// With no container of its own, it joins the task's, if there is one.
+func (s *sessions) startExec(request session.Request, own *container.Spec) (*attached, error) {
+	dir, task := s.dir, s.task
 	ours, theirs, err := openStdio(request.Terminal, task.User)
 	if err != nil {
 		return nil, err
@@ -38,9 +44,17 @@ func startExec(dir string, task launchOrder, request session.Request) (*attached
 	}
 	order := task
 	order.Command, order.Program, order.Script = request.Command, request.Command[0], nil
-	order.Exec = &execOrder{Env: request.Env, Workdir: request.Workdir}
+	order.Exec = &execOrder{Env: request.Env, Workdir: request.Workdir, HasOwnContainer: own != nil}
+	order.Container = cmp.Or(own, task.Container)
 	command := attach(pid, ours, stdio{})
-	go func() { command.noteLaunch(order.send(pid, ordersOut, reportsIn)) }()
+	go func() {
+		if own == nil && task.Container != nil && !s.awaitTaskStart() {
+			closeAll(ordersOut, reportsIn)
+			command.noteLaunch(launchReport{Code: CodeCannotRun, Failure: "the task's container has not started"})
+			return
+		}
+		command.noteLaunch(order.send(pid, ordersOut, reportsIn))
+	}()
 	return command, nil
 }
 
@@ -56,4 +70,23 @@ func (l *launching) applyExec(environment map[string]string) {
 		environment["PWD"] = workdir
 	}
 	maps.Copy(environment, l.Exec.Env)
+}
+
+// awaitTaskStart reports whether the task's own command has started. Until then, its container may be half built.
+func (s *sessions) awaitTaskStart() bool {
+	<-s.taskLaunched
+	return s.hasTaskStarted
+}
+
+// askForContainer has the agent ready the container that a new session asks for.
+func askForContainer(agent *os.File) (spec *container.Spec, _ error) {
+	if err := session.WriteFrames(agent, session.Frame{Kind: KindContainer}); err != nil {
+		return nil, err
+	}
+	frame, err := session.ReadFrame(agent)
+	if err != nil {
+		return nil, err
+	}
+	spec = new(container.Spec)
+	return spec, json.Unmarshal(frame.Payload, spec)
 }

@@ -50,7 +50,11 @@ func (t taskStdio) attach(pid int) *attached {
 }
 
 // launchTask has launch run the task's own command, and tells its client the outcome too.
-func (s *sessions) launchTask(launch func() launchReport) launchReport {
+func (s *sessions) launchTask(launch func() launchReport) (report launchReport) {
+	defer func() {
+		s.hasTaskStarted = !report.StartedAt.IsZero()
+		close(s.taskLaunched)
+	}()
 	if s.own == nil {
 		return launch()
 	}
@@ -61,7 +65,7 @@ func (s *sessions) launchTask(launch func() launchReport) launchReport {
 		case <-time.After(longestSizeWait):
 		}
 	}
-	report := launch()
+	report = launch()
 	s.own.noteLaunch(report)
 	return report
 }

@@ -78,7 +78,7 @@ type launching struct {
 	reports *os.File
 }
 
-// launch becomes the command, or exits. Until it has dropped its privileges, it touches nothing that the job names.
+// launch becomes the command, or exits. It touches what the job names only with the user's rights.
 func launch() {
 	orders, reports := inheritPipes()
 	l := &launching{reports: reports}
@@ -92,9 +92,27 @@ func launch() {
 	}
 	l.rankForMemoryKills()
 	allowLockedMemory()
+	var environment map[string]string
+	if l.Container == nil {
+		l.becomeUser()
+		environment = l.prepare()
+	} else {
+		environment = l.prepareContainer()
+	}
+	if l.Exec != nil {
+		l.applyExec(environment)
+	}
+	l.execute(l.Env.expandCommand(l.Command, environment), environment)
+}
+
+func (l *launching) becomeUser() {
 	if err := become(l.User); err != nil {
 		l.fail(CodeCannotRun, "cannot become the user %s: %v", l.User.Name, err)
 	}
+}
+
+// prepare enters the workdir, opens the job's files on the node, and returns the task's environment.
+func (l *launching) prepare() map[string]string {
 	if err := os.Chdir(l.Workdir); err != nil {
 		l.fail(CodeCannotRun, "cannot enter the workdir %.200q as %s: %v; name a folder that this user can enter on the node",
 			l.Workdir, l.User.Name, withoutPath(err))
@@ -108,12 +126,10 @@ func launch() {
 			l.Env.File, l.User.Name, withoutPath(err))
 	}
 	environment := l.Env.merge(l.User, l.Workdir, fromFile)
-	if l.Exec != nil {
-		l.applyExec(environment)
-	} else {
+	if l.Exec == nil {
 		l.openFiles(environment)
 	}
-	l.execute(l.Env.expandCommand(l.Command, environment), environment)
+	return environment
 }
 
 func (l *launching) report(report launchReport) { _ = json.NewEncoder(l.reports).Encode(report) }

@@ -42,13 +42,15 @@ func (l *launching) failToFind(program string, err error) {
 	name := l.Program
 	switch {
 	case l.Script != nil && l.Script.Word == 0:
-		l.fail(CodeCannotRun, "cannot run %.200q: its interpreter %.200q is missing on the node, or may not be executed", name, program)
+		l.fail(CodeCannotRun, "cannot run %.200q: its interpreter %.200q is missing, or may not be executed", name, program)
 	case !errors.Is(err, fs.ErrNotExist):
 		l.fail(CodeCannotRun, "cannot run %.200q as %s: %v; name a file that this user may execute", name, l.User.Name, withoutPath(err))
 	case !strings.Contains(program, "/") && isFile(program):
 		l.fail(codeNotFound, "%.200q was not found in PATH: it is in the workdir, so write %.200q", name, "./"+name)
 	case name != l.Command[0]:
 		l.fail(codeNotFound, "%.200q was not found: a command runs without a shell, so give each word apart, or use sh -c", name+"…")
+	case l.Container != nil:
+		l.fail(codeNotFound, "%.200q was not found in the image: give its full path, or set PATH in the job's env", name)
 	default:
 		l.fail(codeNotFound, "%.200q was not found: install it on the node, give its full path, or set PATH in the job's env", name)
 	}

@@ -33,6 +33,8 @@ type Record[End any] struct {
 	// FrozenAt is when the task was frozen, or 0 if it is not. Frozen is the length of all earlier such spells.
 	FrozenAt Uptime        `json:"frozen_at,omitempty"`
 	Frozen   time.Duration `json:"frozen,omitempty"`
+	// Pulled is how long it waited for images before its start.
+	Pulled time.Duration `json:"pulled,omitempty"`
 	// Copiers are the ids of the processes that write the job's output files. They are the agent's children.
 	Copiers []int `json:"copiers,omitempty"`
 	// Used, Exit and OutputEnd are set once every process is gone and all output is written.

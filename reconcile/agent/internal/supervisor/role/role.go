@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/cgroup/group"
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/container"
 )
 
 // The names, in place of the program's, that tell a process what it was started for. Its one
@@ -56,6 +57,8 @@ type Order struct {
 	// With no Workdir, the task gets a folder of its own in Folders.
 	Workdir, Folders string
 	Env              Layers
+	// Container, if set, is what the command runs in.
+	Container *container.Spec `json:",omitempty"`
 	// Output and Error are the job's files for its output, if any.
 	Output, Error string
 	// Group has been made, and is removed before the end is recorded.
@@ -72,14 +75,12 @@ type Order struct {
 	// Signals are the first; changes come on the SignalsPipe. The time limit counts from PlacedAt.
 	Signals  Signals
 	PlacedAt Uptime
+	// Pulled is kept in the record, for a later agent to report.
+	Pulled time.Duration
 }
 
 // User is whom a task runs as.
-type User struct {
-	Name, Home string
-	UID, GID   int
-	Groups     []int
-}
+type User = container.User
 
 // StopRequest is a line on the pipe to a supervisor. With no grace, the order's holds.
 type StopRequest struct {

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/agent/internal/container"
 	"github.com/clusterctl/clusterctl/reconcile/api/session"
 )
 
@@ -22,6 +23,9 @@ const (
 	// KindMinute is a frame from the agent: a minute has passed in which a client could have come back.
 	// Time in which the cluster is out of reach is not counted, so that an outage ends no command.
 	KindMinute session.Kind = 'm'
+	// KindContainer is a supervisor's first answer to a new session that asks for a container. The agent
+	// replies with a frame of the same kind that holds a container.Spec, and only then lets the client speak.
+	KindContainer session.Kind = 'c'
 	// MaxAbsence is how many such minutes a session waits for its client.
 	MaxAbsence = 10
 	// idleShellTime is how long a stop leaves a shell at its prompt, where it ignores SIGTERM.
@@ -43,6 +47,8 @@ type openSession struct {
 	id          session.ID
 	restPath    string
 	connections int
+	// scratch is that of the command's own container, if it has one.
+	scratch string
 	// absence counts the minutes since the last connection.
 	absence int
 	// idleSince is when a stop first found a terminal's shell with nothing to run.
@@ -57,6 +63,9 @@ type sessions struct {
 	// own is nil unless the task's command takes a client's input. ownClient is closed when that first comes.
 	own       *openSession
 	ownClient chan struct{}
+	// taskLaunched is closed once hasTaskStarted is known.
+	taskLaunched   chan struct{}
+	hasTaskStarted bool
 
 	mutex sync.Mutex
 	open  map[*openSession]bool
@@ -72,7 +81,7 @@ type sessions struct {
 // serveSessions starts to accept clients. own is the task's command, or nil if that takes no input.
 func serveSessions(dir string, task launchOrder, listener *os.File, own *attached) *sessions {
 	s := &sessions{
-		dir: dir, task: task, listener: listener, ownClient: make(chan struct{}),
+		dir: dir, task: task, listener: listener, ownClient: make(chan struct{}), taskLaunched: make(chan struct{}),
 		open: map[*openSession]bool{}, byID: map[session.ID]*openSession{}, byPID: map[int]*openSession{},
 	}
 	if own != nil {
@@ -105,7 +114,13 @@ func (s *sessions) serve(connection *os.File) {
 	if err != nil {
 		return
 	}
-	open, refusal := s.join(request)
+	var own *container.Spec
+	if request.Container != nil && !s.knows(request.ID) {
+		if own, err = askForContainer(connection); err != nil {
+			return
+		}
+	}
+	open, refusal := s.join(request, own)
 	if open == nil {
 		refusal.Send(connection)
 		return
@@ -120,8 +135,13 @@ func (s *sessions) serve(connection *os.File) {
 	})
 }
 
+func (s *sessions) knows(id session.ID) (isKnown bool) {
+	s.locked(func() { _, isKnown = s.byID[id] })
+	return isKnown
+}
+
 // join counts a connection to the request's session, which it opens if the id is new.
-func (s *sessions) join(request session.Request) (open *openSession, refusal session.Refusal) {
+func (s *sessions) join(request session.Request, own *container.Spec) (open *openSession, refusal session.Refusal) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	open, isKnown := s.byID[request.ID]
@@ -131,7 +151,7 @@ func (s *sessions) join(request session.Request) (open *openSession, refusal ses
 	case request.IsForTask():
 		open, refusal = s.claimOwn(request)
 	default:
-		open, refusal = s.start(request)
+		open, refusal = s.start(request, own)
 	}
 	if open != nil {
 		s.byID[request.ID] = open
@@ -155,7 +175,7 @@ func (s *sessions) claimOwn(request session.Request) (*openSession, session.Refu
 	return s.own, session.Refusal{}
 }
 
-func (s *sessions) start(request session.Request) (*openSession, session.Refusal) {
+func (s *sessions) start(request session.Request, own *container.Spec) (*openSession, session.Refusal) {
 	switch {
 	case s.isEnding:
 		return nil, session.Refusal{Message: "the task is ending, so no command can start in it", HasEnded: true}
@@ -164,11 +184,15 @@ func (s *sessions) start(request session.Request) (*openSession, session.Refusal
 	case len(s.open) >= maxSessions:
 		return nil, session.Refusal{Message: fmt.Sprintf("the task already has %d commands with a client, which is the limit", maxSessions)}
 	}
-	command, err := startExec(s.dir, s.task, request)
+	command, err := s.startExec(request, own)
 	if err != nil {
 		return nil, session.Refusal{Message: "cannot start a process on the node: " + err.Error()}
 	}
-	return s.add(command, request), session.Refusal{}
+	open := s.add(command, request)
+	if own != nil {
+		open.scratch = own.Scratch
+	}
+	return open, session.Refusal{}
 }
 
 func (s *sessions) countMinute() {
@@ -221,6 +245,9 @@ func (s *sessions) noteDeath(pid int, status syscall.WaitStatus) {
 			open.endOutput()
 		}
 		open.noteEnd(status, why)
+		if open.scratch != "" {
+			go func() { _ = os.RemoveAll(open.scratch) }() // What is left goes with the task.
+		}
 	}
 	s.isEnding = s.isEnding || pid == s.task.Process.PID
 }

@@ -42,7 +42,7 @@ func supervise(dir string) error {
 	if err := json.NewDecoder(os.Stdin).Decode(&s.order); err != nil {
 		return err
 	}
-	s.record.Group = s.order.Group
+	s.record.Group, s.record.Pulled = s.order.Group, s.order.Pulled
 	output, verdict, err := s.start()
 	if err != nil {
 		s.record.Exit = Misplaced(err)
