@@ -169,7 +169,10 @@ func (a *agent) containerFor(ctx context.Context, attempt *attempt, assignment *
 		return nil, err
 	}
 	if len(assignment.Command) == 0 {
-		assignment.Command, spec.StartIn = pulled.Command, pulled.Workdir
+		assignment.Command = pulled.Command
+		if pulled.Workdir != "" {
+			spec.StartIn = filepath.Join("/", pulled.Workdir)
+		}
 	}
 	// mpirun starts its ranks through this program.
 	if program, err := os.Executable(); err == nil && assignment.Gang != nil && len(assignment.Gang.Nodes) > 0 {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -102,6 +103,7 @@ func TestAContainerHasItsImageItsUserAndItsMounts(t *testing.T) {
 	c.expectRefusal(nil, "Permission denied", run("", "touch ../beside")...)
 	c.expectRefusal(nil, "as nobody: permission denied", run("--mount closed/inner:/data", "true")...)
 	c.expectRefusal(nil, "permission denied", run("--mount untouched:/outer --mount data:/outer/new", "true")...)
+	c.expectRefusal(nil, "cannot mount", run("--mount /proc/self/cwd:/data", "true")...)
 	c.expectRefusal(nil, "no such file", run("--mount typo:/data", "true")...)
 	c.expectRefusal(nil, "not found in the image", "run", "--image", ref, "--", "python")
 	c.expectRefusal(nil, "no such image or tag", "run", "--image", ref+"0", "--", "true")
@@ -109,6 +111,35 @@ func TestAContainerHasItsImageItsUserAndItsMounts(t *testing.T) {
 	c.expectRefusal(nil, "Give the job an image", "run", "--mount", "data", "--", "true")
 	c.expectRefusal(nil, "out of memory", run("--memory 32MiB", "dd if=/dev/zero of=/dev/shm/big bs=1M count=100")...)
 	c.wantNothingLeft()
+}
+
+func TestAnImageThatWasBuiltAsRootRunsAsAnyUser(t *testing.T) {
+	c := newImageCluster(t)
+	c.startNode("n1")
+	c.shell.Add(imagetest.File{Name: "root/", Mode: 0o700}, imagetest.File{Name: "root/conda/tool", Mode: 0o755, Content: "#!/bin/sh\necho $PWD"}).
+		Configure("--config.cmd=/root/conda/tool", "--config.workingdir=not/there")
+	c.want("/not/there", "run", "--image", string(c.shell.Ref()), "--user", "nobody")
+}
+
+func TestAResultIsKeptOrCannotBeWritten(t *testing.T) {
+	c := newImageCluster(t)
+	c.startNode("n1")
+	nobody, err := user.Lookup("nobody")
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.shell.Add(imagetest.File{Name: c.folder + "/", Mode: 0o777})
+	imagetest.Run(t, "mkdir", "-m", "777", c.path("project"), c.path("models"))
+	run := func(script string) []string {
+		return []string{"run", "--image", string(c.shell.Ref()), "--user", "nobody", "--workdir", "project",
+			"--mount", "models:" + nobody.HomeDir + "/.cache/models", "--", "sh", "-ec", script}
+	}
+	c.run(run("mkdir ~/.cache/pip; echo weights >~/.cache/models/kept")...)
+	if c.read("models/kept") == "" {
+		t.Error("a mount in the home has not got what was written below ~")
+	}
+	c.expectRefusal(nil, "Permission denied", run("mkdir "+nobody.HomeDir+"/results")...)
+	c.expectRefusal(nil, "Permission denied", run("mkdir ../results")...)
 }
 
 func TestExecEntersAContainerOrStartsOne(t *testing.T) {
@@ -244,7 +275,7 @@ const cdiPlugin = `#!/bin/sh
 case $1 in
 describe) echo '{"protocol": 1, "type": "example.com/card", "steps": ["prepare"]}' ;;
 list) echo '{"devices": [{"id": "a", "healthy": true}, {"id": "b", "healthy": true}]}' ;;
-prepare) echo '{"cdi_devices": ["example.com/card=a"], "mounts": [{"source": "FOLDER/libcard.so", "target": "/vendor/tool", "read_only": true}]}' ;;
+prepare) echo '{"cdi_devices": ["example.com/card=a"], "mounts": [{"source": "FOLDER/libcard.so", "target": "/vendor/tool", "read_only": true}, {"source": "FOLDER/cdi", "target": "/dev/shm"}]}' ;;
 esac
 `
 
@@ -260,10 +291,12 @@ devices:
 - {name: b, containerEdits: {deviceNodes: [{path: /dev/card1, hostPath: /dev/zero}]}}
 `
 
-// cardHook finds the root as a vendor's does, and notes what it can see.
+// cardHook finds the root as a vendor's does, and notes what it can see. NVIDIA's need /proc/driver there.
 const cardHook = `#!/bin/sh -e
 root=$(jq -r .root.path "$(jq -r .bundle)/config.json")
 test ! -e FOLDER/broken || { echo the card is on fire; exit 3; }
+test "$(ls "$root/proc")" = driver
+test "$(stat -f -c %T "$root/proc/driver")" = proc
 echo $1 $(id -u) ${SECRET-unset} $(ls "$root/usr/lib") $(ls "${root}FOLDER/hook" 2>/dev/null) >"$root/hooked"
 `
 
@@ -279,7 +312,7 @@ func TestDevicesComeInThroughCDI(t *testing.T) {
 	c.run("apply", "--auto-approve", "main.hcl")
 	c.startNode("n1", "--plugin-dir", c.path("plugins"), "--cdi-dir", c.path("cdi"))
 	ref := string(c.shell.Ref())
-	const look = "cat /hooked; ls /dev/card*; echo $CARD_DRIVER; id -G | grep -o 4321; cat /usr/lib/libcard.so /vendor/tool"
+	const look = "cat /hooked; ls /dev/card*; echo $CARD_DRIVER; id -G | grep -o 4321; cat /usr/lib/libcard.so /vendor/tool; test -e /dev/shm/card.yaml"
 	const seen = "linked 0 unset libcard.so /dev/card0 7 4321 librarylibrary"
 	withCard := []string{"--device", "example.com/card=1", "--user", "nobody", "--env", "SECRET=1"}
 	c.want(seen, slices.Concat([]string{"run", "--image", ref}, withCard, []string{"--", "sh", "-c", look})...)

@@ -37,7 +37,7 @@ type Spec struct {
 	Scratch string
 	// Env is the image's, and what its devices add.
 	Env map[string]string
-	// StartIn, if set, is where the command starts in place of the task's workdir.
+	// StartIn, if set, is where the command starts in place of the task's workdir. It is clean and absolute.
 	StartIn string
 	// SharedMemory is the folder of the host that becomes /dev/shm.
 	SharedMemory string
@@ -74,7 +74,7 @@ func (s *Spec) Enter(user User, workdir string) error {
 	if err := b.mountRoot(); err != nil {
 		return nodeFault("mounting an overlay in its image directory", err)
 	}
-	if err := b.inImage(func() error { return b.furnish(names, s.Home(user, workdir)) }); err != nil {
+	if err := b.inImage(func() error { return b.furnish(names, workdir) }); err != nil {
 		return err
 	}
 	if err := b.runHooks(); err != nil {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,14 +18,14 @@ const privateHome = "/run/home"
 
 // Home returns the container's HOME, which the user can write in.
 //
-// It is the user's own only if some of that is mounted on purpose. Otherwise the folders around a workdir
-// stay root's, so that a result which is written beside it fails at once and is not lost with the container.
+// It is the user's own only if all of that is mounted. Otherwise the folders around a workdir stay
+// root's, so that a result which is written beside it fails at once and is not lost with the container.
 func (s *Spec) Home(user User, workdir string) string {
-	overlapsHome := func(mount Mount) bool { return isWithin(mount.Target, user.Home) || isWithin(user.Home, mount.Target) }
+	coversHome := func(mount Mount) bool { return isWithin(user.Home, mount.Target) }
 	switch {
 	case path.IsAbs(s.Env["HOME"]):
 		return s.Env["HOME"]
-	case path.IsAbs(user.Home) && (isWithin(user.Home, path.Clean(workdir)) || slices.ContainsFunc(s.UserMounts, overlapsHome)):
+	case path.IsAbs(user.Home) && (isWithin(user.Home, path.Clean(workdir)) || slices.ContainsFunc(s.UserMounts, coversHome)):
 		return user.Home
 	default:
 		return privateHome
@@ -43,7 +44,8 @@ func readNameFiles() map[string][]byte {
 }
 
 // furnish adds to the image what programs expect of a machine, and a mount point for each tree. It then mounts the node's.
-func (b *builder) furnish(files map[string][]byte, home string) error {
+func (b *builder) furnish(files map[string][]byte, workdir string) error {
+	home := b.Home(b.user, workdir)
 	// The first entry for a user counts, and the image may have another with the same number.
 	users, _ := os.ReadFile("/etc/passwd")
 	groups, _ := os.ReadFile("/etc/group")
@@ -57,12 +59,21 @@ func (b *builder) furnish(files map[string][]byte, home string) error {
 	if err = errors.Join(err, MakeDirs(home), os.Chown(home, b.user.UID, b.user.GID)); err != nil {
 		return fmt.Errorf("its image has no room for the system's files: %w", err)
 	}
-	b.openWayTo(home)
+	openWayTo(home)
+	// Most images are built as root, and tools such as conda and uv then install into its home.
+	openFolder("/root")
+	if b.StartIn != "" {
+		_ = MakeDirs(b.StartIn) // If this fails, the start says so.
+		openWayTo(b.StartIn)
+	}
 	for _, each := range slices.Concat(b.nodeTrees, b.systemTrees, b.userTrees) {
 		if err := each.makeTarget(); err != nil {
 			return each.blame(err)
 		}
-		b.openWayTo(each.Target)
+		openWayTo(each.Target)
+	}
+	if err := errors.Join(protectAbove(workdir, home), b.linkIntoHome(home)); err != nil {
+		return err
 	}
 	for _, each := range b.nodeTrees {
 		if err := each.attach(b.user); err != nil {
@@ -72,13 +83,47 @@ func (b *builder) furnish(files map[string][]byte, home string) error {
 	return nil
 }
 
-// openWayTo lets the user pass through the image's folders above a path, such as /root.
-func (b *builder) openWayTo(target string) {
+// openWayTo lets the user pass through the image's folders above a path.
+func openWayTo(target string) {
 	for folder := path.Dir(target); folder != "/"; folder = path.Dir(folder) {
-		if info, err := os.Stat(folder); err == nil && info.Mode()&0o111 != 0o111 {
-			_ = os.Chmod(folder, info.Mode()|0o111) // If this fails, the mount says so.
+		openFolder(folder)
+	}
+}
+
+func openFolder(folder string) {
+	if info, err := os.Stat(folder); err == nil && info.Mode()&0o555 != 0o555 {
+		_ = os.Chmod(folder, info.Mode()|0o555) // If this fails, what needs the folder says so.
+	}
+}
+
+// protectAbove keeps the user from writing in the image's folders above a workdir, which they would take
+// for the node's. Images have such folders, as /workspace or /home/ubuntu. The home and /tmp stay writable.
+func protectAbove(workdir, home string) error {
+	for folder := path.Dir(path.Clean(workdir)); folder != "/" && !isWithin(folder, path.Clean(home)); folder = path.Dir(folder) {
+		info, err := os.Stat(folder)
+		if err == nil && info.Mode()&os.ModeSticky == 0 {
+			err = errors.Join(os.Chown(folder, 0, 0), os.Chmod(folder, 0o755))
+		}
+		if err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// linkIntoHome has a name such as ~/.cache lead to the part of the user's own home that is mounted.
+func (b *builder) linkIntoHome(home string) error {
+	return b.user.Act(func() error {
+		for _, each := range b.userTrees {
+			if part, isPart := strings.CutPrefix(each.Target, path.Clean(b.user.Home)+"/"); isPart {
+				// What the image has in that place stays.
+				link := path.Join(home, part)
+				_ = MakeDirs(path.Dir(link))
+				_ = os.Symlink(each.Target, link)
+			}
+		}
+		return nil
+	})
 }
 
 // standardDevices has the numbers of the devices that every container gets.

@@ -36,6 +36,16 @@ type ociConfig struct {
 	} `json:"root"`
 }
 
+// mountsForHooks returns the one part of /proc that hooks see in the root, since NVIDIA's fail without its
+// nvidia/params. The rest has links that lead out of the image. The whole /proc later covers it.
+func (s *Spec) mountsForHooks() []Mount {
+	const drivers = "/proc/driver"
+	if _, err := os.Stat(drivers); err != nil || len(s.Hooks) == 0 {
+		return nil
+	}
+	return []Mount{{Source: drivers, Target: drivers, ReadOnly: true}}
+}
+
 func (b *builder) runHooks() error {
 	if len(b.Hooks) == 0 {
 		return nil

@@ -30,25 +30,30 @@ type tree struct {
 
 func (b *builder) openTrees(workdir string) (err error) {
 	system := []Mount{{"/proc", "/proc", false}, {"/sys", "/sys", false}, {"/dev/pts", "/dev/pts", false}, {b.SharedMemory, "/dev/shm", false}}
+	// A plugin may bring a /dev/shm of its own, as NVIDIA's does for MPS.
+	system = slices.DeleteFunc(system, func(mount Mount) bool { return hasTarget(b.NodeMounts, mount.Target) })
 	if b.systemTrees, err = openAll(system, User{}); err != nil {
 		return nodeFault("opening the system's folders", err)
 	}
-	if b.nodeTrees, err = openAll(b.NodeMounts, User{}); err != nil {
+	if b.nodeTrees, err = openAll(slices.Concat(b.mountsForHooks(), b.NodeMounts), User{}); err != nil {
 		return nodeFault("opening the files of the task's devices", err)
 	}
 	mounts := b.UserMounts
-	isMounted := slices.ContainsFunc(mounts, func(mount Mount) bool { return mount.Target == path.Clean(workdir) })
-	if !isMounted && path.Clean(workdir) != "/" {
+	if !hasTarget(mounts, path.Clean(workdir)) && path.Clean(workdir) != "/" {
 		mounts = append(slices.Clip(mounts), Mount{Source: workdir, Target: path.Clean(workdir)})
 	}
 	b.userTrees, err = openAll(mounts, b.user)
 	return err
 }
 
+func hasTarget(mounts []Mount, target string) bool {
+	return slices.ContainsFunc(mounts, func(mount Mount) bool { return mount.Target == target })
+}
+
 // openAll returns the trees with each before those that lie in it. Of mounts with one target, the last counts.
 func openAll(mounts []Mount, as User) (trees []tree, _ error) {
 	for index, mount := range mounts {
-		if slices.ContainsFunc(mounts[index+1:], func(later Mount) bool { return later.Target == mount.Target }) {
+		if hasTarget(mounts[index+1:], mount.Target) {
 			continue
 		}
 		opened, err := openTree(mount, as)
@@ -66,10 +71,10 @@ func openTree(mount Mount, as User) (opened tree, _ error) {
 	var source int
 	err := as.Act(func() (err error) {
 		// Only a lookup of a folder wakes an automounter.
-		source, err = unix.Open(mount.Source, unix.O_PATH|unix.O_CLOEXEC|unix.O_DIRECTORY, 0)
+		source, err = lookUp(mount.Source, unix.O_DIRECTORY)
 		opened.isDir = err == nil
 		if errors.Is(err, syscall.ENOTDIR) {
-			source, err = unix.Open(mount.Source, unix.O_PATH|unix.O_CLOEXEC, 0)
+			source, err = lookUp(mount.Source, 0)
 		}
 		return err
 	})
@@ -88,6 +93,11 @@ func openTree(mount Mount, as User) (opened tree, _ error) {
 		attributes.Propagation = unix.MS_PRIVATE // A mount that arrived later would be writable.
 	}
 	return opened, unix.MountSetattr(opened.descriptor, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attributes)
+}
+
+// lookUp returns a descriptor for a path. It follows no link of /proc, which could lead to what root has open here.
+func lookUp(name string, flags uint64) (int, error) {
+	return unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC | flags, Resolve: unix.RESOLVE_NO_MAGICLINKS})
 }
 
 func (b *builder) closeTrees() {
@@ -117,11 +127,11 @@ func (t tree) attach(as User) error {
 		if err := t.makeTarget(); err != nil {
 			return err
 		}
-		flags := unix.O_PATH | unix.O_CLOEXEC
+		var flags uint64
 		if !t.isDir {
-			flags |= unix.O_NOFOLLOW // A file takes the place of a link, which may lead nowhere.
+			flags = unix.O_NOFOLLOW // A file takes the place of a link, which may lead nowhere.
 		}
-		target, err = unix.Openat2(unix.AT_FDCWD, t.Target, &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_NO_MAGICLINKS})
+		target, err = lookUp(t.Target, flags)
 		return err
 	})
 	if err == nil {

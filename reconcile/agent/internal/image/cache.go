@@ -93,6 +93,8 @@ type imageRecord struct {
 	UsedAt time.Time `json:"used_at"`
 	// Grants say who has been allowed the image, and under which reference.
 	Grants []grant `json:"grants"`
+	// Outdated holds those of the Grants whose tag has since been found to stand for another image.
+	Outdated []grant `json:"outdated,omitempty"`
 }
 
 type grant struct {

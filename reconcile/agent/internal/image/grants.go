@@ -46,12 +46,29 @@ func (c *Cache) use(digest schema.Digest, wanted grant, attempt schema.AttemptID
 	return Image{record.Config, scratch}, err
 }
 
-// lastResolved returns the image that a user has used last under a reference, or "".
+// noteResolved records what a user's tag stands for now. Jobs that are pinned to an older image may go on using that.
+func (c *Cache) noteResolved(wanted grant, current schema.Digest) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for digest, record := range c.index.Images {
+		isOutdated := digest != current && slices.Contains(record.Grants, wanted)
+		switch at := slices.Index(record.Outdated, wanted); {
+		case isOutdated && at < 0:
+			record.Outdated = append(record.Outdated, wanted)
+			c.save()
+		case !isOutdated && at >= 0:
+			record.Outdated = slices.Delete(record.Outdated, at, at+1)
+			c.save()
+		}
+	}
+}
+
+// lastResolved returns the cached image that a user's tag last stood for, or "".
 func (c *Cache) lastResolved(wanted grant) schema.Digest {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, digest := range slices.Backward(c.byLastUse()) {
-		if slices.Contains(c.index.Images[digest].Grants, wanted) {
+		if record := c.index.Images[digest]; slices.Contains(record.Grants, wanted) && !slices.Contains(record.Outdated, wanted) {
 			return digest
 		}
 	}

@@ -19,6 +19,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"golang.org/x/sys/unix"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/container"
 )
@@ -69,7 +71,8 @@ func readLogin(ctx context.Context, file string, reader container.User, reposito
 	}
 	defer func() { _ = opened.Close() }()
 	var logins loginFile
-	if err := json.NewDecoder(io.LimitReader(opened, maxLoginBytes)).Decode(&logins); err != nil && !errors.Is(err, io.EOF) {
+	text := transform.NewReader(io.LimitReader(opened, maxLoginBytes), unicode.BOMOverride(transform.Nop))
+	if err := json.NewDecoder(text).Decode(&logins); err != nil && !errors.Is(err, io.EOF) {
 		return none, errors.New("it is not the JSON that `docker login` writes") // The cause could quote a password.
 	}
 	registry := repository.RegistryStr()

@@ -95,14 +95,31 @@ func (p *Pull) Resolve(ctx context.Context) (digest schema.Digest, err error) {
 		return digest, nil
 	}
 	if last := p.cache.lastResolved(p.grant); last != "" && p.source.registry() != "" {
-		brief, cancel := context.WithTimeout(ctx, min(lookupPatience, p.cache.options.Timeout))
-		defer cancel()
-		if digest, err = p.source.lookUp(brief); err != nil && !errors.Is(err, errRefused) {
+		digest, err = p.lookUpOnce(ctx)
+		if _, isTemporary := errors.AsType[temporary](err); isTemporary || errors.Is(err, errUnknownHost) {
 			return last, ctx.Err()
 		}
-		return digest, err
+	} else {
+		digest, err = persistFor(ctx, p, p.source.lookUp)
 	}
-	return persistFor(ctx, p, p.source.lookUp)
+	if err == nil {
+		p.cache.noteResolved(p.grant, digest)
+	}
+	return digest, err
+}
+
+// lookUpOnce gives up soon, also where it is the file server with the user's credentials that hangs.
+func (p *Pull) lookUpOnce(ctx context.Context) (schema.Digest, error) {
+	found := make(chan schema.Digest, 1)
+	err := untilStalled(ctx, min(lookupPatience, p.cache.options.Timeout), new(counter), new(time.Time), func() {}, func(ctx context.Context) error {
+		digest, err := p.source.lookUp(ctx)
+		found <- digest
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return <-found, nil
 }
 
 // Fetch returns the image with a digest, for a container of an attempt. It asks no one if the user has had it before.

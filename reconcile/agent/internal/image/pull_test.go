@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/agenttest"
 	"github.com/clusterctl/clusterctl/reconcile/internal/imagetest"
 	"github.com/clusterctl/clusterctl/schema"
@@ -109,6 +111,51 @@ func TestTheNodesCredentialsServeAUserWithNone(t *testing.T) {
 	n.wantRefusal(ref[:len(ref)-1], ann, "not the JSON that `docker login` writes")
 	logIn(t, ann, fmt.Sprintf(`{"credHelpers": {%q: "absent"}}`, registry.Host))
 	n.wantRefusal(ref[:len(ref)-1], ann, "docker-credential-absent is missing")
+}
+
+func TestCredentialsMayBeSavedAsWindowsDoes(t *testing.T) {
+	t.Parallel()
+	registry := imagetest.StartRegistry(t, true)
+	ref := registry.Push(imagetest.New(t).Add(file{Name: "a"}), "model:v1")
+	n, login := openNode(t, Options{}, registry), registry.Login(imagetest.Password)+"\r\n"
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(login)
+	must(t, err)
+	for index, content := range []string{"\ufeff" + login, wide} {
+		user := newUser(t, "ann", 1234+index)
+		logIn(t, user, content)
+		n.pull(ref, user)
+	}
+}
+
+func TestOnlyARegistryThatIsDownGivesWhatATagLastStoodFor(t *testing.T) {
+	t.Parallel()
+	registry, ann, bob := imagetest.StartRegistry(t, false), newUser(t, "ann", 1234), newUser(t, "bob", 1235)
+	n := openNode(t, Options{}, registry)
+	ref := registry.Push(imagetest.New(t).Add(file{Name: "version", Content: "1"}), "train:latest")
+	first, _ := registry.Inspect(ref)
+	n.pull(ref, ann)
+	registry.Push(imagetest.New(t).Add(file{Name: "version", Content: "2"}), "train:latest")
+	n.pull(ref, ann)
+	n.pull(ref+"@"+schema.ImageRef(first), bob)
+	registry.Meddle(down)
+	if got := n.pull(ref, ann).read("version"); got != "2" {
+		t.Errorf("the tag stands for version %s", got)
+	}
+	registry.Meddle(nil)
+	logIn(t, ann, "{")
+	n.wantRefusal(ref, ann, "not the JSON")
+}
+
+func TestARegistryNeedNotNameTheDigestInAHeader(t *testing.T) {
+	t.Parallel()
+	registry := imagetest.StartRegistry(t, false)
+	ref := registry.Push(imagetest.New(t).Add(file{Name: "a"}), "train:v1")
+	registry.Meddle(func(answer http.ResponseWriter, request *http.Request, origin http.Handler) {
+		if request.Method != http.MethodHead {
+			origin.ServeHTTP(answer, request)
+		}
+	})
+	openNode(t, Options{}, registry).pull(ref, newUser(t, "ann", 1234))
 }
 
 func TestAFailedPullSaysWhyAndLeavesNothing(t *testing.T) {

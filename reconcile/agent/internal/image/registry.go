@@ -25,10 +25,11 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// errRefused is a registry's clear no, as against its being down.
-var errRefused = errors.New("the registry refuses it")
-
-var errPlainHTTP = errors.New("its registry does not use TLS, which the node's operator must allow with --plain-http-registry")
+var (
+	errRefused     = errors.New("the registry refuses it")
+	errUnknownHost = errors.New("the node knows no host with its registry's name")
+	errPlainHTTP   = errors.New("its registry does not use TLS, which the node's operator must allow with --plain-http-registry")
+)
 
 // repository is the place in a registry that a reference names.
 type repository struct {
@@ -54,6 +55,12 @@ func (r *repository) registry() string { return r.ref.Context().RegistryStr() }
 func (r *repository) lookUp(ctx context.Context) (schema.Digest, error) {
 	return ask(ctx, r, func(puller *remote.Puller) (schema.Digest, error) {
 		found, err := puller.Head(ctx, r.ref) // Registries ration the requests that fetch a manifest, and not this one.
+		if isMalformedAnswer(err) {           // Not every registry puts the digest in a header.
+			var whole *remote.Descriptor
+			if whole, err = puller.Get(ctx, r.ref); err == nil {
+				found = &whole.Descriptor
+			}
+		}
 		if err != nil {
 			return "", err
 		}
@@ -62,6 +69,13 @@ func (r *repository) lookUp(ctx context.Context) (schema.Digest, error) {
 		}
 		return "", errNoImage
 	})
+}
+
+// isMalformedAnswer reports whether an error is neither a registry's refusal nor a failure to reach it.
+func isMalformedAnswer(err error) bool {
+	_, isRefusal := errors.AsType[*transport.Error](err)
+	_, isNetwork := errors.AsType[*url.Error](err)
+	return err != nil && !isRefusal && !isNetwork
 }
 
 func (r *repository) openManifest(ctx context.Context, digest schema.Digest) (io.ReadCloser, error) {
@@ -141,7 +155,7 @@ func explain(err error, whose, user string) error {
 	case errors.Is(err, errPlainHTTP):
 		return errPlainHTTP
 	case lookup != nil && lookup.IsNotFound:
-		return errors.New("the node knows no host with its registry's name")
+		return errUnknownHost
 	case certificate != nil:
 		return fmt.Errorf("the node does not trust its registry: %w", certificate.Err)
 	case isNetwork:
