@@ -142,7 +142,10 @@ func makeDevices() error {
 		return err
 	}
 	for name, number := range standardDevices {
-		err = errors.Join(err, unix.Mknod("/dev/"+name, unix.S_IFCHR|0o666, int(unix.Mkdev(number[0], number[1]))))
+		// The task's device rules may deny one. With no /dev/null, the agent may make none at all.
+		if unmade := unix.Mknod("/dev/"+name, unix.S_IFCHR|0o666, int(unix.Mkdev(number[0], number[1]))); !errors.Is(unmade, unix.EPERM) || name == "null" {
+			err = errors.Join(err, unmade)
+		}
 	}
 	for name, target := range standardLinks {
 		err = errors.Join(err, os.Symlink(target, "/dev/"+name))
