@@ -85,6 +85,8 @@ func (w Warning) canonical() Warning {
 type SentSignal struct {
 	Signal Signal    `json:"signal"`
 	At     time.Time `json:"at"`
+	// OnlyExec says that it is for the commands that exec has started, and not for the task's own.
+	OnlyExec bool `json:"only_exec,omitempty"`
 }
 
 // OnTimeLimit says what follows when a task has run for its time limit.

@@ -11,6 +11,10 @@ import (
 // its env_file and from its devices' providers. A job that the task submits does not inherit them.
 const NodeVariables = "CLUSTERCTL_NODE_VARIABLES"
 
+// BinVariable names a folder that each task of a job with can_submit has to itself until it ends. It holds a link
+// to the node's clusterctl under each of that program's names.
+const BinVariable = "CLUSTERCTL_BIN"
+
 // The variables that clusterctl sets for every task, beside PATH and those of its ports, and for
 // the tasks of every job but an array.
 var (
@@ -84,5 +88,5 @@ func (j *JobSpec) mayGet(name string) bool {
 			return true
 		}
 	}
-	return name == "PATH" || slices.Contains(taskVariables, name) || !j.IsArray() && slices.Contains(gangVariables, name)
+	return name == "PATH" || name == BinVariable && j.CanSubmit || slices.Contains(taskVariables, name) || !j.IsArray() && slices.Contains(gangVariables, name)
 }

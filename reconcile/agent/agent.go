@@ -54,6 +54,8 @@ type Options struct {
 	Prolog, Epilog string
 	HookTimeout    time.Duration
 	Images         ImageOptions
+	// Aliases are the calling program's other names, under which tasks that may submit find it too.
+	Aliases []string
 	// Logger, if nil, discards.
 	Logger *slog.Logger
 	// Ready, if set, is called once, when the server has first taken the node's inventory.

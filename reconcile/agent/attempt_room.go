@@ -72,6 +72,7 @@ func (a *agent) holdRoom(attempt *attempt) {
 // releaseRoom runs the epilog of an attempt with no process, and gives back what it had. If ctx ends, that is left to the next run.
 func (a *agent) releaseRoom(ctx context.Context, attempt *attempt) error {
 	attempt.removeHosts()
+	attempt.removeBin()
 	a.containers.release(attempt.id)
 	if a.hooks.End(ctx, attempt.dir, attempt.isAdopted); ctx.Err() != nil {
 		return ctx.Err()

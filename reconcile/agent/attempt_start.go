@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -52,7 +53,7 @@ func (a *agent) startAndFollow(ctx context.Context, attempt *attempt, assignment
 	if cuda.HasNoGPU {
 		delete(assignment.Variables, "CUDA_VISIBLE_DEVICES") // ROCm reads it too, and an empty one hides AMD's GPUs.
 	}
-	if err := a.fittingsOf(equipment).save(attempt.dir); err != nil {
+	if err := cmp.Or(a.addBin(attempt, &assignment, user), a.fittingsOf(equipment).save(attempt.dir)); err != nil {
 		a.endUnstarted(ctx, attempt, supervisor.Misplaced(a.cannotStartTasks(err)))
 		return
 	}

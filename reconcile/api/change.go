@@ -54,7 +54,9 @@ type Start struct {
 
 // RequeueRequest stops a job's running tasks, and has them wait again.
 type RequeueRequest struct {
-	Key IdempotencyKey `json:"key,omitempty"`
+	// Task, if set, is the index of the only task of an array to stop.
+	Task *int           `json:"task,omitempty"`
+	Key  IdempotencyKey `json:"key,omitempty"`
 }
 
 // CancelTasksRequest ends some tasks of an array.

@@ -98,6 +98,10 @@ type Queue struct {
 	Name   schema.QueueName  `json:"name"`
 	Parent schema.QueueName  `json:"parent"`
 	State  schema.QueueState `json:"state"`
+	// Default says that it gets the jobs that name no queue. DefaultPool and MaxTimeLimit may come from a queue above.
+	Default      bool            `json:"default,omitempty"`
+	DefaultPool  schema.PoolName `json:"default_pool,omitempty"`
+	MaxTimeLimit schema.Duration `json:"max_time_limit,omitempty"`
 	Share
 	RunningJobs int              `json:"running_jobs"`
 	PendingJobs int              `json:"pending_jobs"`

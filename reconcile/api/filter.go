@@ -23,12 +23,14 @@ type JobFilter struct {
 	States []schema.JobState `json:"states,omitempty"`
 	// Since is the earliest time of the submit.
 	Since time.Time `json:"since,omitzero"`
+	// LiveSince leaves out the jobs that had ended by then.
+	LiveSince time.Time `json:"live_since,omitzero"`
 }
 
 // JobQuery asks for a list of jobs.
 type JobQuery struct {
 	JobFilter
-	// All adds finished jobs to the live ones, as does a Since, or a finished state among the States.
+	// All adds finished jobs to the live ones, as does a Since, a LiveSince, or a finished state among the States.
 	All bool
 	// Limit, if not 0, keeps only the newest so many. Before, if not 0, leaves out the jobs from that
 	// id on: the first id of one page is the Before of the next.
@@ -40,7 +42,7 @@ type JobQuery struct {
 
 // ListsFinished reports whether finished jobs are asked for.
 func (q JobQuery) ListsFinished() bool {
-	return q.All || !q.Since.IsZero() || slices.ContainsFunc(q.States, schema.JobState.Finished)
+	return q.All || !q.Since.IsZero() || !q.LiveSince.IsZero() || slices.ContainsFunc(q.States, schema.JobState.Finished)
 }
 
 // JobStates returns every state of a job.

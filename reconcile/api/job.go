@@ -41,6 +41,8 @@ type Job struct {
 	Declared bool              `json:"declared"`
 	Priority int               `json:"priority"`
 	Replicas int               `json:"replicas"`
+	// Array says that its tasks are independent of each other.
+	Array bool `json:"array,omitempty"`
 	// Indexes are those of its tasks, if they are not 0 to Replicas-1.
 	Indexes schema.IndexSet `json:"indexes,omitempty"`
 	// CancelledTasks holds the indexes of those that were cancelled one by one.

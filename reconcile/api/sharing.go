@@ -40,4 +40,6 @@ type NodeWindow struct {
 	HasBegun bool           `json:"begun"`
 	// Part is nil if it has the whole node.
 	Part schema.Amount `json:"part,omitempty"`
+	// Queues are those that a reservation is for.
+	Queues []schema.QueueName `json:"queues,omitempty"`
 }

@@ -10,6 +10,8 @@ const SignalRoute Route = "POST /v1/jobs/{job}/signal"
 type SignalRequest struct {
 	Signal schema.Signal `json:"signal"`
 	// Task, if set, is the index of the only task to get it.
-	Task *int           `json:"task,omitempty"`
-	Key  IdempotencyKey `json:"key,omitempty"`
+	Task *int `json:"task,omitempty"`
+	// OnlyExec sends it to each command that exec has started there, and not to the task's own.
+	OnlyExec bool           `json:"only_exec,omitempty"`
+	Key      IdempotencyKey `json:"key,omitempty"`
 }

@@ -35,6 +35,9 @@ type Command struct {
 	// Env wins over the task's variables. Workdir, if empty, is the task's, and if relative starts from there.
 	Env     schema.Environment
 	Workdir string
+	// Shell and GPUs are as in session.Request.
+	Shell *session.Shell
+	GPUs  []int
 	// Image, if set, runs the command in a container of its own, which has the task's directory and these Mounts.
 	Image  schema.ImageRef
 	Mounts []schema.Mount
@@ -55,7 +58,7 @@ func (c *Client) Exec(ctx context.Context, job JobRef, command Command) (session
 	if err != nil {
 		return session.Exit{}, api.Errorf(api.Invalid, "%v", err)
 	}
-	request := session.Request{Command: command.Arguments, Env: command.Env, Workdir: command.Workdir, Container: container}
+	request := session.Request{Command: command.Arguments, Env: command.Env, Workdir: command.Workdir, Container: container, Shell: command.Shell, GPUs: command.GPUs}
 	return c.runSession(ctx, job, api.StreamQuery{Task: command.Task}, request, command.Stdio)
 }
 

@@ -69,6 +69,7 @@ func (c *Client) pageOfJobs(ctx context.Context, query api.JobQuery) ([]api.Job,
 	values.set("node", string(query.Node), query.Node != "")
 	values.set("state", strings.Join(states, ","), len(states) > 0)
 	values.set("since", query.Since.UTC().Format(time.RFC3339Nano), !query.Since.IsZero())
+	values.set("live_since", query.LiveSince.UTC().Format(time.RFC3339Nano), !query.LiveSince.IsZero())
 	values.set("limit", strconv.Itoa(query.Limit), true)
 	values.set("before", query.Before.String(), query.Before != 0)
 	values.set("brief", "true", query.Brief)

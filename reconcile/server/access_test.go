@@ -170,7 +170,8 @@ func TestATaskMayCallOnlyAUsersRoutesForJobs(t *testing.T) {
 	for _, route := range routes {
 		_, path, _ := strings.Cut(string(route.pattern), " ")
 		isForJobs := strings.HasPrefix(path, "/v1/jobs") || route.pattern == api.DryRunRoute || route.pattern == api.CancelMatchingRoute
-		if slices.Contains(route.needs, api.TaskRole) && (!isForJobs || !slices.Contains(route.needs, api.UserRole)) {
+		isForPlanning := route.pattern == api.NodesRoute || route.pattern == api.QueuesRoute // These take can_submit.
+		if slices.Contains(route.needs, api.TaskRole) && (!isForJobs && !isForPlanning || !slices.Contains(route.needs, api.UserRole)) {
 			t.Errorf("a task may call %s", route.pattern)
 		}
 	}

@@ -46,6 +46,8 @@ func TestFiltersChooseJobs(t *testing.T) {
 		}
 	}
 	ann.expectListed(api.JobQuery{JobFilter: api.JobFilter{Mine: true}, All: true}, "[1 3]")
+	ann.expectListed(api.JobQuery{JobFilter: api.JobFilter{LiveSince: third.SubmittedAt.Add(-time.Hour)}}, "[1 2 3 4]")
+	ann.expectListed(api.JobQuery{JobFilter: api.JobFilter{LiveSince: third.SubmittedAt.Add(time.Hour)}}, "[2 3 4]")
 	for message, filter := range map[string]api.JobFilter{`no queue "npl"`: {Queue: "npl"}, `no node "n2"`: {Node: "n2"}} {
 		expectRefusal(t, errorOf(ann.Jobs(t.Context(), api.JobQuery{JobFilter: filter})), api.NotFound, message)
 		expectRefusal(t, errorOf(ann.CancelMatching(t.Context(), api.CancelRequest{Filter: filter})), api.NotFound, message)

@@ -36,7 +36,7 @@ var routes = []route{
 	{api.SyncReportRoute, operators, pass(maxSyncReportBytes, (*leader.Leader).ReportSync)},
 	{api.SubmitRoute, jobOwners, pass(api.MaxRequestBytes, (*leader.Leader).Submit)},
 	{api.DryRunRoute, jobOwners, pass(api.MaxRequestBytes, (*leader.Leader).DryRun)},
-	{api.JobsRoute, jobReaders, answer(listJobs, "all", "mine", "user", "queue", "node", "state", "since", "limit", "before", "brief")},
+	{api.JobsRoute, jobReaders, answer(listJobs, "all", "mine", "user", "queue", "node", "state", "since", "live_since", "limit", "before", "brief")},
 	{api.JobRoute, jobReaders, answer(getJob, "after", "changes", "brief")},
 	{api.ExplainRoute, jobReaders, onJob((*leader.Leader).Explain)},
 	{api.CancelRoute, jobOwners, onJob((*leader.Leader).Cancel)},
@@ -50,14 +50,14 @@ var routes = []route{
 	{api.LogsRoute, jobOwners, answer(getLogs, "task", "attempt", "offset", "wait", "tail", "timestamps")},
 	{api.StreamRoute, jobOwners, answer(openStream, "kind", "task", "attempt", "port")},
 	{api.EnvRoute, jobOwners, onJob((*leader.Leader).Env)},
-	{api.NodesRoute, readers, show((*leader.Leader).Nodes)},
+	{api.NodesRoute, jobReaders, forPlanning(show((*leader.Leader).Nodes))},
 	{api.NodeRoute, readers, answer(getNode)},
 	{api.DrainRoute, operators, pass(maxNodeListBytes, (*leader.Leader).Drain)},
 	{api.DryRunDrainRoute, operators, pass(maxNodeListBytes, (*leader.Leader).DryRunDrain)},
 	{api.ResumeRoute, operators, pass(maxNodeListBytes, (*leader.Leader).Resume)},
 	{api.RemoveRoute, operators, pass(maxNodeListBytes, (*leader.Leader).Remove)},
 	{api.ClearRoute, operators, pass(maxNodeListBytes, (*leader.Leader).Clear)},
-	{api.QueuesRoute, readers, show((*leader.Leader).Queues)},
+	{api.QueuesRoute, jobReaders, forPlanning(show((*leader.Leader).Queues))},
 	{api.HistoryRoute, readers, answer(listVersions, "before")},
 	{api.EventsRoute, readers, answer(listEvents, "mine", "user", "job", "node", "since", "after", "before", "limit", "wait")},
 	{api.NamesRoute, readers, answer(listNames, "prefix")},
@@ -104,6 +104,16 @@ func pass[Request, Answer any](maxBytes int64, method func(*leader.Leader, conte
 
 func onJob[Answer any](method func(*leader.Leader, context.Context, auth.Caller, string) (Answer, error)) endpoint {
 	return answer(func(c *call) (Answer, error) { return method(c.leader, c.Context(), c.caller, c.PathValue("job")) })
+}
+
+// forPlanning serves a task only if it may submit, and so needs to know what the cluster has.
+func forPlanning(serve endpoint) endpoint {
+	return func(c *call) ([]byte, error) {
+		if err := c.caller.CheckMaySubmit(); err != nil {
+			return nil, err
+		}
+		return serve(c)
+	}
 }
 
 func health(*call) (struct{}, error) { return struct{}{}, nil }

@@ -59,6 +59,7 @@ If nothing catches it, it goes to the task's programs, and most signals then end
 		},
 	}
 	command.Flags().Var(task, "task", "only the task with index `N`, or a role's, as worker.2 [all that run]")
+	command.Flags().BoolVar(&request.OnlyExec, "only-exec", false, "signal the commands that exec has started, and not the task's own")
 	return command
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -23,10 +24,23 @@ type Request struct {
 	// Env wins over the task's variables. A relative Workdir starts from the task's.
 	Env     map[string]string `json:"env,omitempty"`
 	Workdir string            `json:"workdir,omitempty"`
+	// Shell, if not nil, takes the place of what the job has inherited and set.
+	Shell *Shell `json:"shell,omitempty"`
+	// GPUs, if not nil, are the positions among the task's GPUs of those that the command is told of.
+	GPUs []int `json:"gpus,omitzero"`
 	// Container, if not nil, runs the command in a container of its own, inside the task's cgroup.
 	Container *Container `json:"container,omitempty"`
 	// Terminal, if not nil, is the size of the terminal that the command gets in place of pipes.
 	Terminal *Size `json:"terminal,omitempty"`
+}
+
+// Shell is the surroundings of a caller that starts a command as it would a child of its own. The command has its
+// variables, below an image's and the task's CLUSTERCTL_ and device variables. It has none of the job's, and none for torchrun.
+// $(NAME) is then replaced in the Request's Env, and not in its Command.
+type Shell struct {
+	Env map[string]string `json:"env"`
+	// Umask, if nil, is the task's.
+	Umask *uint16 `json:"umask,omitempty"`
 }
 
 // Container has a schema.ImageRef, which this package may not import.
@@ -51,7 +65,7 @@ func (r Request) Check() error {
 	if len(r.ID) < 16 || len(r.ID) > 32 || strings.Trim(string(r.ID), alphabet) != "" {
 		return errors.New("a session's id is 16 to 32 letters and digits")
 	}
-	if r.IsForTask() && (len(r.Env) > 0 || r.Workdir != "" || r.Container != nil) {
+	if r.IsForTask() && (len(r.Env) > 0 || r.Workdir != "" || r.Container != nil || r.Shell != nil || r.GPUs != nil) {
 		return errors.New("variables, a workdir and an image need a command")
 	}
 	for _, word := range slices.Concat(r.Command, []string{r.Workdir}) {
@@ -59,7 +73,12 @@ func (r Request) Check() error {
 			return fmt.Errorf("%.80q is not UTF-8 text without NUL", word)
 		}
 	}
-	for name, value := range r.Env {
+	variables := map[string]string{}
+	if r.Shell != nil {
+		maps.Copy(variables, r.Shell.Env)
+	}
+	maps.Copy(variables, r.Env)
+	for name, value := range variables {
 		if shown, _, holdsEquals := strings.Cut(name, "="); name == "" || holdsEquals || !isText(name) || !isText(value) {
 			return fmt.Errorf(`the variable %.80q needs a name without "=", and must be UTF-8 text without NUL`, shown)
 		}

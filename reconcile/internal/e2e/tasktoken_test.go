@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -47,7 +48,7 @@ func TestATaskReachesOnlyItsOwnJob(t *testing.T) {
 	c.expectRefusal(task, "reaches only its own job", "cancel", "1")
 	c.expectRefusal(task, "reaches only its own job", "logs", "1")
 	c.expectRefusal(task, "no job", "jobs", "other")
-	c.expectRefusal(task, "reaches only its own job", "nodes")
+	c.expectRefusal(task, "--can-submit", "nodes")
 	c.expectRefusal(task, "reaches only its own job", "token", "list")
 	c.expectRefusal(task, "--can-submit", "submit", "--", "true")
 	mistyped := strings.Fields(strings.Replace(strings.Join(task, " "), api.TaskTokenPrefix+"2", api.TaskTokenPrefix+"1", 1))
@@ -107,4 +108,50 @@ func TestATaskHasNoMoreRightsThanItsSubmitter(t *testing.T) {
 	c.run("token", "revoke", user)
 	c.expectRefusal(task, "revoked", "jobs")
 	c.expectRefusal(child, "revoked", "jobs")
+}
+
+func TestATaskThatMaySubmitSeesItsUsersJobsAndChangesOnlyItsOwn(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startServer("--with-agent")
+	c.run("submit", "--name", "sibling", "--paused", "--", "true")
+	c.run("submit", "--name", "strangers", "--user", "nobody", "--paused", "--", "true")
+	task := c.startTaskFor("own", "--can-submit")
+	if list, err := c.withEnv(task, "jobs"); err != nil || !strings.Contains(list, "sibling") || strings.Contains(list, "strangers") {
+		t.Errorf("the task's list of jobs: %v\n%s", err, list)
+	}
+	for _, command := range []string{"nodes", "queues", "submit --after sibling -- true"} {
+		if output, err := c.withEnv(task, strings.Fields(command)...); err != nil {
+			t.Errorf("%s: %v\n%s", command, err, output)
+		}
+	}
+	c.expectRefusal(task, "reaches only its own job", "cancel", "1")
+	c.expectRefusal(task, "reaches only its own job", "jobs", "1", "--env")
+	c.expectRefusal(task, "reaches only its own job", "submit", "--after", "2", "--", "true")
+}
+
+func TestATaskKeepsOnlyItsOwnJobOnceItsSubmittersTokenHasExpired(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startServer()
+	c.launch(c.agentCommand("n1"))
+	user := strings.TrimSpace(c.run("run", "--", "id", "-un"))
+	c.run("submit", "--name", "gate", "--paused", "--", "true")
+	// On a busy machine, a token may expire before it has been used.
+	for life := 1; ; life *= 2 {
+		c.write("user.token", c.run("token", "create", "--role", "user", "--expires", fmt.Sprint(life, "s"), user))
+		if c.command("submit", "--token-file", "user.token", "--name", "own", "--can-submit", "--after", "gate", "--", "sh", "-c",
+			`env | grep -E '^CLUSTERCTL_(SERVER|TOKEN)=' > part; mv part own.env; exec sleep 600`).Run() == nil || life > 60 {
+			break
+		}
+	}
+	c.await("the token to expire", func() bool { return c.command("jobs", "--token-file", "user.token").Run() != nil })
+	c.run("update", "gate", "--paused=false")
+	c.await("the task to start", func() bool { return c.read("own.env") != "" })
+	task := strings.Fields(c.read("own.env"))
+	if output, err := c.withEnv(task, "exec", "own", "--", "true"); err != nil {
+		t.Errorf("exec: %v\n%s", err, output)
+	}
+	c.expectRefusal(task, "expired", "submit", "--", "true")
+	c.expectRefusal(task, "no job", "jobs", "gate")
 }

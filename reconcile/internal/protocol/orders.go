@@ -61,6 +61,8 @@ type Assignment struct {
 	// AwaitsGang holds the start back until every task of a gang has reported its pull as done.
 	AwaitsDigest bool `json:"awaits_digest,omitempty"`
 	AwaitsGang   bool `json:"awaits_gang,omitempty"`
+	// GetsBin asks for the folder of schema.BinVariable.
+	GetsBin bool `json:"gets_bin,omitempty"`
 	// Token is the task's own, with no fingerprint.
 	Token api.Token `json:"token,omitempty"`
 	// Output and Error are the job's files, with $(NAME) still in them.

@@ -11,7 +11,7 @@ import (
 const keptSignals = 32
 
 // Signal records a signal for an attempt that still holds room. That sways no decision.
-func (s *Scheduler) Signal(now time.Time, id schema.AttemptID, signal schema.Signal) {
+func (s *Scheduler) Signal(now time.Time, id schema.AttemptID, signal schema.Signal, onlyExec bool) {
 	a := s.cluster.Attempt(id)
 	if a == nil {
 		return
@@ -21,5 +21,5 @@ func (s *Scheduler) Signal(now time.Time, id schema.AttemptID, signal schema.Sig
 	if last := len(earlier) - 1; last >= 0 && !now.After(earlier[last].At) {
 		now = earlier[last].At.Add(time.Nanosecond)
 	}
-	record.Signals = append(slices.Clip(earlier), schema.SentSignal{Signal: signal, At: now})
+	record.Signals = append(slices.Clip(earlier), schema.SentSignal{Signal: signal, At: now, OnlyExec: onlyExec})
 }

@@ -57,11 +57,11 @@ func errDelay(now time.Time, holder *cluster.Job, neededAt time.Time) error {
 	return fmt.Errorf("it would delay job %s, for which room is held and needed %s: only an operator or an admin may do that", holder.Label(), when)
 }
 
-// Requeue stops a job's running tasks, which then wait again. That counts as neither a restart nor an eviction.
-func (s *Scheduler) Requeue(now time.Time, id schema.JobID, message string) error {
+// Requeue stops a job's running tasks, or only the one at a position, which then wait again. That counts as neither a restart nor an eviction.
+func (s *Scheduler) Requeue(now time.Time, id schema.JobID, only *int, message string) error {
 	stopped := 0
 	for _, a := range s.cluster.Jobs[id].SortedAttempts() {
-		if !a.IsStopping {
+		if !a.IsStopping && (only == nil || *only == a.Index) {
 			s.cluster.Stop(now, a, schema.Stop{Cause: schema.StopRequeued, Message: message})
 			stopped++
 		}

@@ -36,7 +36,7 @@ func (w *world) changeAJob(d dice.Dice) {
 	spec := *job.Spec
 	switch d.IntN(6) {
 	case 0:
-		_ = w.Requeue(w.now, job.ID, "requeued")
+		_ = w.Requeue(w.now, job.ID, nil, "requeued")
 		return
 	case 1:
 		if !spec.IsGang() {
@@ -64,7 +64,7 @@ func (s *scenario) change(command string, words []string) {
 	var refusal error
 	switch command {
 	case "requeue":
-		refusal = s.Requeue(s.now, job.ID, "requeued")
+		refusal = s.Requeue(s.now, job.ID, nil, "requeued")
 	case "cancel_tasks":
 		s.CancelTasks(s.now, job.ID, slices.Collect(must(schema.ParseIndexSet(words[1])).All()), "cancelled")
 	default:

@@ -71,7 +71,7 @@ func findAll(files []string, names []providers.CDIName) (edits []*specs.Containe
 		spec := new(specs.Spec)
 		content, err := os.ReadFile(file)
 		if err = cmp.Or(err, yaml.Unmarshal(content, spec)); err != nil {
-			unreadable = fmt.Errorf("%s cannot be read: %.200v", file, err)
+			unreadable = fmt.Errorf("%s cannot be read: %.200w", file, err)
 			continue
 		}
 		all = append(all, spec)

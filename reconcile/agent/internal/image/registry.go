@@ -163,7 +163,7 @@ func explain(err error, whose, user string) error {
 	case errors.Is(err, errNoImage):
 		return err
 	}
-	return fmt.Errorf("its registry gives a wrong answer: %.300v", err)
+	return fmt.Errorf("its registry gives a wrong answer: %.300w", err)
 }
 
 func explainStatus(status int, whose, user string) error {

@@ -21,7 +21,7 @@ func SignalsOf(ordered protocol.Signalling) role.Signals {
 		signals.Warning, signals.Notice, signals.TimeLimit = numberOf(warning), time.Duration(notice), time.Duration(ordered.TimeLimit)
 	}
 	for _, sent := range ordered.Sent {
-		signals.Sent = append(signals.Sent, role.SentSignal{Signal: numberOf(sent.Signal), Serial: sent.At.UnixNano()})
+		signals.Sent = append(signals.Sent, role.SentSignal{Signal: numberOf(sent.Signal), Serial: sent.At.UnixNano(), OnlyExec: sent.OnlyExec})
 	}
 	return signals
 }

@@ -22,7 +22,8 @@ type Caller struct {
 	task *task
 }
 
-// Check refuses a caller whose token has expired, or whose revocation is durable.
+// Check refuses a caller whose token has expired, or whose revocation is durable. A task keeps its own job past
+// the expiry, since the ranks that it has started through exec would else be lost.
 func (c Caller) Check() error {
 	switch {
 	case c.IsTask() && c.task.life.Err() != nil:
@@ -31,10 +32,18 @@ func (c Caller) Check() error {
 		return nil
 	case c.token.life.Err() != nil:
 		return c.token.errRevoked()
-	case !c.token.ExpiresAt.IsZero() && c.token.isExpired(c.token.clock.Now()):
-		return api.Errorf(api.Unauthorized, "the token of %s expired at %s", c.token.Name, c.token.ExpiresAt.Format(time.RFC3339))
+	case c.isExpired() && !c.IsTask():
+		return c.errExpired()
 	}
 	return nil
+}
+
+func (c Caller) isExpired() bool {
+	return c.token != nil && !c.token.ExpiresAt.IsZero() && c.token.isExpired(c.token.clock.Now())
+}
+
+func (c Caller) errExpired() error {
+	return api.Errorf(api.Unauthorized, "the token of %s expired at %s", c.token.Name, c.token.ExpiresAt.Format(time.RFC3339))
 }
 
 // WhileValid returns a context that also ends once Check fails.
@@ -47,7 +56,7 @@ func (c Caller) WhileValid(ctx context.Context) (context.Context, context.Cancel
 		lives = append(lives, c.task.life)
 	}
 	var cancel context.CancelFunc
-	if c.token == nil || c.token.ExpiresAt.IsZero() {
+	if c.token == nil || c.token.ExpiresAt.IsZero() || c.IsTask() {
 		ctx, cancel = context.WithCancel(ctx)
 	} else {
 		ctx, cancel = context.WithTimeout(ctx, c.token.ExpiresAt.Sub(c.token.clock.Now()))

@@ -19,6 +19,8 @@ type task struct {
 	// user. Only then does it get their privileges: any other user could take the token from the task.
 	isSubmitters bool
 	byAdmin      bool
+	// onlyLooks is set by Onlooker.
+	onlyLooks bool
 }
 
 // taskLife is that of one attempt whose token has been used.
@@ -116,7 +118,19 @@ func (c Caller) Reaches(job *schema.Job) bool {
 	if !c.IsTask() || job.ID == c.task.ID.Job {
 		return true
 	}
-	return c.task.canSubmit && job.Origin != nil && job.Origin.Parent == c.task.ID.Job
+	if !c.task.canSubmit || c.isExpired() {
+		return false
+	}
+	return job.Origin != nil && job.Origin.Parent == c.task.ID.Job || c.task.onlyLooks && c.Name != "" && c.Owns(job)
+}
+
+// Onlooker returns the caller for a request that only lists, shows or waits for jobs. A task with can_submit then reaches all of its user's.
+func (c Caller) Onlooker() Caller {
+	if c.IsTask() {
+		c.task = new(*c.task)
+		c.task.onlyLooks = true
+	}
+	return c
 }
 
 // CheckReaches refuses a task that does not reach a job.
@@ -127,8 +141,11 @@ func (c Caller) CheckReaches(job *schema.Job) error {
 	return api.Errorf(api.Forbidden, "a task's token reaches only its own job, which is %s, and with --can-submit the jobs that this has submitted", c.task.ID.Job)
 }
 
-// CheckMaySubmit refuses a task whose job lacks can_submit.
+// CheckMaySubmit refuses a task whose job lacks can_submit, or whose submitter's token has expired.
 func (c Caller) CheckMaySubmit() error {
+	if c.IsTask() && c.isExpired() {
+		return c.errExpired()
+	}
 	if c.IsTask() && !c.task.canSubmit {
 		return api.Errorf(api.Forbidden, "the tasks of job %s may not submit: give that job --can-submit, or can_submit = true", c.task.ID.Job)
 	}

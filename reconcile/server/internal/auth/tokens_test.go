@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/round"
 )
@@ -12,9 +13,10 @@ func TestExpiredTokensStayAWhile(t *testing.T) {
 	noon := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 	tokens := NewTokens([]store.Token{
 		{Hash: "old", ExpiresAt: noon.Add(-keepExpired)}, {Hash: "recent", ExpiresAt: noon.Add(-time.Hour)}, {Hash: "endless"},
+		{Hash: "in use", ExpiresAt: noon.Add(-keepExpired)},
 	}, nil, &round.Round{Now: noon}, nil)
-	tokens.DropExpired()
-	if tokens.byID["old"] != nil || len(tokens.byID) != 2 {
+	tokens.DropExpired(func() map[api.TokenID]bool { return map[api.TokenID]bool{"in use": true} })
+	if tokens.byID["old"] != nil || len(tokens.byID) != 3 {
 		t.Errorf("it keeps %v", tokens.byID)
 	}
 }

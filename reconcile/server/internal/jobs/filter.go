@@ -34,7 +34,7 @@ func NewMatcher(spec *schema.Spec, caller auth.Caller, filter api.JobFilter, lis
 func (m *Matcher) Matches(job *schema.Job) bool {
 	switch filter := &m.filter; {
 	case !m.caller.Reaches(job),
-		job.Finished() && !m.listsFinished,
+		job.Finished() && (!m.listsFinished || job.EndedAt.Before(filter.LiveSince)),
 		filter.Mine && !m.caller.Owns(job),
 		filter.User != "" && job.Spec.User != filter.User,
 		filter.Queue != "" && !m.queues[job.Spec.Queue],
@@ -57,6 +57,9 @@ func (m *Matcher) User() schema.UserName {
 // Search returns no fewer of the archived jobs than match.
 func (m *Matcher) Search() store.Search {
 	search := store.Search{User: m.User(), States: m.filter.States, EndedAfter: m.filter.Since}
+	if m.filter.LiveSince.After(search.EndedAfter) {
+		search.EndedAfter = m.filter.LiveSince
+	}
 	for queue, isWanted := range m.queues {
 		if isWanted {
 			search.Queues = append(search.Queues, queue)

@@ -17,7 +17,7 @@ func (x *Index) Link(request *admission.Request) error {
 	if err != nil || !slices.ContainsFunc(jobs, func(job schema.Job) bool { return job.Spec.CountAwaited() > 0 }) {
 		return err
 	}
-	l := linker{index: x, caller: request.Caller(), named: map[schema.JobRef][]*schema.Job{}, found: map[schema.JobRef]*schema.Job{}}
+	l := linker{index: x, caller: request.Caller().Onlooker(), named: map[schema.JobRef][]*schema.Job{}, found: map[schema.JobRef]*schema.Job{}}
 	for position := range jobs {
 		job := &jobs[position]
 		job.ID, job.Dependencies = x.nextID+schema.JobID(position), nil

@@ -24,6 +24,7 @@ type jobRequest struct {
 	Key        api.IdempotencyKey
 	Update     api.JobUpdate
 	OnlyFailed bool
+	Task       *int `json:",omitempty"`
 }
 
 // changeJob carries out a request once, and answers with the job whose id change returns.
@@ -120,7 +121,7 @@ func (l *Leader) DryRunUpdate(ctx context.Context, caller auth.Caller, reference
 
 // Requeue stops a job's running tasks, which then wait again.
 func (l *Leader) Requeue(ctx context.Context, caller auth.Caller, reference string, request api.RequeueRequest) (api.Job, error) {
-	asked := jobRequest{Route: api.RequeueRoute, Reference: reference, Key: request.Key}
+	asked := jobRequest{Route: api.RequeueRoute, Reference: reference, Key: request.Key, Task: request.Task}
 	return l.changeJob(ctx, caller, asked, func(s *state, job *schema.Job) (schema.JobID, error) {
 		who, err := caller.Authority(s.live.Spec, job, "requeues")
 		if err == nil {
@@ -132,12 +133,28 @@ func (l *Leader) Requeue(ctx context.Context, caller auth.Caller, reference stri
 		if job.Spec.Input != "" {
 			return 0, api.Errorf(api.Conflict, "job %s cannot be requeued: its input cannot be repeated", job.Label())
 		}
-		if err := s.scheduler.Requeue(s.round.Now, job.ID, "requeued by "+who); err != nil {
+		only, what, err := taskToRequeue(job, request.Task)
+		if err != nil {
+			return 0, err
+		}
+		if err := s.scheduler.Requeue(s.round.Now, job.ID, only, "requeued by "+who); err != nil {
 			return 0, api.Errorf(api.Conflict, "job %s cannot be requeued: %v", job.Label(), err)
 		}
-		s.trail.ActOnJob(caller, api.EventRequeue, job, "")
+		s.trail.ActOnJob(caller, api.EventRequeue, job, what)
 		return job.ID, nil
 	})
+}
+
+// taskToRequeue returns the position of the task with an index, and words for it. With no index, both are zero.
+func taskToRequeue(job *schema.Job, index *int) (*int, string, error) {
+	if index == nil {
+		return nil, "", nil
+	}
+	if job.Spec.IsGang() {
+		return nil, "", api.Errorf(api.Invalid, "job %s is a gang, whose tasks are requeued together", job.Label())
+	}
+	position, err := jobs.TaskPosition(job, *index)
+	return &position, fmt.Sprint("task ", *index), err
 }
 
 // Retry submits a finished job again.

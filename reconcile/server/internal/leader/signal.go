@@ -16,7 +16,7 @@ func (l *Leader) Signal(ctx context.Context, caller auth.Caller, reference strin
 	if err != nil {
 		return api.Job{}, api.Errorf(api.Invalid, "%v", err)
 	}
-	digest := fmt.Appendf(nil, "signal %q %s", reference, signal)
+	digest := fmt.Appendf(nil, "signal %q %s %t", reference, signal, request.OnlyExec)
 	if request.Task != nil {
 		digest = fmt.Append(digest, " ", *request.Task)
 	}
@@ -34,7 +34,7 @@ func (l *Leader) Signal(ctx context.Context, caller auth.Caller, reference strin
 			s.trail.ActOnJob(caller, api.EventSignal, job, string(signal))
 		}
 		for _, task := range tasks {
-			s.scheduler.Signal(s.round.Now, schema.AttemptID{Job: job.ID, Task: task.Index, Number: task.Attempt.Number}, signal)
+			s.scheduler.Signal(s.round.Now, schema.AttemptID{Job: job.ID, Task: task.Index, Number: task.Attempt.Number}, signal, request.OnlyExec)
 			s.nodes.OrdersChanged(task.Attempt.Node)
 		}
 		return err

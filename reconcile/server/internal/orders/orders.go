@@ -59,6 +59,7 @@ func addLaunch(assignment *protocol.Assignment, job *schema.Job, gang *protocol.
 	assignment.Command, assignment.Script, assignment.Workdir = group.Spec.Command, job.Script, job.Spec.Workdir
 	assignment.Inherited, assignment.EnvFile, assignment.Env = job.Inherited, job.Spec.EnvFile, group.Spec.Env
 	assignment.Output, assignment.Error = job.Spec.Output, job.Spec.Error
+	assignment.GetsBin = job.Spec.CanSubmit
 	if assignment.ID.Task == 0 {
 		assignment.Input = job.Spec.Input
 	}

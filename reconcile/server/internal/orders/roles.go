@@ -1,6 +1,8 @@
 package orders
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -42,7 +44,8 @@ func addRole(assignment *protocol.Assignment, job *schema.Job, group schema.Task
 }
 
 // idleCommand is what a launcher's other tasks run. It ends when they are stopped, and ignores the
-// signals that are meant for the ranks beside it.
+// signals that are meant for the ranks beside it. It catches the job's warning, so that an eviction
+// leaves those ranks the same time to save as it does the launcher.
 func idleCommand(job *schema.JobSpec) []string {
 	var ignored []string
 	for _, signal := range strings.Fields("HUP INT QUIT USR1 USR2 ALRM XCPU") {
@@ -50,5 +53,12 @@ func idleCommand(job *schema.JobSpec) []string {
 			ignored = append(ignored, signal)
 		}
 	}
-	return []string{"/bin/sh", "-c", "trap '' " + strings.Join(ignored, " ") + "; exec /bin/sleep 2147483647"}
+	const sleep = "/bin/sleep 2147483647"
+	wait := "exec " + sleep
+	if warning, _, err := job.Warn.Parts(); err == nil && warning != cmp.Or(job.StopSignal, "TERM") {
+		// A trap cuts a wait short, and some shells know signals only by number.
+		number := strconv.Itoa(slices.Index(schema.Signals(), warning) + 1)
+		wait = sleep + " & trap : " + number + "; while kill -0 $! 2>/dev/null; do wait; done"
+	}
+	return []string{"/bin/sh", "-c", "trap '' " + strings.Join(ignored, " ") + "; " + wait}
 }

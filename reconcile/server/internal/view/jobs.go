@@ -84,7 +84,7 @@ func (r *Reader) jobWith(caller auth.Caller, job *schema.Job, tasks []schema.Tas
 	summary := r.summarizeJob(job, r.roundExplainer)
 	view := api.Job{
 		ID: job.ID, Name: job.Name, Queue: summary.Queue, User: summary.User, State: summary.State, Reason: summary.Reason, Message: summary.Message,
-		Indexes: job.Spec.Indexes, CancelledTasks: cancelledIndexes(job), Paused: job.Spec.Paused, RetryOf: job.RetryOf,
+		Array: job.Spec.IsArray(), Indexes: job.Spec.Indexes, CancelledTasks: cancelledIndexes(job), Paused: job.Spec.Paused, RetryOf: job.RetryOf,
 		Declared: job.Declared, Priority: summary.Priority, Replicas: summary.Replicas, GPUNeeds: summary.GPUNeeds,
 		Resources: r.Live.Spec.Cluster.Charge(summary.Request), SubmittedAt: job.SubmittedAt, EndedAt: job.EndedAt,
 		Tasks: r.tasks(job, tasks), Revision: r.Revision(job.ID),

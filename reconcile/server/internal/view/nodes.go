@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
@@ -30,7 +31,7 @@ func (m Model) Node(ctx context.Context, name schema.NodeName) (api.Node, error)
 
 // Queues returns every queue, each before its children.
 func (m Model) Queues(ctx context.Context) ([]api.Queue, error) {
-	return read(ctx, m, func(r *Reader) ([]api.Queue, error) { return All(r.Scheduler.Queues(), viewQueue), nil })
+	return read(ctx, m, func(r *Reader) ([]api.Queue, error) { return r.queues(), nil })
 }
 
 func (r *Reader) node(status scheduler.NodeStatus) api.Node {
@@ -58,6 +59,21 @@ func viewDevice(status scheduler.DeviceStatus, measured nodes.Usage) api.Device 
 	device.Reason = cmp.Or(device.Reason, status.Excluded)
 	device.MemoryUsed, device.Utilization = measured.Device(&status.Device)
 	return device
+}
+
+// queues adds to each what the configuration makes of a job there.
+func (r *Reader) queues() []api.Queue {
+	spec, queues := r.Live.Spec, All(r.Scheduler.Queues(), viewQueue)
+	defaultQueue := spec.DefaultQueue()
+	for index := range queues {
+		queue := &queues[index]
+		endless := &schema.JobSpec{Queue: queue.Name, TimeLimit: math.MaxInt64}
+		queue.Default, queue.DefaultPool = queue.Name == defaultQueue, spec.PoolOf(endless)
+		if limit := spec.TimeLimitOf(endless); limit != endless.TimeLimit {
+			queue.MaxTimeLimit = limit
+		}
+	}
+	return queues
 }
 
 func viewQueue(status scheduler.QueueStatus) api.Queue {

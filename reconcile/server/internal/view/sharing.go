@@ -36,6 +36,9 @@ func (r *Reader) windowsOn(node scheduler.NodeStatus) (windows []api.NodeWindow)
 		windows = append(windows, api.NodeWindow{
 			Address: window.Address, Start: window.Start, End: window.End, HasBegun: !window.Start.After(r.Now), Part: window.Part,
 		})
+		if window.Address.Type == schema.ReservationBlock {
+			windows[len(windows)-1].Queues = r.Live.Spec.Reservations[schema.WindowName(window.Address.Name)].Queues
+		}
 	}
 	return windows
 }

@@ -84,15 +84,39 @@ func warnTask(signal syscall.Signal, isGuest guestTest) bool {
 
 // signalTask is warnTask for a signal that must take effect. If nothing of the task's own catches it, it goes to its programs.
 func signalTask(signal syscall.Signal, isGuest guestTest) {
-	if signal == syscall.SIGKILL || signal == syscall.SIGSTOP || signal == syscall.SIGCONT {
+	if reachesAll(signal) {
 		signalDescendants(signal)
 		return
 	}
 	own, guests := recipientsOf(signal, isGuest)
-	signalEach(slices.Concat(own.listeners(), guests.catchers), signal)
+	signalEach(guests.catchers, signal)
+	own.deliver(signal)
+}
+
+// signalGuests does for each command of exec what signalTask does for the task.
+func signalGuests(signal syscall.Signal, isGuest guestTest) {
+	processes := descendants()
+	for _, process := range processes {
+		switch {
+		case !isGuest(process.PID):
+		case reachesAll(signal):
+			_ = syscall.Kill(-process.group, signal) // It may have just ended.
+		default:
+			sortRecipients(processes, signal, func(pid int) bool { return pid == process.PID }).deliver(signal)
+		}
+	}
+}
+
+func reachesAll(signal syscall.Signal) bool {
+	return signal == syscall.SIGKILL || signal == syscall.SIGSTOP || signal == syscall.SIGCONT
+}
+
+// deliver signals the listeners, or else the programs.
+func (r recipients) deliver(signal syscall.Signal) {
+	signalEach(r.listeners(), signal)
 	// A shell acts on SIGINT only once its program has.
-	if len(own.catchers) == 0 && (len(own.doubtful) == 0 || signal == syscall.SIGINT) {
-		signalEach(own.programs, signal)
+	if len(r.catchers) == 0 && (len(r.doubtful) == 0 || signal == syscall.SIGINT) {
+		signalEach(r.programs, signal)
 	}
 }
 

@@ -17,7 +17,9 @@ import (
 // prepareContainer is prepare, after which it enters the container and becomes the user for good.
 func (l *launching) prepareContainer() (environment map[string]string) {
 	spec := l.Container
-	l.Env.Inherited = map[string]string{}
+	if !l.isFromShell() || l.Env.Inherited == nil {
+		l.Env.Inherited = map[string]string{}
+	}
 	maps.Copy(l.Env.Inherited, spec.Env)
 	l.Env.Inherited["HOME"] = spec.Home(l.User, l.Workdir)
 	err := l.User.Act(func() error {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/container"
 	"github.com/clusterctl/clusterctl/reconcile/api/session"
@@ -17,6 +18,9 @@ import (
 type execOrder struct {
 	Env     map[string]string
 	Workdir string
+	// IsFromShell and GPUs stand for the Shell and the GPUs of the session.Request.
+	IsFromShell bool
+	GPUs        []int
 	// HasOwnContainer says that the order's Container is not the task's.
 	HasOwnContainer bool
 }
@@ -44,7 +48,10 @@ func (s *sessions) startExec(request session.Request, own *container.Spec) (*att
 	}
 	order := task
 	order.Command, order.Program, order.Script = request.Command, request.Command[0], nil
-	order.Exec = &execOrder{Env: request.Env, Workdir: request.Workdir, HasOwnContainer: own != nil}
+	order.Exec = &execOrder{Env: request.Env, Workdir: request.Workdir, GPUs: request.GPUs, HasOwnContainer: own != nil}
+	if request.Shell != nil {
+		order.useShell(*request.Shell)
+	}
 	order.Container = cmp.Or(own, task.Container)
 	command := attach(pid, ours, stdio{})
 	go func() {
@@ -58,6 +65,34 @@ func (s *sessions) startExec(request session.Request, own *container.Spec) (*att
 	return command, nil
 }
 
+// useShell puts a caller's surroundings in the place of the job's.
+func (o *launchOrder) useShell(shell session.Shell) {
+	o.Env.Inherited, o.Env.File, o.Env.Job = shell.Env, "", o.Exec.Env
+	o.Env.Defaults = maps.Clone(o.Env.Defaults)
+	maps.DeleteFunc(o.Env.Defaults, func(name, _ string) bool { return !strings.HasPrefix(name, "CLUSTERCTL_") })
+	o.Exec.Env, o.Exec.IsFromShell = nil, true
+	o.Umask = cmp.Or(shell.Umask, o.Umask)
+}
+
+func (l *launching) isFromShell() bool { return l.Exec != nil && l.Exec.IsFromShell }
+
+// narrowGPUs tells the command of only some of the task's GPUs, or exits.
+func (l *launching) narrowGPUs(environment map[string]string) {
+	for _, name := range []string{visibleDevices, "CLUSTERCTL_GPU_IDS"} {
+		all := strings.FieldsFunc(environment[name], func(r rune) bool { return r == ',' })
+		var chosen []string
+		for _, position := range l.Exec.GPUs {
+			if position < 0 || position >= len(all) {
+				l.fail(CodeCannotRun, "the command asks for GPU %d of its task, which has %d", position, len(all))
+			}
+			chosen = append(chosen, all[position])
+		}
+		if has(environment, name) {
+			environment[name] = strings.Join(chosen, ",")
+		}
+	}
+}
+
 // applyExec goes on from the task's own directory and environment.
 func (l *launching) applyExec(environment map[string]string) {
 	if workdir := l.Exec.Workdir; workdir != "" {
@@ -68,6 +103,9 @@ func (l *launching) applyExec(environment map[string]string) {
 			workdir = path.Join(l.Workdir, workdir)
 		}
 		environment["PWD"] = workdir
+	}
+	if l.Exec.GPUs != nil {
+		l.narrowGPUs(environment)
 	}
 	maps.Copy(environment, l.Exec.Env)
 }

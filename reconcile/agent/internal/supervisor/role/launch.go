@@ -102,7 +102,11 @@ func launch() {
 	if l.Exec != nil {
 		l.applyExec(environment)
 	}
-	l.execute(l.Env.expandCommand(l.Command, environment), environment)
+	command := l.Command
+	if !l.isFromShell() {
+		command = l.Env.expandCommand(command, environment)
+	}
+	l.execute(command, environment)
 }
 
 func (l *launching) becomeUser() {

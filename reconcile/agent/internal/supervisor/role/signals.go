@@ -33,8 +33,9 @@ type Signals struct {
 
 // SentSignal is one that a user has sent. A later one has a higher Serial.
 type SentSignal struct {
-	Signal syscall.Signal `json:"signal"`
-	Serial int64          `json:"serial"`
+	Signal   syscall.Signal `json:"signal"`
+	Serial   int64          `json:"serial"`
+	OnlyExec bool           `json:"only_exec,omitempty"`
 }
 
 // signalWatch is a supervisor's view of the signals that are due before, or apart from, a stop.
@@ -67,10 +68,15 @@ func watchSignals(dir string, order Order) (*signalWatch, error) {
 // deliverSent sends the users' signals that the task has not had.
 func (w *signalWatch) deliverSent(isGuest guestTest) {
 	for _, sent := range w.Sent {
-		if sent.Serial > w.delivered {
-			w.delivered = sent.Serial
+		switch {
+		case sent.Serial <= w.delivered:
+			continue
+		case sent.OnlyExec:
+			signalGuests(sent.Signal, isGuest)
+		default:
 			signalTask(sent.Signal, isGuest)
 		}
+		w.delivered = sent.Serial
 	}
 }
 
