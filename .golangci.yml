@@ -272,6 +272,15 @@ linters:
           deny:
             - pkg: github.com/clusterctl/clusterctl
               desc: a provider knows only the vocabulary
+        slurm:
+          list-mode: lax
+          files: ["${config-path}/cmd/internal/slurm/**", "!$test"]
+          allow:
+            - github.com/clusterctl/clusterctl/reconcile/api
+            - github.com/clusterctl/clusterctl/reconcile/client
+          deny:
+            - pkg: github.com/clusterctl/clusterctl/reconcile
+              desc: the translation uses only the public client
         container:
           list-mode: lax
           files: ["${config-path}/reconcile/agent/internal/container/**", "!$test"]

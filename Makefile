@@ -51,16 +51,18 @@ boot:
 	cd reconcile/internal/boot && $(GO) test -v -count 1 -timeout 0 -debian '$(DEBIAN)'
 
 # Trains with real PyTorch, which micromamba installs once. torchrun listens on every address, so the
-# tests get a network of their own where the user may make one.
+# tests get a network of their own where the user may make one. Those with Debian's Slurm and Snakemake skip without them.
 PYTORCH ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clusterctl/pytorch
 OWN_NETWORK = $(shell unshare --net ip link set lo up 2>/dev/null && echo "unshare --net sh -c 'ip link set lo up && exec \"\$$@\"' sh")
 NOTEBOOK ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clusterctl/notebook
 export DASK_AND_MPI ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clusterctl/dask-mpi
+export SLURM_CLIENTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clusterctl/slurm-clients
 INTEROP ?= Interop
 interop: build
 	test -x '$(PYTORCH)/bin/torchrun' || micromamba create --yes --prefix '$(PYTORCH)' --override-channels --channel conda-forge pytorch-cpu=2.10 numpy
 	test -x '$(DASK_AND_MPI)/bin/mpirun' || micromamba create --yes --prefix '$(DASK_AND_MPI)' --override-channels --channel conda-forge distributed openmpi=5 mpi4py
 	test -x '$(NOTEBOOK)/bin/jupyter-server' || micromamba create --yes --prefix '$(NOTEBOOK)' --override-channels --channel conda-forge jupyter_server ipykernel websocket-client
+	test -x '$(SLURM_CLIENTS)/bin/fabric' || micromamba create --yes --prefix '$(SLURM_CLIENTS)' --override-channels --channel conda-forge pytorch-cpu=2.10 numpy lightning submitit dask-jobqueue
 	NOTEBOOK='$(NOTEBOOK)' PATH='$(PYTORCH)/bin':"$$PATH" $(OWN_NETWORK) $(GO) test $(LAZY) -tags interop -v -count 1 -timeout 0 -run '$(INTEROP)' ./reconcile/internal/e2e
 
 # BENCH chooses benchmarks by name. Slurm and OpenTofu are measured too where they are on PATH.

@@ -24,6 +24,13 @@ func Write(spec *schema.Spec) ([]byte, error) {
 	return source, readBack(string(source), blocks)
 }
 
+// WriteJob returns one job block, as a file for submit would have it.
+func WriteJob(name schema.JobName, job schema.JobSpec) []byte {
+	file := &draft{spec: &schema.Spec{}}
+	file.object(schema.JobBlock, string(name), func(d *draft) { d.job(job) })
+	return hclwrite.Format([]byte(strings.Join(file.blocks, "\n")))
+}
+
 // readBack checks that loading the source, and writing the result, gives the same blocks.
 func readBack(source string, blocks []string) error {
 	if len(source) > syntax.MaxFileMiB<<20 {

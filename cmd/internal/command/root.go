@@ -117,7 +117,7 @@ server and restore make a cluster there. Where there is no such directory, they 
 	root.AddCommand(newRsh(target, streams))
 	AddToGroup(root, ClusterGroup, newLogin(target, streams), WithNoCluster(streams, newLogout), newStatus(target, streams), newNodes(target, streams), newNode(target, streams), newQueues(target, streams),
 		newUsage(target, streams), newEvents(target, streams))
-	AddToGroup(root, AdministrationGroup, newToken(target, streams), newUser(target, streams), newCA(target, streams))
+	AddToGroup(root, AdministrationGroup, newToken(target, streams), newUser(target, streams), newCA(target, streams), WithNoCluster(streams, newSlurm))
 	root.AddCommand(newVersion(streams))
 	if host.AddCommands == nil {
 		return root

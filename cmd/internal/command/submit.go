@@ -14,6 +14,7 @@ import (
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/render"
+	"github.com/clusterctl/clusterctl/cmd/internal/slurm"
 	"github.com/clusterctl/clusterctl/config"
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
@@ -72,6 +73,9 @@ func submissionsOf(command *cobra.Command, arguments []string, job *jobFlags, va
 		}
 		submission, err := job.submission(arguments)
 		return []api.Submission{submission}, err
+	}
+	if slurm.IsBatchScript(arguments[0]) {
+		return nil, errBatchScript(arguments[0])
 	}
 	if len(arguments) > 1 || filepath.Ext(arguments[0]) != ".hcl" {
 		return nil, cli.UsageError(command, "name one *.hcl file, or put -- before the command")

@@ -13,6 +13,7 @@ import (
 	"github.com/clusterctl/clusterctl/cmd/internal/cli"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/inherit"
+	"github.com/clusterctl/clusterctl/cmd/internal/slurm"
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -66,6 +67,13 @@ func (s *surroundingFlags) resolve() error {
 // request returns the submit of jobs from this shell, and says what of the shell stays behind.
 func (s *surroundingFlags) request(streams *console.Console, jobs ...api.Submission) (api.SubmitRequest, error) {
 	shell := inherit.Current()
+	for _, job := range jobs {
+		for _, group := range job.Spec.TaskGroups() {
+			if file, isScript := shell.ScriptFile(group.Spec); isScript && slurm.IsBatchScript(file) {
+				return api.SubmitRequest{}, errBatchScript(file)
+			}
+		}
+	}
 	if !slices.ContainsFunc(jobs, hasPlainTasks) {
 		shell.Env = nil // A container has its image's.
 	}
@@ -104,4 +112,8 @@ func notSetByAll(names []string, jobs []api.Submission) string {
 		}
 	}
 	return strings.Join(missing, ", ")
+}
+
+func errBatchScript(file string) error {
+	return fmt.Errorf("%s has #SBATCH lines, which this command would ignore. Submit it with sbatch, which `clusterctl slurm install DIRECTORY` sets up", file)
 }

@@ -1,4 +1,4 @@
-// Package early starts the commands that workflow tools run once for each job, during its own initialisation.
+// Package early starts the commands that workflow tools run once for each job, and Slurm's, during its own initialisation.
 //
 // Go initialises packages in the order of their paths, each after its imports. So this one comes before
 // etcd's, gRPC's and Prometheus's, which take as long as all the rest of a submit. If the command turns out
@@ -16,6 +16,7 @@ import (
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/datadir"
+	"github.com/clusterctl/clusterctl/cmd/internal/slurm"
 )
 
 var commands = []string{"run", "submit", "wait", "jobs", "logs", "cancel", "exec", "rsh"}
@@ -28,6 +29,10 @@ var (
 )
 
 func init() {
+	if run := slurm.ProgramFor(os.Args); run != nil {
+		go func() { os.Exit(run()) }()
+		select {}
+	}
 	if len(os.Args) < 2 || !slices.Contains(commands, os.Args[1]) {
 		return
 	}

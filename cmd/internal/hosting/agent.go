@@ -16,6 +16,7 @@ import (
 	"github.com/clusterctl/clusterctl/cmd/internal/connect"
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/cmd/internal/datadir"
+	"github.com/clusterctl/clusterctl/cmd/internal/slurm"
 	"github.com/clusterctl/clusterctl/reconcile/agent"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -135,7 +136,7 @@ func (a *agentFlags) resolve(dir datadir.Dir, logger *slog.Logger) (agent.Option
 		}
 		options.Name = schema.NodeName(name)
 	}
-	options.Dir, options.Logger = dir.AgentDir(options.Name), logger
+	options.Dir, options.Logger, options.Aliases = dir.AgentDir(options.Name), logger, slurm.Commands()
 	var err error
 	if options.Providers, err = a.sources.providers(); err != nil {
 		return options, err

@@ -77,6 +77,12 @@ func attachToRole(job *api.Submission, name schema.RoleName, script schema.Scrip
 	})
 }
 
+// ScriptFile returns the file here that a job's command runs, unless that is an installed program.
+func (s Shell) ScriptFile(job *schema.JobSpec) (file string, isFound bool) {
+	_, file, isFound = s.locateScript(job)
+	return file, isFound
+}
+
 // locateScript returns the file here that a job may run as a script, and the name for it in the command.
 func (s Shell) locateScript(job *schema.JobSpec) (name, file string, found bool) {
 	word, found := schema.ScriptWord(job.Command)

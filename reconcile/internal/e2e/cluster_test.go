@@ -184,3 +184,12 @@ func (c *cluster) storedIn(options store.Options) schema.Snapshot {
 	}
 	return state.Snapshot()
 }
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}

@@ -233,3 +233,21 @@ func TestMIGInstanceIsNamedToItsTaskAndExcludedWithItsParent(t *testing.T) {
 	c.await("the fault", func() bool { return c.devices()[0].Excluded })
 	c.wantExcluded("MIG-a")
 }
+
+// startA100s starts agents that each have two A100s of the stand-in library.
+func (c *cluster) startA100s(names ...string) {
+	if output, err := exec.Command("gcc", "-shared", "-fPIC", "-o", c.path("libnvidia-ml.so.1"), standIn+"nvml.c").CombinedOutput(); err != nil {
+		c.t.Fatalf("building the stand-in: %v\n%s", err, output)
+	}
+	for _, name := range names {
+		state := "driver version=550.54.15\n"
+		for index := range 2 {
+			state += fmt.Sprintf("gpu uuid=GPU-%s%d minor=%[2]d bus=%d name=NVIDIA_A100-SXM4-80GB total=81920\n", name, index, index+1)
+		}
+		c.write(name+".gpus", state)
+		agent := c.agentCommand(name, "--advertise", "127.0.0.1")
+		agent.Env = append(agent.Env, "LD_LIBRARY_PATH="+c.folder, "NVML_STANDIN="+c.path(name+".gpus"))
+		c.launch(agent)
+	}
+	c.await("the nodes", func() bool { return len(query[[]api.Node](c, "nodes")) == len(names) })
+}

@@ -25,7 +25,7 @@ func newClusterWithDaskAndMPI(t *testing.T) *cluster {
 exec `+binary+` "$@"
 `)
 	c.program = c.path("named")
-	c.startA100s()
+	c.startA100s("a", "b")
 	c.program = binary
 	return c
 }

@@ -7,13 +7,11 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/schema"
 )
 
@@ -33,33 +31,6 @@ func (c *cluster) awaitSuccess(name string) {
 	if state := c.job(name).State; state != schema.JobSucceeded {
 		c.t.Fatalf("%s has %s:\n%s", name, state, c.run("logs", name))
 	}
-}
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
-
-// startA100s starts the agents "a" and "b", which each have two A100s of the stand-in library.
-func (c *cluster) startA100s() {
-	if output, err := exec.Command("gcc", "-shared", "-fPIC", "-o", c.path("libnvidia-ml.so.1"), standIn+"nvml.c").CombinedOutput(); err != nil {
-		c.t.Fatalf("building the stand-in: %v\n%s", err, output)
-	}
-	for _, name := range []string{"a", "b"} {
-		state := "driver version=550.54.15\n"
-		for index := range 2 {
-			state += fmt.Sprintf("gpu uuid=GPU-%s%d minor=%[2]d bus=%d name=NVIDIA_A100-SXM4-80GB total=81920\n", name, index, index+1)
-		}
-		c.write(name+".gpus", state)
-		agent := c.agentCommand(name, "--advertise", "127.0.0.1")
-		agent.Env = append(agent.Env, "LD_LIBRARY_PATH="+c.folder, "NVML_STANDIN="+c.path(name+".gpus"))
-		c.launch(agent)
-	}
-	c.await("both nodes", func() bool { return len(query[[]api.Node](c, "nodes")) == 2 })
 }
 
 // wantWorld checks that a job's workers trained as one world, and returns each one's node and GPUs.
@@ -87,7 +58,7 @@ func TestInteropTorchrunTrainsOneWorld(t *testing.T) {
 	c.write("main.hcl", readme[1])
 	c.startServer()
 	c.run("apply", "--auto-approve")
-	c.startA100s()
+	c.startA100s("a", "b")
 
 	job := regexp.MustCompile(`resources *= {.*}`).ReplaceAllString(readme[2], `resources = { cpu = 0.5, memory = "2GiB", gpu = 2 }`)
 	c.write("job.hcl", job)
