@@ -59,14 +59,7 @@ func errDelay(now time.Time, holder *cluster.Job, neededAt time.Time) error {
 
 // Requeue stops a job's running tasks, or only the one at a position, which then wait again. That counts as neither a restart nor an eviction.
 func (s *Scheduler) Requeue(now time.Time, id schema.JobID, only *int, message string) error {
-	stopped := 0
-	for _, a := range s.cluster.Jobs[id].SortedAttempts() {
-		if !a.IsStopping && (only == nil || *only == a.Index) {
-			s.cluster.Stop(now, a, schema.Stop{Cause: schema.StopRequeued, Message: message})
-			stopped++
-		}
-	}
-	if stopped == 0 {
+	if !lifecycle.Requeue(s.cluster, now, s.cluster.Jobs[id], only, message) {
 		return errors.New("it has no task that runs and is not stopping already")
 	}
 	s.cluster.NoteInput()

@@ -8,7 +8,7 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// EditTask returns a task that holds no room, for the caller to change its counts of restarts.
+// EditTask returns a task for the caller to change what no index depends on: its counts of restarts, or why it was stopped.
 func (c *Cluster) EditTask(j *Job, index int) *schema.Task {
 	c.journal.taskChanged(j.Job, index)
 	return &j.Tasks[index]

@@ -31,6 +31,8 @@ const (
 func endingOf(attempt *schema.Attempt) ending {
 	exit, stop := attempt.Exit, attempt.Stop
 	switch {
+	case exit.Kind == schema.ExitOwn && stop != nil && stop.Cause == schema.StopRequeued:
+		return requeued // A task that requeues itself and exits may be quicker than the order to stop it.
 	case exit.Kind == schema.ExitOwn && exit.Code == 0:
 		return succeeded
 	case exit.Kind == schema.ExitOwn && exit.Warned:

@@ -20,6 +20,34 @@ func Evict(c *cluster.Cluster, now time.Time, attempts []*cluster.Attempt, why s
 	}
 }
 
+// Requeue has a job's attempts, or only the one at a position, stop and wait again, and reports whether there was one.
+// That includes those which are stopping at their time limit, since a program asks to go on when it gets that signal.
+func Requeue(c *cluster.Cluster, now time.Time, j *cluster.Job, only *int, message string) (hasAny bool) {
+	for _, a := range j.SortedAttempts() {
+		switch {
+		case only != nil && *only != a.Index:
+		case !a.IsStopping:
+			c.Stop(now, a, schema.Stop{Cause: schema.StopRequeued, Message: message})
+			hasAny = true
+		case j.Verdict == "" && a.Record().Stop.Cause == schema.StopTimeLimit:
+			requeueTimedOut(c, j, j.TogetherWith(a.Index), message)
+			hasAny = true
+		}
+	}
+	return hasAny
+}
+
+// requeueTimedOut changes why some tasks were stopped. Those of a gang may have ended already.
+func requeueTimedOut(c *cluster.Cluster, j *cluster.Job, tasks []schema.Task, message string) {
+	for index := range tasks {
+		if stop := tasks[index].Attempt.Stop; stop != nil && stop.Cause == schema.StopTimeLimit {
+			changed := *stop
+			changed.Cause, changed.Message = schema.StopRequeued, message
+			c.EditTask(j, tasks[index].Index).Attempt.Stop = &changed
+		}
+	}
+}
+
 // Conclude gives a job its verdict, and lets no task of it go on.
 func Conclude(c *cluster.Cluster, now time.Time, j *cluster.Job, verdict schema.JobState, message string) {
 	c.SetVerdict(j, verdict, message)
