@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/clusterctl/clusterctl/reconcile/agent/internal/account"
+	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/protocol"
 	"github.com/clusterctl/clusterctl/schema"
 )
@@ -17,7 +18,7 @@ import (
 // binLink is in an attempt's directory, and names its folder of schema.BinVariable.
 const binLink = "bin"
 
-// addBin lets a task find this program wherever the node has it.
+// addBin lets a task find this program wherever the node has it, and its token in a file.
 func (a *agent) addBin(attempt *attempt, assignment *protocol.Assignment, user account.Account) error {
 	if !assignment.GetsBin {
 		return nil
@@ -31,14 +32,18 @@ func (a *agent) addBin(attempt *attempt, assignment *protocol.Assignment, user a
 	if err := os.Symlink(folder, filepath.Join(attempt.dir, binLink)); err != nil {
 		return err
 	}
-	err = os.Mkdir(folder, 0o700)
+	if err := os.Mkdir(folder, 0o700); err != nil {
+		return err
+	}
 	for _, name := range append([]string{"clusterctl"}, a.Aliases...) {
 		err = cmp.Or(err, os.Symlink(program, filepath.Join(folder, name)))
 	}
-	if err == nil && os.Geteuid() == 0 {
-		err = os.Lchown(folder, user.UID, user.GID)
+	tokenFile := filepath.Join(folder, ".token")
+	err = cmp.Or(err, os.WriteFile(tokenFile, []byte(assignment.Defaults[api.TokenVariable]), 0o600))
+	if err == nil && os.Geteuid() == 0 { // The folder goes last, since its owner can swap what is in it.
+		err = cmp.Or(os.Lchown(tokenFile, user.UID, user.GID), os.Lchown(folder, user.UID, user.GID))
 	}
-	assignment.Variables[schema.BinVariable] = folder
+	assignment.Variables[schema.BinVariable], assignment.Defaults[api.TokenFileVariable] = folder, tokenFile
 	return err
 }
 

@@ -15,5 +15,8 @@ const (
 	TokenVariable  = "CLUSTERCTL_TOKEN" //nolint:gosec // It is a name, and no secret.
 )
 
+// TokenFileVariable names a file that holds the token, for a program with no TokenVariable. A task with can_submit has it.
+const TokenFileVariable = TokenVariable + "_FILE"
+
 // IsTasks reports whether the token has the form of a task's.
 func (t Token) IsTasks() bool { return strings.HasPrefix(string(t), TaskTokenPrefix) }

@@ -61,7 +61,7 @@ func logIn(ctx context.Context, target *connect.Target, streams *console.Console
 	if err != nil {
 		return fmt.Errorf("cannot store the login: %w", err)
 	}
-	for _, name := range []string{api.ServerVariable, api.TokenVariable, "CLUSTERCTL_DATA_DIR"} {
+	for _, name := range []string{api.ServerVariable, api.TokenVariable, api.TokenFileVariable, "CLUSTERCTL_DATA_DIR"} {
 		if os.Getenv(name) != "" {
 			streams.Warnf("%s wins over the login for as long as it is set", name)
 		}

@@ -72,7 +72,11 @@ func (t *Target) namedDir() string { return cmp.Or(t.dataDir, os.Getenv("CLUSTER
 // leavesTask reports whether a command in a task names a data directory. That is its user's own
 // word, so it wins over the two variables that every task is given.
 func (t *Target) leavesTask() bool {
-	return t.server == "" && t.namedDir() != "" && api.Token(os.Getenv(api.TokenVariable)).IsTasks()
+	if t.server != "" || t.namedDir() == "" {
+		return false
+	}
+	token, _ := environmentToken() // Its error comes when it is used.
+	return token.IsTasks()
 }
 
 // Dir returns the local data directory.
@@ -95,22 +99,35 @@ func (t *Target) serverToken() (api.Token, error) {
 func (t *Target) GivenToken() (api.Token, error) {
 	switch {
 	case t.tokenFile != "":
+		return readTokenFile("--token-file", t.tokenFile)
 	case t.leavesTask():
 		return "", nil
 	default:
-		return api.Token(strings.TrimSpace(os.Getenv(api.TokenVariable))), nil
+		return environmentToken()
 	}
-	file, err := os.Open(t.tokenFile)
-	if err != nil && strings.HasPrefix(t.tokenFile, api.TokenPrefix) { // The error would repeat the secret.
-		return "", errors.New("--token-file takes the name of a file, and there is none of this name: a token itself goes in CLUSTERCTL_TOKEN")
+}
+
+func environmentToken() (api.Token, error) {
+	token, path := strings.TrimSpace(os.Getenv(api.TokenVariable)), os.Getenv(api.TokenFileVariable)
+	if token != "" || path == "" {
+		return api.Token(token), nil
+	}
+	return readTokenFile(api.TokenFileVariable, path)
+}
+
+// readTokenFile reads the file that a flag or a variable, its source, has named.
+func readTokenFile(source, path string) (api.Token, error) {
+	file, err := os.Open(path)
+	if err != nil && strings.HasPrefix(path, api.TokenPrefix) { // The error would repeat the secret.
+		return "", fmt.Errorf("%s takes the name of a file, and there is none of this name: a token itself goes in CLUSTERCTL_TOKEN", source)
 	}
 	if err != nil {
-		return "", fmt.Errorf("--token-file: %w", err)
+		return "", fmt.Errorf("%s: %w", source, err)
 	}
 	defer func() { _ = file.Close() }()
-	token, err := ReadToken(file, t.tokenFile)
+	token, err := ReadToken(file, path)
 	if err != nil {
-		return "", fmt.Errorf("--token-file: %w", err)
+		return "", fmt.Errorf("%s: %w", source, err)
 	}
 	return token, nil
 }

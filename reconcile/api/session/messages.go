@@ -36,7 +36,8 @@ type Request struct {
 
 // Shell is the surroundings of a caller that starts a command as it would a child of its own. The command has its
 // variables, below an image's and the task's CLUSTERCTL_ and device variables. It has none of the job's, and none for torchrun.
-// $(NAME) is then replaced in the Request's Env, and not in its Command.
+// A task with can_submit gives it its token only as a file. A TMPDIR that is missing is made, or else becomes /tmp.
+// $(NAME) is replaced in the Request's Env, and not in its Command.
 type Shell struct {
 	Env map[string]string `json:"env"`
 	// Umask, if nil, is the task's.

@@ -70,6 +70,9 @@ func (o *launchOrder) useShell(shell session.Shell) {
 	o.Env.Inherited, o.Env.File, o.Env.Job = shell.Env, "", o.Exec.Env
 	o.Env.Defaults = maps.Clone(o.Env.Defaults)
 	maps.DeleteFunc(o.Env.Defaults, func(name, _ string) bool { return !strings.HasPrefix(name, "CLUSTERCTL_") })
+	if has(o.Env.Defaults, "CLUSTERCTL_TOKEN_FILE") { // Ranks log their variables where others can read them.
+		delete(o.Env.Defaults, "CLUSTERCTL_TOKEN")
+	}
 	o.Exec.Env, o.Exec.IsFromShell = nil, true
 	o.Umask = cmp.Or(shell.Umask, o.Umask)
 }
@@ -106,6 +109,10 @@ func (l *launching) applyExec(environment map[string]string) {
 	}
 	if l.Exec.GPUs != nil {
 		l.narrowGPUs(environment)
+	}
+	// The caller's may be on another machine.
+	if temporary := environment["TMPDIR"]; l.Exec.IsFromShell && temporary != "" && os.MkdirAll(temporary, 0o700) != nil {
+		environment["TMPDIR"] = "/tmp"
 	}
 	maps.Copy(environment, l.Exec.Env)
 }
