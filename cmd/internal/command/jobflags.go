@@ -214,7 +214,7 @@ func (j *jobFlags) submission(command []string) (api.Submission, error) {
 	if j.flags.Changed("launcher") && !j.spec.Launcher && j.spec.StartsRanks() {
 		return api.Submission{}, errors.New(schema.AlwaysLauncher)
 	}
-	err := cmp.Or(j.addConstraints(), cli.MakeAbsolute(&j.spec.EnvFile), j.checkText())
+	err := cmp.Or(j.addConstraints(), cli.MakeAbsolute(&j.spec.EnvFile), j.checkText(), refuseBatchScript(&j.spec))
 	return api.Submission{Name: j.name, Spec: j.spec}, err
 }
 

@@ -67,13 +67,6 @@ func (s *surroundingFlags) resolve() error {
 // request returns the submit of jobs from this shell, and says what of the shell stays behind.
 func (s *surroundingFlags) request(streams *console.Console, jobs ...api.Submission) (api.SubmitRequest, error) {
 	shell := inherit.Current()
-	for _, job := range jobs {
-		for _, group := range job.Spec.TaskGroups() {
-			if file, isScript := shell.ScriptFile(group.Spec); isScript && slurm.IsBatchScript(file) {
-				return api.SubmitRequest{}, errBatchScript(file)
-			}
-		}
-	}
 	if !slices.ContainsFunc(jobs, hasPlainTasks) {
 		shell.Env = nil // A container has its image's.
 	}
@@ -112,6 +105,14 @@ func notSetByAll(names []string, jobs []api.Submission) string {
 		}
 	}
 	return strings.Join(missing, ", ")
+}
+
+// refuseBatchScript is for a command line. A job block may run such a script, since it states the job's needs itself.
+func refuseBatchScript(job *schema.JobSpec) error {
+	if file, isScript := inherit.Current().ScriptFile(job); isScript && slurm.IsBatchScript(file) {
+		return errBatchScript(file)
+	}
+	return nil
 }
 
 func errBatchScript(file string) error {
