@@ -113,14 +113,14 @@ func (in *invocation) withNewAllocation(cluster *client.Client, g *given, name s
 		return 0, err
 	}
 	if job, err = in.awaitNodes(waiting, cluster, job, g.has("quiet")); err != nil {
-		_, cancelErr := persist(in.ctx, func() (api.Job, error) { return cluster.Cancel(in.ctx, job.ID) })
-		return 0, errors.Join(err, cancelErr)
+		return 0, errors.Join(err, in.giveBack(job, func(ctx context.Context) error {
+			_, err := persist(ctx, func() (api.Job, error) { return cluster.Cancel(ctx, job.ID) })
+			return err
+		}))
 	}
 	// Once this process has been gone for some minutes, the node ends the job.
 	codeIn, codeOut := io.Pipe()
-	released := make(chan struct{})
 	go func() {
-		defer close(released)
 		_, err := persist(in.ctx, func() (session.Exit, error) {
 			return cluster.Attach(in.ctx, client.ByID(job.ID), 0, job.Tasks[0].Attempt, client.Stdio{Stdin: codeIn})
 		})
@@ -135,8 +135,19 @@ func (in *invocation) withNewAllocation(cluster *client.Client, g *given, name s
 		code = max(code, 1)
 	}
 	go func() { _, _ = fmt.Fprintln(codeOut, code) }()
-	<-released
-	return code, errors.Join(err, in.release(cluster, job, code))
+	return code, errors.Join(err, in.giveBack(job, func(ctx context.Context) error { return awaitRelease(ctx, cluster, job, code) }))
+}
+
+// giveBack ends a job with a call that waits for servers which are away, unless the user will not.
+func (in *invocation) giveBack(job api.Job, end func(context.Context) error) error {
+	ctx, stop := signal.NotifyContext(in.ctx, stopSignals()...)
+	defer stop()
+	defer time.AfterFunc(5*time.Second, func() { in.notef("waiting for job %s to end; Ctrl-C leaves it as it is", job.ID) }).Stop()
+	err := end(ctx)
+	if ctx.Err() != nil {
+		return fmt.Errorf("job %s may not have ended: cancel it with scancel", job.ID)
+	}
+	return err
 }
 
 // stopSignals are those that end a wait for nodes.
@@ -166,9 +177,9 @@ func (in *invocation) awaitNodes(ctx context.Context, cluster *client.Client, jo
 	return job, err
 }
 
-// release waits for a job's end, and says why if that came before its exit code did.
-func (in *invocation) release(cluster *client.Client, job api.Job, code int) error {
-	job, err := awaitJob(in.ctx, cluster, job, func(api.Job) bool { return false })
+// awaitRelease waits for a job's end, and says why if that came before its exit code did.
+func awaitRelease(ctx context.Context, cluster *client.Client, job api.Job, code int) error {
+	job, err := awaitJob(ctx, cluster, job, func(api.Job) bool { return false })
 	if ended := job.Tasks[0].ExitCode; err == nil && (ended == nil || *ended != code || job.State != schema.JobSucceeded && job.State != schema.JobFailed) {
 		return fmt.Errorf("job %s: %s", job.ID, job.Message)
 	}
@@ -180,7 +191,7 @@ func salloc(in *invocation, arguments []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	g, err := in.take(sallocOptions, slices.Concat(sallocOptions.fromVariables(in.shell.Env, "SALLOC_"), settings))
+	g, err := in.take(sallocOptions, slices.Concat(sallocOptions.fromVariables(in.shell.Env, "SALLOC_", optionVariables), settings))
 	if err != nil {
 		return 0, err
 	}

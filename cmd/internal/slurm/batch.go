@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,7 +44,7 @@ func runJob(in *invocation, arguments []string) (int, error) {
 	if len(arguments) > 1 {
 		return 0, signalScript(folder, schema.Signal(arguments[1]))
 	}
-	warnings := contents.catchSignals()
+	warnings := in.catchSignals(contents.StepSignal)
 	if contents.Script == nil {
 		return awaitExitCode(in.streams.In)
 	}
@@ -53,9 +54,16 @@ func runJob(in *invocation, arguments []string) (int, error) {
 	}
 	maps.DeleteFunc(env, func(name, _ string) bool { return isForLaunchers(name) && !slices.Contains(contents.Own, name) })
 	maps.Copy(env, running)
+	delete(env, api.TokenVariable) // Scripts print their variables to files that others can read. Its file is still named.
 	env["PATH"], env[ledgerVariable] = bin+":"+env["PATH"], folder
+	if temporary := env["TMPDIR"]; temporary != "" && os.MkdirAll(temporary, 0o700) != nil {
+		env["TMPDIR"] = "/tmp"
+	}
 	script := filepath.Join(folder, scriptFile)
-	if err := errors.Join(os.Mkdir(folder, 0o700), os.Chmod(folder, 0o700), os.WriteFile(script, contents.Script, 0o700), os.Chmod(script, 0o700)); err != nil {
+	if err := errors.Join(os.Mkdir(folder, 0o700), os.Chmod(folder, 0o700), writePrivate(script, contents.Script)); err != nil {
+		return 0, err
+	}
+	if err := keepCommandsInPath(contents.Script, folder, env); err != nil {
 		return 0, err
 	}
 	command := exec.Command(script, contents.Arguments...)
@@ -70,16 +78,47 @@ func runJob(in *invocation, arguments []string) (int, error) {
 	return contents.runScript(command, folder, warnings)
 }
 
+// writePrivate writes a file that only its user can read and run, whatever the job's umask is.
+func writePrivate(path string, content []byte) error {
+	return errors.Join(os.WriteFile(path, content, 0o700), os.Chmod(path, 0o700))
+}
+
+// keepCommandsInPath is for a script that starts with "#!/bin/bash -l", since Debian's /etc/profile
+// replaces PATH. bash reads the file in BASH_ENV after the profile.
+func keepCommandsInPath(script []byte, folder string, env schema.Environment) error {
+	line, _, _ := bytes.Cut(script, []byte("\n"))
+	if isLogin, _ := regexp.Match(`bash\s+(--login|-[a-z]*l)`, line); !isLogin || env["BASH_ENV"] != "" {
+		return nil
+	}
+	env["BASH_ENV"] = filepath.Join(folder, "bash_env")
+	return writePrivate(env["BASH_ENV"], []byte("unset BASH_ENV; PATH=$"+schema.BinVariable+":$PATH\n"))
+}
+
 // catchSignals keeps from the script, and from srun, the signals that the nodes deliver to each rank themselves.
 // It returns the channel that gets the scriptWarning.
-func (p parcel) catchSignals() <-chan os.Signal {
+func (in *invocation) catchSignals(stepSignal schema.Signal) <-chan os.Signal {
 	swallowed, warnings := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(swallowed, slices.Collect(maps.Keys(passedSignals))...)
-	if p.StepSignal != "" {
-		signal.Notify(swallowed, numberOf(p.StepSignal))
+	if stepSignal == "TERM" {
+		in.dieOnlyOfStop()
+	} else if stepSignal != "" {
+		signal.Notify(swallowed, numberOf(stepSignal))
 	}
 	signal.Notify(warnings, numberOf(scriptWarning))
 	return warnings
+}
+
+// dieOnlyOfStop has this process outlive a SIGTERM that is a warning, but not the one that stops its task.
+func (in *invocation) dieOnlyOfStop() {
+	terms := make(chan os.Signal, 1)
+	signal.Notify(terms, syscall.SIGTERM)
+	go func() {
+		for range terms {
+			if in.isOwnTaskStopping() {
+				os.Exit(128 + int(syscall.SIGTERM))
+			}
+		}
+	}()
 }
 
 // numberOf returns a signal as Linux has it, which every node runs.
@@ -117,7 +156,7 @@ func (in *invocation) describeOwnTask(contents parcel) (schema.Environment, erro
 	}
 	env := runningVariables(job, tasks, contents.Tasks)
 	maps.Copy(env, schema.Environment{
-		"SLURMD_NODENAME": string(node), "SLURM_NODEID": "0", "SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_GTIDS": "0",
+		"HOSTNAME": string(node), "SLURMD_NODENAME": string(node), "SLURM_NODEID": "0", "SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_GTIDS": "0",
 		"SLURM_JOB_UID": strconv.Itoa(os.Getuid()), "SLURM_JOB_GID": strconv.Itoa(os.Getgid()),
 	})
 	if visible := own["CUDA_VISIBLE_DEVICES"]; visible != "" {

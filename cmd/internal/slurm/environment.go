@@ -72,17 +72,22 @@ func takeParcel(env schema.Environment) (taken parcel, isFound bool) {
 	return taken, isFound
 }
 
-// describesJob reports whether a variable is one by which Slurm tells a process about its job.
-func describesJob(name string) bool {
-	return (strings.HasPrefix(name, "SLURM_") || strings.HasPrefix(name, "SLURMD_")) && name != "SLURM_CONF"
-}
+// describesJob reports whether a variable tells a process about its job, and so must not pass to another job.
+// Other SLURM_ variables are the user's own.
+func describesJob(name string) bool { return jobVariablePattern().MatchString(name) }
+
+var jobVariablePattern = sync.OnceValue(func() *regexp.Regexp {
+	const families = `JOB|STEP|ARRAY|SUBMIT|NTASKS|TASKS|CPUS|GPUS?|MEM|CLUSTERCTL`
+	const others = `JOBID|STEPID|NPROCS|NNODES|NODELIST|NODEID|PROCID|LOCALID|GTIDS|RESTART_COUNT|LAUNCH_NODE_IPADDR|DISTRIBUTION|EXPORT_ENV|OVERCOMMIT|OPEN_MODE`
+	return regexp.MustCompile(`^SLURM(D_NODENAME|_(` + families + `)(_.*)?|_(` + others + `))$`)
+})
 
 // isForLaunchers reports whether the cluster sets a variable for torchrun or mpirun. A Slurm job gets none of those.
 func isForLaunchers(name string) bool {
 	return schema.IsTaskVariable(name) && name != "HOME" && name != "USER" && !strings.HasPrefix(name, "CLUSTERCTL_") && !strings.HasPrefix(name, "CUDA_")
 }
 
-// exported returns the variables that a value of --export passes on. None is the cluster's, or holds only on this node.
+// exported returns the variables that a value of --export passes on. None is the cluster's, describes a job, or holds only on this node.
 func (in *invocation) exported(export string) (schema.Environment, error) {
 	own, env := in.shell.Env, schema.Environment{}
 	items := exportPattern().FindAllString(cmp.Or(export, "ALL"), -1)
@@ -108,7 +113,7 @@ func (in *invocation) exported(export string) (schema.Environment, error) {
 	ofNode := append(strings.Split(own[schema.NodeVariables], ","), "CUDA_VISIBLE_DEVICES", "PWD")
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		switch {
-		case strings.HasPrefix(name, "CLUSTERCTL_"), slices.Contains(ofNode, name):
+		case strings.HasPrefix(name, "CLUSTERCTL_"), describesJob(name), slices.Contains(ofNode, name):
 		case !utf8.ValidString(name + env[name]), len(name) > schema.MaxNameBytes:
 			in.notef("warning: the variable %.60q is not passed on, since it is not UTF-8 text or its name is too long", name)
 		default:

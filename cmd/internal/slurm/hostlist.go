@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -96,6 +97,13 @@ func compressHosts(names []schema.NodeName) string {
 		items, names = append(items, prefix+"["+strings.Join(ranges, ",")+"]"), names[count:]
 	}
 	return strings.Join(items, ",")
+}
+
+// compareHosts puts n9 before n10.
+func compareHosts(a, b schema.NodeName) int {
+	prefixA, digitsA := splitNumber(a)
+	prefixB, digitsB := splitNumber(b)
+	return cmp.Or(cmp.Compare(prefixA, prefixB), cmp.Compare(len(digitsA), len(digitsB)), cmp.Compare(a, b))
 }
 
 // splitNumber cuts off the digits at a name's end, of which a range takes at most nine.

@@ -47,15 +47,23 @@ var optionVariables = map[string]optionName{
 	"REQUEUE": "requeue", "NO_REQUEUE": "no-requeue", "WAIT": "wait",
 }
 
-// fromVariables returns the settings that variables with a prefix stand for.
-func (t optionTable) fromVariables(env schema.Environment, prefix string) (settings []setting) {
-	for _, suffix := range slices.Sorted(maps.Keys(optionVariables)) {
-		found, err := t.find(string(optionVariables[suffix]))
-		if text := env[prefix+suffix]; text != "" && err == nil {
-			if found.value != needsValue {
-				text = ""
-			}
+// stepVariables maps whole names to the options of srun that they stand for, inside a job too.
+var stepVariables = map[string]optionName{
+	"SLURM_MPI_TYPE": "mpi", "SLURM_KILL_BAD_EXIT": "kill-on-bad-exit", "SLURM_WAIT": "wait", "SLURM_OVERLAP": "overlap",
+	"SLURM_LABELIO": "label", "SLURM_UNBUFFEREDIO": "unbuffered", "SRUN_CPUS_PER_TASK": "cpus-per-task", "SRUN_EXPORT_ENV": "export",
+	"SRUN_INPUT": "input", "SRUN_OUTPUT": "output", "SRUN_ERROR": "error",
+}
+
+// fromVariables returns the settings that some variables stand for, each of whose names follows a prefix.
+func (t optionTable) fromVariables(env schema.Environment, prefix string, variables map[string]optionName) (settings []setting) {
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		found, err := t.find(string(variables[name]))
+		switch text := env[prefix+name]; {
+		case text == "", err != nil:
+		case found.value == needsValue:
 			settings = append(settings, setting{found, text})
+		case text != "0":
+			settings = append(settings, setting{option: found})
 		}
 	}
 	return settings

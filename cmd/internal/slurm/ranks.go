@@ -82,7 +82,7 @@ type runningStep struct {
 
 // runRanks returns the highest exit code of the ranks.
 func (in *invocation) runRanks(l launch, ranks []rank) (int, error) {
-	signal.Ignore(syscall.SIGPIPE) // A closed pipe becomes an error, which hangs the ranks up.
+	signal.Ignore(syscall.SIGPIPE)
 	stdio, err := l.files.open(in.streams, ranks, l.hasTerminal)
 	if err != nil {
 		return 0, err
@@ -183,7 +183,8 @@ func (s *runningStep) send(name session.Signal) {
 // follow passes a signal on. SIGTERM and SIGHUP end the step, as does a second Ctrl-C within a second.
 func (s *runningStep) follow(got os.Signal, isRepeated bool) {
 	switch {
-	case got == syscall.SIGTERM && s.isJobStopping(): // Each node signals its ranks itself, and gives them the job's grace.
+	case got == syscall.SIGTERM && s.in.shell.Env["CLUSTERCTL_JOB_ID"] == s.job.String() && s.in.isOwnTaskStopping():
+		// Each node signals its ranks itself, and gives them the job's grace.
 	case got == syscall.SIGTERM, got == syscall.SIGHUP:
 		s.stop()
 	case got == os.Interrupt && isRepeated:
@@ -193,15 +194,16 @@ func (s *runningStep) follow(got os.Signal, isRepeated bool) {
 	}
 }
 
-// isJobStopping tells the SIGTERM of a cancel, an eviction or a time limit from one that a script has sent.
-func (s *runningStep) isJobStopping() bool {
-	own := s.in.shell.Env
-	if own["CLUSTERCTL_JOB_ID"] != s.job.String() {
+// isOwnTaskStopping tells the SIGTERM of a cancel, an eviction or a time limit from any other.
+func (in *invocation) isOwnTaskStopping() bool {
+	own := in.shell.Env
+	cluster, err := in.dial()
+	if err != nil {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(s.in.ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(in.ctx, 5*time.Second)
 	defer cancel()
-	job, err := s.cluster.Job(ctx, client.ByID(s.job))
+	job, err := cluster.Job(ctx, client.JobRef(own["CLUSTERCTL_JOB_ID"]))
 	return err == nil && slices.ContainsFunc(job.Tasks, func(task api.Task) bool {
 		return strconv.Itoa(task.Index) == own["CLUSTERCTL_TASK"] && task.State == schema.TaskStopping
 	})

@@ -38,7 +38,7 @@ func sbatch(in *invocation, arguments []string) (int, error) {
 	if passedOver != 0 {
 		in.notef("warning: line %d is a comment, as in Slurm: a directive starts its line, and comes before the first command", passedOver)
 	}
-	g, err := in.take(sbatchOptions, slices.Concat(written, sbatchOptions.fromVariables(in.shell.Env, "SBATCH_"), settings))
+	g, err := in.take(sbatchOptions, slices.Concat(written, sbatchOptions.fromVariables(in.shell.Env, "SBATCH_", optionVariables), settings))
 	if err != nil {
 		return 0, err
 	}

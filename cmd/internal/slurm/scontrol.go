@@ -60,7 +60,7 @@ func (in *invocation) namedRecords(ids []string) ([]record, *client.Client, erro
 	return records, cluster, err
 }
 
-// requeue takes a job that is stopping for done, since a program asks for this when it is warned of an eviction.
+// requeue does not complain of a job that is stopping, since a program asks for this when it is warned of an eviction.
 func (in *invocation) requeue(ids []string) error {
 	var records []record
 	// A job that has saved its work and asks to go on must not be lost to an outage.
@@ -76,7 +76,7 @@ func (in *invocation) requeue(ids []string) error {
 	}
 	var failures []error
 	for _, each := range records {
-		if each.state != running {
+		if each.state != running && each.state != completing {
 			continue
 		}
 		var request api.RequeueRequest

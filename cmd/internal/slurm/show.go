@@ -78,11 +78,7 @@ func (in *invocation) showHosts(entity string, lists []string) error {
 		return err
 	}
 	if entity == "hostlistsorted" {
-		slices.SortFunc(names, func(a, b schema.NodeName) int {
-			prefixA, digitsA := splitNumber(a)
-			prefixB, digitsB := splitNumber(b)
-			return cmp.Or(cmp.Compare(prefixA, prefixB), cmp.Compare(len(digitsA), len(digitsB)), cmp.Compare(a, b))
-		})
+		slices.SortFunc(names, compareHosts)
 	}
 	if strings.HasPrefix(entity, "hostlist") {
 		return in.streams.Print(compressHosts(names) + "\n")
@@ -143,10 +139,11 @@ func (in *invocation) describeFiles(r record, wasNamed bool) []string {
 	maps.Copy(env, runningVariables(*r.job, []api.Task{first}, 1))
 	env["SLURMD_NODENAME"], env["SLURM_NODEID"], env["SLURM_PROCID"] = string(first.Node), "0", "0"
 	locate := func(pattern string) string {
-		if name := expandFileName(pattern, env); !path.IsAbs(name) {
-			return path.Join(r.job.Workdir, name)
+		name := expandFileName(pattern, env)
+		if path.IsAbs(name) {
+			return name
 		}
-		return expandFileName(pattern, env)
+		return path.Join(r.job.Workdir, name)
 	}
 	return []string{"Command=" + cmp.Or(contents.Source, "(null)"), "StdErr=" + locate(cmp.Or(contents.Error, contents.Output)), "StdOut=" + locate(contents.Output)}
 }

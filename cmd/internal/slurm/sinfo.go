@@ -93,6 +93,7 @@ func (p partition) nodeList() string {
 	for _, node := range p.nodes {
 		names = append(names, node.Name)
 	}
+	slices.SortFunc(names, compareHosts)
 	return compressHosts(names)
 }
 

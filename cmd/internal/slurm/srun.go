@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,8 +26,9 @@ func srun(in *invocation, arguments []string) (int, error) {
 	}
 	own := in.shell.Env
 	isInJob := own["SLURM_JOB_ID"] != ""
+	settings = slices.Concat(srunOptions.fromVariables(own, "", stepVariables), settings)
 	if !isInJob {
-		settings = slices.Concat(srunOptions.fromVariables(own, "SLURM_"), settings)
+		settings = slices.Concat(srunOptions.fromVariables(own, "SLURM_", optionVariables), settings)
 	}
 	g, err := in.take(srunOptions, settings)
 	switch {
@@ -73,14 +75,14 @@ func (in *invocation) readLaunch(g *given, command []string) (l launch, err erro
 	l = launch{
 		command: command, hasTerminal: g.has("pty"), isQuiet: g.has("quiet"), keepsCounts: g.has("preserve-env"),
 		wait: time.Duration(read(g, "wait", parseNumber)) * time.Second, timeLimit: time.Duration(read(g, "time", parseTimeLimit)),
-		killsOnBadExit: g.has("kill-on-bad-exit") && g.choice("kill-on-bad-exit", "", "0", "1") != "0" || !g.has("kill-on-bad-exit") && own["SLURM_KILL_BAD_EXIT"] == "1",
+		killsOnBadExit: g.has("kill-on-bad-exit") && g.choice("kill-on-bad-exit", "", "0", "1") != "0",
 		files: stepFiles{
 			input: g.text("input"), output: g.text("output"), errors: g.text("error"), openMode: g.choice("open-mode", "append", "truncate"),
-			isLabelled: g.has("label") || own["SLURM_LABELIO"] == "1", isUnbuffered: g.has("unbuffered"),
+			isLabelled: g.has("label"), isUnbuffered: g.has("unbuffered"),
 		},
 	}
 	if g.has("mpi") && g.text("mpi") != "none" {
-		g.refuse("mpi", errors.New("there is no PMI server, so each rank would be a world of its own: start MPI programs with mpirun"))
+		g.refuse("mpi", errors.New("there is no PMI server, so each rank would be a world of its own: start MPI programs with mpirun, and others with --mpi=none"))
 	}
 	if l.hasTerminal && (l.files.input != "" || l.files.output != "" || l.files.errors != "") {
 		return l, errors.New("--pty goes with none of --input, --output and --error")
@@ -90,12 +92,21 @@ func (in *invocation) readLaunch(g *given, command []string) (l launch, err erro
 	}
 	l.container = readContainer(g, l.workdir, cmp.Or(own["HOME"], "/"))
 	l.overImage = g.list("container-env")
-	if l.env, err = in.exported(cmp.Or(g.text("export"), own["SRUN_EXPORT_ENV"], in.jobExport())); err != nil || g.err != nil {
+	if l.env, err = in.exported(cmp.Or(g.text("export"), in.jobExport())); err != nil || g.err != nil {
 		return l, cmp.Or(err, g.err)
 	}
-	maps.DeleteFunc(l.env, func(name, _ string) bool { return describesJob(name) })
+	if l.container.image == "" && isOnlyIn(l.workdir, command[0]) {
+		l.command[0] = "./" + command[0]
+	}
 	l.cluster, err = in.dial()
 	return l, err
+}
+
+// isOnlyIn reports whether a bare name is of a program in a folder, and of none in PATH. Slurm then runs that.
+func isOnlyIn(folder, name string) bool {
+	_, pathErr := exec.LookPath(name)
+	_, folderErr := exec.LookPath(filepath.Join(folder, name))
+	return !strings.Contains(name, "/") && pathErr != nil && folderErr == nil
 }
 
 // jobExport returns the --export that the job's steps inherit. Only NONE means more to them than ALL does, since the script has no other variables.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/clusterctl/clusterctl/cmd/internal/console"
 	"github.com/clusterctl/clusterctl/reconcile/api/session"
@@ -48,7 +49,7 @@ func (f stepFiles) open(streams *console.Console, ranks []rank, hasTerminal bool
 		if f.isLabelled {
 			writer.label = fmt.Sprintf("%*d: ", len(strconv.Itoa(len(ranks)-1)), each.number)
 		}
-		if isOwn, isFile := choosesOwn(pattern, each); !isFile {
+		if isOwn, isFile := choosesOwn(pattern, each, len(ranks)); !isFile {
 			if !isOwn {
 				writer.to = io.Discard
 			}
@@ -71,7 +72,7 @@ func (f stepFiles) open(streams *console.Console, ranks []rank, hasTerminal bool
 		var outputErr, errorsErr, inputErr error
 		all[index].output, outputErr = writerFor(f.output, streams.Out, each)
 		all[index].errors, errorsErr = writerFor(cmp.Or(f.errors, f.output), streams.Err, each)
-		switch isOwn, isFile := choosesOwn(f.input, each); {
+		switch isOwn, isFile := choosesOwn(f.input, each, len(ranks)); {
 		case isFile:
 			all[index].input, inputErr = os.Open(expandFileName(f.input, each.env))
 		case isOwn && !hasTerminal:
@@ -89,9 +90,9 @@ func (f stepFiles) open(streams *console.Console, ranks []rank, hasTerminal bool
 	return all, nil
 }
 
-// choosesOwn says whether a value of --input or --output gives a rank srun's own stream, or names a file.
-func choosesOwn(value string, each rank) (isOwn, isFile bool) {
-	if number, err := parseNumber(value); err == nil {
+// choosesOwn says whether a value of --input or --output gives one of so many ranks srun's own stream, or names a file.
+func choosesOwn(value string, each rank, count int) (isOwn, isFile bool) {
+	if number, err := parseNumber(value); err == nil && number < count {
 		return number == each.number, false
 	}
 	isOwn = value == "" || strings.EqualFold(value, "all")
@@ -160,6 +161,9 @@ func (w *lineWriter) send(length int) error {
 		return nil
 	}
 	_, err := w.to.Write(text)
+	if errors.Is(err, syscall.EPIPE) { // As in Slurm, `srun hostname | head -1` fails no rank.
+		return nil
+	}
 	return err
 }
 

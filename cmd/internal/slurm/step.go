@@ -43,7 +43,7 @@ func (in *invocation) readStep(g *given, a allocation) (stepRequest, error) {
 		number, _ := parseNumber(a.env[name][strings.LastIndexByte(a.env[name], ':')+1:])
 		return number
 	}
-	s := stepRequest{layout: readLayout(g), binding: in.readBinding(g), overlaps: g.has("overlap") || a.env["SLURM_OVERLAP"] != ""}
+	s := stepRequest{layout: readLayout(g), binding: in.readBinding(g), overlaps: g.has("overlap")}
 	s.isCyclic = s.isCyclic || !g.has("distribution") && strings.HasPrefix(a.env["SLURM_DISTRIBUTION"], "cyclic")
 	s.showsAllGPUs = s.showsAllGPUs || strings.HasSuffix(a.env["SLURM_GPU_BIND"], "none")
 	s.overcommits = s.overcommits || a.env["SLURM_OVERCOMMIT"] != ""
@@ -57,15 +57,20 @@ func (in *invocation) readStep(g *given, a allocation) (stepRequest, error) {
 	if nodes == 0 && s.tasks > 0 && s.tasksPerNode > 0 {
 		nodes = divideUp(s.tasks, s.tasksPerNode)
 	}
-	nodes = max(cmp.Or(nodes, s.required, min(cmp.Or(inherited("SLURM_NNODES"), maxCount), len(s.candidates))), 1)
+	jobNodes := cmp.Or(inherited("SLURM_NNODES"), len(a.nodes))
+	if nodes == 0 && in.shell.Env["SLURM_NNODES"] == "" { // Otherwise --nodelist names only nodes that must be among the step's.
+		nodes = s.required
+	}
+	nodes = cmp.Or(nodes, max(min(jobNodes, len(s.candidates)), s.required, 1))
 	if s.tasks == 0 && s.tasksPerNode == 0 {
-		s.tasks = cmp.Or(inherited("SLURM_NTASKS_PER_NODE")*nodes, inherited("SLURM_NTASKS"))
+		s.tasks = inherited("SLURM_NTASKS")
+		if perNode := inherited("SLURM_NTASKS_PER_NODE"); perNode > 0 && (nodes != jobNodes || s.tasks == 0) {
+			s.tasks = perNode * nodes
+		}
 	}
 	s.tasks, _ = s.tasksOn(nodes)
 	s.nodes = min(nodes, s.tasks)
 	s.required = min(s.required, s.nodes)
-	exportedCPUs, _ := parseNumber(in.shell.Env["SRUN_CPUS_PER_TASK"])
-	s.cpusPerTask = cmp.Or(s.cpusPerTask, exportedCPUs)
 	// A step of more tasks than its job named cannot give each the job's CPUs per task.
 	if cpus := inherited("SLURM_CPUS_PER_TASK"); s.cpusPerTask == 0 && cpus*divideUp(s.tasks, s.nodes) <= a.cpus {
 		s.cpusPerTask = cpus
@@ -200,6 +205,9 @@ func (s stepRequest) ranksOf(a allocation, step int, shares []share) []rank {
 			env := maps.Clone(common)
 			env["SLURM_PROCID"], env["SLURM_LOCALID"], env["SLURM_NODEID"] = strconv.Itoa(number), strconv.Itoa(local), strconv.Itoa(node)
 			env["SLURMD_NODENAME"], env["SLURM_GTIDS"] = string(names[node]), joinNumbers(numbers[node])
+			if each.GPUs != nil {
+				env["SLURM_GPUS_ON_NODE"] = strconv.Itoa(len(each.GPUs))
+			}
 			ranks[number] = rank{number: number, node: names[node], task: a.firstTask + each.Node, gpus: s.gpusOfRank(each, local), env: env}
 		}
 	}

@@ -19,7 +19,6 @@ func (in *invocation) submission(r *request, contents parcel) (api.SubmitRequest
 	if err != nil {
 		return api.SubmitRequest{}, err
 	}
-	maps.DeleteFunc(env, func(name, _ string) bool { return describesJob(name) })
 	maps.Copy(env, r.submitVariables())
 	spec := r.spec
 	spec.Env = schema.Environment{}

@@ -41,6 +41,23 @@ await test -e up.0 -a -e up.1`, "Submitted batch job 1\n")
 	}
 }
 
+func TestCtrlCEndsAnSrunWhoseServerIsAway(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	server := c.startServerWithAgent()
+	command := c.installSlurm().shell(t, c.folder, `exec srun --hold true 2>err`)
+	c.must(command.Start())
+	c.await("srun to wait", func() bool { return strings.Contains(c.read("err"), "queued") })
+	server.kill()
+	c.await("srun to give up", func() bool {
+		_ = command.Process.Signal(os.Interrupt)
+		return strings.Contains(c.read("err"), "job 1 may not have ended")
+	})
+	if command.Wait() == nil {
+		t.Error("srun has succeeded")
+	}
+}
+
 func TestAnEvictionSendsSlurmsSignalFirst(t *testing.T) {
 	// The saver ignores SIGTERM, and runs until it is warned.
 	const saver = `[ "$SLURM_RESTART_COUNT" ] && exec echo resumed
@@ -81,9 +98,10 @@ END
 			grep RESTART 1.out 2.out`, "1.out:RESTART_COUNT=unset\n2.out:RESTART_COUNT=unset\n2.out:RESTART_COUNT=1\n"},
 		{"other jobs get no variable of Slurm's", `srun clusterctl run -- env | grep -c ^SLURM`, "0\n"},
 		{"the commands are found without the shell's PATH", `sbatch -WQ -N2 --export=NONE -o out --wrap 'srun sh -c "scontrol show hostnames | wc -l"'; cat out`, "2\n2\n"},
+		{"a login shell finds them too", `printf '#!/bin/bash -l\nsrun scontrol show hostnames\n' >job.sh; sbatch -WQ -w n2 -o out job.sh; tail -1 out`, "n2\n"},
 		{"nothing is dropped in silence", `sbatch --hint=compute_bound --hint=nomultithread --wrap true --test-only 2>&1 | grep -c warning.*--hint
-			sbatch --licenses=matlab --wrap true 2>&1; srun --mpi=pmix true 2>&1 | cut -d: -f1-3`,
-			"1\nsbatch: error: the option --licenses is not supported\nsrun: error: --mpi=pmix\n"},
+			sbatch --licenses=matlab --wrap true 2>&1; for how in "srun --mpi=pmix" "SLURM_MPI_TYPE=pmi2 srun"; do env $how true 2>&1 | cut -d: -f1-3; done`,
+			"1\nsbatch: error: the option --licenses is not supported\nsrun: error: --mpi=pmix\nsrun: error: --mpi=pmi2\n"},
 		{"the block of --test-only is a job", `first=$(sbatch --parsable --hold --wrap true)
 			printf '#!/bin/sh\n#SBATCH -N2 --gres=gpu:a100:1 -t 10 -p short --signal=B:USR1@30\necho "$1"\n' >train.sh; chmod +x train.sh
 			sbatch --test-only -d afterok:$first train.sh '${x}' >job.hcl
@@ -92,6 +110,21 @@ END
 			for words in "submit job.sh" "submit -- ./job.sh" "run -- bash job.sh"; do clusterctl $words 2>&1 | grep -c 'with sbatch'; done`, "1\n1\n1\n"},
 		{"a time limit ends the steps too", `id=$(sbatch --parsable -N2 --hold --wrap 'srun sleep 600')
 			clusterctl update $id --time-limit 1s --paused=false >/dev/null; outcome $id State`, "TIMEOUT\n"},
+		{"a script that requeues itself at its time limit goes on", `id=$(sbatch --parsable -N2 -o out <<'END'
+#!/bin/bash
+[ "$SLURM_RESTART_COUNT" ] && exec echo resumed
+trap 'clusterctl update $SLURM_JOB_ID --time-limit 1h >/dev/null; scontrol requeue $SLURM_JOB_ID; exit 15' TERM
+clusterctl update $SLURM_JOB_ID --time-limit 1s >/dev/null; sleep 600 & wait
+END
+			); outcome $id; cat out`, "COMPLETED|0:0\nresumed\n"},
+		{"with --signal=TERM, a cancel still reaches the script", `id=$(sbatch --parsable --signal=TERM@60 --wrap 'trap "touch cleaned; exit" TERM; touch up; sleep 600 & wait')
+			await test -e up; scancel $id; outcome $id State; ls cleaned`, "CANCELLED\ncleaned\n"},
+		{"printed variables hold no token", `sbatch -WQ -N2 -J quiet -o out --wrap 'env; srun env; srun squeue -h -n quiet -o listed'
+			grep -c cctl_ out; grep -cx listed out`, "0\n2\n"},
+		{"a job from inside another has none of its variables", `echo 'env | grep -e ^SLURM -e _TOKEN | cut -d= -f1 | sort >$1' >names
+			sbatch -WQ --wrap 'sh names plain'
+			sbatch -WQ -a 1 -n1 --ntasks-per-node=1 --gpus-per-task=1 -c1 --mem=50 -A a --open-mode=append -m cyclic --wrap 'srun sbatch -WQ --wrap "sh names inner"'
+			diff plain inner && echo same`, "same\n"},
 		{"install replaces no other program", `mkdir bin; echo theirs >bin/srun; clusterctl slurm install bin 2>&1 | grep -c exists; ls bin; cat bin/srun`, "1\nsrun\ntheirs\n"},
 	} {
 		t.Run(row.name, func(t *testing.T) { site.want(t, t.TempDir(), row.script, row.want) })

@@ -46,6 +46,9 @@ for export in NONE ALL,B=2 A,B=2; do
 	A=1 C=3 batch --export=$export <<<$'#!/bin/sh\necho "A=$A B=$B C=$C"'
 done
 
+echo "== the user's own SLURM_ variables, and those of the submitting machine"
+SLURM_LOGS=a HOSTNAME=login TMPDIR=/dev/null/none batch -w n2 --export=ALL,SLURM_DATA=b --wrap 'echo $HOSTNAME $TMPDIR; srun printenv SLURM_LOGS SLURM_DATA'
+
 echo "== --open-mode, and --input"
 echo fed >input
 batch --input=input <<<$'#!/bin/sh\ncat'

@@ -21,5 +21,6 @@ for step in a b; do
 done
 wait
 sort -u a b | wc -l
+srun -n1 --gres=gpu:1 printenv SLURM_GPUS_ON_NODE
 srun -n1 --gres=none ./count
 END

@@ -15,3 +15,8 @@ await test -e started
 srun --jobid "$id" --overlap printenv SLURMD_NODENAME
 scancel "$id"
 outcome "$id" State
+id=$(sbatch --parsable -N2 --wrap 'touch both; sleep 600')
+await test -e both
+srun --jobid "$id" --overlap -w n2 printenv SLURMD_NODENAME
+scancel "$id"
+outcome "$id" State
