@@ -105,7 +105,7 @@ END
 		{"the block of --test-only is a job", `first=$(sbatch --parsable --hold --wrap true)
 			printf '#!/bin/sh\n#SBATCH -N2 --gres=gpu:a100:1 -t 10 -p short --signal=B:USR1@30\necho "$1"\n' >train.sh; chmod +x train.sh
 			sbatch --test-only -d afterok:$first train.sh '${x}' >job.hcl
-			id=$(clusterctl submit job.hcl); clusterctl wait $id; cat slurm-$id.out; grep -c "^# .* job $first" job.hcl`, "${x}\n1\n"},
+			id=$(clusterctl submit job.hcl); clusterctl wait $id >/dev/null; cat slurm-$id.out; grep -c "^# .* job $first" job.hcl`, "${x}\n1\n"},
 		{"a script's directives are not ignored", `printf '#!/bin/sh\n#SBATCH --gres=gpu:1\ntrue\n' >job.sh; chmod +x job.sh
 			for words in "submit job.sh" "submit -- ./job.sh" "run -- bash job.sh"; do clusterctl $words 2>&1 | grep -c 'with sbatch'; done`, "1\n1\n1\n"},
 		{"a time limit ends the steps too", `id=$(sbatch --parsable -N2 --hold --wrap 'srun sleep 600')
