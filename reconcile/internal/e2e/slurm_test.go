@@ -162,3 +162,17 @@ func TestPyxisOptionsRunAnImage(t *testing.T) {
 		cat script.out`, "0 kept 1 42\n1 kept 1 42\n3\n1\n42\n")
 	c.wantNothingLeft()
 }
+
+func TestSlurmJobsOutliveTheRotationOfTheirUsersToken(t *testing.T) {
+	t.Parallel()
+	c, site := newSlurmCluster(t)
+	user := strings.TrimSpace(c.run("run", "--", "id", "-un"))
+	c.write("old.token", c.run("token", "create", "--role", "user", user))
+	site.want(t, c.folder, `export CLUSTERCTL_TOKEN_FILE=old.token
+		sbatch -N2 -o out --wrap "srun sh -c 'touch up.\$SLURM_PROCID; until [ -e go ]; do sleep 0.05; done' && srun -N1 echo another step"
+		sbatch -d afterok:2 -o out --open-mode=append --wrap 'srun echo the job that waited'
+		await test -e up.0 -a -e up.1`, "Submitted batch job 2\nSubmitted batch job 3\n")
+	c.run("token", "revoke", user)
+	c.write("go", "")
+	site.want(t, c.folder, "outcome 3; cat out", "COMPLETED|0:0\nanother step\nthe job that waited\n")
+}

@@ -106,8 +106,10 @@ func TestATaskHasNoMoreRightsThanItsSubmitter(t *testing.T) {
 	child := strings.Fields(c.read("child.env"))
 	c.expectRefusal(child, "no job", "cancel", "parent")
 	c.run("token", "revoke", user)
-	c.expectRefusal(task, "revoked", "jobs")
-	c.expectRefusal(child, "revoked", "jobs")
+	c.expectRefusal(task, "revoked", "submit", "--", "true")
+	c.expectRefusal(task, "revoked", "update", "parent", "--queue", "closed")
+	c.expectRefusal(task, "no job", "cancel", "child")
+	c.expectRefusal(child, "revoked", "update", "child", "--time-limit", "1h")
 }
 
 func TestATaskThatMaySubmitSeesItsUsersJobsAndChangesOnlyItsOwn(t *testing.T) {

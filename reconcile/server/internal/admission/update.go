@@ -23,6 +23,9 @@ func CheckLive(job *schema.Job) error {
 // Update holds a change of a job to the rules of a submit, and returns it for the scheduler to judge.
 // A pause, a lower priority and a shorter limit ask nothing of the queue, so they pass also where that has since closed.
 func Update(spec *schema.Spec, caller auth.Caller, job *schema.Job, update api.JobUpdate) (scheduler.Update, error) {
+	if err := caller.CheckNoOrphan(); err != nil {
+		return scheduler.Update{}, err
+	}
 	if _, err := caller.Authority(spec, job, "updates"); err != nil {
 		return scheduler.Update{}, err
 	}

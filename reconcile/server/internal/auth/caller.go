@@ -16,14 +16,13 @@ import (
 type Caller struct {
 	Role api.Role
 	Name schema.UserName
-	// token is nil for that of a data directory, which never ends. A task has its submitter's.
+	// token is nil for that of a data directory, which never ends. A task has its submitter's, unless it is an orphan.
 	token *token
 	// task is nil unless the caller is one.
 	task *task
 }
 
-// Check refuses a caller whose token has expired, or whose revocation is durable. A task keeps its own job past
-// the expiry, since the ranks that it has started through exec would else be lost.
+// Check refuses a caller whose token has expired, or whose revocation is durable.
 func (c Caller) Check() error {
 	switch {
 	case c.IsTask() && c.task.life.Err() != nil:
@@ -31,19 +30,19 @@ func (c Caller) Check() error {
 	case c.token == nil:
 		return nil
 	case c.token.life.Err() != nil:
-		return c.token.errRevoked()
-	case c.isExpired() && !c.IsTask():
-		return c.errExpired()
+		return c.refusal(c.token.errRevoked())
+	case !c.token.ExpiresAt.IsZero() && c.token.isExpired(c.token.clock.Now()):
+		return c.refusal(api.Errorf(api.Unauthorized, "the token of %s expired at %s", c.token.Name, c.token.ExpiresAt.Format(time.RFC3339)))
 	}
 	return nil
 }
 
-func (c Caller) isExpired() bool {
-	return c.token != nil && !c.token.ExpiresAt.IsZero() && c.token.isExpired(c.token.clock.Now())
-}
-
-func (c Caller) errExpired() error {
-	return api.Errorf(api.Unauthorized, "the token of %s expired at %s", c.token.Name, c.token.ExpiresAt.Format(time.RFC3339))
+// refusal has a task whose submitter's token has just ended try again, and so be identified as an orphan.
+func (c Caller) refusal(why error) error {
+	if c.IsTask() {
+		return api.Errorf(api.Unavailable, "%v", why)
+	}
+	return why
 }
 
 // WhileValid returns a context that also ends once Check fails.
@@ -56,7 +55,7 @@ func (c Caller) WhileValid(ctx context.Context) (context.Context, context.Cancel
 		lives = append(lives, c.task.life)
 	}
 	var cancel context.CancelFunc
-	if c.token == nil || c.token.ExpiresAt.IsZero() || c.IsTask() {
+	if c.token == nil || c.token.ExpiresAt.IsZero() {
 		ctx, cancel = context.WithCancel(ctx)
 	} else {
 		ctx, cancel = context.WithTimeout(ctx, c.token.ExpiresAt.Sub(c.token.clock.Now()))
@@ -71,7 +70,7 @@ func (c Caller) WhileValid(ctx context.Context) (context.Context, context.Cancel
 // CheckInLoop is Check, and also knows of a revocation earlier in the same round.
 func (c Caller) CheckInLoop() error {
 	if c.token != nil && c.token.isRevoked {
-		return c.token.errRevoked()
+		return c.refusal(c.token.errRevoked())
 	}
 	return c.Check()
 }

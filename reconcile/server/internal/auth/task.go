@@ -19,6 +19,9 @@ type task struct {
 	// user. Only then does it get their privileges: any other user could take the token from the task.
 	isSubmitters bool
 	byAdmin      bool
+	// isOrphan says that the token which submitted its job was revoked or has expired. It keeps only its
+	// own job, since the ranks that it has started there through exec would else be lost.
+	isOrphan bool
 	// onlyLooks is set by Onlooker.
 	onlyLooks bool
 }
@@ -55,11 +58,11 @@ func (ts *Tasks) Identify(placement Placement, job *schema.Job) (Caller, error) 
 	}
 	origin := *cmp.Or(job.Origin, &schema.Origin{})
 	submitter := ts.tokens.byID[api.TokenID(origin.Token)]
-	if origin.Token != "" && submitter == nil {
-		return Caller{}, api.Errorf(api.Unauthorized, "the token of %s, who submitted job %s, was revoked or has expired, and the tasks' tokens have ended with it", origin.User, job.ID)
+	if submitter != nil && submitter.isExpired(submitter.clock.Now()) {
+		submitter = nil
 	}
 	caller := Caller{Role: api.UserRole, Name: job.Spec.User, token: submitter, task: &task{
-		Placement: placement, life: ts.lifeOf(placement), origin: origin,
+		Placement: placement, life: ts.lifeOf(placement), origin: origin, isOrphan: origin.Token != "" && submitter == nil,
 		canSubmit: job.Spec.CanSubmit, isSubmitters: job.Spec.User == origin.User, byAdmin: job.ByAdmin,
 	}}
 	return caller, caller.Check()
@@ -118,7 +121,7 @@ func (c Caller) Reaches(job *schema.Job) bool {
 	if !c.IsTask() || job.ID == c.task.ID.Job {
 		return true
 	}
-	if !c.task.canSubmit || c.isExpired() {
+	if !c.task.canSubmit || c.task.isOrphan {
 		return false
 	}
 	return job.Origin != nil && job.Origin.Parent == c.task.ID.Job || c.task.onlyLooks && c.Name != "" && c.Owns(job)
@@ -141,15 +144,20 @@ func (c Caller) CheckReaches(job *schema.Job) error {
 	return api.Errorf(api.Forbidden, "a task's token reaches only its own job, which is %s, and with --can-submit the jobs that this has submitted", c.task.ID.Job)
 }
 
-// CheckMaySubmit refuses a task whose job lacks can_submit, or whose submitter's token has expired.
-func (c Caller) CheckMaySubmit() error {
-	if c.IsTask() && c.isExpired() {
-		return c.errExpired()
+// CheckNoOrphan refuses a task whose submitter's token has ended.
+func (c Caller) CheckNoOrphan() error {
+	if c.IsTask() && c.task.isOrphan {
+		return api.Errorf(api.Forbidden, "the token of %s, who submitted job %s, was revoked or has expired, so its tasks can neither submit nor update a job", c.task.origin.User, c.task.ID.Job)
 	}
+	return nil
+}
+
+// CheckMaySubmit refuses a task whose job lacks can_submit, and an orphan.
+func (c Caller) CheckMaySubmit() error {
 	if c.IsTask() && !c.task.canSubmit {
 		return api.Errorf(api.Forbidden, "the tasks of job %s may not submit: give that job --can-submit, or can_submit = true", c.task.ID.Job)
 	}
-	return nil
+	return c.CheckNoOrphan()
 }
 
 // SubmitsAsAdmin reports whether what the caller starts may run as a server's account.

@@ -108,12 +108,10 @@ func (ts *Tokens) Create(spec *schema.Spec, caller Caller, request api.CreateTok
 	return nil
 }
 
-// DropExpired deletes those that expired long ago. It keeps the submitters of live jobs, whose tasks' tokens need them.
-// Only a write calls it, so that a quiet cluster writes nothing.
-func (ts *Tokens) DropExpired(submitters func() map[api.TokenID]bool) {
-	submitters = sync.OnceValue(submitters)
-	for id, held := range ts.byID {
-		if held.isExpired(ts.round.SurelyNow().Add(-keepExpired)) && !submitters()[id] {
+// DropExpired deletes those that expired long ago. Only a write calls it, so that a quiet cluster writes nothing.
+func (ts *Tokens) DropExpired() {
+	for _, held := range ts.byID {
+		if held.isExpired(ts.round.SurelyNow().Add(-keepExpired)) {
 			ts.drop(held)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/internal/store"
 	"github.com/clusterctl/clusterctl/reconcile/server/internal/round"
 )
@@ -13,10 +12,9 @@ func TestExpiredTokensStayAWhile(t *testing.T) {
 	noon := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 	tokens := NewTokens([]store.Token{
 		{Hash: "old", ExpiresAt: noon.Add(-keepExpired)}, {Hash: "recent", ExpiresAt: noon.Add(-time.Hour)}, {Hash: "endless"},
-		{Hash: "in use", ExpiresAt: noon.Add(-keepExpired)},
 	}, nil, &round.Round{Now: noon}, nil)
-	tokens.DropExpired(func() map[api.TokenID]bool { return map[api.TokenID]bool{"in use": true} })
-	if tokens.byID["old"] != nil || len(tokens.byID) != 3 {
+	tokens.DropExpired()
+	if tokens.byID["old"] != nil || len(tokens.byID) != 2 {
 		t.Errorf("it keeps %v", tokens.byID)
 	}
 }

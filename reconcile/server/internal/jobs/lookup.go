@@ -145,17 +145,6 @@ func (x *Index) IDs(all bool) []schema.JobID {
 	return ids
 }
 
-// Submitters returns the tokens that the live jobs were submitted with.
-func (x *Index) Submitters() map[api.TokenID]bool {
-	tokens := map[api.TokenID]bool{}
-	for _, id := range x.IDs(false) {
-		if origin := x.Get(id).Origin; origin != nil {
-			tokens[api.TokenID(origin.Token)] = true
-		}
-	}
-	return tokens
-}
-
 // CurrentRuns returns the newest run of each job that the live configuration declares, in no order.
 func (x *Index) CurrentRuns() (runs []*schema.Job) {
 	for name := range x.scheduler.Spec().Jobs {

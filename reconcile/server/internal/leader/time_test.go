@@ -91,7 +91,7 @@ func (c *timedCluster) expectGone(passed, offset time.Duration, want string) {
 	c.uptime, c.offset = c.uptime+passed, offset
 	c.round(func(s *state) error {
 		reportNode(s)
-		s.tokens.DropExpired(s.jobs.Submitters)
+		s.tokens.DropExpired()
 		s.live.Spec.Cluster.KeepUsage = schema.Duration(7 * 24 * time.Hour)
 		s.accounts.due = make([]store.Charge, 1)
 		return s.receipts.Once(&store.Receipt{Key: store.ReceiptKey(c.uptime.String())}, func() error { return nil })

@@ -38,7 +38,7 @@ func (l *Leader) CreateToken(ctx context.Context, caller auth.Caller, request ap
 		}
 		err := s.tokens.Create(s.live.Spec, caller, request)
 		if err == nil {
-			s.tokens.DropExpired(s.jobs.Submitters)
+			s.tokens.DropExpired()
 			s.trail.ActOnUser(caller, api.EventToken, request.Name, fmt.Sprintf("created %s, with the role %s", request.Hash.ID(), request.Role))
 		}
 		return err
