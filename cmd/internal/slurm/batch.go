@@ -30,7 +30,7 @@ const (
 	pidFile = "pid"
 )
 
-// runJob is a Slurm job's first process. With a signal as its argument, it sends that to the running script instead.
+// runJob is a Slurm job's first process. With arguments, it does an errand instead.
 //
 // It dies of the stop signal. The node then signals the script as it would any command: in an order that lets programs save their work.
 func runJob(in *invocation, arguments []string) (int, error) {
@@ -40,10 +40,10 @@ func runJob(in *invocation, arguments []string) (int, error) {
 	if !isFound || bin == "" {
 		return 0, errors.New("this command is only for the jobs that sbatch, srun and salloc submit")
 	}
-	folder := filepath.Join(bin, jobFolder)
-	if len(arguments) > 1 {
-		return 0, signalScript(folder, schema.Signal(arguments[1]))
+	if len(arguments) == 3 {
+		return 0, errand(arguments[1]).do(bin, arguments[2])
 	}
+	folder := filepath.Join(bin, jobFolder)
 	warnings := in.catchSignals(contents.StepSignal)
 	if contents.Script == nil {
 		return awaitExitCode(in.streams.In)
@@ -209,17 +209,4 @@ func exitCodeOf(command *exec.Cmd) (int, error) {
 		return 128 + int(status.Signal()), nil
 	}
 	return command.ProcessState.ExitCode(), nil
-}
-
-func signalScript(folder string, name schema.Signal) error {
-	content, _ := os.ReadFile(filepath.Join(folder, pidFile))
-	pid, err := strconv.Atoi(string(content))
-	if err != nil {
-		return errors.New("the job has no batch script that has started")
-	}
-	script, err := os.FindProcess(pid)
-	if err != nil {
-		return err
-	}
-	return script.Signal(numberOf(name))
 }

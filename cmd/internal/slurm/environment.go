@@ -17,10 +17,12 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-// The variables that only this package reads. Their prefix keeps them from other jobs and from ranks.
+// The variables that only this package reads. No other job or step inherits them.
 const (
 	// ledgerVariable names the folder of a job's ledger of steps.
 	ledgerVariable = "CLUSTERCTL_SLURM_STEPS"
+	// stepVariable has the number of a rank's step, if that is in the ledger.
+	stepVariable = "CLUSTERCTL_SLURM_STEP"
 	// parcelPrefix, with a number, names each piece of a job's parcel. A job may not inherit a CLUSTERCTL_ variable.
 	parcelPrefix = "SLURM_CLUSTERCTL_PARCEL_"
 	// maxPieceBytes is below the 128 KiB that Linux takes in one variable.

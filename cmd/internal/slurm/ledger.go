@@ -12,7 +12,7 @@ import (
 )
 
 // ledger is the folder in which a job's steps say what they have. Each has a file, named by its
-// number, which it keeps locked. So a step that is killed holds nothing.
+// number, which its srun keeps locked and removes at its end. So a file with no lock is that of an srun that was killed.
 type ledger string
 
 const (
@@ -20,49 +20,59 @@ const (
 	stepPrefix  = "step-"
 )
 
-// enter gives a step its number and its shares, or nil while there is no room for it. The shares are its own until leave.
-// With no ledger, as in a rank or outside the job, every step is the first.
-func (l ledger) enter(s stepRequest, a allocation) (number int, shares []share, leave func(), _ error) {
+// entry is the content of a step's file.
+type entry struct {
+	Number   int     `json:"number"`
+	Shares   []share `json:"shares"`
+	Overlaps bool    `json:"overlaps"`
+}
+
+// enter gives a step its number and its shares, which are nil while there is no room for it. They are its own until leave.
+// It first calls abandon for each step whose srun was killed. With no ledger, as in a rank or outside the job, every step is the first.
+func (l ledger) enter(s stepRequest, a allocation, abandon func(entry) error) (own entry, leave func(), _ error) {
 	if l == "" {
-		return 0, s.place(a, nil), func() {}, nil
+		return entry{Shares: s.place(a, nil)}, func() {}, nil
 	}
 	counter := filepath.Join(string(l), counterFile)
 	turn := flock.New(counter + ".lock")
 	if err := turn.Lock(); err != nil {
-		return 0, nil, nil, err
+		return own, nil, err
 	}
 	defer func() { _ = turn.Unlock() }()
-	if shares = s.place(a, l.taken()); shares == nil {
-		return 0, nil, nil, nil
+	taken, err := l.taken(abandon)
+	own = entry{Shares: s.place(a, taken), Overlaps: s.overlaps}
+	if err != nil || own.Shares == nil {
+		return own, nil, err
 	}
 	counted, _ := os.ReadFile(counter)
-	number, _ = strconv.Atoi(string(counted))
-	held := shares
-	if s.overlaps {
-		held = nil
-	}
-	content, _ := json.Marshal(held) // Numbers cannot fail.
-	own := flock.New(filepath.Join(string(l), stepPrefix+strconv.Itoa(number)))
-	err := errors.Join(os.WriteFile(counter, []byte(strconv.Itoa(number+1)), 0o600), os.WriteFile(own.Path(), content, 0o600), own.Lock())
-	return number, shares, func() { _ = own.Unlock() }, err
+	own.Number, _ = strconv.Atoi(string(counted))
+	content, _ := json.Marshal(own) // Numbers cannot fail.
+	file := flock.New(filepath.Join(string(l), stepPrefix+strconv.Itoa(own.Number)))
+	err = errors.Join(os.WriteFile(counter, []byte(strconv.Itoa(own.Number+1)), 0o600), os.WriteFile(file.Path(), content, 0o600), file.Lock())
+	return own, func() { _, _ = os.Remove(file.Path()), file.Unlock() }, err
 }
 
-// taken returns the shares of the steps that run, and removes the files of the others.
-func (l ledger) taken() (all []share) {
-	entries, _ := os.ReadDir(string(l))
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), stepPrefix) {
+// taken returns the shares that running steps keep from others.
+func (l ledger) taken(abandon func(entry) error) (all []share, _ error) {
+	files, _ := os.ReadDir(string(l))
+	for _, each := range files {
+		if !strings.HasPrefix(each.Name(), stepPrefix) {
 			continue
 		}
-		file := flock.New(filepath.Join(string(l), entry.Name()))
-		if hasEnded, _ := file.TryLock(); hasEnded {
-			_, _ = file.Unlock(), os.Remove(file.Path())
-			continue
-		}
-		var shares []share
-		if content, err := os.ReadFile(file.Path()); err == nil && json.Unmarshal(content, &shares) == nil {
-			all = append(all, shares...)
+		file := flock.New(filepath.Join(string(l), each.Name()))
+		isAbandoned, _ := file.TryLock()
+		var step entry
+		content, _ := os.ReadFile(file.Path())
+		_ = json.Unmarshal(content, &step) // One that has just left has no shares.
+		switch {
+		case isAbandoned:
+			if err := errors.Join(file.Unlock(), abandon(step)); err != nil {
+				return nil, err
+			}
+			_ = os.Remove(file.Path())
+		case !step.Overlaps:
+			all = append(all, step.Shares...)
 		}
 	}
-	return all
+	return all, nil
 }

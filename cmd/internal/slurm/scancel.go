@@ -1,12 +1,10 @@
 package slurm
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/clusterctl/clusterctl/reconcile/api"
 	"github.com/clusterctl/clusterctl/reconcile/client"
@@ -100,12 +98,5 @@ func (in *invocation) signal(r record, sent schema.Signal, toScript, toSteps boo
 			return err
 		}
 	}
-	var complaint strings.Builder
-	exit, err := cluster.Exec(in.ctx, client.ByID(r.job.ID), client.Command{
-		Task: r.first().Index, Arguments: append(jobProgram(), string(sent)), Stdio: client.Stdio{Stderr: &complaint},
-	})
-	if err == nil && exit.Code != 0 {
-		return fmt.Errorf("job %s: %s", r.id(), cmp.Or(exit.Message, complaint.String()))
-	}
-	return err
+	return in.sendErrand(cluster, r.job.ID, r.first().Index, signalErrand, string(sent))
 }

@@ -128,16 +128,19 @@ func (in *invocation) runStep(l launch, g *given, env schema.Environment, steps 
 		return 0, err
 	}
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		number, shares, leave, err := steps.enter(s, a)
+		step, leave, err := steps.enter(s, a, func(killed entry) error { return in.killRanks(l.cluster, a, killed) })
 		switch {
 		case err != nil:
-			return 0, fmt.Errorf("cannot note the step: %w", err)
-		case shares != nil:
+			return 0, fmt.Errorf("cannot create the step: %w", err)
+		case step.Shares != nil:
 			defer leave()
 			l.job = a.job
-			ranks := s.ranksOf(a, number, shares)
-			if l.keepsCounts {
-				for _, each := range ranks {
+			ranks := s.ranksOf(a, step.Number, step.Shares)
+			for _, each := range ranks {
+				if steps != "" {
+					each.env[stepVariable] = each.env["SLURM_STEP_ID"]
+				}
+				if l.keepsCounts {
 					each.env["SLURM_NNODES"], each.env["SLURM_NTASKS"] = a.env["SLURM_NNODES"], cmp.Or(a.env["SLURM_NTASKS"], each.env["SLURM_NTASKS"])
 				}
 			}

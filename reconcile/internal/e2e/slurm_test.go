@@ -96,6 +96,16 @@ show RESTART_COUNT
 scontrol requeue $SLURM_JOB_ID; sleep 600
 END
 			grep RESTART 1.out 2.out`, "1.out:RESTART_COUNT=unset\n2.out:RESTART_COUNT=unset\n2.out:RESTART_COUNT=1\n"},
+		{"the ranks of a killed srun end before the next step", `batch -N2 <<'END'
+#!/bin/bash
+srun --overlap bash -c 'touch bystander.$SLURM_PROCID; await test -e end' &
+bystander=$!
+srun sh -c 'exec flock lock.$SLURM_PROCID sh -c "touch up.$SLURM_PROCID; sleep 600"' &
+await test -e up.0 -a -e up.1 -a -e bystander.0 -a -e bystander.1
+kill -9 $!; wait $!
+srun sh -c 'flock -w 60 lock.$SLURM_PROCID echo alone'
+touch end; wait $bystander
+END`, "alone\nalone\nsbatch: 0\n"},
 		{"other jobs get no variable of Slurm's", `srun clusterctl run -- env | grep -c ^SLURM`, "0\n"},
 		{"the commands are found without the shell's PATH", `sbatch -WQ -N2 --export=NONE -o out --wrap 'srun sh -c "scontrol show hostnames | wc -l"'; cat out`, "2\n2\n"},
 		{"a login shell finds them too", `printf '#!/bin/bash -l\nsrun scontrol show hostnames\n' >job.sh; sbatch -WQ -w n2 -o out job.sh; tail -1 out`, "n2\n"},
