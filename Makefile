@@ -24,8 +24,9 @@ PLATFORMS ?= linux/$(shell $(GO) env GOHOSTARCH) darwin/amd64 darwin/arm64 windo
 dist:
 	GO='$(GO)' .ci/dist $(PLATFORMS)
 
+# Some tests build the binary themselves, so Go's cache of results does not know when they are stale.
 test:
-	$(GO) test $(LAZY) ./...
+	$(GO) test $(LAZY) -count 1 ./...
 
 # GOFLAGS also reaches the builds that tests make.
 race:

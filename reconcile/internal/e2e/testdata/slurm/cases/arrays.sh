@@ -6,6 +6,8 @@ srun --output=step-%A-%3a.out printenv SLURM_ARRAY_TASK_ID
 [ $SLURM_ARRAY_TASK_ID != 3 ]
 END
 )
+has_all_rows() { [ "$(sacct -X -n -j "$id" | wc -l)" = 4 ]; }
+await has_all_rows
 outcome "$id" JobID,State,ExitCode | sort
 cat slurm-"$id"_*.out
 ls step-* | sed "s/-$id-/-ID-/"
