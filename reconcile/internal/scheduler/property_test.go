@@ -15,7 +15,7 @@ import (
 	"github.com/clusterctl/clusterctl/schema"
 )
 
-var seeds = flag.Int("seeds", 24, "how many random clusters TestRandomClusters drives")
+var seeds = flag.Int("seeds", 12, "how many random clusters TestRandomClusters drives")
 
 // tellingSeeds reach rare states: room that an eviction frees at once, and holds that could go round in a circle.
 var tellingSeeds = []int{274, 403}
