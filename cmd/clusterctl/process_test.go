@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/prometheus/procfs"
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/sys/unix"
 )
@@ -148,4 +149,27 @@ func startEtcd(ts *testscript.TestScript, _ []string) {
 		ts.Fatalf("etcd did not start:\n%s", ts.ReadFile("etcd.err"))
 	}
 	ts.Setenv("ETCD", "http://"+found[1]+found[2])
+}
+
+// endTasks kills the tasks that a script has left, which outlive their agents, and waits for their supervisors to remove their cgroups.
+func endTasks(env *testscript.Env) {
+	haveEnded := eventually(func() bool {
+		all, _ := procfs.AllProcs()
+		supervisors := map[int]bool{}
+		for _, each := range all {
+			if words, _ := each.CmdLine(); len(words) == 2 && words[0] == "clusterctl-supervisor" && strings.HasPrefix(words[1], env.WorkDir+"/") {
+				supervisors[each.PID] = true
+				_ = syscall.Kill(each.PID, syscall.SIGTERM)
+			}
+		}
+		for _, each := range all {
+			if status, err := each.Stat(); err == nil && supervisors[status.PPID] {
+				_ = syscall.Kill(each.PID, syscall.SIGKILL)
+			}
+		}
+		return len(supervisors) == 0
+	})
+	if !haveEnded {
+		env.T().Fatal("the script's tasks do not end")
+	}
 }

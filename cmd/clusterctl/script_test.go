@@ -54,6 +54,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("ESC", "\x1b")
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Values[processesKey{}], env.Values[testKey{}] = processes{}, env.T()
+			env.Defer(func() { endTasks(env) })
 			return installHold(env)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

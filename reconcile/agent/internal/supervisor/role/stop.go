@@ -44,8 +44,8 @@ type stopper struct {
 	// mayBeDraining says that a reader may have lost its writers just before the first look.
 	mayBeDraining bool
 	signalled     map[processKey]bool
-	// waiting holds the readers whose turn has come but for their pipes, and since when each pipe
-	// has had no writer. That is zero while it has one.
+	// waiting holds the processes whose turn has come, and that have had no signal yet. For a pipe's reader,
+	// it says since when the pipe has had no writer, which is zero while it has one.
 	waiting map[processKey]time.Time
 }
 
@@ -66,8 +66,7 @@ func newStopper(signal syscall.Signal, grace time.Duration, hasCommandEnded bool
 
 // look signals every process whose turn has come. A shell gets the signal before its children,
 // so that it does not go on to its next command.
-func (s *stopper) look() {
-	processes := descendants()
+func (s *stopper) look(processes []Status) {
 	writers := sync.OnceValue(func() map[string][]int { return pipeWriters(processes) })
 	parents := make(map[int]int, len(processes))
 	for _, process := range processes {
@@ -89,11 +88,27 @@ func (s *stopper) look() {
 		if isShell(process.PID) {
 			passedOver[process.PID] = true
 			keepPipesOpen(process.PID)
+			s.noteLateChildren(process.PID, parents)
 		}
 		_ = syscall.Kill(process.PID, s.signal)
 		s.signalled[process.key()] = true
 	}
 	s.mayBeDraining = true
+}
+
+// noteLateChildren leaves to the next look what a shell has started since the processes were listed. That is
+// no work of its trap, which would wait for such a child until the grace was over.
+func (s *stopper) noteLateChildren(shell int, listed map[int]int) {
+	children, _ := os.ReadFile(procPath(shell, "task/"+strconv.Itoa(shell)+"/children"))
+	for word := range strings.FieldsSeq(string(children)) {
+		pid, _ := strconv.Atoi(word)
+		if _, isListed := listed[pid]; isListed {
+			continue
+		}
+		if child, err := readStatus(pid); err == nil {
+			s.waiting[child.key()] = time.Time{}
+		}
+	}
 }
 
 // holdBack reports whether a pipe's reader must still wait for the signal, and remembers that it does.

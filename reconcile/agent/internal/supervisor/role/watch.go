@@ -179,7 +179,7 @@ func (w *watch) advance() {
 	case w.pause != 0 && Now() >= w.killAt: // Even with no grace, the stop signal comes first.
 		w.kill()
 	default:
-		w.stopper.look()
+		w.stopper.look(descendants())
 		if w.pause == 0 {
 			signalDescendants(syscall.SIGCONT) // A process that someone has stopped could not act.
 		}
