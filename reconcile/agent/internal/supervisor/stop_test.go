@@ -116,6 +116,12 @@ func TestAReaderThatOutlivesTheCommandPassesOnItsLastOutput(t *testing.T) {
 	if got := task.run(); got != "1\n2\n3\n" {
 		t.Errorf("stdout is %q", got)
 	}
+	// This reader is slow to make the pipe its input, as any is on a busy machine.
+	task = newTask(t, "bash", "-c", `exec > >(exec 3<&0 0</dev/null; : >moved; while kill -0 $$ 2>&-; do :; done; sleep 0.02; exec sort <&3)
+		until [ -e moved ]; do :; done; seq 3`)
+	if got := task.run(); got != "1\n2\n3\n" {
+		t.Errorf("with a slow reader, stdout is %q", got)
+	}
 }
 
 func TestSIGKILLTakesAProgramsChildrenAndAWaitingReader(t *testing.T) {

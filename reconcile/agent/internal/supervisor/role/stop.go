@@ -43,7 +43,9 @@ type stopper struct {
 	drain time.Duration
 	// mayBeDraining says that a reader may have lost its writers just before the first look.
 	mayBeDraining bool
-	signalled     map[processKey]bool
+	// hasCommandEnded says that the processes are only what the command has left.
+	hasCommandEnded bool
+	signalled       map[processKey]bool
 	// waiting holds the processes whose turn has come, and that have had no signal yet. For a pipe's reader,
 	// it says since when the pipe has had no writer, which is zero while it has one.
 	waiting map[processKey]time.Time
@@ -59,7 +61,7 @@ func (s Status) key() processKey { return processKey{s.PID, s.StartTicks} }
 
 func newStopper(signal syscall.Signal, grace time.Duration, hasCommandEnded bool) *stopper {
 	return &stopper{
-		signal: signal, drain: min(grace/4, longestDrain), mayBeDraining: hasCommandEnded,
+		signal: signal, drain: min(grace/4, longestDrain), mayBeDraining: hasCommandEnded, hasCommandEnded: hasCommandEnded,
 		signalled: map[processKey]bool{}, waiting: map[processKey]time.Time{},
 	}
 }
@@ -79,7 +81,7 @@ func (s *stopper) look(processes []Status) {
 		if s.signalled[process.key()] || !isWaiting && !passedOver[process.parent] {
 			continue
 		}
-		if pipe := inputPipe(process.PID); pipe != "" {
+		if pipe := s.pipeOf(process.PID); pipe != "" {
 			isOutsider := func(writer int) bool { return !descendsFrom(writer, process.PID, parents) }
 			if s.holdBack(process, slices.ContainsFunc(writers()[pipe], isOutsider)) {
 				continue
@@ -109,6 +111,22 @@ func (s *stopper) noteLateChildren(shell int, listed map[int]int) {
 			s.waiting[child.key()] = time.Time{}
 		}
 	}
+}
+
+// pipeOf returns the pipe that a process reads, or "". A short script with >(tee log) can end before
+// the shell that is to become tee has made the pipe its input.
+func (s *stopper) pipeOf(pid int) string {
+	if s.hasCommandEnded && isShell(pid) {
+		descriptors, _ := os.ReadDir(procPath(pid, "fd"))
+		for _, descriptor := range descriptors {
+			link, err := descriptor.Info()
+			name, _ := os.Readlink(procPath(pid, "fd/"+descriptor.Name()))
+			if err == nil && link.Mode()&0o200 == 0 && strings.HasPrefix(name, "pipe:") {
+				return name
+			}
+		}
+	}
+	return inputPipe(pid)
 }
 
 // holdBack reports whether a pipe's reader must still wait for the signal, and remembers that it does.
