@@ -60,6 +60,8 @@ type Cache struct {
 	transport http.RoundTripper
 	// chores wakes Run.
 	chores chan struct{}
+	// emptying is held while the trash is emptied, so that no one drops an image for room that is about to be free.
+	emptying sync.Mutex
 
 	mutex   sync.Mutex
 	index   index

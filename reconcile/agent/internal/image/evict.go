@@ -54,6 +54,8 @@ func (c *Cache) bytes() (total int64) {
 }
 
 func (c *Cache) emptyTrash() {
+	c.emptying.Lock()
+	defer c.emptying.Unlock()
 	entries, _ := os.ReadDir(c.path(trashFolder))
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), discardedPrefix) {
